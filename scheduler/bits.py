@@ -1,0 +1,72 @@
+"""A mother's past as one 64-bit mask: bit 0 is the week just ended, bit k the week k before that.
+
+Going back k weeks is `mask >> k`, and counting weeks is a population count.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+WEEKS = 62  # fits a signed BIGINT in every SQL engine
+ALL = (1 << WEEKS) - 1
+
+
+def recent(weeks: Array | int) -> Array:
+    """The mask of the last `weeks` weeks."""
+    return (np.int64(1) << np.clip(weeks, 0, WEEKS).astype(np.int64)) - 1
+
+
+def at(mask: Array, ago: Array | int) -> Array:
+    return (mask >> ago) & 1 == 1
+
+
+def count(mask: Array) -> Array:
+    return np.bitwise_count(mask)
+
+
+def weeks_since(mask: Array) -> Array:
+    """The position of the newest set bit, or WEEKS where there is none."""
+    return count((mask - 1) & ~mask & ALL)
+
+
+def pack(flags: Array) -> Array:
+    """Flags[..., ago] as masks."""
+    return (flags.astype(np.int64) << np.arange(flags.shape[-1])).sum(-1)
+
+
+def unpack(mask: Array, weeks: int = WEEKS) -> Array:
+    return at(mask[..., None], np.arange(weeks))
+
+
+_BYTE = unpack(np.arange(256), 8).astype(np.int64)
+
+
+def per_week(mask: Array) -> Array:
+    """How many mothers have each bit set."""
+    octets = np.ascontiguousarray(mask, "<i8").view(np.uint8).reshape(-1, 8)
+    return np.concatenate([np.bincount(octets[:, k], minlength=256) @ _BYTE for k in range(8)])[:WEEKS]
+
+
+def sample(mask: Array, most: int, rng: np.random.Generator) -> tuple[Array, Array, float]:
+    """About `most` of the set bits, evenly: their mothers, their weeks, and how many bits each stands for."""
+    rate = min(1.0, most / max(1, int(count(mask).sum())))
+    mothers = []
+    for ago, holders in enumerate(per_week(mask)):
+        if rate * 8 < 1 and holders * 8 > len(mask):  # cheaper to draw first and test after
+            drawn = rng.choice(len(mask), rng.binomial(len(mask), rate), replace=False)
+            mothers.append(drawn[at(mask[drawn], ago)])
+        else:
+            rows = np.flatnonzero(at(mask, ago)) if holders else np.empty(0, np.int64)
+            mothers.append(rows[rng.random(len(rows)) < rate])
+    return np.concatenate(mothers), np.repeat(np.arange(WEEKS), [len(m) for m in mothers]), 1 / rate
+
+
+def lasting(mask: Array, weeks: int) -> Array:
+    """Each set week, and those after it, `weeks` in all."""
+    spread = np.zeros_like(mask)
+    for k in range(weeks):
+        spread |= mask >> k
+    return spread

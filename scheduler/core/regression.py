@@ -1,0 +1,44 @@
+"""Linear models whose blocks of columns are each shrunk as much as the evidence says."""
+
+import numpy as np
+from scipy.special import expit
+
+from scheduler.bits import Array
+
+
+def shrinkage(hessian: Array, pull: Array, blocks: Array, typical: float) -> tuple[Array, Array]:
+    """Weights and their prior variances, for the log-likelihood `pull·w - w·hessian·w / 2`.
+
+    Each block's variance maximises the marginal likelihood (MacKay's update). It is drawn a little toward
+    the variance of all blocks, and that toward `typical`, so that scarce data cannot make one large or zero.
+    """
+    variances = np.full(len(blocks), typical)
+    weights = np.zeros(len(blocks))
+    for _ in range(12):
+        covariance = np.linalg.inv(hessian + np.diag(1 / variances))
+        weights = covariance @ pull
+        learnt = 1 - np.diag(covariance) / variances
+        common = (weights @ weights + typical) / (learnt.sum() + 1)
+        variances = ((np.bincount(blocks, weights**2) + POOL * common) / (np.bincount(blocks, learnt) + POOL))[blocks]
+    return weights, variances
+
+
+POOL = 0.3
+
+
+def ridge(x: Array, y: Array, penalty: float) -> Array:
+    return np.linalg.solve((x.T @ x).astype(float) + penalty * np.eye(x.shape[1]), x.T @ y.astype(x.dtype))
+
+
+def logistic(x: Array, y: Array, offset: Array) -> Array:
+    """Weights by Newton's method, under a unit normal prior."""
+    weights = np.zeros(x.shape[1])
+    for _ in range(25):
+        p = expit(offset + x @ weights.astype(x.dtype))
+        hessian = (x.T * (p * (1 - p)).astype(x.dtype)) @ x + np.eye(len(weights))
+        gradient = x.T @ (y - p).astype(x.dtype) - weights
+        step = np.linalg.solve(hessian, gradient)
+        weights += step / max(1.0, np.abs(x @ step.astype(x.dtype)).max(initial=0) / 3)
+        if gradient @ step < 0.1:
+            break
+    return weights

@@ -1,0 +1,117 @@
+"""A folder on disk or behind an fsspec URL, with the two kinds of write that publishing needs."""
+
+import gzip
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any, Self, cast
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from scheduler.config import Settings, redact
+from scheduler.errors import FaircallError, InputError
+
+
+@dataclass(frozen=True)
+class Folder:
+    fs: Any
+    path: str
+    shown: str
+
+    @classmethod
+    def at(cls, location: str, settings: Settings) -> Self:
+        options = {name: secret.get_secret_value() for name, secret in settings.storage_options.items()}
+        try:
+            # Listings are not cached, because another run may be writing.
+            fs, path = fsspec.url_to_fs(location, use_listings_cache=False, **(options if "://" in location else {}))
+        except (ValueError, ImportError, TypeError) as error:
+            raise InputError(
+                f"{redact(location)}: not a folder or URL that can be opened ({type(error).__name__})"
+            ) from None
+        return cls(fs, path.rstrip("/"), redact(location).rstrip("/"))
+
+    def __str__(self) -> str:
+        return self.shown
+
+    def __truediv__(self, name: str) -> Self:
+        return replace(self, path=f"{self.path}/{name}", shown=f"{self.shown}/{name}")
+
+    @contextmanager
+    def reaching(self) -> Iterator[None]:
+        """Gives a storage fault a plain message."""
+        try:
+            yield
+        except Exception as error:
+            if not isinstance(error, OSError) and not type(error).__module__.startswith(("botocore", "aiohttp")):
+                raise
+            cause = getattr(error, "strerror", None) or redact(str(error))
+            raise FaircallError(f"{self}: the storage failed: {cause}") from None
+
+    def list(self) -> list[str]:
+        with self.reaching(), suppress(FileNotFoundError, NotADirectoryError):
+            entries = [path.rstrip("/") for path in self.fs.ls(self.path, detail=False)]
+            return sorted(path.rsplit("/", 1)[-1] for path in entries if path != self.path)
+        return []
+
+    def walk(self, name: str) -> Iterator[str]:
+        for entry in (self / name).list():
+            yield from self.walk(f"{name}/{entry}") if self.is_folder(f"{name}/{entry}") else [f"{name}/{entry}"]
+
+    def is_folder(self, name: str) -> bool:
+        with self.reaching():
+            return self.fs.isdir(f"{self.path}/{name}")
+
+    def size(self, name: str) -> int:
+        with self.reaching():
+            return self.fs.size(f"{self.path}/{name}")
+
+    def open(self, name: str) -> IO[bytes]:
+        stream = self.fs.open(f"{self.path}/{name}", "rb")
+        if not name.lower().endswith(".gz"):
+            return stream
+        unzipped = gzip.GzipFile(fileobj=stream)
+        unzipped.myfileobj = stream  # so that closing one closes both
+        return cast(IO[bytes], unzipped)
+
+    def read(self, name: str) -> bytes | None:
+        with self.reaching(), suppress(FileNotFoundError, NotADirectoryError):
+            return self.fs.cat_file(f"{self.path}/{name}")
+        return None
+
+    def remove(self, name: str) -> None:
+        with self.reaching(), suppress(FileNotFoundError):
+            self.fs.rm(f"{self.path}/{name}", recursive=True)
+
+    def write(self, name: str, data: bytes, create_only: bool = False) -> bool:
+        """Writes all of the file or none of it. False if `create_only` and the file was there first."""
+        with self.reaching():
+            local = isinstance(self.fs, LocalFileSystem)
+            if local:
+                for folder in reversed([Path(self.path), *Path(self.path).parents]):
+                    if not folder.is_dir():
+                        folder.mkdir(0o770, exist_ok=True)
+            try:
+                if local:
+                    self._write_locally(name, data, create_only)
+                else:
+                    self.fs.pipe_file(f"{self.path}/{name}", data, mode="create" if create_only else "overwrite")
+            except FileExistsError:
+                return False
+        return True
+
+    def _write_locally(self, name: str, data: bytes, create_only: bool) -> None:
+        handle, draft = tempfile.mkstemp(prefix=".draft-", dir=self.path)
+        try:
+            with open(handle, "wb") as file:
+                # The folder's group has what it has on the folder. Nobody else has anything.
+                os.chmod(draft, 0o600 | os.stat(self.path).st_mode & 0o060)
+                file.write(data)
+                file.flush()
+                os.fsync(handle)
+            (os.link if create_only else os.replace)(draft, f"{self.path}/{name}")
+        finally:
+            Path(draft).unlink(missing_ok=True)

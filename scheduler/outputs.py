@@ -1,0 +1,55 @@
+"""A week's files, from what the stages found."""
+
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scheduler import history, sheet
+from scheduler.config import Settings
+from scheduler.eligibility import REASONS
+from scheduler.records import Allocation, Cohort, Forecast
+from scheduler.report import weekly
+from scheduler.storage import Files, to_json
+
+
+def verdict_files(summary: dict[str, Any]) -> Files:
+    """What a held week has, too."""
+    return {
+        "report.html": weekly.render(summary),
+        "audit.json": to_json(summary["audit"]),
+        "summary.json": to_json(summary),
+    }
+
+
+def list_files(frame: pd.DataFrame, week: date, live: bool) -> Files:
+    return {"call_list.csv": sheet.to_csv(frame)} | ({"call_list.xlsx": sheet.to_xlsx(frame, week)} if live else {})
+
+
+def week_files(settings: Settings, cohort: Cohort, forecast: Forecast, allocation: Allocation, live: bool) -> Files:
+    rows = np.flatnonzero(cohort.enrolled)
+    rank = np.zeros(len(rows), np.int32)
+    rank[allocation.order] = np.arange(1, len(allocation.order) + 1)
+    scores = pd.DataFrame(
+        {
+            "user_id": cohort.roster.ids.iloc[rows].reset_index(drop=True),
+            "eligible": cohort.eligible[rows],
+            "state": cohort.state[rows].astype(np.int8),
+            "p_engage_no_call": forecast.no_call,
+            "p_engage_call": forecast.call,
+            "index": forecast.index,
+            "probability": allocation.chances,
+            "selected": rank > 0,
+            "drawn": rank > 0,  # stays as it is when a recheck changes `selected`
+            "rank": rank,
+            "reason": pd.Categorical.from_codes(cohort.reason[rows], pd.Index(REASONS)),
+        },
+        copy=False,
+    )
+    return {
+        "scores.parquet": history.to_parquet(scores),
+        "draw.parquet": history.to_parquet(history.draw_record(scores, cohort.rng(settings.seed, "record"))),
+        "model.safetensors": forecast.model,
+        **list_files(sheet.call_list(cohort.roster, rows[allocation.order], contacts=live), cohort.week, live),
+    }

@@ -1,0 +1,68 @@
+"""What all pages share: the template environment, number formats and chart geometry."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cache
+from typing import Any
+
+import jinja2
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Maps values to pixels, between round numbers."""
+
+    ticks: list[float]
+    start: float
+    end: float
+
+    def __call__(self, value: float) -> float:
+        share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+        return round(self.start + share * (self.end - self.start), 1)
+
+
+def axis(values: Sequence[float], start: float, end: float) -> Axis:
+    low, high = min(values, default=0), max(values, default=1)
+    span = max(high - low, abs(high) * 0.02) or 1
+    unit = 10 ** math.floor(math.log10(span / 4))
+    step = next(unit * m for m in (1, 2, 5, 10) if span / (unit * m) <= 4.5)
+    first = math.floor(low / step + 1e-9)
+    return Axis(
+        [round(k * step, 12) for k in range(first, max(first + 1, math.ceil(high / step - 1e-9)) + 1)], start, end
+    )
+
+
+def _kl(value: float | None) -> str:
+    return "infinite" if value is None else f"{value:.4f}"
+
+
+def _day(text: str | date) -> str:
+    day = date.fromisoformat(str(text))
+    return f"{day.day} {day:%b %Y}"
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("scheduler.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["axis"] = axis
+    environment.filters |= {
+        "n": lambda x: f"{round(x):,}",
+        "signed": lambda x: f"{round(x):+,}".replace("-", "−") if round(x) else "0",
+        "percent": lambda x: "–" if x is None else f"{x:.1%}",
+        "short": lambda x: f"{x:,.6g}",
+        "kl": _kl,
+        "day": _day,
+    }
+    return environment
+
+
+def page(template: str, **content: Any) -> bytes:
+    return _environment().get_template(template).render(content).encode()

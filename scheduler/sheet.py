@@ -1,0 +1,67 @@
+"""The call list as callers get it. Whatever the roster held stays text."""
+
+import io
+from datetime import date, datetime, time
+
+import pandas as pd
+import xlsxwriter
+
+from scheduler.bits import Array
+from scheduler.records import Roster
+
+OUTCOMES = ["reached", "not reached"]
+
+
+def call_list(roster: Roster, rows: Array, contacts: bool = True) -> pd.DataFrame:
+    columns = [roster.ids.rename("user_id").iloc[rows], *[roster.contacts.iloc[rows]] * contacts]
+    frame = pd.concat(columns, axis=1).reset_index(drop=True)
+    frame.insert(0, "rank", range(1, len(rows) + 1))
+    return frame
+
+
+def to_csv(frame: pd.DataFrame) -> bytes:
+    """A cell that a spreadsheet would run gets an apostrophe. A phone number cannot run, and stays as it is."""
+
+    def guarded(cells: pd.Series) -> pd.Series:
+        risky = cells.str.match(r"\s*[=+\-@]|[\t\r]") & ~cells.str.fullmatch(r"\+[0-9 ()\-]+")
+        return cells.mask(risky, "'" + cells)
+
+    texts = {name: guarded(frame[name]) for name in frame.select_dtypes("str")}
+    return frame.assign(**texts).to_csv(index=False, lineterminator="\r\n").encode()
+
+
+def from_csv(data: bytes) -> pd.DataFrame:
+    """Reads back what to_csv wrote."""
+    frame = pd.read_csv(io.BytesIO(data), dtype=str, keep_default_na=False)
+    return frame.replace(r"^'([\s=+\-@])", r"\1", regex=True).astype({"rank": int})
+
+
+def to_xlsx(frame: pd.DataFrame, week: date) -> bytes:
+    buffer, last = io.BytesIO(), max(1, len(frame))
+    with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
+        book.set_properties({"created": datetime.combine(week, time())})  # the same list gives the same bytes
+        sheet = book.add_worksheet("Calls")
+        text, day = (book.add_format({"num_format": code}) for code in ("@", "yyyy-mm-dd"))
+        headers = [*frame.columns, "intervention_date", "outcome", "list_week"]
+        sheet.write_row(0, 0, headers, book.add_format({"bold": True, "bottom": 1}))
+        sheet.write_column(1, 0, frame["rank"].tolist())
+        when = len(frame.columns)
+        for column, cells in [
+            *list(enumerate(frame[name] for name in frame))[1:],
+            (when + 2, [str(week)] * len(frame)),
+        ]:
+            for row, cell in enumerate(cells, 1):
+                sheet.write_string(row, column, cell, text)
+        sheet.set_column(1, when - 1, 18, text)
+        sheet.set_column(when, when, 18, day)
+        sheet.set_column(when + 1, when + 2, 14)
+        hint = "The day you dialled, such as 2026-06-21. Leave the row blank if you did not dial."
+        sheet.data_validation(
+            1, when, last, when, {"validate": "date", "criteria": ">=", "value": week, "input_message": hint}
+        )
+        sheet.data_validation(1, when + 1, last, when + 1, {"validate": "list", "source": OUTCOMES})
+        sheet.freeze_panes(1, 2)
+        sheet.repeat_rows(0)
+        sheet.set_landscape()
+        sheet.fit_to_pages(1, 0)
+    return buffer.getvalue()

@@ -1,0 +1,60 @@
+"""The commands that make up a programme: `demo` and `simulate`."""
+
+import logging
+import shutil
+from dataclasses import replace
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Any
+
+from scheduler.config import Settings
+from scheduler.errors import InputError
+from scheduler.records import monday
+from scheduler.simulation import export
+from scheduler.simulation.trial import trial
+from scheduler.simulation.worlds import WORLDS
+
+log = logging.getLogger(__name__)
+
+WEEKS = 5
+_MARK = "# Written by faircall demo, which replaces this folder each time it runs."
+
+
+def _defaults(folder: Path, budget: int) -> Settings:
+    """Ignores FAIRCALL_* variables, which describe the user's real programme."""
+    return Settings.model_construct(data=str(folder / "data"), out=str(folder / "out"), budget=budget)
+
+
+def simulate(folder: Path, name: str, sizes: dict[str, Any], seed: int, week: date | None, kind: str) -> str:
+    if name not in WORLDS:
+        raise InputError(f"--world: choose from {', '.join(WORLDS)}")
+    if any(path.name.lower().startswith(("beneficiaries", "calls", "interventions")) for path in folder.glob("*")):
+        raise InputError(f"{folder} already holds input files; choose another folder")
+    world = replace(WORLDS[name], **sizes)
+    budget = max(1, round(world.call_share * world.mothers))
+    week = monday(week or _defaults(folder, budget).today())
+    log.info("Simulating %d weeks", world.weeks)
+    export.write(world, seed, week, folder, f".{kind}")
+    return f"Wrote a simulated programme. Try: faircall run --data {folder} --week {week} --budget {budget}"
+
+
+def demo(folder: Path) -> str:
+    config = folder / "faircall.toml"
+    if config.exists() and config.read_text("utf-8").startswith(_MARK):
+        for name in ("data", "out"):
+            shutil.rmtree(folder / name, ignore_errors=True)
+    elif any(folder.glob("*")):
+        raise InputError(f"{folder} is not empty; name another folder: faircall demo DIR")
+    world, settings = replace(WORLDS["plain"], mothers=10_000, weeks=20, call_share=0.02), _defaults(folder, 200)
+    folder.mkdir(parents=True, exist_ok=True)
+    config.write_text(f'{_MARK}\ndata = "data"\nout = "out"\nbudget = {settings.budget}\n', "utf-8")
+    log.info("Simulating %s mothers, then running the job for %d weeks", f"{world.mothers:,}", WEEKS)
+    start = monday(settings.today()) - timedelta(weeks=WEEKS - 1)
+    weeks = list(trial(export.write(world, 0, start, folder / "data", ".csv", WEEKS), settings, WEEKS, ".csv"))
+    gain, random = (100 * sum(getattr(week, name) for week in weeks) / WEEKS for name in ("gain", "random_gain"))
+    return (
+        f"In this simulation, 100 calls added {gain:.0f} engaged weeks, against {random:.0f} for calls at random.\n"
+        f"Call list: {weeks[-1].folder}/call_list.csv (and .xlsx)\n"
+        f"Report:    {weeks[-1].folder}/report.html\n"
+        f"All weeks: {settings.out}/index.html"
+    )

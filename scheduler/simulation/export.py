@@ -1,0 +1,40 @@
+"""Writes a simulated programme as Faircall's input files."""
+
+from datetime import date
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from scheduler.bits import Array
+from scheduler.simulation.programme import Programme
+from scheduler.simulation.worlds import World
+
+
+def _save(frame: pd.DataFrame, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix == ".parquet":
+        frame.to_parquet(path, index=False)
+    else:
+        table = pa.Table.from_pandas(frame, preserve_index=False)
+        plain = pa.schema([f.with_type(pa.date32()) if f.name.endswith("_date") else f for f in table.schema])
+        pyarrow.csv.write_csv(table.cast(plain), path)
+
+
+def live(programme: Programme, called: Array, folder: Path, suffix: str = ".parquet", roster: bool = True) -> None:
+    """Lives one week and adds its files."""
+    monday = programme.monday
+    for name, frame in programme.step(called).items():
+        if len(frame):
+            _save(frame, folder / name / f"{monday}{suffix}")
+    if roster:
+        _save(programme.roster(), folder / f"beneficiaries{suffix}")
+
+
+def write(world: World, seed: int, week: date, folder: Path, suffix: str = ".parquet", ahead: int = 0) -> Programme:
+    """The history before `week`, in which staff chose whom to call."""
+    programme = Programme(world, seed, week, ahead)
+    while programme.now < 0:
+        live(programme, programme.staff_choice(), folder, suffix, roster=programme.now == -1)
+    return programme

@@ -1,0 +1,70 @@
+"""A run of raw rows from any source, the tally kept while they are read, and the limits on their size."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from scheduler.bits import Array
+from scheduler.config import Table
+from scheduler.errors import InputError
+
+MAX_ROWS = {"beneficiaries": 50_000_000, "calls": 5_000_000_000, "interventions": 50_000_000}
+MAX_COLUMNS = 2_000
+MAX_FIELD = 10_000  # bytes
+MAX_GROUPS = 100
+MAX_CATEGORIES = 10_000
+
+
+@dataclass
+class Tally:
+    """What became of one table's rows."""
+
+    table: Table
+    origin: str = ""  # where it was found; empty if it is absent
+    rows: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)  # harmless, such as empty rows
+    doubtful: Counter[str] = field(default_factory=Counter)
+    ignored: set[str] = field(default_factory=set)  # columns
+    warnings: list[str] = field(default_factory=list)
+    problems: dict[tuple[str, ...], str] = field(default_factory=dict)
+
+    def refuse(self, problem: str, *kind: str) -> None:
+        """Keeps the first problem of each kind."""
+        self.problems.setdefault(kind or (problem,), problem)
+
+    def check_size(self, origin: str, rows: int) -> None:
+        if self.rows + rows > MAX_ROWS[self.table]:
+            raise InputError(f"{origin}: past the limit of {MAX_ROWS[self.table]:,} rows of {self.table}")
+
+
+@dataclass(frozen=True)
+class Chunk:
+    origin: str
+    rows: Array  # each row's number, as a spreadsheet would show it
+    columns: dict[str, pa.Array]  # by Faircall's names
+    headers: dict[str, str]  # what the source calls them
+    tally: Tally
+    decimal_point: bool = True  # False where a comma may be the decimal mark
+
+    def keep(self, rows: Array) -> Self:
+        if rows.all():
+            return self
+        return replace(self, rows=self.rows[rows], columns={k: v.filter(rows) for k, v in self.columns.items()})
+
+    def get(self, column: str) -> pa.Array:
+        return self.columns[column] if column in self.columns else pa.nulls(len(self.rows), pa.string())
+
+    def refuse(self, column: str, bad: Array, cause: str, quote: bool = True) -> None:
+        if not bad.any():
+            return
+        found = self.get(column).filter(bad).unique()
+        value = str(found[0].as_py())
+        # Many different values, or a long number, may be a misplaced column of names or phones.
+        safe = quote and len(found) <= 3 and len(value) <= 32 and not re.search(r"\d{7}|\d{5} \d{5}|@", value)
+        more = f" (and {bad.sum() - 1:,} more)" if bad.sum() > 1 else ""
+        place = f"{self.origin}, row {self.rows[np.argmax(bad)]}{more}, column {self.headers.get(column, column)}"
+        self.tally.refuse(f"{place}: {repr(value) if safe else 'the value'} {cause}", self.origin, column, cause)

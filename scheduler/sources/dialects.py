@@ -1,0 +1,18 @@
+"""The weekly query in another engine's dialect."""
+
+from datetime import date
+
+import sqlglot
+from sqlglot import exp
+
+from scheduler.config import Settings
+from scheduler.sources import calls
+
+
+def weekly_states(dialect: str, source: exp.Expression, settings: Settings, week: date) -> str:
+    """`source` stands in for the table `calls`. Names and values enter as syntax nodes, never as text."""
+    tree = sqlglot.parse_one(calls.query(), "duckdb")
+    given = {k: v.isoformat() if isinstance(v, date) else v for k, v in calls.parameters(settings, week).items()}
+    tree = exp.replace_placeholders(tree, **given)
+    next(table for table in tree.find_all(exp.Table) if table.name == "calls").replace(source)
+    return tree.sql(dialect, comments=False)

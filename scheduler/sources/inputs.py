@@ -1,0 +1,111 @@
+"""Reads the three tables from wherever they are, and reports every fault in them together."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from scheduler.config import Settings
+from scheduler.errors import InputError
+from scheduler.folder import Folder
+from scheduler.records import NEVER, Roster
+from scheduler.sources import calls, files, interventions, roster
+from scheduler.sources.chunk import Chunk, Tally
+
+FEW = 3  # doubtful rows that never stop a run, however small the table
+
+
+class Source(Protocol):
+    def chunks(self, tally: Tally) -> Iterator[Chunk]: ...
+
+    def weekly_states(self, week: date, tally: Tally) -> pa.Table: ...
+
+
+class _Files:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.folder = settings, Folder.at(settings.data, settings)
+
+    def chunks(self, tally: Tally) -> Iterator[Chunk]:
+        return files.read(self.folder, files.locate(self.folder, self.settings, tally), self.settings, tally)
+
+    def weekly_states(self, week: date, tally: Tally) -> pa.Table:
+        if self.settings.engine == "spark":
+            from scheduler.sources import spark
+
+            return spark.summarise(files.locate(self.folder, self.settings, tally), self.settings, week, tally)
+        return calls.summarise(self.chunks(tally), self.settings, week)
+
+
+@contextmanager
+def _open(settings: Settings) -> Iterator[Source]:
+    if re.match(r"(?i)(postgres(ql)?|mysql|mariadb)(\+\w+)?://", settings.data):
+        from scheduler.sources.database import connect
+
+        with connect(settings) as database:
+            yield database
+    else:
+        yield _Files(settings)
+
+
+@contextmanager
+def _noting(tally: Tally) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        tally.refuse(str(error))
+
+
+def _conclude(tallies: list[Tally], settings: Settings) -> None:
+    for tally in tallies:
+        if not tally.problems and tally.doubtful.total() > max(FEW, settings.max_doubtful_share * tally.rows):
+            kinds = ", ".join(f"{count:,} {kind}" for kind, count in (+tally.doubtful).items())
+            tally.refuse(
+                f"{tally.origin}: of {tally.rows:,} rows, there are {kinds}. "
+                f"That is more than max_doubtful_share = {settings.max_doubtful_share:g} allows"
+            )
+    problems = list(dict.fromkeys(problem for tally in tallies for problem in tally.problems.values()))
+    if problems:
+        raise InputError(*problems[:40], *[f"and {len(problems) - 40} more"] * (len(problems) > 40))
+
+
+@dataclass(frozen=True)
+class Inputs:
+    roster: Roster
+    feed: calls.Feed
+    attempts: interventions.Attempts
+    tallies: list[Tally]
+
+
+def read_roster(settings: Settings) -> Roster:
+    tally = Tally("beneficiaries")
+    with _open(settings) as source:
+        mothers = roster.read(source.chunks(tally), settings, tally)
+    _conclude([tally], settings)
+    assert mothers  # or the tally would have held a problem
+    return mothers
+
+
+def read(settings: Settings, first: date, last: date) -> Inputs:
+    """Everything that the weeks from `first` to `last` need, in one pass over the call log."""
+    of_roster, of_calls, of_attempts = tallies = [Tally("beneficiaries"), Tally("calls"), Tally("interventions")]
+    mothers = feed = attempts = None
+    with _open(settings) as source:
+        with _noting(of_roster):
+            mothers = roster.read(source.chunks(of_roster), settings, of_roster)
+        with _noting(of_attempts):
+            ids = mothers.ids if mothers else None
+            attempts = interventions.read(source.chunks(of_attempts), ids, settings, of_attempts)
+        # A table past a limit is refused at once, without the wait for the call log.
+        if not any("past the limit" in problem for tally in tallies for problem in tally.problems.values()):
+            with _noting(of_calls):
+                states = source.weekly_states(last, of_calls)
+                feed = calls.gather(states, mothers.ids, first, last, of_calls) if mothers else None
+    _conclude(tallies, settings)
+    assert mothers and feed and attempts
+    registered = np.where(mothers.registered == NEVER, feed.first_day, mothers.registered)
+    return Inputs(replace(mothers, registered=registered), feed, attempts, tallies)

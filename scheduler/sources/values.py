@@ -1,0 +1,115 @@
+"""Turns cells into ids, numbers and choices. Nothing is left to a library's type guessing."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scheduler.bits import Array
+from scheduler.sources.chunk import Chunk
+from scheduler.sources.layout import true
+
+BLANKS = frozenset({"", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n", "-", "--", "–", "—"})
+SPACE = " \t\r\n\u00a0\u2009\u202f\u200b\u200e\u200f\ufeff"
+
+
+def text(cells: pa.Array) -> pa.Array:
+    """Trimmed text, with no nulls. A whole number has no `.0`."""
+    if pa.types.is_dictionary(cells.type):
+        return text(cells.dictionary).take(cells.indices).fill_null("")
+    if pa.types.is_integer(cells.type):
+        return cells.cast(pa.string()).fill_null("")
+    if pa.types.is_floating(cells.type):
+        exact = 2.0 ** (np.finfo(cells.type.to_pandas_dtype()).nmant + 1)
+        whole = pc.and_(pc.equal(cells, pc.floor(cells)), pc.less(pc.abs(cells), exact))
+        cells = pc.if_else(whole, cells.cast(pa.int64(), safe=False).cast(pa.string()), cells.cast(pa.string()))
+    return pc.utf8_trim(cells.cast(pa.string()), SPACE).fill_null("")
+
+
+def series(cells: pa.Array) -> pd.Series:
+    return pd.Series(pd.array(cells, dtype="str"))
+
+
+def arrow(texts: pd.Series | pa.Array) -> pa.Array:
+    found = pa.array(texts) if isinstance(texts, pd.Series) else texts
+    return (found.combine_chunks() if isinstance(found, pa.ChunkedArray) else found).cast(pa.string())
+
+
+def distinct(cells: pa.Array) -> tuple[Array, pd.Series]:
+    """Each row's position among the distinct cells, and those as text. Conversions then run once a value."""
+    encoded = pc.dictionary_encode(cells)
+    found = pa.concat_arrays([text(encoded.dictionary), pa.array([""])])
+    return encoded.indices.cast(pa.int32()).fill_null(len(found) - 1).to_numpy(), series(found)
+
+
+def is_blank(texts: pd.Series) -> Array:
+    return texts.str.lower().isin(BLANKS).to_numpy()
+
+
+def unwrap(texts: pa.Array) -> pa.Array:
+    """Drops what spreadsheets add to keep a cell as text, `'007` or `="007"`, and a whole number's `.0`."""
+    odd = ~true(pc.ascii_is_decimal(texts))
+    if not odd.any():
+        return texts
+    plain = pc.replace_substring_regex(texts.filter(odd), r"""^'(.+)$|^="(.*)"$|^(\d+)[.,]0{1,2}$""", r"\1\2\3")
+    blank = pc.is_in(pc.utf8_lower(plain), pa.array(sorted(BLANKS)))
+    return pc.replace_with_mask(texts, odd, pc.if_else(blank, "", plain))
+
+
+def is_rounded(ids: pa.Array) -> Array:
+    return true(pc.match_substring_regex(ids, r"^\d([.,]\d+)?[eE]\+\d+$"))
+
+
+ROUNDED = "is a long number that a spreadsheet has rounded; export the column as text"
+
+
+def ids(chunk: Chunk) -> pa.Array:
+    found = unwrap(text(chunk.columns["user_id"]))
+    chunk.refuse("user_id", is_rounded(found), ROUNDED, quote=False)
+    return found
+
+
+def numbers(texts: pd.Series, mark: str) -> Array:
+    """NaN where the text is no number. `mark` is the decimal mark in `1,234` and `1.234`, which could be either."""
+    other = "," if mark == "." else "."
+    texts = texts.str.replace(f"[{SPACE}'’]", "", regex=True).str.replace("−", "-")
+    grouped = texts.str.fullmatch(rf"[-+]?[1-9]\d?\d?([{other}]\d\d\d?)*[{other}]\d\d\d([{mark}]\d*)?")
+    plain = texts.mask(grouped, texts.str.replace(other, "")).str.replace(",", ".")
+    valid = plain.str.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+    return pa.array(plain.where(valid)).cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def seconds(chunk: Chunk) -> pa.Array:
+    """A blank duration is a call that nobody picked up."""
+    cells = chunk.columns["duration"]
+    if pa.types.is_duration(cells.type):
+        return pc.divide(cells.cast(pa.duration("ns")).cast(pa.int64()).cast(pa.float64(), safe=False), 1e9)
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type):
+        cells = cells.cast(pa.float64(), safe=False)
+        return pc.if_else(pc.is_nan(cells), 0.0, cells)
+    codes, texts = distinct(cells)
+    texts = texts.str.replace(r"(?i)^'|\s*(s|secs?|seconds?)$", "", regex=True)
+    point, comma = numbers(texts, "."), numbers(texts, ",")
+    either = np.isfinite(point + comma) & (point != comma)
+    marks = {mark for mark in ".," if (texts.str.contains(mark, regex=False) & (point == comma)).any()}
+    if len(marks) != 1 and not chunk.decimal_point:
+        chunk.refuse("duration", either[codes], "could have a decimal mark or a thousands mark; write it with neither")
+    found = np.where(either, comma if marks == {","} else point, np.fmax(point, comma))
+    for k in np.flatnonzero(np.isnan(found)):
+        if clock := re.fullmatch(r"(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)", texts.iat[k]):
+            found[k] = 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3])
+    found[is_blank(texts)] = 0
+    chunk.refuse("duration", np.isnan(found)[codes], "is not a number of seconds")
+    return pa.array(np.nan_to_num(found)[codes])
+
+
+def choice(chunk: Chunk, column: str, meanings: dict[int, str], expected: str) -> Array:
+    """Each cell's meaning, from its spellings separated by `|`. A blank is -1; anything else is refused."""
+    codes, texts = distinct(chunk.get(column))
+    known = {spelling: meaning for meaning, spellings in meanings.items() for spelling in spellings.split("|")}
+    plain = texts.str.lower().str.replace(r"^'|[.,]0*$", "", regex=True).str.replace(r"[\s_-]+", " ", regex=True)
+    found = np.where(is_blank(texts), -1, plain.map(known).fillna(-2)).astype(np.int8)[codes]
+    chunk.refuse(column, found == -2, f"is not understood; write {expected}")
+    return found

@@ -1,0 +1,79 @@
+"""Reads every sheet of an Excel workbook that holds the table."""
+
+import io
+import re
+import zipfile
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import IO
+from xml.etree import ElementTree
+
+import numpy as np
+import pyarrow as pa
+from python_calamine import CalamineWorkbook
+
+from scheduler.config import Settings
+from scheduler.errors import InputError
+from scheduler.sources import layout
+from scheduler.sources.chunk import Chunk, Tally
+
+MAX_BYTES = 600 << 20  # unzipped
+MAX_CELLS = 30_000_000  # in the rectangle that a sheet's cells span
+
+
+def _text(cell: object) -> str:
+    whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15  # Excel keeps 15 digits
+    return f"{cell:.0f}" if whole else str(cell)
+
+
+def _column(letters: bytes) -> int:
+    return sum((letter - 64) * 26**k for k, letter in enumerate(reversed(letters)))
+
+
+def _broken_cells(origin: str, data: bytes) -> dict[str, list[tuple[int, int]]]:
+    """Each sheet's cells that hold an error such as #REF!, which calamine would read as blank. Checks sizes too."""
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    if sum(part.file_size for part in archive.infolist()) > MAX_BYTES:
+        raise InputError(f"{origin}: past the limit of {MAX_BYTES >> 20} MB unzipped; save it as CSV")
+    parts = {r.get("Id"): r.get("Target", "") for r in ElementTree.XML(archive.read("xl/_rels/workbook.xml.rels"))}
+    broken = {}
+    for sheet in ElementTree.XML(archive.read("xl/workbook.xml")).iterfind("{*}sheets/{*}sheet"):
+        part = parts[next(value for name, value in sheet.items() if name.endswith("}id"))]
+        xml = archive.read(part[1:] if part.startswith("/") else f"xl/{part}")
+        corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', xml[:4096])
+        if corner and _column(corner[1]) * int(corner[2]) > MAX_CELLS:
+            raise InputError(f"{origin}: a sheet spans more than the limit of {MAX_CELLS:,} cells; save it as CSV")
+        cells = re.findall(rb'c r="([A-Z]+)(\d+)"[^>]* t="e"', xml) if b' t="e"' in xml else []
+        broken[sheet.get("name", "")] = [(int(row), _column(letters) - 1) for letters, row in cells]
+    return broken
+
+
+def read(origin: str, opener: Callable[[], IO[bytes]], settings: Settings, tally: Tally) -> Iterator[Chunk]:
+    with opener() as stream:
+        data = stream.read(MAX_BYTES)
+    broken = _broken_cells(origin, data)
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    refusals: list[tuple[int, InputError]] = []
+    for name in book.sheet_names:
+        place = f"{origin}, sheet {name}" if len(book.sheet_names) > 1 else origin
+        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        for row, column in broken[name]:
+            rows[row - 1][column] = "#ERROR"
+        top = [list(map(_text, row)) for row in islice(rows, layout.HEADER_WITHIN)] or [[]]
+        known, start = layout.best_header(top, settings, tally.table)
+        try:
+            positions = layout.match(place, top[start], settings, tally)
+        except InputError as error:
+            refusals.append((known, error))
+            continue
+        rows, numbers = rows[start + 1 :], np.arange(start + 2, len(rows) + 1)
+        texts = {k: pa.array([_text(row[k]) for row in rows], pa.string()) for k in {0, *positions.values()}}
+        for k, cells in texts.items():
+            layout.check_lengths(place, numbers, top[start][k], cells)
+        tally.rows += len(rows)
+        columns, headers = ({n: source[k] for n, k in positions.items()} for source in (texts, top[start]))
+        yield layout.body(Chunk(place, numbers, columns, headers, tally), texts[0])
+    if len(refusals) == len(book.sheet_names):
+        raise max(refusals, key=lambda refusal: refusal[0])[1]
+    if refusals:
+        tally.warnings.append(f"{len(refusals)} sheets of a {tally.table} workbook lack its columns and were not read.")

@@ -1,0 +1,210 @@
+"""Extract, predict, allocate, audit, publish: what the command line and the DAG both call."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
+from typing import Any
+
+from scheduler import eligibility, extraction, handover, history, outputs
+from scheduler.audit import audit as audit_list
+from scheduler.config import Settings
+from scheduler.errors import FaircallError, Held, InputError
+from scheduler.folder import Folder
+from scheduler.records import Cohort
+from scheduler.report import index, summary
+from scheduler.sources import inputs
+from scheduler.sources.roster import find
+from scheduler.standard import standards
+from scheduler.storage import BACKFILL, LIVE, Week
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Run:
+    """One attempt at one week. With a `name`, each stage's result is stored, for the next process to find."""
+
+    settings: Settings
+    week: date
+    backfill: bool = False
+    replace: bool = False
+    name: str | None = None
+    results: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def target(self) -> Week:
+        return Week.at(self.settings, BACKFILL if self.backfill else LIVE, self.week)
+
+    @property
+    def work(self) -> Folder:
+        return Folder.at(self.settings.out, self.settings) / ".work"
+
+    def put(self, stage: str, result: Any) -> None:
+        self.results[stage] = result
+        if self.name:
+            handover.save(self.work / f"{self.week}-{self.name}", stage, result)
+
+    def get(self, stage: str) -> Any:
+        if stage not in self.results:
+            self.results[stage] = handover.load(self.work / f"{self.week}-{self.name}", stage)
+        return self.results[stage]
+
+    def pending(self) -> bool:
+        """False if extract found nothing to do."""
+        start = self.get("start")
+        if changed := [
+            name for name, value in self.settings.deciding().items() if start["settings"].get(name) != value
+        ]:
+            raise InputError(f"setting {changed[0]} has changed since this run began; run the week again from extract")
+        return start["version"] > 0
+
+
+def _refuse_stale(run: Run, versions: dict[date, int]) -> None:
+    if not run.backfill and (newest := max(versions, default=run.week)) > run.week:
+        raise InputError(
+            f"the week of {newest} is already published, so a list for {run.week} would never be dialled. "
+            f"To replay it, use: faircall backfill --from {run.week} --to {run.week}"
+        )
+
+
+def read(settings: Settings, first: date, last: date) -> tuple[inputs.Inputs, history.History]:
+    log.info("Reading the inputs")
+    data = inputs.read(settings, first, last)
+    return data, history.History(settings, data.roster.ids, first, last)
+
+
+def extract(run: Run, loaded: tuple[inputs.Inputs, history.History] | None = None) -> None:
+    version = run.target.version()
+    done = version > 0 and not run.replace
+    if run.backfill or not done:
+        _refuse_stale(run, history.published(run.settings))
+        data, lists = loaded or read(run.settings, run.week, run.week)
+        cohort = extraction.cohort(data, lists.past(run.week), run.week, run.settings)
+        if run.backfill:
+            cohort = extraction.with_calls_made(cohort, data)
+            # A replay was never dialled, so one that is out of date can safely be made again.
+            stored = run.target.manifest(version) if done else {}
+            same = stored.get("inputs") == cohort.facts["fingerprints"]
+            done = same and run.settings.deciding().items() <= stored["settings"].items()
+        if not done:
+            run.put("extract", cohort)
+    run.put("start", {"settings": run.settings.deciding(), "version": 0 if done else version + 1})
+
+
+def predict(run: Run) -> None:
+    if run.pending():
+        log.info("Fitting the model for the week of %s", run.week)
+        from scheduler import prediction  # torch takes seconds to import
+
+        run.put("predict", prediction.predict(run.settings, run.get("extract")))
+
+
+def allocate(run: Run) -> None:
+    if run.pending():
+        log.info("Drawing the list")
+        from scheduler import allocation
+
+        run.put("allocate", allocation.allocate(run.settings, run.get("extract"), run.get("predict")))
+
+
+def audit(run: Run) -> None:
+    """Raises Held, once the report is written, if the list fails."""
+    if not run.pending():
+        return
+    cohort, forecast, allocation = map(run.get, ("extract", "predict", "allocate"))
+    fair = standards(run.settings, cohort, forecast.index)
+    verdict = audit_list(fair, cohort.eligible[cohort.enrolled], allocation.order)
+    facts = summary.build(run.settings, cohort, forecast, allocation, fair[0], verdict, run.backfill)
+    if not verdict["passed"]:
+        folder = run.target.hold(outputs.verdict_files(facts))
+        index.refresh(run.settings)
+        _clean_up(run)
+        raise Held(f"The week of {run.week} is held. {allocation.facts['remedy']} See {folder}/report.html")
+    run.put("audit", facts)
+
+
+def _current(run: Run, cohort: Cohort) -> Cohort | None:
+    """The cohort with today's contact details, or None if what the list rests on has changed since extract."""
+    versions = history.published(run.settings)
+    _refuse_stale(run, versions)
+    if run.backfill:
+        return cohort
+    if history.before(versions, run.week) != cohort.facts["earlier_lists"]:
+        return None
+    if not run.name:
+        return cohort
+    roster, old = inputs.read_roster(run.settings), cohort.roster
+    listed = cohort.enrolled.nonzero()[0][run.get("allocate").order]
+    rows = find(roster.ids, old.ids.iloc[listed])
+    phones = eligibility.numbers(roster, rows)
+    if rows.min() < 0 or eligibility.gone(roster, run.week)[rows].any() or eligibility.repeated(phones).any():
+        return None
+    contacts = roster.contacts.iloc[rows].set_axis(listed).reindex(old.ids.index)
+    return replace(cohort, roster=replace(old, contacts=contacts))
+
+
+def _clean_up(run: Run) -> None:
+    """This run's stored stages, and those that failed runs left in earlier weeks."""
+    for name in run.work.list():
+        abandoned = not run.backfill and name.startswith("20") and "-live-" in name and name[:10] < str(run.week)
+        if abandoned or name == f"{run.week}-{run.name}":
+            run.work.remove(name)
+
+
+def publish(run: Run) -> Folder:
+    won = False
+    # On a retry after the claim, the stored stages may be gone.
+    retried = run.name and run.target.version() and f"{run.week}-{run.name}" not in run.work.list()
+    if not retried and run.pending() and run.target.version() < run.get("start")["version"]:
+        facts, cohort = run.get("audit"), _current(run, run.get("extract"))
+        if cohort is None:
+            log.info("The roster or an earlier list changed during the run, so it starts again")
+            folder = complete(Run(run.settings, run.week, run.backfill, run.replace))
+            _clean_up(run)
+            return folder
+        files = outputs.week_files(run.settings, cohort, run.get("predict"), run.get("allocate"), not run.backfill)
+        details = {
+            "week": str(run.week),
+            "backfill": run.backfill,
+            "settings": run.settings.public(),
+            "inputs": cohort.facts["fingerprints"],
+            "learner": facts["model"]["learner"],
+        }
+        won = run.target.publish(outputs.verdict_files(facts) | files, details, run.get("start")["version"])
+    if not won:
+        run.target.install()
+        log.info("The week of %s was already published, and stands", run.week)
+    index.refresh(run.settings)
+    _clean_up(run)
+    return run.target.folder
+
+
+STAGES: dict[str, Callable[[Run], object]] = {f.__name__: f for f in (extract, predict, allocate, audit, publish)}
+
+
+def complete(run: Run, loaded: tuple[inputs.Inputs, history.History] | None = None) -> Folder:
+    """Every stage, in this process. Returns the week's folder."""
+    extract(run, loaded)
+    for stage in (predict, allocate, audit):
+        stage(run)
+    return publish(run)
+
+
+def backfill(settings: Settings, first: date, last: date, again: bool = False) -> Folder:
+    """Replays each week from one reading of the inputs. A week that fails does not stop the others."""
+    if first > last:
+        raise InputError(f"--from {first} is after --to {last}")
+    if last > settings.today():
+        raise InputError(f"--to: the week of {last} has not begun")
+    loaded, failures = read(settings, first, last), list[FaircallError]()
+    for days in range(0, (last - first).days + 1, 7):
+        week = first + timedelta(days)
+        try:
+            complete(Run(settings, week, backfill=True, replace=again), loaded)
+        except (InputError, Held) as error:
+            failures.append(type(error)(f"{week}: {error}"))
+    if failures:
+        kind = Held if all(isinstance(failure, Held) for failure in failures) else InputError
+        raise kind("\n".join(map(str, failures)))
+    return Folder.at(settings.out, settings) / BACKFILL

@@ -1,0 +1,27 @@
+-- The tables that Faircall expects, in PostgreSQL's dialect. Views will do, and every name is a setting.
+-- On MariaDB or MySQL, write DATETIME for local times and TIMESTAMP for instants.
+CREATE TABLE beneficiaries (
+    user_id VARCHAR(64) NOT NULL,
+    registration_date DATE,        -- blank: the day of her first row in calls
+    income_bracket VARCHAR(64),    -- a label or an amount; blank is the group "unknown"
+    end_date DATE,                 -- her planned last day, known at enrolment
+    exit_date DATE,                -- she left early, for any reason
+    do_not_call BOOLEAN,
+    name VARCHAR(200),
+    phone VARCHAR(32),
+    language VARCHAR(64),
+    call_slots VARCHAR(64)
+    -- and any feature columns
+);
+
+CREATE TABLE calls (               -- automated messages, one row an attempt
+    user_id VARCHAR(64) NOT NULL,
+    startdatetime TIMESTAMP NOT NULL,  -- local time; TIMESTAMPTZ is converted to the programme's zone
+    duration DOUBLE PRECISION      -- seconds; NULL is 0
+);
+
+CREATE TABLE interventions (       -- service calls attempted; the table may be absent
+    user_id VARCHAR(64) NOT NULL,
+    intervention_date DATE NOT NULL,
+    outcome VARCHAR(32)            -- "reached" or "not reached"
+);
