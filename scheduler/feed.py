@@ -53,7 +53,7 @@ def inspect(active: Array, days: list[Array], engaged: Array, scheduled: bool) -
             coverage_by[:, ago] < 0.1 * usual_by * coverage[ago] / (usual or 1)
         )
         # Rows of an activity log thin out in a holiday, so only a collapse counts there.
-        thin = coverage[ago] < (0.75 if scheduled else 0.25) * usual and (usual - coverage[ago]) * expected[ago] > 5
+        thin = coverage[ago] < (0.75 if scheduled else 0.4) * usual and (usual - coverage[ago]) * expected[ago] > 5
         silent = engagement[ago] < 0.2 * usual_engaged and usual_engaged * present[ago] > 5
         partial = False
         if not present[ago]:

@@ -21,12 +21,16 @@ from scheduler.core.regression import shrinkage
 from scheduler.core.whittle import whittle_index
 from scheduler.records import Log
 
-DISCOUNT = 0.99
+DISCOUNT = 0.96  # mMitra's 0.99 a week, and 0.97 because habits and phone numbers do not last
+HALF_LIFE = 80  # weeks, of a past call's weight
 LAGS = 8
 LONGEST = 80  # weeks left, past which the index no longer grows
 PRIOR_PROFILE = (0.8, 0.2, 0.1, 0.0, 0.0, 0.0, 0.0, 0.0)  # logits that a call which reaches her adds, week by week
 _STRENGTHS = torch.tensor([0.0, 1.0, 2.0])
 _BLOCK = 64
+# Roughly what one call says about a weight. It only scales the optimiser's steps.
+_INFORMATION = {"by_habit": 0.002, "by_logit": 0.1, "response_weights": 0.01, "answer_weights": 0.08}
+_INFORMATION |= {"answers": 0.2, "answers_by_logit": 0.2, "answers_by_habit": 0.005}
 
 
 def _prior(habits: int, width: int) -> dict[str, tuple[Array, Array]]:
@@ -89,9 +93,6 @@ class Calls:
             possible=torch.from_numpy(~np.column_stack([bits.at(own.reached, ago), bits.at(own.missed, ago)])).float(),
             weight=torch.from_numpy(real * 0.5 ** (ago / HALF_LIFE)).float(),
         )
-
-
-HALF_LIFE = 80
 
 
 @dataclass(frozen=True)
@@ -160,8 +161,8 @@ def fit(habits: Habits, calls: Calls | None, blocks: Array) -> Effect:
     effect = Effect(habits.logits, weights, torch.eye(len(blocks)))
     if calls is None:
         return effect
-    effect = _maximise(effect, calls, prior, ITER[0])
-    for rounds in ITER[1:]:
+    effect = _maximise(effect, calls, prior, 8)
+    for iterations in (8, 12):
         # The outer product of the slopes stands in for the curvature in each linear part.
         scores = effect.scores(calls.x).requires_grad_()
         (slopes,) = torch.autograd.grad(effect.log_likelihood(calls, scores).sum(), scores)
@@ -171,15 +172,11 @@ def fit(habits: Habits, calls: Calls | None, blocks: Array) -> Effect:
             x = calls.x - curvature @ calls.x / (curvature.sum() + 1e-9)  # the intercept is free
             hessian = ((x.T * curvature) @ x).double().numpy()
             pull = (x.T @ (calls.weight * slope)).numpy() + hessian @ weights[name].numpy()
-            found, variances = shrinkage(hessian, pull, blocks, TYP)
+            found, variances = shrinkage(hessian, pull, blocks, typical=0.02)
             weights[name], prior[name] = torch.from_numpy(found).float(), (0 * found, variances**0.5)
             precisions.append(torch.from_numpy(hessian + np.diag(1 / variances)).float())
-        effect = _maximise(Effect(effect.logits, weights, precisions[0]), calls, prior, rounds)
+        effect = _maximise(Effect(effect.logits, weights, precisions[0]), calls, prior, iterations)
     return effect
-
-
-ITER = (12, 12, 20)
-TYP = 0.02
 
 
 def _maximise(start: Effect, calls: Calls, prior: dict[str, tuple[Array, Array]], iterations: int) -> Effect:
@@ -204,14 +201,3 @@ def _maximise(start: Effect, calls: Calls, prior: dict[str, tuple[Array, Array]]
     options = {"maxiter": iterations, "maxfun": 2 * iterations, "gtol": 0.2, "ftol": 0, "maxcor": 20}
     best = minimize(loss, np.zeros(len(mean)), jac=True, method="L-BFGS-B", options=options).x
     return at(origin + unit * torch.from_numpy(best).float())
-
-
-_INFORMATION = {
-    "by_habit": 0.002,
-    "answers_by_habit": 0.005,
-    "answers": 0.2,
-    "answers_by_logit": 0.2,
-    "answer_weights": 0.08,
-    "response_weights": 0.01,
-    "by_logit": 0.1,
-}

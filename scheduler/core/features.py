@@ -11,6 +11,8 @@ from scheduler.records import Cohort, Labels, Log
 CATEGORIES = 24  # the most common of a column; the rest share a zero
 AFTERGLOW = 4  # weeks from a service call in which her listening is not taken for her habit
 RECENT = 12
+SHARED, CUES = 8, 17  # how many of the history's first columns the effect reads, and the model of staff's choices
+PATTERNS = 10
 
 
 def _standardised(columns: Array, share: Array) -> Array:
@@ -60,7 +62,6 @@ def _history(log: Log, tenure: Array, left: Array, counts: Array) -> list[Array]
 
     brief, silence = log.brief & ~log.engaged, run(log.engaged)
     state, quiet, seen = log.state - 0.5, np.log1p(count(silence)), count(log.observed)
-    # The first SHARED columns are those on which the effect of a call may depend.
     columns = [
         2 * state, quiet - 0.6, 4 * (count(log.engaged) + 1) / (seen + 2) - 2, np.minimum(tenure, 104) / 26 - 1.3,
         count(log.reached).clip(0, 3), count(log.missed).clip(0, 3), 2 * ((log.reached & 255) > 0),
@@ -85,10 +86,6 @@ def _history(log: Log, tenure: Array, left: Array, counts: Array) -> list[Array]
         columns += [logs[1] - logs[0], logs[3] - logs[2], logs[0] / 2, logs[3] / 2]
     columns += [count(log.reached & 1 << k) for k in range(3)] + [count((log.called | log.pending) & 7)]
     return [*columns, np.exp(-np.clip(tenure, 0, 60) / 3), np.exp(-np.clip(left, 0, 60) / 3)]
-
-
-SHARED, CUES = 8, 17
-PATTERNS = 10
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from scipy.special import expit
 
 from scheduler.bits import Array
 
+POOL = 0.15  # in columns' worth of evidence
+
 
 def shrinkage(hessian: Array, pull: Array, blocks: Array, typical: float) -> tuple[Array, Array]:
     """Weights and their prior variances, for the log-likelihood `pull·w - w·hessian·w / 2`.
@@ -21,9 +23,6 @@ def shrinkage(hessian: Array, pull: Array, blocks: Array, typical: float) -> tup
         common = (weights @ weights + typical) / (learnt.sum() + 1)
         variances = ((np.bincount(blocks, weights**2) + POOL * common) / (np.bincount(blocks, learnt) + POOL))[blocks]
     return weights, variances
-
-
-POOL = 0.3
 
 
 def ridge(x: Array, y: Array, penalty: float) -> Array:

@@ -103,9 +103,14 @@ def read(origin: str, opener: Callable[[], IO[bytes]], settings: Settings, tally
         try:
             for batch in pyarrow.csv.open_csv(
                 stream,
-                pyarrow.csv.ReadOptions(False, BLOCK, column_names=names, encoding=guess.encoding),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=BLOCK, column_names=names, encoding=guess.encoding
+                ),
                 pyarrow.csv.ParseOptions(
-                    separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=irregular
+                    delimiter=separator,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=irregular,
                 ),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
             ):
