@@ -1,6 +1,7 @@
 """The faircall command. It imports nothing heavy until a command needs it."""
 
 import argparse
+import gc
 import sys
 from datetime import date
 
@@ -86,3 +87,12 @@ def main(argv: list[str] | None = None) -> int:
         print("Interrupted. Run the same command again to finish.", file=sys.stderr)
         return 1
     return 0
+
+
+def console() -> None:
+    # Imports make a million objects that never die. Collecting among them costs a second, half of it at exit.
+    gc.set_threshold(200_000, 50, 50)
+    sys.setswitchinterval(0.0005)  # the thread that feeds DuckDB needs the interpreter often, and briefly
+    code = main()
+    gc.freeze()
+    sys.exit(code)

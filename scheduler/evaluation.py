@@ -80,17 +80,17 @@ class Replay:
         self.data, self.groups = Decisions.join(parts), policies.groups
         self.chances: dict[str | float, Array] = {name: np.concatenate(found) for name, found in chances.items()}
 
-    def row(self, policy: str | float, estimator: str = "doubly_robust") -> dict[str, Any]:
-        """Values are engaged weeks per 100 calls. KL is the mean over weeks."""
-        chances, size = self.chances[policy].astype(float), len(self.standard.target)
+    def row(self, policy: str | float, estimator: str = ope.DEFAULT) -> dict[str, Any]:
+        """Values are engaged weeks per 100 calls. KL is that of all the replayed weeks together."""
+        chances, target = self.chances[policy].astype(float), self.standard.target
         found = asdict(ope.estimate(self.data, chances, estimator))
-        calls = np.bincount(self.data.ago * size + self.groups[self.data.mothers], chances, bits.WEEKS * size)
-        gaps = [kl(self.standard.target, week) for week in calls.reshape(-1, size) if week.any()]
         return {
             **{name: found[name] and 100 * found[name] for name in ("value", "low", "high")},
             "ess": found["ess"],
             "model_value": 100 * chances @ self.data.effect / (chances.sum() or 1),
-            "kl": None if None in gaps or not gaps else float(np.mean(np.array(gaps))),
+            "kl": kl(target, np.bincount(self.groups[self.data.mothers], chances, len(target)))
+            if chances.any()
+            else None,
             "note": found["note"],
         }
 

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
+from importlib import import_module
 from typing import Any
 
 from scheduler import eligibility, extraction, handover, history, outputs
@@ -68,9 +69,10 @@ def _refuse_stale(run: Run, versions: dict[date, int]) -> None:
         )
 
 
-def read(settings: Settings, first: date, last: date) -> tuple[inputs.Inputs, history.History]:
+def read(settings: Settings, first: date, last: date, warm: bool = False) -> tuple[inputs.Inputs, history.History]:
+    """With `warm`, torch is imported while the call log is read, since each takes seconds."""
     log.info("Reading the inputs")
-    data = inputs.read(settings, first, last)
+    data = inputs.read(settings, first, last, lambda: warm and import_module("scheduler.prediction"))
     return data, history.History(settings, data.roster.ids, first, last)
 
 
@@ -79,7 +81,7 @@ def extract(run: Run, loaded: tuple[inputs.Inputs, history.History] | None = Non
     done = version > 0 and not run.replace
     if run.backfill or not done:
         _refuse_stale(run, history.published(run.settings))
-        data, lists = loaded or read(run.settings, run.week, run.week)
+        data, lists = loaded or read(run.settings, run.week, run.week, warm=not run.name)
         cohort = extraction.cohort(data, lists.past(run.week), run.week, run.settings)
         if run.backfill:
             cohort = extraction.with_calls_made(cohort, data)
@@ -197,7 +199,7 @@ def backfill(settings: Settings, first: date, last: date, again: bool = False) -
         raise InputError(f"--from {first} is after --to {last}")
     if last > settings.today():
         raise InputError(f"--to: the week of {last} has not begun")
-    loaded, failures = read(settings, first, last), list[FaircallError]()
+    loaded, failures = read(settings, first, last, warm=True), list[FaircallError]()
     for days in range(0, (last - first).days + 1, 7):
         week = first + timedelta(days)
         try:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
+from itertools import groupby
 from typing import Any
 
 import duckdb
@@ -23,9 +24,10 @@ from scheduler.sources.roster import find
 
 log = logging.getLogger(__name__)
 
-SCHEMA = pa.schema({"user_id": pa.string(), "startdatetime": pa.date32(), "duration": pa.float64()})
 DAYS = [f"day_{k}" for k in range(7)]
 MASKS = [*DAYS, "brief", "engaged", "lengthy"]
+_NUMBERS = ["block", *MASKS, "first_days_ago", "all_rows", "negative_rows", "future_rows"]
+STATES = pa.schema({"user_id": pa.string()} | dict.fromkeys(_NUMBERS, pa.int64()))  # the query's result
 
 
 def query() -> str:
@@ -41,18 +43,24 @@ def parameters(settings: Settings, week: date) -> dict[str, Any]:
 
 
 def clean(chunks: Iterable[Chunk], settings: Settings) -> Iterator[pa.RecordBatch]:
-    """Rows in SCHEMA. Ids are tidied later, once a mother."""
+    """Local dates and seconds. Integer ids stay so, which groups faster; all are tidied later, once a mother."""
     done = 0
     for chunk, dates in dated(chunks, ["startdatetime"], settings):
-        days = dates["startdatetime"]
-        stamps = pa.array(days, pa.int32(), mask=days == NEVER).view(pa.date32())
-        yield pa.record_batch([values.text(chunk.columns["user_id"]), stamps, values.seconds(chunk)], schema=SCHEMA)
+        ids, days = chunk.columns["user_id"], dates["startdatetime"]
+        yield pa.record_batch(
+            {
+                "user_id": ids if pa.types.is_integer(ids.type) else values.text(ids),
+                "startdatetime": pa.array(days, pa.int32(), mask=days == NEVER).view(pa.date32()),
+                "duration": values.seconds(chunk),
+            }
+        )
         if (done + len(days)) // 10**7 > done // 10**7:
             log.info("  %d million calls read", (done + len(days)) // 10**6)
         done += len(days)
 
 
 def summarise(chunks: Iterable[Chunk], settings: Settings, week: date) -> pa.Table:
+    """A mother may have several rows for a block, if her id is stored in several ways."""
     failures: list[BaseException] = []
 
     def batches() -> Iterator[pa.RecordBatch]:
@@ -61,14 +69,16 @@ def summarise(chunks: Iterable[Chunk], settings: Settings, week: date) -> pa.Tab
         except BaseException as error:  # DuckDB would turn it into text
             failures.append(error)
 
+    parts = [STATES.empty_table()]
     # With no temporary directory, nothing spills to a folder that others can read.
     with duckdb.connect(config={"temp_directory": "", "preserve_insertion_order": False}) as engine:
         engine.execute("SET enable_progress_bar = false")
-        engine.register("calls", pa.RecordBatchReader.from_batches(SCHEMA, batches()))
-        states = engine.sql(query(), params=parameters(settings, week)).to_arrow_table()
+        for schema, alike in groupby(batches(), lambda batch: batch.schema):
+            engine.register("calls", pa.RecordBatchReader.from_batches(schema, alike))
+            parts.append(engine.sql(query(), params=parameters(settings, week)).to_arrow_table().cast(STATES))
     if failures:
         raise failures[0]
-    return states
+    return pa.concat_tables(parts)
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ class Tally:
     ignored: set[str] = field(default_factory=set)  # columns
     warnings: list[str] = field(default_factory=list)
     problems: dict[tuple[str, ...], str] = field(default_factory=dict)
+    abandoned: bool = False  # tells a reader in another thread to stop
 
     def refuse(self, problem: str, *kind: str) -> None:
         """Keeps the first problem of each kind."""

@@ -97,13 +97,9 @@ class Database:
         if self._is_utc(columns["startdatetime"]):
             cell["startdatetime"] = _utc_to_local(cell["startdatetime"], self.settings.timezone, week)
         source = exp.select(*(value.as_(name) for name, value in cell.items())).from_(table).subquery("source")
-        names = ["user_id", "block", *calls.MASKS, "first_days_ago", "all_rows", "negative_rows", "future_rows"]
-        schema = pa.schema({name: pa.string() if name == "user_id" else pa.int64() for name in names})
         parts = self._run(weekly_states(self.dialect, source, self.settings, week))
-        batches = [
-            pa.record_batch([pa.array(c).cast(f.type) for c, f in zip(p, schema, strict=True)], schema) for p in parts
-        ]
-        return pa.Table.from_batches(batches, schema)
+        batches = [pa.record_batch(list(map(pa.array, part)), calls.STATES.names).cast(calls.STATES) for part in parts]
+        return pa.Table.from_batches(batches, calls.STATES)
 
 
 @contextmanager

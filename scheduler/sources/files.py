@@ -97,6 +97,8 @@ def read(folder: Folder, paths: list[str], settings: Settings, tally: Tally) -> 
             with folder.reaching():
                 try:
                     for chunk in _READERS[_format(path)](path, partial(folder.open, path), settings, tally):
+                        if tally.abandoned:
+                            return
                         tally.check_size(path, 0)
                         yield chunk
                 except (

@@ -1,10 +1,12 @@
 """Reads the three tables from wherever they are, and reports every fault in them together."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -90,21 +92,34 @@ def read_roster(settings: Settings) -> Roster:
     return mothers
 
 
-def read(settings: Settings, first: date, last: date) -> Inputs:
-    """Everything that the weeks from `first` to `last` need, in one pass over the call log."""
+def read(settings: Settings, first: date, last: date, meanwhile: Callable[[], object] = lambda: None) -> Inputs:
+    """Everything that the weeks from `first` to `last` need, in one pass over the call log.
+
+    The log takes longest, so the other tables are read, and `meanwhile` is called, while it is summarised.
+    """
     of_roster, of_calls, of_attempts = tallies = [Tally("beneficiaries"), Tally("calls"), Tally("interventions")]
     mothers = feed = attempts = None
-    with _open(settings) as source:
-        with _noting(of_roster):
-            mothers = roster.read(source.chunks(of_roster), settings, of_roster)
-        with _noting(of_attempts):
-            ids = mothers.ids if mothers else None
-            attempts = interventions.read(source.chunks(of_attempts), ids, settings, of_attempts)
-        # A table past a limit is refused at once, without the wait for the call log.
-        if not any("past the limit" in problem for tally in tallies for problem in tally.problems.values()):
-            with _noting(of_calls):
-                states = source.weekly_states(last, of_calls)
-                feed = calls.gather(states, mothers.ids, first, last, of_calls) if mothers else None
+    with _open(settings) as source, ThreadPoolExecutor(1) as pool:
+        summarise: Callable[[], pa.Table] = partial(source.weekly_states, last, of_calls)
+        # A database has one connection, and a Spark job cannot be abandoned.
+        if isinstance(source, _Files) and settings.engine == "duckdb":
+            summarise = pool.submit(summarise).result
+        try:
+            with _noting(of_roster):
+                mothers = roster.read(source.chunks(of_roster), settings, of_roster)
+            with _noting(of_attempts):
+                ids = mothers.ids if mothers else None
+                attempts = interventions.read(source.chunks(of_attempts), ids, settings, of_attempts)
+            problems = [problem for tally in tallies for problem in list(tally.problems.values())]
+            if not problems:
+                meanwhile()
+            # A table past a limit is refused at once, without the wait for the call log.
+            if not any("past the limit" in problem for problem in problems):
+                with _noting(of_calls):
+                    states = summarise()
+                    feed = calls.gather(states, mothers.ids, first, last, of_calls) if mothers else None
+        finally:
+            of_calls.abandoned = True
     _conclude(tallies, settings)
     assert mothers and feed and attempts
     registered = np.where(mothers.registered == NEVER, feed.first_day, mothers.registered)

@@ -61,6 +61,8 @@ class _Repeats:
     def __init__(self, ids: pa.Array, places: list[tuple[str, Array]], tally: Tally) -> None:
         bare = _stripped(ids)
         keys = pa.table({"length": pc.binary_length(bare), "bare": bare, "id": ids})
+        if bare.equals(ids) and pc.all(pc.ascii_is_decimal(ids)).as_py() and pc.max(keys["length"]).as_py() < 19:
+            keys = pa.table({"id": ids.cast(pa.int64())})  # the same order, several times faster
         order = pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
         ordered = ids.take(order)
         new = np.append(True, true(pc.not_equal(ordered[1:], ordered[:-1])))

@@ -45,7 +45,8 @@ def summarise(paths: list[str], settings: Settings, week: date, tally: Tally) ->
     def clean(tasks: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for path in (paths[k] for task in tasks for k in task["id"].to_pylist()):
             own, folder = Tally("calls"), Folder.at(settings.data, settings)
-            yield from calls.clean(files.read(folder, [path], settings, own), settings)
+            for batch in calls.clean(files.read(folder, [path], settings, own), settings):
+                yield batch.set_column(0, "user_id", batch["user_id"].cast(pa.string()))
             tallies.add({path: own})
 
     rows = spark.range(len(paths), numPartitions=len(paths))

@@ -1,6 +1,7 @@
 """Turns cells into ids, numbers and choices. Nothing is left to a library's type guessing."""
 
 import re
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -51,6 +52,9 @@ def is_blank(texts: pd.Series) -> Array:
 def unwrap(texts: pa.Array) -> pa.Array:
     """Drops what spreadsheets add to keep a cell as text, `'007` or `="007"`, and a whole number's `.0`."""
     odd = ~true(pc.ascii_is_decimal(texts))
+    if odd.any():  # these tests are far cheaper than the pattern
+        tests = [pc.starts_with(texts, mark) for mark in "'="] + [pc.match_substring(texts, mark) for mark in ".,"]
+        odd &= true(reduce(pc.or_, tests, pc.less(pc.binary_length(texts), 5)))
     if not odd.any():
         return texts
     plain = pc.replace_substring_regex(texts.filter(odd), r"""^'(.+)$|^="(.*)"$|^(\d+)[.,]0{1,2}$""", r"\1\2\3")
