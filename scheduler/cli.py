@@ -92,7 +92,6 @@ def main(argv: list[str] | None = None) -> int:
 def console() -> None:
     # Imports make a million objects that never die. Collecting among them costs a second, half of it at exit.
     gc.set_threshold(200_000, 50, 50)
-    sys.setswitchinterval(0.0005)  # the thread that feeds DuckDB needs the interpreter often, and briefly
     code = main()
     gc.freeze()
     sys.exit(code)

@@ -45,7 +45,7 @@ def _with_settings(options: Namespace) -> str:
 
     given = {name: getattr(options, name) for name in _SETTINGS}
     # These two only read a published list, whatever its size.
-    fallback = {"budget": 1} if options.command in ("explain", "recheck") else {}
+    fallback: dict[str, object] = {"budget": 1} if options.command in ("explain", "recheck") else {}
     fallback |= {"data": "data"} if options.command == "explain" else {}
     settings = config.load(options.config and Path(options.config), fallback, **given)
     if options.command == "backfill":

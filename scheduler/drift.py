@@ -26,7 +26,7 @@ def compare(
     roster: Roster, enrolled: int, before: dict[str, Any] | None, settings: Settings
 ) -> tuple[list[str], list[str]]:
     """The changes that stop a run, and those that are only reported."""
-    now, faults, notes = profile(roster, enrolled), [], []
+    now, faults, notes = profile(roster, enrolled), list[str](), list[str]()
     header = settings.wanted("beneficiaries")
     if not roster.filled["income_bracket"]:
         faults.append(f"column {header['income_bracket']} is blank, so nothing could be audited")

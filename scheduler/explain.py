@@ -53,6 +53,7 @@ def explain(settings: Settings, user_id: str, monday: date) -> str:
             f"She was {'' if her['state'] else 'not '}engaged when last observed. Her chance of engaging that week "
             f"was {her['p_engage_no_call']:.0%} with no call and {her['p_engage_call']:.0%} with one.",
             f"A call was expected to add {her['index']:.2f} engaged weeks in all, which placed her "
-            f"{(rivals > her['index']).sum() + 1:,} of {len(rivals):,} eligible mothers, for {scores['drawn'].sum():,} calls.",
+            f"{(rivals > her['index']).sum() + 1:,} of {len(rivals):,} eligible mothers, "
+            f"for {scores['drawn'].sum():,} calls.",
         ]
     )

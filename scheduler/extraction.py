@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scheduler import bits, drift, eligibility, feed
+from scheduler import drift, eligibility, feed
 from scheduler.bits import Array
 from scheduler.config import Settings
 from scheduler.errors import InputError

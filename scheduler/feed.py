@@ -1,6 +1,7 @@
 """Tells a feed that failed from a week in which few mothers listened."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -34,9 +35,7 @@ def inspect(active: Array, days: list[Array], engaged: Array, scheduled: bool) -
     """Compares each week with those around it. In a `scheduled` log every mother should have rows every week."""
     seen = np.bitwise_or.reduce(days) & active
     edges = np.linspace(0, len(active), SLICES + 1).astype(int)
-    expected_by, seen_by = (
-        np.array([bits.per_week(mask[a:b]) for a, b in zip(edges, edges[1:], strict=False)]) for mask in (active, seen)
-    )
+    expected_by, seen_by = (np.array([bits.per_week(mask[a:b]) for a, b in pairwise(edges)]) for mask in (active, seen))
     expected, present = np.maximum(expected_by.sum(0), 1), seen_by.sum(0)
     coverage, coverage_by = present / expected, seen_by / np.maximum(expected_by, 1)
     engagement = bits.per_week(engaged & active) / (np.maximum(present, 1) if scheduled else expected)

@@ -74,7 +74,9 @@ def recheck(settings: Settings, monday: date) -> str:
     added = []
     for old in leaving:
         wanted = groups[:, old]
-        for k in np.flatnonzero(wanted < 0):  # she has left the roster, and her group is the one that is now short
+        for k in np.flatnonzero(
+            wanted < 0
+        ).tolist():  # she has left the roster, and her group is the one that is now short
             kept = np.bincount(groups[k, staying & (groups[k] >= 0)], minlength=len(counts[k]))
             wanted[k] = np.argmax(counts[k] - kept)
         new = None if broken else _replacement(wanted, groups, free, scores["index"].to_numpy())

@@ -13,8 +13,8 @@ OUTCOMES = ["reached", "not reached"]
 
 
 def call_list(roster: Roster, rows: Array, contacts: bool = True) -> pd.DataFrame:
-    columns = [roster.ids.rename("user_id").iloc[rows], *[roster.contacts.iloc[rows]] * contacts]
-    frame = pd.concat(columns, axis=1).reset_index(drop=True)
+    frame = roster.contacts.iloc[rows].reset_index(drop=True) if contacts else pd.DataFrame()
+    frame.insert(0, "user_id", roster.ids.iloc[rows].reset_index(drop=True))
     frame.insert(0, "rank", range(1, len(rows) + 1))
     return frame
 
@@ -26,7 +26,7 @@ def to_csv(frame: pd.DataFrame) -> bytes:
         risky = cells.str.match(r"\s*[=+\-@]|[\t\r]") & ~cells.str.fullmatch(r"\+[0-9 ()\-]+")
         return cells.mask(risky, "'" + cells)
 
-    texts = {name: guarded(frame[name]) for name in frame.select_dtypes("str")}
+    texts = {name: guarded(frame[name]) for name in frame.columns[1:]}
     return frame.assign(**texts).to_csv(index=False, lineterminator="\r\n").encode()
 
 
@@ -46,10 +46,8 @@ def to_xlsx(frame: pd.DataFrame, week: date) -> bytes:
         sheet.write_row(0, 0, headers, book.add_format({"bold": True, "bottom": 1}))
         sheet.write_column(1, 0, frame["rank"].tolist())
         when = len(frame.columns)
-        for column, cells in [
-            *list(enumerate(frame[name] for name in frame))[1:],
-            (when + 2, [str(week)] * len(frame)),
-        ]:
+        texts = {k: frame.iloc[:, k].tolist() for k in range(1, when)} | {when + 2: [str(week)] * len(frame)}
+        for column, cells in texts.items():
             for row, cell in enumerate(cells, 1):
                 sheet.write_string(row, column, cell, text)
         sheet.set_column(1, when - 1, 18, text)

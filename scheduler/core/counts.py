@@ -52,7 +52,7 @@ def _solve(quotas: Quotas, wanted: Array | None, least: Array) -> Array | None:
         cost, high[-1] = distance.sum(0), 0
         limits += [LinearConstraint(distance - counts, -wanted), LinearConstraint(distance + counts, wanted)]
 
-    audited, cut = np.flatnonzero(fair > 0), set[tuple[int, int]]()
+    audited, cut = np.flatnonzero(fair > 0).tolist(), set[tuple[int, int]]()
     near = [fair] if wanted is None else [fair, wanted @ quotas.member]
     found = None
     while fresh := {(g, max(1, int(n[g]) + step)) for n in near for g in audited for step in (-1, 0, 1)} - cut:

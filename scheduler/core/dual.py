@@ -60,7 +60,7 @@ def _state(problem: Problem, duals: Array, temperature: float, pull: Array) -> t
 
 def _newton(problem: Problem, duals: Array, temperature: float, pull: Array, tolerance: float) -> Solution:
     p, gradient, hessian = _state(problem, duals, temperature, pull)
-    reach = np.ptp(problem.scores) + np.ptp(problem.design @ duals) + 40 * temperature
+    reach = np.ptp(problem.scores) + np.abs(problem.scores.max() + problem.design @ duals).max() + 40 * temperature
     for _ in range(100):
         if np.abs(gradient).max() <= tolerance * problem.budget:
             break

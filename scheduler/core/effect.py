@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from scipy.optimize import minimize
 from torch import Tensor
-from torch.nn import functional as F
 
 from scheduler import bits
 from scheduler.bits import Array
@@ -132,8 +131,9 @@ class Effect:
         plain, engaged = self.logits.sigmoid()[:, None], torch.arange(2.0)[:, None, None]
         found = []
         for boosted in (self.logits[:, None] + self.shifts()).sigmoid():
-            found.append(torch.lerp(*(boosted - plain).unbind(-1), engaged))
-            engaged = torch.lerp(*boosted.unbind(-1), engaged)
+            lift = boosted - plain
+            found.append(torch.lerp(lift[..., 0], lift[..., 1], engaged))
+            engaged = torch.lerp(boosted[..., 0], boosted[..., 1], engaged)
         return torch.stack(found)
 
     def indices(self, discount: float = DISCOUNT) -> Tensor:

@@ -7,7 +7,6 @@ rule on her own transitions, and is trained on the weeks that follow, so it know
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -46,7 +45,8 @@ class Habits:
         start = {
             "first": normal(width, HIDDEN), "second": normal(HIDDEN, HIDDEN), "biases": np.zeros((2, HIDDEN)),
             "last": np.zeros((HIDDEN, outputs)), "offsets": np.append(np.zeros(outputs - 1), -3),
-            "grid": np.array(_GRID), "trust": np.array([0.9, 0.7]), "weeks": np.zeros(bits.WEEKS), "pick_up": np.full(len(_GRID), -0.5),
+            "grid": np.array(_GRID), "trust": np.array([0.9, 0.7]), "weeks": np.zeros(bits.WEEKS),
+            "pick_up": np.full(len(_GRID), -0.5),
         }  # fmt: skip
         self.weights = {name: torch.tensor(value, dtype=torch.float32) for name, value in start.items()}
 
@@ -129,7 +129,7 @@ def train(data: Examples, steps: int, rng: np.random.Generator) -> Habits:
         [torch.full((n,), float(name in ("first", "second", "last"))) for name, n in zip(shapes, sizes, strict=True)]
     )
     decays *= DECAY / max(size, 1)
-    moments: list[Any] = [[torch.zeros_like(flat)], [torch.zeros_like(flat)], [], [torch.tensor(0.0)]]
+    mean, square, count = torch.zeros_like(flat), torch.zeros_like(flat), torch.tensor(0.0)
 
     def unflatten(vector: Tensor) -> dict[str, Tensor]:
         return {name: part.view(shapes[name]) for name, part in zip(shapes, vector.split(sizes), strict=True)}
@@ -151,8 +151,8 @@ def train(data: Examples, steps: int, rng: np.random.Generator) -> Habits:
         rate = RATE * min((step + 1) / 15, 1) * (1 + math.cos(math.pi * step / steps)) / 2
         with torch.no_grad():  # the function, because the optimiser classes import a compiler for a second
             adamw(
-                [flat], [gradient + decays * flat], *moments, foreach=False, amsgrad=False, beta1=0.9, beta2=0.99, lr=rate,
-                weight_decay=0, eps=1e-8, maximize=False,
+                [flat], [gradient + decays * flat], [mean], [square], [], [count], foreach=False, amsgrad=False,
+                beta1=0.9, beta2=0.99, lr=rate, weight_decay=0, eps=1e-8, maximize=False,
             )  # fmt: skip
     model.weights = unflatten(flat.detach())
     return model

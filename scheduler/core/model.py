@@ -115,7 +115,7 @@ def this_week(view: View, first_week: Gains, shock: Tensor | float) -> tuple[Arr
     """Chances of engaging this week, with no call and with one."""
     state = torch.from_numpy(view.rows.state.astype(np.int64))
     plain = (view.habits * first_week.effect.logits.sigmoid().T[state]).sum(1)
-    called = plain + first_week(view)
+    called = plain + torch.from_numpy(first_week(view))
     shift = (called.logit(1e-6) - plain.logit(1e-6)).double()
     logit = view.logit.double() + shock
     return logit.sigmoid().numpy(), (logit + shift).sigmoid().numpy()

@@ -18,6 +18,10 @@ _SCHOOLING = ["None", "Primary", "Secondary", "Higher secondary", "Graduate"]
 _LANGUAGES = {"Hindi": 50, "Marathi": 38, "Telugu": 8, "Urdu": 4}
 
 
+def _labels(codes: Array, names: list[str]) -> "pd.Categorical[str]":
+    return pd.Categorical.from_codes(codes, pd.Index(names))
+
+
 class Programme:
     """Starts on the Monday `week`, with `world.weeks` of history behind it and `ahead` weeks of enrolments to come."""
 
@@ -51,11 +55,11 @@ class Programme:
         self.ids = 500_000 + rng.permutation(n)
         self.opts_out = rng.random(n) < 0.4
         self.columns = {
-            "income_bracket": pd.Categorical.from_codes(np.where(rng.random(n) < 0.03, -1, income), [*_INCOMES]),
-            "education": pd.Categorical.from_codes(school, _SCHOOLING),
-            "language": pd.Categorical.from_codes(language, [*_LANGUAGES]),
-            "phone_owner": pd.Categorical.from_codes(shared.astype(int), ["Mother", "Family"]),
-            "call_slots": pd.Categorical.from_codes(pick([3, 4, 3]), ["Morning", "Afternoon", "Evening"]),
+            "income_bracket": _labels(np.where(rng.random(n) < 0.03, -1, income), [*_INCOMES]),
+            "education": _labels(school, _SCHOOLING),
+            "language": _labels(language, [*_LANGUAGES]),
+            "phone_owner": _labels(shared.astype(int), ["Mother", "Family"]),
+            "call_slots": _labels(pick([3, 4, 3]), ["Morning", "Afternoon", "Evening"]),
             "age": age,
             "p": births,
             "enroll_gest_age": rng.integers(8, 34, n),

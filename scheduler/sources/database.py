@@ -25,7 +25,7 @@ def _utc_to_local(stamp: exp.Expression, zone: str, week: date) -> exp.Expressio
     """MySQL knows zones by name only if an administrator has loaded them, so the offsets are spelled out."""
     hours = pd.date_range(week - timedelta(3660), week + timedelta(370), freq="30min")
     offsets = (hours.tz_localize("UTC").tz_convert(zone).tz_localize(None) - hours).total_seconds().astype(int)
-    changes = np.flatnonzero(np.diff(offsets)) + 1
+    changes = (np.flatnonzero(np.diff(offsets)) + 1).tolist()
     branches = [exp.If(this=stamp < str(hours[k]), true=exp.convert(int(offsets[k - 1]))) for k in changes]
     last = exp.convert(int(offsets[-1]))
     seconds = exp.Case(ifs=branches, default=last) if branches else last
@@ -93,7 +93,9 @@ class Database:
         if self.dialect == "mysql":  # its default collation would merge the ids ab and AB
             cell["user_id"] = exp.Collate(this=cell["user_id"], expression=exp.var("utf8mb4_bin"))
         else:
-            cell["duration"] = exp.func("NULLIF", exp.cast(cell["duration"], "double"), exp.cast("'NaN'", "double"))
+            cell["duration"] = exp.Nullif(
+                this=exp.cast(cell["duration"], "double"), expression=exp.cast("'NaN'", "double")
+            )
         if self._is_utc(columns["startdatetime"]):
             cell["startdatetime"] = _utc_to_local(cell["startdatetime"], self.settings.timezone, week)
         source = exp.select(*(value.as_(name) for name, value in cell.items())).from_(table).subquery("source")

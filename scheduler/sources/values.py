@@ -101,7 +101,7 @@ def seconds(chunk: Chunk) -> pa.Array:
     if len(marks) != 1 and not chunk.decimal_point:
         chunk.refuse("duration", either[codes], "could have a decimal mark or a thousands mark; write it with neither")
     found = np.where(either, comma if marks == {","} else point, np.fmax(point, comma))
-    for k in np.flatnonzero(np.isnan(found)):
+    for k in np.flatnonzero(np.isnan(found)).tolist():
         if clock := re.fullmatch(r"(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)", texts.iat[k]):
             found[k] = 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3])
     found[is_blank(texts)] = 0

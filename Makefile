@@ -1,0 +1,41 @@
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: demo test lint airflow test-spark test-celery
+
+demo: .venv/.base
+	.venv/bin/faircall demo
+
+test: .venv/.dev
+	.venv/bin/pytest -n 2 --dist loadgroup
+
+lint: .venv/.dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+	.venv/bin/hadolint Dockerfile
+
+airflow: .venv/.airflow
+	scripts/local-airflow.sh
+
+test-spark: .venv/.dev .venv/.spark
+	.venv/bin/pytest -m heavy tests/sources/test_spark.py
+
+test-celery: .venv/.dev
+	.venv/bin/pytest -m heavy tests/test_airflow.py
+
+INSTALL = .venv/bin/pip install --quiet --constraint constraints.txt
+
+.venv/.base: pyproject.toml constraints.txt
+	test -x .venv/bin/python || $(PYTHON) -m venv .venv
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/.dev: .venv/.base
+	$(INSTALL) --editable '.[airflow,dev]'
+	touch $@
+
+.venv/.airflow .venv/.spark: .venv/.%: .venv/.base
+	$(INSTALL) --editable '.[$*]'
+	touch $@
