@@ -1,6 +1,7 @@
 """A folder on disk or behind an fsspec URL, with the two kinds of write that publishing needs."""
 
 import gzip
+import io
 import os
 import tempfile
 from collections.abc import Iterator
@@ -72,7 +73,7 @@ class Folder:
     def open(self, name: str) -> IO[bytes]:
         stream = self.fs.open(f"{self.path}/{name}", "rb")
         if not name.lower().endswith(".gz"):
-            return stream
+            return io.BufferedReader(stream)  # fsspec's own files cannot limit a line's length
         unzipped = gzip.GzipFile(fileobj=stream)
         unzipped.myfileobj = stream  # so that closing one closes both
         return cast(IO[bytes], unzipped)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,16 @@ from scheduler.sources.chunk import Chunk, Tally
 from scheduler.sources.dialects import weekly_states
 
 _DRIVERS = {"postgres": "postgresql+psycopg", "mysql": "mysql+pymysql"}
+# Type codes of the wire protocols, and SQLSTATEs.
+_MYSQL_TIMESTAMP = 7
+_TIMES = {"postgres": {1082, 1114, 1184}, "mysql": {_MYSQL_TIMESTAMP, 10, 12}}
+_NUMBERS = {"postgres": {20, 21, 23, 700, 701, 1700}, "mysql": {1, 2, 3, 4, 5, 8, 9, 246}}
+_NO_TABLE, _NO_ACCESS = ("42P01", "42S02"), ("42501", "42000")
+
+
+class _Column(NamedTuple):
+    name: str
+    code: object
 
 
 def _utc_to_local(stamp: exp.Expression, zone: str, week: date) -> exp.Expression:
@@ -43,21 +53,35 @@ class Database:
             for rows in result.partitions(100_000):
                 yield list(zip(*rows, strict=True))
 
-    def _describe(self, tally: Tally) -> tuple[exp.Table, dict[str, Any]] | None:
-        name = self.settings.tables.get(tally.table, tally.table)
-        schema, _, table = name.rpartition(".")
+    def _describe(self, tally: Tally) -> tuple[exp.Table, dict[str, _Column]] | None:
+        """From an empty SELECT, which needs no further privilege and works on views."""
+        name, optional = self.settings.tables.get(tally.table, tally.table), tally.table == "interventions"
+        if optional and not name:
+            return None
+        schema, _, bare = name.rpartition(".")
+        table = exp.table_(bare, schema or None, quoted=True)
+        sql = exp.select("*").from_(table).limit(0).sql(self.dialect)
         try:
-            columns = sa.inspect(self.connection).get_columns(table, schema or None)
-        except sa.exc.NoSuchTableError:
-            if tally.table == "interventions" and tally.table not in self.settings.tables:
+            with self.connection.begin_nested():
+                result = self.connection.exec_driver_sql(sql, execution_options={"no_parameters": True})
+                columns = [_Column(title, code) for title, code, *_ in result.cursor.description or ()]
+        except sa.exc.DBAPIError as error:
+            code = getattr(error.orig, "sqlstate", None)
+            if code in _NO_TABLE and optional and tally.table not in self.settings.tables:
                 return None
-            raise InputError(f"the database has no table {name}; name it in tables.{tally.table}") from None
+            if code not in _NO_TABLE + _NO_ACCESS:
+                raise
+            hint = ', or set that to "" if there is none' * optional
+            cause = "that this user may read" if code in _NO_ACCESS else "by that name"
+            raise InputError(
+                f"the database has no table {name} {cause}; name it in tables.{tally.table}{hint}"
+            ) from None
         tally.origin = f"table {name}"
-        positions = layout.match(tally.origin, [column["name"] for column in columns], self.settings, tally)
-        return exp.table_(table, schema or None, quoted=True), {name: columns[k] for name, k in positions.items()}
+        positions = layout.match(tally.origin, [column.name for column in columns], self.settings, tally)
+        return table, {name: columns[k] for name, k in positions.items()}
 
-    def _is_utc(self, column: Any) -> bool:
-        return self.dialect == "mysql" and isinstance(column["type"], sa.TIMESTAMP)
+    def _is_utc(self, column: _Column) -> bool:
+        return self.dialect == "mysql" and column.code == _MYSQL_TIMESTAMP
 
     def chunks(self, tally: Tally) -> Iterator[Chunk]:
         if not (described := self._describe(tally)):
@@ -67,11 +91,11 @@ class Database:
         tally.check_size(tally.origin, [part[0][0] for part in self._run(count)].pop())
         texts: list[exp.Expression] = []
         for column in columns.values():
-            cell = exp.cast(exp.column(column["name"], quoted=True), "text")
+            cell = exp.cast(exp.column(column.name, quoted=True), "text")
             texts.append(
                 exp.Anonymous(this="CONCAT", expressions=[cell, exp.convert("Z")]) if self._is_utc(column) else cell
             )
-        headers = {name: column["name"] for name, column in columns.items()}
+        headers = {name: column.name for name, column in columns.items()}
         for part in self._run(exp.select(*texts).from_(table).sql(self.dialect)):
             cells = {name: pa.array(found, pa.string()) for name, found in zip(columns, part, strict=True)}
             rows = np.arange(len(part[0])) + tally.rows + 1
@@ -84,11 +108,13 @@ class Database:
         described = self._describe(tally)
         assert described  # only interventions may be absent
         table, columns = described
-        timed = isinstance(columns["startdatetime"]["type"], sa.Date | sa.DateTime)
-        if not (timed and isinstance(columns["duration"]["type"], sa.Integer | sa.Numeric | sa.Float)):
+        if (
+            columns["startdatetime"].code not in _TIMES[self.dialect]
+            or columns["duration"].code not in _NUMBERS[self.dialect]
+        ):
             tally.warnings.append("The calls table keeps dates or durations as text, so its rows had to be fetched.")
             return calls.summarise(self.chunks(tally), self.settings, week)
-        cell: dict[str, exp.Expression] = {name: exp.column(c["name"], quoted=True) for name, c in columns.items()}
+        cell: dict[str, exp.Expression] = {name: exp.column(c.name, quoted=True) for name, c in columns.items()}
         cell["user_id"] = exp.cast(cell["user_id"], "text")
         if self.dialect == "mysql":  # its default collation would merge the ids ab and AB
             cell["user_id"] = exp.Collate(this=cell["user_id"], expression=exp.var("utf8mb4_bin"))

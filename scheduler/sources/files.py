@@ -63,6 +63,8 @@ def _format(path: str) -> str:
 def locate(folder: Folder, settings: Settings, tally: Tally) -> list[str]:
     """The file with the table's name, and the files in the folder with that name."""
     name = settings.tables.get(tally.table, tally.table)
+    if not name and tally.table == "interventions":
+        return []
     if not (entries := folder.list()):
         raise InputError(f"{folder}: no such folder, or nothing is in it; check the setting data")
     named = [e for e in entries if name.casefold() in (e.casefold(), e.split(".")[0].strip().casefold())]

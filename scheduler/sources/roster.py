@@ -69,6 +69,16 @@ class _Repeats:
         self.first, self.others, self.mother = order[new], order[~new], (np.cumsum(new) - 1)[~new]
         self.places, self.tally = places, tally
         tally.skipped["repeated rows"] += len(self.others)
+        if len(places) > 1:
+            self._check_twins(bare.take(self.first))
+
+    def _check_twins(self, bare: pa.Array) -> None:
+        """`7` and `007` are two mothers within one file. In two files, one may have lost its zeros."""
+        for k in np.flatnonzero(true(pc.equal(bare[1:], bare[:-1])))[:100]:
+            one, other = (self._place(int(row)) for row in self.first[k : k + 2])
+            if one.rpartition(",")[0] != other.rpartition(",")[0]:
+                cause = "differs only in leading zeros from that in"
+                self.tally.refuse(f"{one}: the user_id {cause} {other}; save ids as text, or in one file", "twins")
 
     def _place(self, row: int) -> str:
         for origin, numbers in self.places:

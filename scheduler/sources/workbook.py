@@ -52,7 +52,7 @@ def read(origin: str, opener: Callable[[], IO[bytes]], settings: Settings, tally
     with opener() as stream:
         data = stream.read(MAX_BYTES)
     broken = _broken_cells(origin, data)
-    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
     refusals: list[tuple[int, InputError]] = []
     for name in book.sheet_names:
         place = f"{origin}, sheet {name}" if len(book.sheet_names) > 1 else origin

@@ -1,0 +1,138 @@
+"""A small programme, and ways to save it and run the command on it."""
+
+import io
+import json
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+
+import pandas as pd
+
+from scheduler import cli, extraction, stages
+from scheduler.config import load
+from scheduler.simulation.programme import Programme
+from scheduler.simulation.worlds import WORLDS
+
+WEEK = date(2026, 6, 1)
+BUDGET = 60
+
+
+def weeks_on(n):
+    return WEEK + timedelta(weeks=n)
+
+
+@cache
+def _simulated(world, seed, week, changes):
+    programme = Programme(replace(WORLDS[world], **dict(changes)), seed, week)
+    weeks = [programme.step(programme.staff_choice()) for _ in range(programme.world.weeks)]
+    found = {name: pd.concat([w[name] for w in weeks if name in w], ignore_index=True) for name in weeks[-1]}
+    roster = programme.roster().reset_index(drop=True)
+    return found | {"beneficiaries": roster.astype(dict.fromkeys(roster.select_dtypes("category"), "str"))}, programme
+
+
+def simulated(world="plain", seed=0, week=WEEK, **changes):
+    """Fresh copies of the three tables, and the programme that made them."""
+    changes = {"mothers": 900, "weeks": 12, "call_share": 0.05} | changes
+    found, programme = _simulated(world, seed, week, tuple(changes.items()))
+    return {name: frame.copy() for name, frame in found.items()}, programme
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+
+def faircall(*words):
+    out, err = io.StringIO(), io.StringIO()
+    with redirect_stdout(out), redirect_stderr(err):
+        code = cli.main([str(word) for word in words])
+    return Result(code, out.getvalue(), err.getvalue())
+
+
+class Site:
+    """One programme's folders and settings file."""
+
+    def __init__(self, root, tables=None):
+        self.root, self.data, self.out, self.config = (
+            Path(root, name) for name in ("", "data", "out", "faircall.toml")
+        )
+        self.data.mkdir(parents=True, exist_ok=True)
+        self.tables = tables or simulated()[0]
+        self.roster, self.calls = self.tables["beneficiaries"], self.tables["calls"]
+        self.configure()
+        self.save(**self.tables)
+
+    def configure(self, text="", budget=BUDGET):
+        self.config.write_text(f'data = "data"\nout = "out"\nbudget = {budget}\n{text}\n')
+        return self
+
+    def remove(self, name):
+        for path in self.data.glob(f"{name}.*"):
+            path.unlink()
+
+    def write(self, file, content):
+        self.remove(file.split(".")[0].split("/")[0])
+        (self.data / file).parent.mkdir(exist_ok=True)
+        (self.data / file).write_bytes(content.encode() if isinstance(content, str) else content)
+        return self
+
+    def save(self, **tables):
+        for name, frame in tables.items():
+            self.write(f"{name}.csv", frame.to_csv(index=False))
+        return self
+
+    def do(self, command, *words, week=WEEK):
+        return faircall(command, "--config", self.config, *(["--week", week] if command != "backfill" else []), *words)
+
+    def run(self, *words, week=WEEK):
+        result = self.do("run", *words, week=week)
+        assert result.code == 0, result.err
+        return self.listed(week)
+
+    def refusal(self, *words, week=WEEK):
+        result = self.do("run", *words, week=week)
+        assert result.code == 2, result
+        assert not (self.folder(week) / "manifest.json").exists()
+        assert not (self.folder(week) / "call_list.csv").exists()
+        return result.err
+
+    def folder(self, week=WEEK, kind="weeks"):
+        return self.out / kind / str(week)
+
+    def listed(self, week=WEEK, kind="weeks"):
+        return pd.read_csv(self.folder(week, kind) / "call_list.csv", dtype=str)["user_id"].tolist()
+
+    def scores(self, week=WEEK, kind="weeks"):
+        return pd.read_parquet(self.folder(week, kind) / "scores.parquet").set_index("user_id")
+
+    def json(self, name, week=WEEK, kind="weeks"):
+        return json.loads((self.folder(week, kind) / f"{name}.json").read_bytes())
+
+    def report(self, week=WEEK, kind="weeks"):
+        return (self.folder(week, kind) / "report.html").read_text("utf-8")
+
+    def cohort(self, week=WEEK, **options):
+        settings = load(self.config, **options)
+        inputs, lists = stages.read(settings, week, week)
+        return extraction.cohort(inputs, lists.past(week), week, settings)
+
+    def prints(self, **options):
+        """Hashes of everything that the list is made from."""
+        return self.cohort(**options).facts["fingerprints"]
+
+
+def snapshot(folder):
+    return {
+        str(p.relative_to(folder)): (p.read_bytes(), p.stat().st_mtime_ns) for p in folder.rglob("*") if p.is_file()
+    }
+
+
+def assert_whole(folder):
+    files = json.loads((folder / "manifest.json").read_bytes())["files"]
+    assert {"call_list.csv", "report.html", "audit.json", "scores.parquet"} <= set(files)
+    assert {name: sha256((folder / name).read_bytes()).hexdigest() for name in files} == files

@@ -1,0 +1,65 @@
+import pandas as pd
+
+from tests.helpers import assert_whole, snapshot, weeks_on
+
+
+def change(site, ids, **cells):
+    site.roster.loc[site.roster["user_id"].astype(str).isin(ids), list(cells)] = list(cells.values())
+    return site.save(beneficiaries=site.roster)
+
+
+def test_she_is_withdrawn_and_replaced_from_her_group(site):
+    before, audit = site.run(), site.json("audit")
+    change(site, before[:1], do_not_call=True)
+    assert change(site, before[5:6], exit_date=pd.Timestamp("2026-06-03")).do("recheck").code == 0
+    after = site.listed()
+    assert [k for k in range(60) if before[k] != after[k]] == [0, 5] and site.json("audit") == audit
+    assert site.scores()["eligible"][after].all() and set(site.scores().query("selected").index) == set(after)
+    assert "withdrawn by a recheck" in site.do("explain", before[0]).out and "recheck withdrew" in site.report()
+
+    site.save(beneficiaries=site.roster[site.roster["user_id"].astype(str) != after[0]]).do("recheck")
+    withdrawn = pd.read_csv(site.folder() / "withdrawn.csv", dtype=str)
+    assert sorted(withdrawn["user_id"]) == sorted([before[0], before[5], after[0]]) and site.json("audit") == audit
+    assert_whole(site.folder())
+    assert len(list(site.folder().glob("version-*.zip"))) == 3
+
+    done = snapshot(site.out)
+    assert "Nothing changed" in site.do("recheck").out and site.run() == site.listed() and snapshot(site.out) == done
+
+
+def test_replacements_rest(site):
+    week = weeks_on(-1)
+    site.remove("interventions")
+    change(site, site.run(week=week)[:3], do_not_call=True).do("recheck", week=week)
+    cohort = site.cohort()
+    assert not cohort.eligible[cohort.roster.ids.isin(site.listed(week))].any()
+
+
+def test_she_is_withdrawn_whatever_the_audit_says(site):
+    site.run()
+    richest = site.roster.query("income_bracket == '25k-30k'")["user_id"].astype(str)
+    result = change(site, richest, do_not_call=True).do("recheck")
+    assert result.code == 0 and not set(site.listed()) & set(richest) and len(site.listed()) == 60
+    assert not site.json("audit")["passed"] and "no longer passes" in result.out and "no longer passes" in site.report()
+
+
+def test_a_broken_roster_withdraws_only_those_it_marks(site):
+    before = site.run()
+    change(site, before[:1], do_not_call=True)
+    site.save(beneficiaries=site.roster[(site.roster.index % 2 == 0) | site.roster["do_not_call"]])
+    result = site.do("recheck")
+    assert result.code == 2 and "has shrunk" in result.err and site.listed() == before[1:]
+
+
+def test_a_sheet_that_callers_typed_in_is_kept(site):
+    listed, sheet = site.run(), site.folder() / "call_list.xlsx"
+    pd.read_excel(sheet, engine="openpyxl").assign(outcome="reached").to_excel(sheet, index=False)
+    typed = sheet.read_bytes()
+    site.run()
+    assert sheet.read_bytes() == typed
+    change(site, listed[:1], do_not_call=True).do("recheck")
+    assert [path.read_bytes() for path in site.folder().glob("edited-*")] == [typed]
+
+
+def test_an_unpublished_week(site):
+    assert "not published" in site.do("recheck").err
