@@ -38,13 +38,18 @@ def main(yardstick, work, seeds):
             with tempfile.TemporaryDirectory() as out:
                 week = stages.complete(stages.Run(load(data=folder / "data", out=out, budget=budget), WEEK))
                 own = json.loads(python(yardstick / "programme.py", "score", folder, f"{week}/call_list.csv"))
-                model = json.loads(week.read("summary.json"))["model"]
-            print(name, own, model["tuning"], model["effect"]["staff"], file=sys.stderr)
-            scores[name] = json.loads((folder / "peers.json").read_text()) | {"faircall": own["gain_per_call"]}
+                found = json.loads(week.read("summary.json"))["model"]["effect"]["staff"]
+                best = pd.read_parquet(f"{week}/scores.parquet").query("eligible").nlargest(budget, "index")
+                best.to_csv(f"{out}/best.csv")
+                free = json.loads(python(yardstick / "programme.py", "score", folder, f"{out}/best.csv"))
+            assert (own["calls"], own["repeated"], own["ineligible"]) == (budget, 0, 0)
+            print(f"{name}: KL {own['kl']:.4f}; effect of past calls {found['low']:.2f} to {found['high']:.2f}")
+            gains = {"faircall, no limit or exploration": free["gain_per_call"], "faircall": own["gain_per_call"]}
+            scores[name] = json.loads((folder / "peers.json").read_text()) | gains
         table = pd.DataFrame(scores)
         table["geometric mean"] = gmean(table, axis=1)
-        table["faircall's ratio"] = table["geometric mean"]["faircall"] / table["geometric mean"]
         table.loc["faircall / informed"] = table.loc["faircall"] / table.loc["informed"]
+        table["faircall's ratio"] = (table["geometric mean"]["faircall"] / table["geometric mean"])[:-1]
         print(f"\nseed {seed}\n{table.round(3).to_string()}")
 
 

@@ -1,0 +1,46 @@
+"""Simulated programmes with their truth lined up with Faircall's rows, and repeats on every core."""
+
+import os
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from datetime import date
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from scheduler import extraction, stages
+from scheduler.config import load
+from scheduler.prediction import one_thread
+from scheduler.simulation import export
+from scheduler.simulation.programme import Programme
+
+WEEK = date(2026, 6, 1)
+
+
+@contextmanager
+def lived(world, seed, horizon=None):
+    """Settings, cohort, and true gains [mother]: now, and with a horizon in each past week, newest first."""
+    with tempfile.TemporaryDirectory() as folder, one_thread():
+        programme, past = Programme(world, seed, WEEK), []
+        while programme.now < 0:
+            past.insert(0, programme.gains(horizon) if horizon else None)
+            export.live(programme, programme.staff_choice(), Path(folder), roster=programme.now == -1)
+        settings = load(data=folder, out=f"{folder}/out", budget=round(world.call_share * world.mothers))
+        inputs, lists = stages.read(settings, WEEK, WEEK)
+        cohort = extraction.cohort(inputs, lists.past(WEEK), WEEK, settings)
+        rows = pd.Index(programme.ids).get_indexer(cohort.roster.ids.astype(int))
+        yield settings, cohort, programme.gains()[rows], np.array(past)[:, rows] if horizon else None
+
+
+def repeat(function, cases):
+    """`function` returns a list of rows."""
+    with ProcessPoolExecutor(os.cpu_count(), get_context("spawn")) as pool:
+        return pd.DataFrame([row for rows in pool.map(function, *zip(*cases, strict=True)) for row in rows])
+
+
+def interval(values):
+    return f"{np.mean(values):+.3f} ± {stats.sem(values) * stats.t.ppf(0.975, len(values) - 1):.3f}"

@@ -1,0 +1,46 @@
+"""Bias, error and coverage of each off-policy estimator, on simulated programmes with known truth.
+
+    python benchmarks/estimators.py [REPEATS]
+
+It runs what `faircall evaluate` runs, on each of the simulator's worlds in turn. Values are per 100 calls.
+"""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from common import lived, repeat
+
+from scheduler.core import decisions, ope
+from scheduler.evaluation import Replay
+from scheduler.simulation.worlds import WORLDS
+
+
+def once(name, seed):
+    world = replace(WORLDS[name], mothers=8000, call_share=0.02, weeks=min(20, WORLDS[name].weeks))
+    with lived(world, seed, min(decisions.HORIZON, (world.weeks + 1) // 2)) as (settings, cohort, _, past):
+        replay = Replay(settings, cohort, cohort.draws, np.ones(len(cohort.state), bool))
+    gains = past[replay.data.ago, replay.data.mothers]
+    return [
+        {"world": name, "policy": policy, "estimator": estimator, **replay.row(policy, estimator)}
+        | {"truth": 100 * np.average(gains, weights=replay.chances[policy])}
+        for policy in ("fair_soft_topk", "two_stage", "random")
+        for estimator in ope.ESTIMATORS
+    ]
+
+
+def summary(rows):
+    given = rows.dropna(subset="value")
+    error = given["value"] - given["truth"]
+    covered = given["truth"].between(given["low"], given["high"])
+    figures = {"truth": given["truth"].mean(), "bias": error.mean(), "rmse": (error**2).mean() ** 0.5}
+    return pd.Series({"answered": len(given), **figures, "coverage": covered.mean()})
+
+
+if __name__ == "__main__":
+    names, repeats = list(WORLDS), int(sys.argv[1]) if sys.argv[1:] else 117
+    results = repeat(once, [(names[seed % len(names)], seed) for seed in range(repeats)])
+    print(results.groupby(["policy", "estimator"]).apply(summary).round(3).to_string())
+    default = results[(results["estimator"] == ope.DEFAULT) & (results["policy"] == "fair_soft_topk")]
+    print(default.groupby("world").apply(summary).round(2).to_string())
