@@ -70,3 +70,8 @@ def lasting(mask: Array, weeks: int) -> Array:
     for k in range(weeks):
         spread |= mask >> k
     return spread
+
+
+def anyone(mask: Array) -> int:
+    """The weeks in which any mother has her bit set."""
+    return int(np.bitwise_or.reduce(mask))

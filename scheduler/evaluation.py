@@ -35,7 +35,7 @@ def _logged(cohort: Cohort, stored: Draws, among: Array, ago: int) -> Draws:
     if (stored.ago == ago).any():
         return stored.take((stored.ago == ago) & among[stored.mothers])
     mothers = np.flatnonzero(bits.at(cohort.log.eligible, ago) & among)
-    acted = bits.at(cohort.log.called[mothers], ago)
+    acted = bits.at(cohort.log.called[mothers] & decisions.staff_weeks(cohort.log), ago)
     return Draws(mothers, np.full(len(mothers), ago), acted, np.full(len(mothers), np.nan), np.ones(len(mothers)))
 
 
@@ -44,8 +44,11 @@ class Replay:
 
     def __init__(self, settings: Settings, cohort: Cohort, stored: Draws, sample: Array) -> None:
         self.standard, self.horizon = standards(settings, cohort, None)[0], decisions.horizon(cohort.log)
-        busy = np.flatnonzero(bits.unpack(np.bitwise_or.reduce(cohort.log.called | cohort.log.listed)))
-        self.weeks = busy[busy >= self.horizon - 1] if len(busy) else np.arange(8)
+        listed = bits.anyone(cohort.log.listed) & ~bits.recent(self.horizon - 1)
+        usable = np.flatnonzero(bits.unpack(listed | decisions.staff_weeks(cohort.log)))
+        if not len(usable):
+            stored = stored.take(stored.ago < 0)
+        self.weeks = usable if len(usable) else np.arange(8)  # there is still a KL to sweep
         rng, parts = cohort.rng(settings.seed, "evaluate"), []
         half = rng.random(len(sample)) < 0.5
         chances, self.losses = defaultdict(list), defaultdict(list)

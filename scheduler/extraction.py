@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scheduler import drift, eligibility, feed
+from scheduler import bits, drift, eligibility, feed
 from scheduler.bits import Array
 from scheduler.config import Settings
 from scheduler.errors import InputError
@@ -53,7 +53,7 @@ def cohort(inputs: Inputs, past: Past, week: date, settings: Settings) -> Cohort
     health = feed.inspect(active, [day[:size] for day in days], engaged, scheduled)
 
     called, reached, missed = inputs.attempts.masks(size, week)
-    pending = past.listed & ~np.bitwise_or.reduce(past.listed & called)
+    pending = past.listed & ~bits.anyone(past.listed & called)
     reason = eligibility.reasons(roster, week, called, pending, settings)
     enrolled = (reason == 0) | (reason > eligibility.OPTED_OUT)
 

@@ -15,18 +15,20 @@ from scheduler.records import Draws, Log
 HORIZON = 8
 
 
-def _any(mask: Array) -> int:
-    return int(np.bitwise_or.reduce(mask))
-
-
 def horizon(log: Log) -> int:
     """Weeks over which value is counted: fewer in a young log, so that half of its calls can be used."""
-    return int(np.clip((_any(log.called | log.listed).bit_length() + 1) // 2, 1, HORIZON))
+    return int(np.clip((bits.anyone(log.called | log.listed).bit_length() + 1) // 2, 1, HORIZON))
+
+
+def staff_weeks(log: Log) -> int:
+    """Weeks in which staff chose, with a horizon after them. The week before must be in the log, as staff saw it."""
+    chose = bits.anyone(log.called) & ~bits.anyone(log.listed)
+    return chose & bits.anyone(log.observed) >> 1 & ~int(bits.recent(horizon(log) - 1))
 
 
 def staff_draws(log: Log, among: Array, most: int, rng: np.random.Generator) -> Draws:
     """From the weeks in which staff chose: up to `most` of the eligible who were called, and as many who were not."""
-    pool = (log.eligible & (_any(log.called) & ~_any(log.listed) & ~bits.recent(horizon(log) - 1))) * among
+    pool = (log.eligible & staff_weeks(log)) * among
     parts = []
     for acted, mask in ((True, pool & log.called), (False, pool & ~log.called)):
         mothers, ago, mass = bits.sample(mask, most, rng)

@@ -54,7 +54,7 @@ class Listening:
     @property
     def shock(self) -> float:
         """Expected this week: the median of recent weeks, so that a holiday is not carried forward."""
-        logged = np.flatnonzero(bits.unpack(np.bitwise_or.reduce(self.features.log.observed)))[:5]
+        logged = np.flatnonzero(bits.unpack(np.array(bits.anyone(self.features.log.observed))))[:5]
         return float(np.median(self.habits.shocks.numpy()[logged])) if len(logged) else 0.0
 
 
@@ -90,7 +90,9 @@ def fit_listening(
 def fit_effect(listening: Listening, among: Array, rng: np.random.Generator) -> tuple[Effect, Calls | None]:
     log, calls = listening.features.log, None
     most = int(20_000 * _effort(listening.features))
-    mothers, ago, _ = bits.sample((log.called & log.active) * among, most, rng)
+    # Where the log lacks the week before a call, staff knew more than it shows, and the call would seem to harm.
+    usable = log.called & log.active & bits.anyone(log.observed) >> 1
+    mothers, ago, _ = bits.sample(usable * among, most, rng)
     if len(mothers):
         view = listening.view(mothers, ago + 1)
         calls = Calls.gather(log, mothers, ago, view.x, view.habits, listening.habits.shocks)
