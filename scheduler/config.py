@@ -70,7 +70,7 @@ class Settings(BaseSettings):
     warm_up_weeks: int = Field(6, ge=0)
     rest_weeks: int = Field(4, ge=0, le=52)
 
-    columns: dict[Table, dict[str, str]] = {}
+    columns: dict[Table, dict[str, Annotated[str, Field(min_length=1)]]] = {}
     tables: dict[Table, str] = {}
     date_order: Literal["day_first", "month_first"] | None = None
     income_brackets: tuple[float, ...] | None = Field(None, min_length=1)

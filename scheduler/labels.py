@@ -10,8 +10,8 @@ _LEVELS = {"verylow": 0, "lowest": 0, "low": 1, "lower": 1, "medium": 2, "middle
 
 
 def key(label: str) -> str:
-    """Ignores case, spacing, the kind of dash, and a number's `.0`."""
-    plain = re.sub(r"\s", "", unicodedata.normalize("NFKC", label).casefold())
+    """Ignores case, spacing, the kind of dash, a full stop, and a number's `.0`."""
+    plain = re.sub(r"\s", "", unicodedata.normalize("NFKC", label).casefold()).rstrip(".")
     return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", re.sub("[‐-―−]", "-", plain))
 
 

@@ -13,7 +13,7 @@ from scheduler.sources import values
 
 BRACKETS = (5e3, 10e3, 15e3, 20e3, 25e3, 30e3)  # mMitra's, in rupees a month
 BINS = 256
-_NOT_KNOWN = {UNKNOWN, "not known", "missing", "?", "#n/a", "#error"}
+_NOT_KNOWN = {UNKNOWN, "not known", "missing", "?", "#n/a", "#error", "#ref!", "#value!", "#div/0!", "#name?"}
 
 
 def _blanked(texts: pd.Series) -> pd.Series:

@@ -78,6 +78,7 @@ def ids(chunk: Chunk) -> pa.Array:
 def numbers(texts: pd.Series, mark: str) -> Array:
     """NaN where the text is no number. `mark` is the decimal mark in `1,234` and `1.234`, which could be either."""
     other = "," if mark == "." else "."
+    texts = series(pc.utf8_normalize(arrow(texts), "NFKC")).set_axis(texts.index)
     texts = texts.str.replace(f"[{SPACE}'’]", "", regex=True).str.replace("−", "-")
     grouped = texts.str.fullmatch(rf"[-+]?[1-9]\d?\d?([{other}]\d\d\d?)*[{other}]\d\d\d([{mark}]\d*)?")
     plain = texts.mask(grouped, texts.str.replace(other, "")).str.replace(",", ".")

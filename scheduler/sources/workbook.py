@@ -5,12 +5,12 @@ import re
 import zipfile
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import IO
+from typing import IO, Any
 from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineWorkbook
+from python_calamine import CalamineSheet, CalamineWorkbook
 
 from scheduler.config import Settings
 from scheduler.errors import InputError
@@ -19,6 +19,9 @@ from scheduler.sources.chunk import Chunk, Tally
 
 MAX_BYTES = 600 << 20  # unzipped
 MAX_CELLS = 30_000_000  # in the rectangle that a sheet's cells span
+_UNREADABLE = re.compile(
+    rb'c r="([A-Z]+)(\d+)"(?:[^>]* t="e"|(?![^>]*t="str")[^>]*><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>)'
+)
 
 
 def _text(cell: object) -> str:
@@ -31,7 +34,7 @@ def _column(letters: bytes) -> int:
 
 
 def _broken_cells(origin: str, data: bytes) -> dict[str, list[tuple[int, int]]]:
-    """Each sheet's cells that hold an error such as #REF!, which calamine would read as blank. Checks sizes too."""
+    """Each sheet's errors and formulas never worked out, which calamine would read as blank. Checks sizes too."""
     archive = zipfile.ZipFile(io.BytesIO(data))
     if sum(part.file_size for part in archive.infolist()) > MAX_BYTES:
         raise InputError(f"{origin}: past the limit of {MAX_BYTES >> 20} MB unzipped; save it as CSV")
@@ -43,22 +46,31 @@ def _broken_cells(origin: str, data: bytes) -> dict[str, list[tuple[int, int]]]:
         corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', xml[:4096])
         if corner and _column(corner[1]) * int(corner[2]) > MAX_CELLS:
             raise InputError(f"{origin}: a sheet spans more than the limit of {MAX_CELLS:,} cells; save it as CSV")
-        cells = re.findall(rb'c r="([A-Z]+)(\d+)"[^>]* t="e"', xml) if b' t="e"' in xml else []
+        cells = _UNREADABLE.findall(xml) if b' t="e"' in xml or b"</f>" in xml else []
         broken[sheet.get("name", "")] = [(int(row), _column(letters) - 1) for letters, row in cells]
     return broken
+
+
+def _rows(sheet: CalamineSheet, broken: list[tuple[int, int]]) -> list[list[Any]]:
+    rows = sheet.to_python(skip_empty_area=False)
+    for number, column in broken:
+        for row in rows[number - 1 : number]:
+            row[column : column + 1] = ["#ERROR"] * (column < len(row))
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():  # a merged cell speaks for all of its rows
+        for row in rows[top + 1 : bottom + 1]:
+            row[column : column + 1] = rows[top][column : column + 1]
+    return rows
 
 
 def read(origin: str, opener: Callable[[], IO[bytes]], settings: Settings, tally: Tally) -> Iterator[Chunk]:
     with opener() as stream:
         data = stream.read(MAX_BYTES)
     broken = _broken_cells(origin, data)
-    book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     refusals: list[tuple[int, InputError]] = []
     for name in book.sheet_names:
         place = f"{origin}, sheet {name}" if len(book.sheet_names) > 1 else origin
-        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-        for row, column in broken[name]:
-            rows[row - 1][column] = "#ERROR"
+        rows = _rows(book.get_sheet_by_name(name, load_merged_cells=True), broken[name])
         top = [list(map(_text, row)) for row in islice(rows, layout.HEADER_WITHIN)] or [[]]
         known, start = layout.best_header(top, settings, tally.table)
         try:

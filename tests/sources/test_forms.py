@@ -3,6 +3,7 @@
 import io
 import tempfile
 
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -104,3 +105,13 @@ def test_a_blank_registration_is_her_first_row(site):
     )
     roster, first = site.cohort().roster, site.calls.query("user_id == @her")["startdatetime"].min()
     assert roster.registered[roster.ids == str(her)] == (first - pd.Timestamp(0)).days
+
+
+def test_a_merged_cell_speaks_for_all_of_its_rows(site):
+    site.roster.assign(do_not_call=site.roster.index == 0).to_excel(
+        buffer := io.BytesIO(), index=False, engine="openpyxl"
+    )
+    book = openpyxl.load_workbook(buffer)
+    book.active.merge_cells("E2:E4")
+    book.save(site.write("beneficiaries.xlsx", "").data / "beneficiaries.xlsx")
+    assert site.cohort().roster.do_not_call.sum() == 3

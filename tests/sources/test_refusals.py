@@ -84,10 +84,11 @@ def test_a_missing_or_doubled_table(site):
     assert "no such folder" in site.refusal("--data", site.root / "typo")
 
 
-def test_an_error_cell_in_a_workbook_is_not_a_no(site):
+@pytest.mark.parametrize("cell", ["#REF!", "=A1>0"])
+def test_an_error_cell_in_a_workbook_is_not_a_no(site, cell):
     site.roster.to_excel(buffer := io.BytesIO(), index=False, engine="openpyxl")
     book = openpyxl.load_workbook(buffer)
-    book.active.cell(9, 1 + list(site.roster).index("do_not_call"), "#REF!")
+    book.active.cell(9, 1 + list(site.roster).index("do_not_call"), cell)
     book.save(buffer := io.BytesIO())
     assert "row 9, column do_not_call" in site.write("beneficiaries.xlsx", buffer.getvalue()).refusal()
 
