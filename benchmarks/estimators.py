@@ -40,7 +40,7 @@ def summary(rows):
 
 if __name__ == "__main__":
     names, repeats = list(WORLDS), int(sys.argv[1]) if sys.argv[1:] else 117
-    results = repeat(once, [(names[seed % len(names)], seed) for seed in range(repeats)])
+    results = repeat(once, [(names[seed % len(names)], seed) for seed in range(1000, 1000 + repeats)])
     print(results.groupby(["policy", "estimator"]).apply(summary).round(3).to_string())
     default = results[(results["estimator"] == ope.DEFAULT) & (results["policy"] == "fair_soft_topk")]
     print(default.groupby("world").apply(summary).round(2).to_string())

@@ -90,9 +90,7 @@ def main():
         peer = fastest_sinkhorn(*indices(7668), temperature)
         theirs = best(training_step(7668, lambda w, _, t=temperature, p=peer: sinkhorn(w, t, *p)))
         ours = best(training_step(7668, lambda w, g, t=temperature: fair(w, g, t)), 10)
-        print(
-            f"Training step, 7,668 mothers and 7 weeks, temperature {temperature}: {theirs / ours:.1f} times faster than POT {peer}"
-        )
+        print(f"Training step, temperature {temperature}: {theirs / ours:.1f} times faster than POT {peer}")
 
 
 if __name__ == "__main__":

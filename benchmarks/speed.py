@@ -78,9 +78,7 @@ def beside_boosted_trees(work, yardstick):
         ours = measure(
             BIN / "faircall", "run", "--data", folder / "data", "--out", out, "--week", WEEK, "--budget", 300
         )
-    print(
-        f"The whole run: {theirs[0] / ours[0]:.1f} times faster than boosted_uplift; {ours[1]:.1f} GB against {theirs[1]:.1f}"
-    )
+    print(f"Run: {theirs[0] / ours[0]:.1f} times faster than boosted_uplift; {ours[1]:.1f} GB, not {theirs[1]:.1f}")
 
 
 def main():

@@ -39,6 +39,16 @@ def draw_record(scores: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     )
 
 
+def with_extras(draw: pd.DataFrame, ids: pd.Series) -> pd.DataFrame:
+    """Adds mothers who were on some version of the list without this draw. They rest, but no estimate counts them."""
+    others = ids[~ids.isin(draw["user_id"][draw["listed"]])]
+    return pd.concat([draw, pd.DataFrame({"user_id": others, "listed": True, "chance": 0.0, "mass": 0.0})])
+
+
+def ever_listed(week: Week, version: int) -> pd.Series:
+    return table(week, "draw.parquet", version).query("listed")["user_id"] if version else pd.Series(dtype="str")
+
+
 def published(settings: Settings) -> dict[date, int]:
     """The version of every week that has a list, oldest first."""
     versions = {day: Week.at(settings, LIVE, day).version() for day in storage.weeks(settings, LIVE)}

@@ -27,7 +27,10 @@ def list_files(frame: pd.DataFrame, week: date, live: bool) -> Files:
     return {"call_list.csv": sheet.to_csv(frame)} | ({"call_list.xlsx": sheet.to_xlsx(frame, week)} if live else {})
 
 
-def week_files(settings: Settings, cohort: Cohort, forecast: Forecast, allocation: Allocation, live: bool) -> Files:
+def week_files(
+    settings: Settings, cohort: Cohort, forecast: Forecast, allocation: Allocation, live: bool, replaced: pd.Series
+) -> Files:
+    """`replaced` are the ids on the version of the list that this one replaces."""
     rows = np.flatnonzero(cohort.enrolled)
     rank = np.zeros(len(rows), np.int32)
     rank[allocation.order] = np.arange(1, len(allocation.order) + 1)
@@ -47,9 +50,10 @@ def week_files(settings: Settings, cohort: Cohort, forecast: Forecast, allocatio
         },
         copy=False,
     )
+    draw = history.draw_record(scores, cohort.rng(settings.seed, "record"))
     return {
         "scores.parquet": history.to_parquet(scores),
-        "draw.parquet": history.to_parquet(history.draw_record(scores, cohort.rng(settings.seed, "record"))),
+        "draw.parquet": history.to_parquet(history.with_extras(draw, replaced)),
         "model.safetensors": forecast.model,
         **list_files(sheet.call_list(cohort.roster, rows[allocation.order], contacts=live), cohort.week, live),
     }

@@ -91,6 +91,7 @@ def predict(settings: Settings, cohort: Cohort) -> Forecast:
             effect = tuned if tuning["kept"] else effect
 
         no_call, call, index = _score(listening, effect, np.flatnonzero(cohort.enrolled))
+        index *= model.still_sent(log)[cohort.enrolled]
         facts = {
             "learner": settings.learner if tuning and tuning["kept"] else "two_stage",
             "tuning": tuning,

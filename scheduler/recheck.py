@@ -101,15 +101,13 @@ def recheck(settings: Settings, monday: date) -> str:
     withdrawn = scores.iloc[leaving][["rank", "user_id"]].assign(reason=why)
     if "withdrawn.csv" in manifest["files"]:
         withdrawn = pd.concat([sheet.from_csv(week.read("withdrawn.csv", version)), withdrawn])
-    # Replacements rest like the others, but were not drawn, so no estimate counts them.
-    extra = pd.DataFrame({"user_id": scores["user_id"].iloc[added], "listed": True, "chance": 0.0, "mass": 0.0})
     facts |= {"audit": reaudit(facts["audit"], counts), "withdrawn": len(withdrawn)}
     files = {
         **outputs.verdict_files(facts),
         **outputs.list_files(frame, monday, live=True),
         "withdrawn.csv": sheet.to_csv(withdrawn),
         "scores.parquet": history.to_parquet(scores.assign(rank=rank, selected=rank > 0)),
-        "draw.parquet": history.to_parquet(pd.concat([draw, extra])),
+        "draw.parquet": history.to_parquet(history.with_extras(draw, scores["user_id"].iloc[added])),
         "model.safetensors": week.read("model.safetensors", version),
     }
     details = {name: manifest[name] for name in ("week", "backfill", "settings", "inputs", "learner")}

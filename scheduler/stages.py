@@ -165,7 +165,9 @@ def publish(run: Run) -> Folder:
             folder = complete(Run(run.settings, run.week, run.backfill, run.replace))
             _clean_up(run)
             return folder
-        files = outputs.week_files(run.settings, cohort, run.get("predict"), run.get("allocate"), not run.backfill)
+        version, live = run.get("start")["version"], not run.backfill
+        replaced = history.ever_listed(run.target, version - 1 if live else 0)
+        files = outputs.week_files(run.settings, cohort, run.get("predict"), run.get("allocate"), live, replaced)
         details = {
             "week": str(run.week),
             "backfill": run.backfill,
@@ -173,7 +175,7 @@ def publish(run: Run) -> Folder:
             "inputs": cohort.facts["fingerprints"],
             "learner": facts["model"]["learner"],
         }
-        won = run.target.publish(outputs.verdict_files(facts) | files, details, run.get("start")["version"])
+        won = run.target.publish(outputs.verdict_files(facts) | files, details, version)
     if not won:
         run.target.install()
         log.info("The week of %s was already published, and stands", run.week)

@@ -185,3 +185,10 @@ def test_imports_stay_light(module, heavy):
         subprocess.run([sys.executable, "-c", f"import sys, {module}; sys.exit('{heavy}' in sys.modules)"]).returncode
         == 0
     )
+
+
+def test_mothers_on_a_replaced_list_rest_too(site):
+    site.remove("interventions")
+    listed = site.run(week=weeks_on(-1)) + site.run("--replace", "--seed", 1, week=weeks_on(-1))
+    cohort = site.cohort()
+    assert len(set(listed)) > BUDGET and not cohort.eligible[cohort.roster.ids.isin(listed)].any()

@@ -6,6 +6,7 @@ each group holds max(floor, pull / b) calls, where pull = λ · budget · target
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Problem:
     floors: Array  # [group]
     given: Array  # [group]: calls that it holds already, outside this budget
 
-    @property
+    @cached_property
     def design(self) -> Array:
         """Maps (τ, b) to each cell's shift in score."""
         return np.column_stack([-np.ones(len(self.member)), self.member])
@@ -40,22 +41,26 @@ class Solution:
     converged: bool
 
 
-def sigmoid(z: Array) -> Array:
-    return 1 / (1 + np.exp(-np.clip(z, -200, 200)))
-
-
 def _state(problem: Problem, duals: Array, temperature: float, pull: Array) -> tuple[Array, Array, Array]:
-    """Probabilities, and the dual's gradient and Hessian."""
+    """Probabilities, and the dual's gradient and Hessian. The solver spends its time here, hence the work in place."""
     design, bonus = problem.design, duals[1:]
-    p = sigmoid((problem.scores + (design @ duals)[problem.cells]) / temperature)
+    odds = (design @ duals).take(problem.cells)
+    odds += problem.scores
+    odds *= -1 / temperature
+    np.exp(odds.clip(-200, 200, out=odds), out=odds)  # against a call
+    p = 1 / (1 + odds)
     taken = p * problem.mass
-    calls, slope = (np.bincount(problem.cells, x, len(design)) for x in (taken, taken * (1 - p)))
+    odds *= p
+    odds *= taken
+    calls, slope = (np.bincount(problem.cells, x, len(design)) for x in (taken, odds))
     wanted = pull / bonus
-    gradient = design.T @ calls + np.append(problem.budget, problem.given - np.maximum(wanted, problem.floors))
-    curvature = np.append(0, (wanted > problem.floors) * wanted / bonus)
-    hessian = (design.T * slope / temperature) @ design + np.diag(curvature)
-    # The ridge covers cells with nobody near the cut-off.
-    return p, gradient, hessian + np.diag(1e-14 * (np.diag(hessian) + problem.budget / temperature))
+    gradient, hessian = design.T @ calls, (design.T * (slope / temperature)) @ design
+    gradient[0] += problem.budget
+    gradient[1:] += problem.given - np.maximum(wanted, problem.floors)
+    diagonal = hessian.reshape(-1)[:: len(duals) + 1]
+    diagonal[1:] += (wanted > problem.floors) * wanted / bonus
+    diagonal += 1e-14 * (diagonal + problem.budget / temperature)  # for cells with nobody near the cut-off
+    return p, gradient, hessian
 
 
 def _newton(problem: Problem, duals: Array, temperature: float, pull: Array, tolerance: float) -> Solution:

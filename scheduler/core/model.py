@@ -13,6 +13,7 @@ from scheduler.core import effect, habits
 from scheduler.core.effect import DISCOUNT, LONGEST, Calls, Effect
 from scheduler.core.features import PATTERNS, Features, Rows
 from scheduler.core.habits import Examples, Habits
+from scheduler.records import Log
 
 
 def log_loss(p: Array, y: Array, weight: Array | None = None) -> float:
@@ -121,3 +122,15 @@ def this_week(view: View, first_week: Gains, shock: Tensor | float) -> tuple[Arr
     shift = (called.logit(1e-6) - plain.logit(1e-6)).double()
     logit = view.logit.double() + shock
     return logit.sigmoid().numpy(), (logit + shift).sigmoid().numpy()
+
+
+def still_sent(log: Log) -> Array:
+    """Each mother's chance that messages are still being sent to her. If they are not, a call can add nothing.
+
+    It is 1 unless she has had no row for four logged weeks. Then it is the share of such mothers whose rows resumed.
+    """
+    logged = 1 << np.flatnonzero(bits.unpack(np.array(bits.anyone(log.observed))))
+    last, before = logged[:4].sum(), logged[4:8].sum()
+    silent = (log.observed & last == 0) & (log.active & last == last)
+    was_silent = (log.observed & before == 0) & (log.active & (last | before) == last | before) & (before > 0)
+    return np.where(silent, ((was_silent & ~silent).sum() + 1) / (was_silent.sum() + 1), 1)

@@ -13,7 +13,7 @@ from scheduler.bits import Array
 from scheduler.records import Columns
 
 DEFAULT = "shrunk_doubly_robust"
-MISFIT = 0.12  # as a share of the forecast
+MISFIT = 0.18  # as a share of the forecast
 LEAST_CALLS = 10  # the effective sample size under which no number is given
 RARE = 0.05  # an estimated chance under this part of the usual one means that staff never call such mothers
 CERTAIN = 0.99

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from scheduler import bits, shipped
 from scheduler.bits import Array
 from scheduler.config import Settings
+from scheduler.errors import FaircallError
 from scheduler.records import NEVER, day_number
 from scheduler.sources import values
 from scheduler.sources.chunk import Chunk, Tally
@@ -75,7 +76,10 @@ def summarise(chunks: Iterable[Chunk], settings: Settings, week: date) -> pa.Tab
         engine.execute("SET enable_progress_bar = false")
         for schema, alike in groupby(batches(), lambda batch: batch.schema):
             engine.register("calls", pa.RecordBatchReader.from_batches(schema, alike))
-            parts.append(engine.sql(query(), params=parameters(settings, week)).to_arrow_table().cast(STATES))
+            try:
+                parts.append(engine.sql(query(), params=parameters(settings, week)).to_arrow_table().cast(STATES))
+            except duckdb.OutOfMemoryException:
+                raise FaircallError('the call log has too many mothers for this memory; see engine = "spark"') from None
     if failures:
         raise failures[0]
     return pa.concat_tables(parts)

@@ -30,6 +30,8 @@ def _parquet(origin: str, opener: Callable[[], IO[bytes]], settings: Settings, t
         header = metadata.schema.to_arrow_schema().names
         headers = {name: header[k] for name, k in layout.match(origin, header, settings, tally).items()}
         wanted, done = sorted(set(headers.values())), 0
+        if nested := [f.name for f in metadata.schema.to_arrow_schema() if f.name in wanted and f.type.num_fields]:
+            raise InputError(f"{origin}, column {nested[0]}: holds lists or records, not single values")
         for group in map(metadata.row_group, range(metadata.num_row_groups)):
             for column in map(group.column, range(group.num_columns)):
                 if column.path_in_schema in wanted and column.total_uncompressed_size > MAX_FIELD * (

@@ -100,3 +100,9 @@ def test_shrinkage_silences_a_block_of_noise():
     plain = np.linalg.lstsq(x, y)[0]
     assert np.abs(weights[2:]).sum() < 0.8 * np.abs(plain[2:]).sum()
     np.testing.assert_allclose(weights[:2], plain[:2], rtol=0.05)
+
+
+def test_mothers_whose_messages_have_stopped_rank_last(site):
+    finished = site.roster.query("end_date < '2026-05-01'")["user_id"].astype(str)
+    site.save(beneficiaries=site.roster.drop(columns="end_date")).configure("exploration = 0").run()
+    assert site.scores()["eligible"].reindex(finished).sum() > 50 and not set(site.listed()) & set(finished)
