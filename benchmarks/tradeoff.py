@@ -3,6 +3,7 @@
 python benchmarks/tradeoff.py
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -14,28 +15,30 @@ from scheduler.evaluation import Replay
 from scheduler.simulation.worlds import WORLDS
 
 
-def once(name, seed):
-    with lived(WORLDS[name], seed, horizon=8) as (settings, cohort, _, past):
+def once(gap, seed):
+    with lived(replace(WORLDS["plain"], income_gap=gap), seed, horizon=8) as (settings, cohort, _, past):
         replay = Replay(settings, cohort, cohort.draws, np.ones(len(cohort.state), bool))
     gains, rows = past[replay.data.ago, replay.data.mothers], []
     for weight in WEIGHTS:
         losses, sizes = zip(*replay.losses[weight], strict=True)
         value, loss = 100 * np.average(gains, weights=replay.chances[weight]), np.average(losses, weights=sizes)
-        rows.append({"fairness": weight, "value": value, "loss": loss, "kl": replay.row(weight)["kl"]})
+        rows.append({"gap": gap, "fairness": weight, "value": value, "loss": loss, "kl": replay.row(weight)["kl"]})
     return rows
 
 
 if __name__ == "__main__":
-    means = repeat(once, [("plain", seed) for seed in range(10)]).groupby("fairness").mean()
-    print(
-        means.assign(value_lost=1 - means["value"] / means["value"][0], kl_fall=means["kl"][0] / means["kl"]).round(4)
-    )
+    gaps = {1.0: "Wide income gap", 0.25: "Narrow income gap"}
+    results = repeat(once, [(gap, seed) for gap in gaps for seed in range(6)])
     figure, panels = plt.subplots(1, 3, figsize=(10, 2.9), layout="constrained")
     titles = {"value": "True engaged weeks per 100 calls", "loss": "Predictive loss", "kl": "KL (log scale)"}
-    for panel, (column, title) in zip(panels, titles.items(), strict=True):
-        panel.plot([f"{weight:g}" for weight in means.index], means[column], "o-")
-        panel.set(title=title, xlabel="Fairness weight λ")
-    panels[0].set_ylim(0, 1.1 * means["value"].max())
-    panels[1].set_ylim(means["loss"].mean() + np.array([-0.005, 0.005]))
+    for (gap, label), style in zip(gaps.items(), ("o-", "s--"), strict=True):
+        means = results[results["gap"] == gap].groupby("fairness").mean()
+        print(means.assign(lost=1 - means["value"] / means["value"][0], fall=means["kl"][0] / means["kl"]).round(4))
+        for panel, (column, title) in zip(panels, titles.items(), strict=True):
+            panel.plot([f"{weight:g}" for weight in means.index], means[column], style, label=label)
+            panel.set(title=title, xlabel="Fairness weight λ")
+    panels[0].set_ylim(0, None)
+    panels[0].legend(loc="lower left")
+    panels[1].set_ylim(results["loss"].mean() + np.array([-0.005, 0.005]))
     panels[2].set_yscale("log")
     figure.savefig(Path(__file__).parent.parent / "docs/tradeoff.png", dpi=90)

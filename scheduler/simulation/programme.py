@@ -43,9 +43,10 @@ class Programme:
         unseen = world.hidden * np.where(rng.random(n) < 0.33, rng.normal(0.6, 0.25, n), rng.normal(-0.3, 0.45, n))
         self.interest = 0.25 + 0.2 * taste + 0.04 * (income - 2) + unseen
         self.habit = 0.55 + 1.3 * world.hidden * (rng.beta(2, 2.5, n) - 0.44)
-        self.answers = np.clip(0.47 + 0.055 * income - 0.12 * shared + 0.1 * unseen, 0.05, 0.95)
+        wealth = world.income_gap * (income - 2)
+        self.answers = np.clip(0.58 + 0.055 * wealth - 0.12 * shared + 0.1 * unseen, 0.05, 0.95)
         by_roster = {
-            "trend": np.exp(0.35 * openness + 0.06 * (income - 2) - 0.06),
+            "trend": np.exp(0.35 * openness + 0.06 * wealth - 0.06),
             "pockets": 0.35 + 1.6 * ((births == 0) ^ (school > 1)) * (age < 28),
             "none": 1.0,
         }[world.responders]

@@ -11,6 +11,7 @@ class World:
     weeks: int = 26  # of history in the log
     call_share: float = 0.01  # of the enrolled, called by staff each week of that history
     hidden: float = 1.0  # the scale of the differences that no roster column shows
+    income_gap: float = 1.0  # the scale of how much more the better-off answer and respond
     wander: float = 0.2  # the spread of each mother's slowly drifting interest
     shocks: float = 0.05  # the spread of a week's luck that all share
     bad_weeks: float = 0.0  # the share of weeks in which almost everyone listens less
