@@ -7,6 +7,8 @@ from datetime import date, timedelta
 from importlib import import_module
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from scheduler import eligibility, extraction, handover, history, outputs
 from scheduler.audit import audit as audit_list
 from scheduler.config import Settings
@@ -107,7 +109,8 @@ def allocate(run: Run) -> None:
         log.info("Drawing the list")
         from scheduler import allocation
 
-        run.put("allocate", allocation.allocate(run.settings, run.get("extract"), run.get("predict")))
+        with threadpool_limits(1, "blas"):  # its matrices are so small that threads only wait for each other
+            run.put("allocate", allocation.allocate(run.settings, run.get("extract"), run.get("predict")))
 
 
 def audit(run: Run) -> None:

@@ -54,7 +54,7 @@ def _solve(quotas: Quotas, wanted: Array | None, least: Array) -> Array | None:
 
     audited, cut = np.flatnonzero(fair > 0).tolist(), set[tuple[int, int]]()
     near = [fair] if wanted is None else [fair, wanted @ quotas.member]
-    found, gap = None, {} if wanted is None else {"mip_rel_gap": 0.1}  # nearly the nearest is near enough
+    found = None
     while fresh := {(g, max(1, int(n[g]) + step)) for n in near for g in audited for step in (-1, 0, 1)} - cut:
         cut |= fresh
         g, j = np.array(sorted(fresh)).T
@@ -62,7 +62,7 @@ def _solve(quotas: Quotas, wanted: Array | None, least: Array) -> Array | None:
         limits.append(
             LinearConstraint(logs[g] - slope[:, None] * calls[g], ub=_SCALE * np.log(j / fair[g]) - slope * j)
         )
-        result = milp(cost, constraints=limits, integrality=counts.sum(0), bounds=Bounds(low, high), options=gap)
+        result = milp(cost, constraints=limits, integrality=counts.sum(0), bounds=Bounds(low, high))
         if result.x is None:
             return None
         found = np.round(result.x[:cells]).astype(np.int64)
