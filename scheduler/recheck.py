@@ -19,27 +19,47 @@ from scheduler.sources import inputs
 from scheduler.sources.roster import find
 from scheduler.storage import LIVE, Week
 
-_MISSING = "no longer on the roster"
+_REASONS = np.array([*eligibility.REASONS, "no longer on the roster"])
 
 
-def _groups(roster: Roster, rows: Array, audit: dict[str, Any]) -> Array:
-    """[attribute, mother]: her group in the published audit, or -1."""
-    found = []
-    for result in (audit, *audit["other_attributes"]):
-        labels = roster.attributes[result["attribute"]]
-        position = {key(name): g for g, group in enumerate(result["groups"]) for name in group["members"]}
-        of_label = np.array([position.get(key(name), -1) for name in labels.names])
-        found.append(np.where(rows >= 0, of_label[labels.codes[rows]], -1))
-    return np.array(found)
+class _Groups:
+    """Each scored mother's group in the published audit, or -1, for every attribute."""
+
+    def __init__(self, roster: Roster, rows: Array, audit: dict[str, Any]) -> None:
+        results, found = [audit, *audit["other_attributes"]], []
+        for result in results:
+            labels = roster.attributes[result["attribute"]]
+            position = {key(name): g for g, group in enumerate(result["groups"]) for name in group["members"]}
+            of_label = np.array([position.get(key(name), -1) for name in labels.names])
+            found.append(np.where(rows >= 0, of_label[labels.codes[rows]], -1))
+        self.of = np.array(found)
+        self.published = [np.array([group["calls"] for group in result["groups"]]) for result in results]
+
+    def count(self, mothers: Array) -> list[Array]:
+        pairs = zip(self.of[:, mothers], self.published, strict=True)
+        return [np.bincount(groups[groups >= 0], minlength=len(calls)) for groups, calls in pairs]
+
+    def owed(self, mother: int, listed: Array) -> Array:
+        """Her groups or, if she has left the roster, those that are now short."""
+        short = [np.argmax(before - now) for before, now in zip(self.published, self.count(listed), strict=True)]
+        return np.where(self.of[:, mother] >= 0, self.of[:, mother], short)
 
 
-def _replacement(wanted: Array, groups: Array, free: Array, merit: Array) -> int | None:
-    """The best free mother in all of the wanted groups, else in the income group, else in any."""
-    same = groups == wanted[:, None]
-    for pool in (free & same.all(0), free & same[0], free):
-        if pool.any():
-            return int(np.where(pool, merit, -np.inf).argmax())
-    return None
+def _refill(rank: Array, vacated: dict[int, int], groups: _Groups, merit: Array, phones: Array) -> list[int]:
+    """Gives each vacated rank to the best mother of the same groups, else of the same income, else of any.
+
+    `merit` is minus infinity for those who may not be called. Returns the mothers added to `rank`.
+    """
+    added = []
+    for old, place in vacated.items():
+        same = groups.of == groups.owed(old, np.flatnonzero(rank))[:, None]
+        for pool in (same.all(0), same[0], True):
+            if (offers := np.where(pool, merit, -np.inf)).max() > -np.inf:
+                added.append(new := int(offers.argmax()))
+                rank[new], merit[new] = place, -np.inf
+                merit[(phones == phones[new]) & (phones >= 0)] = -np.inf
+                break
+    return added
 
 
 def recheck(settings: Settings, monday: date) -> str:
@@ -47,61 +67,45 @@ def recheck(settings: Settings, monday: date) -> str:
     if not (version := week.version()):
         raise InputError(f"{week.folder}: the week is not published, so there is no list to recheck")
     manifest, facts = week.manifest(version), json.loads(week.read("summary.json", version))
+    scores, draw = (history.table(week, f"{name}.parquet", version) for name in ("scores", "draw"))
     # The list is judged by the attributes that it was drawn under.
     settings = Settings.model_validate(dict(settings) | {"second_attribute": manifest["settings"]["second_attribute"]})
-    roster, scores = inputs.read_roster(settings), history.table(week, "scores.parquet", version)
+    roster = inputs.read_roster(settings)
     rows = find(roster.ids, scores["user_id"])
     faults, _ = drift.compare(roster, int((rows >= 0).sum()), facts["roster"], settings)
-    reason = np.where(rows >= 0, eligibility.gone(roster, monday)[rows], len(eligibility.REASONS))
-    rank, groups = scores["rank"].to_numpy().copy(), _groups(roster, rows, facts["audit"])
-    broken = bool(faults) and not settings.accept_roster_change
+    if not faults and (rows >= 0).mean() < drift.SHRINK:
+        faults.append(f"{(rows < 0).sum():,} of the week's {len(rows):,} ids are no longer on it")
     # A roster that looks broken still withdraws those whom it marks, but is trusted for nothing else.
-    leaving = np.flatnonzero((rank > 0) & (reason > 0) & ~(broken & (rows < 0)))
     advice = [f"roster: {fault}. Mend it, or go on with --accept-roster-change" for fault in faults]
+    broken = bool(faults) and not settings.accept_roster_change
+    reason = np.where(rows >= 0, eligibility.gone(roster, monday)[rows], 0 if broken else len(_REASONS) - 1)
+    leaving = np.flatnonzero(scores["selected"] & (reason > 0))
     if not len(leaving):
         week.install()
         if broken:
             raise InputError(*advice)
         return f"Nobody on the list for {monday} has left or opted out. Nothing changed."
 
-    draw, phones = history.table(week, "draw.parquet", version), eligibility.numbers(roster, rows)
-    ever = scores["user_id"].isin(draw["user_id"][draw["listed"]]).to_numpy()
-    free = scores["eligible"].to_numpy() & (reason == 0) & ~ever & ~np.isin(phones, phones[ever & (phones >= 0)])
-    counts = [
-        np.array([g["calls"] for g in a["groups"]]) for a in (facts["audit"], *facts["audit"]["other_attributes"])
-    ]
-    staying = (rank > 0) & ~np.isin(np.arange(len(rank)), leaving)
-    added = []
-    for old in leaving:
-        wanted = groups[:, old]
-        for k in np.flatnonzero(
-            wanted < 0
-        ).tolist():  # she has left the roster, and her group is the one that is now short
-            kept = np.bincount(groups[k, staying & (groups[k] >= 0)], minlength=len(counts[k]))
-            wanted[k] = np.argmax(counts[k] - kept)
-        new = None if broken else _replacement(wanted, groups, free, scores["index"].to_numpy())
-        if new is not None:
-            rank[new], staying[new] = rank[old], True
-            free &= (phones != phones[new]) | (phones < 0)
-            free[new] = False
-            added.append(new)
-        rank[old] = 0
-    for k, count in enumerate(counts):
-        if broken:  # its labels cannot be trusted either
-            np.subtract.at(count, groups[k, leaving], count[groups[k, leaving]] > 0)
-        else:
-            count[:] = np.bincount(groups[k, staying & (groups[k] >= 0)], minlength=len(count))
-
-    order = np.flatnonzero(rank)[np.argsort(rank[rank > 0])]
-    frame = sheet.call_list(roster, rows[order]).assign(rank=rank[order], user_id=scores["user_id"].array[order])
+    rank, groups = scores["rank"].to_numpy().copy(), _Groups(roster, rows, facts["audit"])
+    vacated = dict(zip(leaving.tolist(), rank[leaving].tolist(), strict=True))
+    rank[leaving] = 0
     if broken:
-        frame = sheet.from_csv(week.read("call_list.csv", version))
-        frame = frame[frame["rank"].isin(rank[order])]
-    why = np.array([*eligibility.REASONS, _MISSING])[reason[leaving]]
-    withdrawn = scores.iloc[leaving][["rank", "user_id"]].assign(reason=why)
+        added, frame = [], sheet.from_csv(week.read("call_list.csv", version))
+        frame = frame[frame["rank"].isin(rank[rank > 0])]
+        calls = [(n - gone).clip(0) for n, gone in zip(groups.published, groups.count(leaving), strict=True)]
+    else:
+        ever = scores["user_id"].isin(draw["user_id"][draw["listed"]]).to_numpy()
+        phones = eligibility.numbers(roster, rows)
+        free = scores["eligible"] & (reason == 0) & ~ever & ~np.isin(phones, phones[ever & (phones >= 0)])
+        added = _refill(rank, vacated, groups, np.where(free, scores["index"], -np.inf), phones)
+        order = np.flatnonzero(rank)[np.argsort(rank[rank > 0])]
+        frame = sheet.call_list(roster, rows[order]).assign(rank=rank[order], user_id=scores["user_id"].array[order])
+        calls = groups.count(order)
+
+    withdrawn = scores.iloc[leaving][["rank", "user_id"]].assign(reason=_REASONS[reason[leaving]])
     if "withdrawn.csv" in manifest["files"]:
         withdrawn = pd.concat([sheet.from_csv(week.read("withdrawn.csv", version)), withdrawn])
-    facts |= {"audit": reaudit(facts["audit"], counts), "withdrawn": len(withdrawn)}
+    facts |= {"audit": reaudit(facts["audit"], calls), "withdrawn": len(withdrawn)}
     files = {
         **outputs.verdict_files(facts),
         **outputs.list_files(frame, monday, live=True),

@@ -63,3 +63,9 @@ def test_a_sheet_that_callers_typed_in_is_kept(site):
 
 def test_an_unpublished_week(site):
     assert "not published" in site.do("recheck").err
+
+
+def test_ids_that_stop_matching_do_not_empty_the_list(site):
+    before = site.run()
+    result = site.save(beneficiaries=site.roster.assign(user_id=site.roster["user_id"] + 10**6)).do("recheck")
+    assert result.code == 2 and "no longer on it" in result.err and site.listed() == before
