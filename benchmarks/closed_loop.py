@@ -26,13 +26,16 @@ def run(world, seed, weeks, **options):
         return outcomes, json.loads((outcomes[-1].folder / "summary.json").read_bytes())["model"]["effect"]
 
 
-def learning(name, seed, exploration):
-    world = replace(WORLDS[name], mothers=15_000, weeks=8, call_share=0)
+def learning(name, seed, history, exploration):
+    """The programme has `history` weeks of listening in its log, and has never made a service call."""
+    world = replace(WORLDS[name], mothers=15_000, weeks=history, call_share=0)
     outcomes, effect = run(world, seed, 30, budget=150, **{"exploration": exploration} if exploration else {})
     gains, random = (np.array([getattr(week, field) for week in outcomes]) for field in ("gain", "random_gain"))
     ratios = {"ratio": gains.sum() / random.sum(), "last_ten": gains[20:].sum() / random[20:].sum()}
     worst, proven = max(week.kl for week in outcomes), (effect["randomised"]["low"] or 0) > 0
-    return [{"world": name, "exploration": str(exploration or "default"), **ratios, "kl": worst, "proven": proven}]
+    return [
+        {"world": name, "case": f"{history} weeks, {exploration or 'default'}", **ratios, "kl": worst, "proven": proven}
+    ]
 
 
 def no_effect(seed):
@@ -44,10 +47,9 @@ def no_effect(seed):
 if __name__ == "__main__":
     seeds = range(int(sys.argv[1]) if sys.argv[1:] else 1)
     worlds = ("plain", "drifting", "late", "reminder", "pockets")
-    results = repeat(
-        learning, [(name, seed, share) for name in worlds for seed in seeds for share in (None, 0.15, 0.3)]
-    )
-    print(results.pivot_table("ratio", "exploration", "world", margins=True).round(2))
-    print(results.groupby("exploration").agg({"last_ten": "mean", "kl": "max", "proven": "mean"}).round(4))
+    cases = [(26, None), (26, 0.15), (8, None)]
+    results = repeat(learning, [(name, seed, *case) for name in worlds for seed in seeds for case in cases])
+    print(results.pivot_table("ratio", "case", "world", margins=True).round(2))
+    print(results.groupby("case").agg({"last_ten": "mean", "kl": "max", "proven": "mean"}).round(4), flush=True)
     claims = repeat(no_effect, [(seed,) for seed in range(20)])
     print(f"With no effect, a gain was claimed in {claims.any(axis=1).sum()} of 20 seeds:", claims.sum().to_dict())

@@ -39,7 +39,7 @@ def summary(rows):
 
 
 if __name__ == "__main__":
-    names, repeats = list(WORLDS), int(sys.argv[1]) if sys.argv[1:] else 117
+    names, repeats = list(WORLDS), int(sys.argv[1]) if sys.argv[1:] else 108
     results = repeat(once, [(names[seed % len(names)], seed) for seed in range(1000, 1000 + repeats)])
     print(results.groupby(["policy", "estimator"]).apply(summary).round(3).to_string())
     default = results[(results["estimator"] == ope.DEFAULT) & (results["policy"] == "fair_soft_topk")]

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from scheduler import bits
 from scheduler.bits import Array
+from scheduler.core.features import ANSWERS
 from scheduler.core.habits import Habits, log_chances
 from scheduler.core.regression import shrinkage
 from scheduler.core.whittle import whittle_index
@@ -49,7 +50,7 @@ def _prior(habits: int, width: int) -> dict[str, tuple[Array, Array]]:
         "answers_by_logit": normal(0.1, 0.2),
         "answers_by_habit": normal([0] * (habits - 1) + [-2], [0.15] * (habits - 1) + [1.5], habits),
         "response_weights": normal(0, 1e-3, width),
-        "answer_weights": normal(0, 1e-3, width),
+        "answer_weights": normal(np.append(np.zeros(width), ANSWERS)[-width:], 1e-3, width),
     }
 
 
@@ -171,9 +172,12 @@ def fit(habits: Habits, calls: Calls | None, blocks: Array) -> Effect:
             curvature = calls.weight * slope**2
             x = calls.x - curvature @ calls.x / (curvature.sum() + 1e-9)  # the intercept is free
             hessian = ((x.T * curvature) @ x).double().numpy()
-            pull = (x.T @ (calls.weight * slope)).numpy() + hessian @ weights[name].numpy()
+            pull = (x.T @ (calls.weight * slope)).numpy() + hessian @ (weights[name].numpy() - prior[name][0])
             found, variances = shrinkage(hessian, pull, blocks, typical=0.02)
-            weights[name], prior[name] = torch.from_numpy(found).float(), (0 * found, variances**0.5)
+            weights[name], prior[name] = (
+                torch.from_numpy(prior[name][0] + found).float(),
+                (prior[name][0], variances**0.5),
+            )
             precisions.append(torch.from_numpy(hessian + np.diag(1 / variances)).float())
         effect = _maximise(Effect(effect.logits, weights, precisions[0]), calls, prior, iterations)
     return effect

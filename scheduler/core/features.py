@@ -11,8 +11,10 @@ from scheduler.records import Cohort, Labels, Log
 CATEGORIES = 24  # the most common of a column; the rest share a zero
 AFTERGLOW = 4  # weeks from a service call in which her listening is not taken for her habit
 RECENT = 12
-SHARED, CUES = 8, 17  # how many of the history's first columns the effect reads, and the model of staff's choices
+SHARED, CUES = 9, 18  # how many of the history's first columns the effect reads, and the model of staff's choices
 PATTERNS = 10
+# The prior on those columns for answering a service call: she did before, and she still picks up messages.
+ANSWERS = (0, 0, 0, 0, 0.2, -0.2, 0, -0.2, 0.2)
 
 
 def _standardised(columns: Array, share: Array) -> Array:
@@ -62,10 +64,11 @@ def _history(log: Log, tenure: Array, left: Array, counts: Array) -> list[Array]
 
     brief, silence = log.brief & ~log.engaged, run(log.engaged)
     state, quiet, seen = log.state - 0.5, np.log1p(count(silence)), count(log.observed)
+    chances = seen - count(log.engaged) / 2  # to pick up briefly: a message that she hears through is not one
     columns = [
         2 * state, quiet - 0.6, 4 * (count(log.engaged) + 1) / (seen + 2) - 2, np.minimum(tenure, 104) / 26 - 1.3,
         count(log.reached).clip(0, 3), count(log.missed).clip(0, 3), 2 * ((log.reached & 255) > 0),
-        np.log1p(count(run(log.engaged | log.brief))) - 0.5,
+        np.log1p(count(run(log.engaged | log.brief))) - 0.5, 8 * (count(log.brief) + 1) / (chances + 5) - 1.6,
     ]  # fmt: skip
     columns += [np.log1p(count(run(log.observed & ~log.engaged))) - 0.8, np.log1p(seen) - 2.5, log.observed & 1 == 0]
     columns += [
