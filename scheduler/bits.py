@@ -32,11 +32,6 @@ def weeks_since(mask: Array) -> Array:
     return count((mask - 1) & ~mask & ALL)
 
 
-def pack(flags: Array) -> Array:
-    """Flags[..., ago] as masks."""
-    return (flags.astype(np.int64) << np.arange(flags.shape[-1])).sum(-1)
-
-
 def unpack(mask: Array, weeks: int = WEEKS) -> Array:
     return at(mask[..., None], np.arange(weeks))
 

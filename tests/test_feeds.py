@@ -35,11 +35,14 @@ def test_a_gap_in_the_last_week_stops_unless_accepted(site, clean, fault):
     assert (cohort.state == np.where(unseen, truth.log.rewind(slice(None), 1).state, truth.state)).all()
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.parametrize("silent_week", ["unknown", "not_engaged"])
+# In an activity log, a thin day or a thin week looks like a holiday.
+PAST = [(f, "unknown") for f in FAULTS] + [
+    (f, "not_engaged") for f in FAULTS if f not in ("stops midweek or", "covers only part")
+]
+
+
+@pytest.mark.parametrize(("fault", "silent_week"), PAST)
 def test_a_past_outage_is_unobserved_not_disengaged(site, clean, fault, silent_week):
-    if silent_week == "not_engaged" and fault in ("stops midweek or", "covers only part"):
-        pytest.skip("in an activity log these look like a holiday")
     cohort, truth = spoil(site, 3, FAULTS[fault]).cohort(silent_week=silent_week), clean.cohort()
     disengaged = bits.at(cohort.log.observed & ~cohort.log.engaged, 3)
     assert not (disengaged & bits.at(truth.log.engaged, 3)).any() and "2026-05-04" in cohort.facts["warnings"][0]
