@@ -128,7 +128,11 @@ def gather(states: pa.Table, roster_ids: pd.Series, first: date, week: date, tal
     shape = (1 - (first - week).days // 7 // bits.WEEKS, len(roster_ids) + len(strangers.dictionary))
     kept = np.flatnonzero((block >= 0) & (block < shape[0]))
     cells, masks = block[kept] * shape[1] + mothers[kept], {}
+    # ufunc.at is slow, so it merges only the rows that share a cell with another.
+    shared = np.flatnonzero(np.bincount(cells)[cells] > 1)
     for name in MASKS:
-        masks[name] = np.zeros(shape, np.int64)
-        np.bitwise_or.at(masks[name].reshape(-1), cells, column(name)[kept])
+        flat, found = np.zeros(shape[0] * shape[1], np.int64), column(name)[kept]
+        flat[cells] = found
+        np.bitwise_or.at(flat, cells[shared], found[shared])
+        masks[name] = flat.reshape(shape)
     return Feed(week, masks, first_day)
