@@ -48,7 +48,7 @@ def _prior(habits: int, width: int) -> dict[str, tuple[Array, Array]]:
         "responds": normal(0, 0.7),
         "answers": normal(0.3, 1.5),
         "answers_by_logit": normal(0.1, 0.2),
-        "answers_by_habit": normal([0] * (habits - 1) + [-2], [0.15] * (habits - 1) + [1.5], habits),
+        "answers_by_habit": normal([0] * (habits - 1) + [-2], [0.45] * (habits - 1) + [1.5], habits),
         "response_weights": normal(0, 1e-3, width),
         "answer_weights": normal(np.append(np.zeros(width), ANSWERS)[-width:], 1e-3, width),
     }
