@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scheduler import bits, drift, eligibility, feed
+from scheduler import drift, eligibility, feed
 from scheduler.bits import Array
 from scheduler.config import Settings
 from scheduler.errors import InputError
@@ -53,7 +53,7 @@ def cohort(inputs: Inputs, past: Past, week: date, settings: Settings) -> Cohort
     health = feed.inspect(active, [day[:size] for day in days], engaged, scheduled)
 
     called, reached, missed = inputs.attempts.masks(size, week)
-    pending = past.listed & ~bits.anyone(past.listed & called)
+    pending = inputs.attempts.pending(past.listed, called, week)
     reason = eligibility.reasons(roster, week, called, pending, settings)
     enrolled = (reason == 0) | (reason > eligibility.OPTED_OUT)
 
@@ -116,7 +116,7 @@ def cohort(inputs: Inputs, past: Past, week: date, settings: Settings) -> Cohort
         "fingerprints": {
             "beneficiaries": _roster_digest(roster),
             "calls": digest([observed, log.engaged, log.brief, log.long, log.two_days, log.four_days, log.weekend]),
-            "interventions": digest([called, reached, missed]),
+            "interventions": digest([called, reached, missed, pending]),
             "earlier_lists": digest([past.listed]),
         },
     }

@@ -59,7 +59,7 @@ class Log:
     reached: Array
     missed: Array  # attempted and known not to have reached her
     listed: Array  # on a published list
-    pending: Array  # listed, in a week whose outcomes have not come back
+    pending: Array  # listed, and her outcome has not come back
     eligible: Array
 
     @property

@@ -109,6 +109,16 @@ def test_the_listed_rest_until_outcomes_show_that_they_were_not_dialled(site):
     assert eligible.reindex(first[10:]).dropna().all()
 
 
+def test_a_sheet_split_among_callers_speaks_only_for_its_own_rows(site):
+    site.remove("interventions")
+    listed = site.run(week=weeks_on(-1))
+    part = pd.DataFrame({"user_id": listed[:20], "intervention_date": "", "list_week": str(weeks_on(-1))})
+    site.write("interventions/first.csv", part.assign(outcome=["reached"] * 10 + [""] * 10).to_csv(index=False)).run()
+    eligible = site.scores()["eligible"]
+    assert eligible.reindex(listed[10:20]).dropna().mean() == 1
+    assert eligible.reindex(listed[:10] + listed[20:]).dropna().mean() == 0
+
+
 def test_an_older_week_is_sent_to_backfill(site):
     site.run()
     assert "faircall backfill --from 2026-05-25" in site.refusal(week=weeks_on(-1))
