@@ -37,7 +37,8 @@ if __name__ == "__main__":
         for panel, (column, title) in zip(panels, titles.items(), strict=True):
             panel.plot([f"{weight:g}" for weight in means.index], means[column], style, label=label)
             panel.set(title=title, xlabel="Fairness weight λ")
-    panels[0].set_ylim(0, None)
+            panel.tick_params(labelsize=8)
+    panels[0].set_ylim(0, results["value"].max())
     panels[0].legend(loc="lower left")
     panels[1].set_ylim(results["loss"].mean() + np.array([-0.005, 0.005]))
     panels[2].set_yscale("log")
