@@ -70,3 +70,15 @@ def lasting(mask: Array, weeks: int) -> Array:
 def anyone(mask: Array) -> int:
     """The weeks in which any mother has her bit set."""
     return int(np.bitwise_or.reduce(mask))
+
+
+def positions(mask: int) -> Array:
+    """The weeks that are set in one mask, newest first."""
+    return np.flatnonzero(unpack(np.array(mask)))
+
+
+def mark(size: int, mothers: Array, ago: Array) -> Array:
+    """Masks for `size` mothers, with each of these mothers' weeks set."""
+    mask = np.zeros(size, np.int64)
+    np.bitwise_or.at(mask, mothers, np.int64(1) << ago)
+    return mask

@@ -44,8 +44,8 @@ class Replay:
 
     def __init__(self, settings: Settings, cohort: Cohort, stored: Draws, sample: Array) -> None:
         self.standard, self.horizon = standards(settings, cohort, None)[0], decisions.horizon(cohort.log)
-        listed = bits.anyone(cohort.log.listed) & ~bits.recent(self.horizon - 1)
-        usable = np.flatnonzero(bits.unpack(listed | decisions.staff_weeks(cohort.log)))
+        listed = bits.anyone(cohort.log.listed) & ~int(bits.recent(self.horizon - 1))
+        usable = bits.positions(listed | decisions.staff_weeks(cohort.log))
         if not len(usable):
             stored = stored.take(stored.ago < 0)
         self.weeks = usable if len(usable) else np.arange(8)  # there is still a KL to sweep
@@ -87,13 +87,12 @@ class Replay:
         """Values are engaged weeks per 100 calls. KL is that of all the replayed weeks together."""
         chances, target = self.chances[policy].astype(float), self.standard.target
         found = asdict(ope.estimate(self.data, chances, estimator))
+        calls = np.bincount(self.groups[self.data.mothers], chances, len(target))
         return {
             **{name: found[name] and 100 * found[name] for name in ("value", "low", "high")},
             "ess": found["ess"],
             "model_value": 100 * chances @ self.data.effect / (chances.sum() or 1),
-            "kl": kl(target, np.bincount(self.groups[self.data.mothers], chances, len(target)))
-            if chances.any()
-            else None,
+            "kl": kl(target, calls) if chances.any() else None,
             "note": found["note"],
         }
 
@@ -118,7 +117,7 @@ def evaluate(settings: Settings, week: date) -> str:
         tradeoff.append({"fairness": weight, "value": row["value"], "predictive_loss": loss, "kl": row["kl"]} | row)
     report = page(
         "evaluation.html", week=week, weeks=len(replay.weeks), horizon=replay.horizon, chances=chances, titles=TITLES,
-        policies=policies, tradeoff=tradeoff, threshold=settings.kl_threshold,
+        policies=policies, tradeoff=tradeoff, threshold=settings.kl_threshold, estimator=ope.DEFAULT,
         ticks=[(k, f"{weight:g}") for k, weight in enumerate(WEIGHTS)][::2],
     )  # fmt: skip
     folder = Week.at(settings, EVALUATION, week).folder

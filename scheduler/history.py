@@ -84,8 +84,7 @@ class History:
         ago = self.draws.ago - (self.last - week).days // 7
         draws = Draws(self.draws.mothers, ago, self.draws.listed, self.draws.chance, self.draws.mass)
         draws = draws.take((ago >= 0) & (ago < bits.WEEKS))
-        listed = np.zeros(len(self.ids), np.int64)
-        np.bitwise_or.at(listed, draws.mothers[draws.listed], np.int64(1) << draws.ago[draws.listed])
+        listed = bits.mark(len(self.ids), draws.mothers[draws.listed], draws.ago[draws.listed])
         newest = max((day for day in self.versions if day < week), default=None)
         profile = json.loads(self._week(newest).read("summary.json"))["roster"] if newest else None
         return Past(listed, draws, profile, before(self.versions, week))

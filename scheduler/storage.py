@@ -24,6 +24,7 @@ FORMAT = 1
 MANIFEST = "manifest.json"
 LIVE, BACKFILL, EVALUATION = "weeks", "backfill", "evaluation"
 Files = dict[str, bytes]
+# zipfile raises the last two for a garbled compression method or encryption flag.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, NotImplementedError, RuntimeError)
 
 

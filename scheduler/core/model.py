@@ -55,7 +55,7 @@ class Listening:
     @property
     def shock(self) -> float:
         """Expected this week: the median of recent weeks, so that a holiday is not carried forward."""
-        logged = np.flatnonzero(bits.unpack(np.array(bits.anyone(self.features.log.observed))))[:5]
+        logged = bits.positions(bits.anyone(self.features.log.observed))[:5]
         return float(np.median(self.habits.shocks.numpy()[logged])) if len(logged) else 0.0
 
 
@@ -129,7 +129,7 @@ def still_sent(log: Log) -> Array:
 
     It is 1 unless she has had no row for four logged weeks. Then it is the share of such mothers whose rows resumed.
     """
-    logged = 1 << np.flatnonzero(bits.unpack(np.array(bits.anyone(log.observed))))
+    logged = 1 << bits.positions(bits.anyone(log.observed))
     last, before = logged[:4].sum(), logged[4:8].sum()
     silent = (log.observed & last == 0) & (log.active & last == last)
     was_silent = (log.observed & before == 0) & (log.active & (last | before) == last | before) & (before > 0)

@@ -19,13 +19,10 @@ def _rows(settings: Settings) -> list[dict[str, Any]]:
             with suppress(ValueError, KeyError, TypeError):  # a week that is being written, or a damaged file
                 audit = json.loads(week.folder.read("audit.json") or b"")
                 figures = {"kl": audit["kl"] and float(audit["kl"]), "threshold": float(audit["threshold"])}
-                verdict = (
-                    ("Ready" if kind == LIVE else "Passed")
-                    if audit["passed"]
-                    else "Changed by a recheck"
-                    if week.version()
-                    else "Held"
-                )
+                if audit["passed"]:
+                    verdict = "Ready" if kind == LIVE else "Passed"
+                else:
+                    verdict = "Changed by a recheck" if week.version() else "Held"
                 rows.append({"week": day, "kind": kind, "verdict": verdict, "calls": int(audit["calls"]), **figures})
     return sorted(rows, key=lambda row: row["week"])
 

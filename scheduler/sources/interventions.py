@@ -34,10 +34,9 @@ class Attempts:
     sheets: Array  # the Monday of the call sheet that the row is on, or NEVER
 
     def _mask(self, size: int, week: date, days: Array, rows: Array) -> Array:
-        ago, mask = (day_number(week) - 1 - days) // 7, np.zeros(size, np.int64)
+        ago = (day_number(week) - 1 - days) // 7
         within = rows & (self.days < day_number(week)) & (ago >= 0) & (ago < bits.WEEKS)
-        np.bitwise_or.at(mask, self.mothers[within], np.int64(1) << ago[within])
-        return mask
+        return bits.mark(size, self.mothers[within], ago[within])
 
     def masks(self, size: int, week: date) -> tuple[Array, Array, Array]:
         """The weeks before `week` in which each mother was called, reached, and known not to be reached."""
@@ -64,7 +63,7 @@ def read(chunks: Iterable[Chunk], roster_ids: pd.Series | None, settings: Settin
         day = np.where(undated, dates["list_week"], dates["intervention_date"])
         if not tally.problems:
             chunk.refuse("intervention_date", noted & (day == NEVER), "is blank, though there is an outcome", False)
-        outcome = np.where((undated & ~noted) | (day == NEVER), NOT_DIALLED, outcome)
+        outcome = np.where(undated & ~noted, NOT_DIALLED, outcome)
         tally.skipped["rows not dialled"] += int((outcome == NOT_DIALLED).sum())
         telling = (outcome != NOT_DIALLED) | (dates["list_week"] < NEVER)
         ids.append(values.ids(chunk).filter(telling))
