@@ -30,8 +30,8 @@ def lived(world, seed, horizon=None):
             past.insert(0, programme.gains(horizon) if horizon else None)
             export.live(programme, programme.staff_choice(), Path(folder), roster=programme.now == -1)
         settings = load(data=folder, out=f"{folder}/out", budget=round(world.call_share * world.mothers))
-        inputs, lists = stages.read(settings, WEEK, WEEK)
-        cohort = extraction.cohort(inputs, lists.past(WEEK), WEEK, settings)
+        inputs, people = stages.read(settings, WEEK, WEEK)
+        cohort = extraction.cohort(inputs, people, WEEK)
         rows = pd.Index(programme.ids).get_indexer(cohort.roster.ids.astype(int))
         yield settings, cohort, programme.gains()[rows], np.array(past)[:, rows] if horizon else None
 

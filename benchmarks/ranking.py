@@ -28,8 +28,8 @@ def main(folder, budget):
         evaluate(settings, WEEK)
         print(f"evaluate took {time.perf_counter() - start:.0f} s")
         table = pd.read_csv(f"{out}/evaluation/{WEEK}/policies.csv").pivot(index="policy", columns="estimator")["value"]
-        inputs, lists = stages.read(settings, WEEK, WEEK)
-        cohort = extraction.cohort(inputs, lists.past(WEEK), WEEK, settings)
+        inputs, people = stages.read(settings, WEEK, WEEK)
+        cohort = extraction.cohort(inputs, people, WEEK)
     mothers, everyone = np.flatnonzero(cohort.eligible), np.ones(len(cohort.state), bool)
     policies = Policies(settings, cohort, standards(settings, cohort, None)[0], everyone, np.random.default_rng(0))
     chances = policies.chances(mothers, 0, policies.listening.view(mothers, 0), budget)

@@ -18,8 +18,9 @@ The last error in the failed task's log names the cause. Nothing is published un
 | extract | a file, row or column is wrong | Mend it, and clear the task. |
 | extract | last week's log has a gap | Load it and clear the task, or trigger with *Accept a feed gap*. |
 | extract | the roster changed suddenly | Check the export. If it is right, trigger with *Accept a roster change*. |
+| extract | past service calls or lists have vanished | Put them back, and clear the task. |
 | audit | the week is held | Read its report. Trigger with the budget that it gives, or raise `kl_threshold`. |
-| any | the database or storage is down | It retries three times. After that, clear the task. |
+| any | the database or storage is down | It retries three times. Then clear the task or, in a replay, extract. |
 | any | a setting changed midway | Clear extract and everything downstream. |
 
 Running a published week again changes nothing, unless you tick *Replace*.
@@ -38,7 +39,7 @@ import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 from zoneinfo import ZoneInfo
 
@@ -47,6 +48,9 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundExceptio
 
 from scheduler import config
 from scheduler.errors import Held, InputError
+
+if TYPE_CHECKING:
+    from scheduler.stages import Run
 
 log = logging.getLogger(__name__)
 CALL_LIST = Asset("faircall_call_list")
@@ -83,12 +87,27 @@ def _no_retry() -> Iterator[None]:
         raise AirflowFailException(str(error)) from None
 
 
+def _run(plan: Plan) -> "Run":
+    from scheduler.stages import Run
+
+    week = date.fromisoformat(plan["week"])
+    return Run(_settings(plan["options"]), week, plan["backfill"], plan["replace"], plan["name"])
+
+
+def _abandon_replay(context: Any) -> None:
+    """A live run keeps its stages, so that clearing the failed task resumes it. A replay leaves nothing."""
+    from scheduler import stages
+
+    plan = context["ti"].xcom_pull(task_ids="extract")
+    if plan and plan["backfill"]:
+        stages.abandon(_run(plan))
+
+
 def _stage(name: str, plan: Plan) -> Plan:
     from scheduler import stages
 
     with _no_retry():
-        week = date.fromisoformat(plan["week"])
-        run = stages.Run(_settings(plan["options"]), week, plan["backfill"], plan["replace"], plan["name"])
+        run = _run(plan)
         stages.STAGES[name](run)
     return plan | {"folder": str(run.target.folder)}
 
@@ -117,7 +136,7 @@ def _timezone() -> str:
     catchup=False,
     doc_md=__doc__,
     tags=["faircall"],
-    default_args={"retries": 3, "retry_delay": timedelta(minutes=1), "on_failure_callback": _alert},
+    default_args={"retries": 3, "retry_delay": timedelta(minutes=1), "on_failure_callback": [_alert, _abandon_replay]},
     params={
         "week": Param(
             None, "Any day of it. Blank means the run's own.", type=["null", "string"], format="date", title="Week"

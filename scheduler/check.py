@@ -9,8 +9,8 @@ from scheduler.config import Settings
 
 
 def check(settings: Settings, week: date) -> str:
-    data, lists = stages.read(settings, week, week)
-    cohort = extraction.cohort(data, lists.past(week), week, settings)
+    data, people = stages.read(settings, week, week)
+    cohort = extraction.cohort(data, people, week)
     lines = [f"The inputs are sound for the week of {week}."]
     for tally in data.tallies:
         lines += [
@@ -34,5 +34,6 @@ def check(settings: Settings, week: date) -> str:
         bits.per_week(mask & log.active)[0] for mask in (log.observed, log.engaged, log.called)
     )
     lines += ["", f"Last week: {observed:,} observed, {engaged:,} engaged, {called:,} given a service call"]
+    lines += [f"To follow up: {len(cohort.follow_up):,}"]
     lines += [f"Features: {', '.join(cohort.roster.features) or 'none'}"]
     return "\n".join(lines + [f"Warning: {warning}" for warning in cohort.facts["warnings"]])

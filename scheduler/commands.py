@@ -44,8 +44,8 @@ def _with_settings(options: Namespace) -> str:
     from scheduler.records import monday
 
     given = {name: getattr(options, name) for name in _SETTINGS}
-    # These two only read a published list, whatever its size.
-    fallback: dict[str, object] = {"budget": 1} if options.command in ("explain", "recheck") else {}
+    # These make no list, so they need no budget.
+    fallback: dict[str, object] = {"budget": 1} if options.command in ("explain", "recheck", "reinstate") else {}
     fallback |= {"data": "data"} if options.command == "explain" else {}
     settings = config.load(options.config and Path(options.config), fallback, **given)
     if options.command == "backfill":
@@ -55,7 +55,14 @@ def _with_settings(options: Namespace) -> str:
     match options.command:
         case "run":
             folder = stages.complete(stages.Run(settings, week, replace=options.replace))
-            return f"Call list: {folder}/call_list.csv (and .xlsx)\nReport:    {folder}/report.html"
+            lines = [f"Call list: {folder}/call_list.csv (and .xlsx)", f"Report:    {folder}/report.html"]
+            if held := len((folder.read("follow_up.csv") or b"").splitlines()[1:]):
+                lines.append(f"Follow up: {folder}/follow_up.csv ({held:,} on hold)")
+            return "\n".join(lines)
+        case "reinstate":
+            from scheduler.reinstate import reinstate
+
+            return reinstate(settings, options.user_id, week)
         case "check":
             from scheduler.check import check
 

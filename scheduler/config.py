@@ -13,6 +13,7 @@ from pydantic import BaseModel, BeforeValidator, Field, SecretStr, ValidationErr
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from scheduler.errors import InputError
+from scheduler.outcomes import Outcome, plain
 
 CONTACTS = ("name", "phone", "language", "call_slots")
 FEATURES = (
@@ -31,7 +32,29 @@ OPTIONAL = {
 }
 Table = Literal["beneficiaries", "calls", "interventions"]
 Share = Annotated[float, Field(ge=0, le=1)]
-Location = Annotated[str, BeforeValidator(lambda x: str(x) if isinstance(x, Path) else x), Field(min_length=1)]
+_CREDENTIALS = re.compile(r"(?i)\b(password|passwd|pwd|secret|token)\s*[=:]|[^:]{2}:.*@")
+
+
+def _location(value: object) -> object:
+    if not isinstance(value, str | Path):
+        return value
+    place = str(value)
+    if "://" not in place and _CREDENTIALS.search(place) and not os.path.exists(place):
+        raise ValueError("looks like a database login; write it as postgresql://user:password@host/name or mysql://…")
+    return place
+
+
+def _cells(value: object) -> list[str]:
+    """One value stands for a list of one, and TOML's true or 1 for the text."""
+    return [str(cell) for cell in (value if isinstance(value, list | tuple) else [value])]
+
+
+def _outcome(value: object) -> object:
+    return plain(value).replace("dialed", "dialled") if isinstance(value, str) else value
+
+
+Location = Annotated[str, BeforeValidator(_location), Field(min_length=1)]
+Cells = Annotated[tuple[str, ...], BeforeValidator(_cells)]
 
 
 class Attribute(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -74,6 +97,9 @@ class Settings(BaseSettings):
     tables: dict[Table, str] = {}
     date_order: Literal["day_first", "month_first"] | None = None
     income_brackets: tuple[float, ...] | None = Field(None, min_length=1)
+    outcomes: dict[str, Annotated[Outcome, BeforeValidator(_outcome)]] = {}
+    callable_when: dict[str, Annotated[Cells, Field(min_length=1)]] = {}
+    ignore_columns: Cells = ()
     keeps_no_exclusions: bool = False
     max_doubtful_share: Share = 0.05
     accept_feed_gap: bool = False
@@ -102,6 +128,8 @@ class Settings(BaseSettings):
             raise ValueError("second_attribute.column must differ from income_bracket")
         if self.income_brackets and sorted(set(self.income_brackets)) != list(self.income_brackets):
             raise ValueError("income_brackets must rise")
+        if not all(map(plain, self.outcomes)):
+            raise ValueError("outcomes: a blank says nothing, and cannot be given a meaning")
         for table, mapping in self.columns.items():
             known = {name.lower() for name in (*self.wanted(table), *(FEATURES if table == "beneficiaries" else ()))}
             if unknown := [name for name in mapping if name.lower() not in known]:
@@ -146,8 +174,11 @@ class Settings(BaseSettings):
 
 
 def redact(location: str) -> str:
-    """A URL without its user, password and query."""
-    return re.sub(r"://.*@", "://", location, flags=re.S).split("?")[0] if "://" in location else location
+    """A URL without its user, password and options."""
+    if "://" not in location:
+        return location
+    place = re.sub(r"://.*@", "://", location, flags=re.S)
+    return re.split(r"[?;]|[\s&,]\w+=", place)[0]
 
 
 def _merge(low: dict[str, Any], high: dict[str, Any]) -> dict[str, Any]:

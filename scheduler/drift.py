@@ -18,6 +18,7 @@ def profile(roster: Roster, enrolled: int) -> dict[str, Any]:
         "enrolled": enrolled,
         "filled": roster.filled,
         "opted_out": int(roster.do_not_call.sum()),
+        "ruled_out": int(roster.ruled_out.sum()),
         "incomes": [key(name) for name in income.names],
     }
 
@@ -37,12 +38,14 @@ def compare(
     scale = min(1.0, now["rows"] / before["rows"])
     for name, count in before["filled"].items():
         left = roster.filled.get(name)
-        if left is None and (count or name != "end_date"):
+        if left is None and (count or name not in ("end_date", "phone")):
             faults.append(f"column {header[name]} has disappeared since the last list")
         elif left is not None and count and (not left or left < SHRINK * scale * count - 3):
             faults.append(f"column {header[name]} has gone blank: {left:,} cells are filled, down from {count:,}")
     if roster.filled.get("do_not_call") and now["opted_out"] < 0.5 * scale * before["opted_out"] - 1:
         faults.append(f"column {header['do_not_call']} marks {now['opted_out']:,}, down from {before['opted_out']:,}")
+    if now["ruled_out"] < 0.5 * scale * before.get("ruled_out", 0) - 1:
+        faults.append(f"callable_when excludes {now['ruled_out']:,}, down from {before['ruled_out']:,}")
     income = roster.attributes["income_bracket"]
     unseen = np.array([name not in [*before["incomes"], UNKNOWN] for name in now["incomes"]])
     if rows := int(unseen[income.codes].sum()):

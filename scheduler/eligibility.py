@@ -1,75 +1,136 @@
 """Who is enrolled in a week, who may be called, and why the others may not."""
 
+from dataclasses import dataclass
 from datetime import date
+from enum import IntEnum
 
 import numpy as np
 import pandas as pd
 
-from scheduler import bits
+from scheduler import bits, holds
 from scheduler.bits import Array
 from scheduler.config import Settings
-from scheduler.labels import phone_digits
-from scheduler.records import Roster, day_number, week_rng
+from scheduler.labels import NO_NUMBER
+from scheduler.records import Cause, FollowUp, Hold, Roster, day_number, week_rng
+from scheduler.resting import Contact
 
-# The first that applies is given. Those up to OPTED_OUT mean that she is not enrolled.
-REASONS = (
-    "eligible",
-    "not yet registered",
-    "past her planned end date",
-    "left the programme",
-    "asked not to be called",
-    "still in her warm-up weeks",
-    "resting after a service call",
-    "resting after a list whose outcomes are not in",
-    "shares a phone with a mother who won this week's lottery",
-)
-OPTED_OUT, SHARES_PHONE = 4, 8
+
+class Reason(IntEnum):
+    """Why she is not eligible. The first that applies is given."""
+
+    NONE = 0
+    NOT_REGISTERED = 1
+    ENDED = 2
+    LEFT = 3
+    OPTED_OUT = 4
+    RULED_OUT = 5
+    HELD = 6
+    NO_NUMBER = 7
+    WARMING_UP = 8
+    RESTING = 9
+    AWAITING_OUTCOME = 10
+    SHARES_PHONE = 11
+
+    @property
+    def text(self) -> str:
+        """As it is stored and shown."""
+        return _TEXTS[self]
+
+
+_TEXTS = {
+    Reason.NONE: "eligible",
+    Reason.NOT_REGISTERED: "not yet registered",
+    Reason.ENDED: "past her planned end date",
+    Reason.LEFT: "left the programme",
+    Reason.OPTED_OUT: "asked not to be called",
+    Reason.RULED_OUT: "excluded by the setting callable_when",
+    Reason.HELD: "on hold",
+    Reason.NO_NUMBER: "without a usable phone number",
+    Reason.WARMING_UP: "still in her warm-up weeks",
+    Reason.RESTING: "resting after a service call",
+    Reason.AWAITING_OUTCOME: "resting after a list whose outcomes are not in",
+    Reason.SHARES_PHONE: "shares a phone with a mother who won this week's lottery",
+}
+NOT_ENROLLED = (Reason.NOT_REGISTERED, Reason.ENDED, Reason.LEFT, Reason.OPTED_OUT, Reason.RULED_OUT)
+
+
+def _first(tests: dict[Reason, Array]) -> Array:
+    return np.select(list(tests.values()), [np.int8(reason) for reason in tests], np.int8(Reason.NONE))
 
 
 def gone(roster: Roster, week: date) -> Array:
-    """The reason of each mother who has finished, left or opted out, and 0 for the others."""
+    """The reason of each mother who has finished, left or opted out."""
     day = day_number(week)
-    return np.select([roster.ends < day, roster.exits <= day + 6, roster.do_not_call], np.arange(2, 5, dtype=np.int8))
-
-
-def absence(roster: Roster, week: date) -> Array:
-    """0 for the enrolled, and for the others their reason."""
-    return np.where(roster.registered >= day_number(week), np.int8(1), gone(roster, week))
+    return _first(
+        {
+            Reason.ENDED: roster.ends < day,
+            Reason.LEFT: roster.exits <= day + 6,
+            Reason.OPTED_OUT: roster.do_not_call,
+            Reason.RULED_OUT: roster.ruled_out,
+        }
+    )
 
 
 def active_weeks(roster: Roster, week: date) -> Array:
-    """The mask of earlier weeks in which she was enrolled, as far as dates tell."""
+    """The mask of earlier weeks in which she was enrolled, as far as the roster tells."""
     day = day_number(week)
     end = np.minimum(roster.ends + 1, roster.exits - 6)  # no Monday from this day on counts
-    return bits.recent((day - 1 - roster.registered) // 7) & ~bits.recent((day - end) // 7)
+    active = bits.recent((day - 1 - roster.registered) // 7) & ~bits.recent((day - end) // 7)
+    return np.where(roster.do_not_call | roster.ruled_out, 0, active)
 
 
-def eligible_weeks(roster: Roster, week: date, active: Array, contacted: Array, settings: Settings) -> Array:
+def eligible_weeks(roster: Roster, week: date, active: Array, contact: Contact, settings: Settings) -> Array:
     warm = bits.recent((day_number(week) - roster.registered) // 7 - settings.warm_up_weeks)
-    return active & warm & ~(bits.lasting(contacted >> 1, settings.rest_weeks))
+    return active & warm & ~bits.lasting(contact.rests >> 1, settings.rest_weeks)
 
 
-def numbers(roster: Roster, rows: Array) -> Array:
-    """These mothers' phone numbers as integers, -1 for a blank or a placeholder."""
-    if "phone" not in roster.contacts:
-        return np.full(len(rows), -1)
-    digits = phone_digits(roster.contacts["phone"].iloc[rows])
-    repeated = "|".join(f".?{d}+" for d in range(10))
-    fake = (digits.str.len() < 7) | digits.str.fullmatch(f"{repeated}|1234567(8|89|890)?|9876543210")
-    return digits.mask(fake, "-1").astype("int64[pyarrow]").to_numpy(np.int64)
+def repeated(numbers: Array) -> Array:
+    """Which numbers have already occurred."""
+    return pd.Index(numbers).duplicated() & (numbers != NO_NUMBER)
 
 
-def repeated(phones: Array) -> Array:
-    return pd.Index(phones).duplicated() & (phones >= 0)
+@dataclass(frozen=True)
+class Standing:
+    """Who must not be phoned in a week. It needs no call log, so a recheck can afford it."""
+
+    reason: Array  # [mother]: a Reason
+    follow_up: list[FollowUp]
 
 
-def reasons(roster: Roster, week: date, called: Array, pending: Array, settings: Settings) -> Array:
-    """Each mother's position in REASONS."""
-    rest, absent = bits.recent(settings.rest_weeks), absence(roster, week)
-    warming = (day_number(week) - roster.registered) // 7 < settings.warm_up_weeks
-    tests = [absent > 0, warming, called & rest > 0, pending & rest > 0]
-    reason = np.select(tests, [absent, *np.arange(5, 8, dtype=np.int8)])
+def standing(
+    roster: Roster, in_force: list[tuple[Hold, Cause]], contact: Contact, week: date, settings: Settings
+) -> Standing:
+    departed = gone(roster, week)
+    present = departed == Reason.NONE
+    held = holds.held(in_force, roster, present, week, settings.today())
+    has_number = roster.numbers != NO_NUMBER
+    no_number = present & ~has_number & (has_number[present].sum() > present.sum() / 2)
+    rest = bits.recent(settings.rest_weeks)
+    barred = _first(
+        {
+            Reason.HELD: held.flags(len(present)),
+            Reason.NO_NUMBER: no_number,
+            Reason.RESTING: contact.rests_after_call & rest != 0,
+            Reason.AWAITING_OUTCOME: contact.rests_after_list & rest != 0,
+        }
+    )
+    reasons = {row: [holds.NO_PHONE] for row in np.flatnonzero(no_number).tolist()} | held.reasons
+    rows = sorted(reasons)
+    follow_up = [
+        FollowUp(user_id, "; ".join(reasons[row])) for user_id, row in zip(roster.ids.iloc[rows], rows, strict=True)
+    ]
+    follow_up += [FollowUp(*stranger) for stranger in sorted(held.strangers)]
+    return Standing(np.where(present, barred, departed), follow_up)
+
+
+def reasons(roster: Roster, barred: Standing, week: date, settings: Settings) -> Array:
+    """Each mother's Reason, once warm-up and the lottery among those who share a phone are counted too."""
+    reason = barred.reason.copy()
+    weeks_enrolled = (day_number(week) - roster.registered) // 7
+    unbarred_or_resting = np.isin(reason, (Reason.NONE, Reason.RESTING, Reason.AWAITING_OUTCOME))
+    reason[unbarred_or_resting & (weeks_enrolled < settings.warm_up_weeks)] = Reason.WARMING_UP
+    reason[roster.registered >= day_number(week)] = Reason.NOT_REGISTERED
     if "phone" in roster.contacts:
-        order = week_rng(week, settings.seed, "phones").permutation(np.flatnonzero(reason == 0))
-        reason[order[repeated(numbers(roster, order))]] = SHARES_PHONE
+        order = week_rng(week, settings.seed, "phones").permutation(np.flatnonzero(reason == Reason.NONE))
+        reason[order[repeated(roster.numbers[order])]] = Reason.SHARES_PHONE
     return reason

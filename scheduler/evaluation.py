@@ -98,11 +98,11 @@ class Replay:
 
 
 def evaluate(settings: Settings, week: date) -> str:
-    inputs, lists = stages.read(settings, week, week)
-    cohort = extraction.cohort(inputs, lists.past(week), week, settings)
+    inputs, people = stages.read(settings, week, week)
+    cohort = extraction.cohort(inputs, people, week, live=False)
     sample = cohort.rng(settings.seed, "sample").random(len(cohort.state)) < MOTHERS / cohort.enrolled.sum()
     with one_thread():
-        replay = Replay(settings, cohort, lists.every_draw(sample), sample)
+        replay = Replay(settings, cohort, people.history.every_draw(sample), sample)
     kinds = np.unique(np.where(replay.data.stored[replay.data.acted], "stored", "estimated"))
     chances = " and ".join(kinds) or "none"
     policies = [

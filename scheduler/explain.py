@@ -4,9 +4,11 @@ from datetime import date
 
 import pandas as pd
 
-from scheduler import eligibility, history
+from scheduler import eligibility, history, sheet
 from scheduler.config import Settings
+from scheduler.eligibility import Reason
 from scheduler.errors import InputError
+from scheduler.records import day_number
 from scheduler.sources import inputs
 from scheduler.sources.roster import find
 from scheduler.storage import BACKFILL, LIVE, Week
@@ -17,9 +19,19 @@ def _not_enrolled(settings: Settings, user_id: str, monday: date) -> str:
     (row,) = find(roster.ids, pd.Series([user_id], dtype="str"))
     if row < 0:
         raise InputError("that user_id is neither in the week's scores nor on the roster")
-    reason = eligibility.gone(roster, monday)[row] or eligibility.absence(roster, monday)[row]
-    why = eligibility.REASONS[reason] if reason else "the roster has changed since, and now shows her as enrolled"
+    reason = Reason(eligibility.gone(roster, monday)[row])
+    if not reason and roster.registered[row] >= day_number(monday):
+        reason = Reason.NOT_REGISTERED
+    why = reason.text if reason else "the roster has changed since, and now shows her as enrolled"
     return f"Not listed: she was not enrolled ({why})."
+
+
+def _noted(week: Week, name: str, user_id: str) -> list[str]:
+    """The reasons that one of the week's files gives for her."""
+    if name not in week.manifest()["files"]:
+        return []
+    rows = sheet.from_csv(week.read(name))
+    return rows["reason"][rows["user_id"] == user_id].tolist()
 
 
 def explain(settings: Settings, user_id: str, monday: date) -> str:
@@ -35,11 +47,14 @@ def explain(settings: Settings, user_id: str, monday: date) -> str:
         return "\n".join([*lines, _not_enrolled(settings, user_id, monday)])
     her, rivals = scores.iloc[row], scores["index"][scores["eligible"]]
     if not her["eligible"]:
-        return "\n".join([*lines, f"Not listed: she was enrolled but not eligible ({her['reason']})."])
+        lines.append(f"Not listed: she was enrolled but not eligible ({her['reason']}).")
+        lines += [f"To follow up: {reason}." for reason in _noted(week, "follow_up.csv", her["user_id"])]
+        return "\n".join(lines)
     chance = her["probability"]
-    if her["selected"] != her["drawn"]:
-        verdict = f"Listed at rank {her['rank']} by a recheck, in place of a mother who was withdrawn."
-        lines.append(verdict if her["selected"] else "Listed, and then withdrawn by a recheck: she left or opted out.")
+    if withdrawn := _noted(week, "withdrawn.csv", her["user_id"]):
+        lines.append(f"Listed, and then withdrawn by a recheck: {withdrawn[-1]}.")
+    elif her["selected"] and not her["drawn"]:
+        lines.append(f"Listed at rank {her['rank']} by a recheck, in place of a mother who was withdrawn.")
     elif her["selected"]:
         why = "a call should help her more than most in her group" if chance >= 0.5 else "she was drawn by lot"
         lines.append(f"Listed at rank {her['rank']}: {why}.")

@@ -9,14 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scheduler import drift, eligibility, feed
+from scheduler import continuity, drift, eligibility, feed, resting
 from scheduler.bits import Array
-from scheduler.config import Settings
+from scheduler.eligibility import NOT_ENROLLED, Reason
 from scheduler.errors import InputError
-from scheduler.records import Cohort, Log, Past, Roster
+from scheduler.people import People
+from scheduler.records import Cohort, Log, Roster
 from scheduler.sources import values
 from scheduler.sources.calls import DAYS
-from scheduler.sources.inputs import FEW, Inputs
+from scheduler.sources.chunk import FEW
+from scheduler.sources.inputs import Inputs
 
 
 def digest(arrays: Iterable[Array | bytes]) -> str:
@@ -43,21 +45,30 @@ def _at_least(days: list[Array]) -> list[Array]:
     return found
 
 
-def cohort(inputs: Inputs, past: Past, week: date, settings: Settings) -> Cohort:
-    roster, (of_roster, of_calls, _) = inputs.roster, inputs.tallies
+def cohort(inputs: Inputs, people: People, week: date, live: bool = True) -> Cohort:
+    roster, (of_roster, of_calls, _) = people.roster, inputs.tallies
+    settings, past = people.settings, people.history.past(week)
     size, scheduled = len(roster.ids), settings.silent_week == "unknown"
     days = [inputs.feed.mask(name, week) for name in DAYS]
     seen, two_days, _, four_days = _at_least(days)
     brief, engaged, long = (inputs.feed.mask(name, week)[:size] for name in ("brief", "engaged", "lengthy"))
-    active = eligibility.active_weeks(roster, week) * ~roster.do_not_call
+    active = eligibility.active_weeks(roster, week)
     health = feed.inspect(active, [day[:size] for day in days], engaged, scheduled)
 
-    called, reached, missed = inputs.attempts.masks(size, week)
-    pending = inputs.attempts.pending(past.listed, called, week)
-    reason = eligibility.reasons(roster, week, called, pending, settings)
-    enrolled = (reason == 0) | (reason > eligibility.OPTED_OUT)
+    contact = resting.contact(people.calls.attempts, past, week)
+    standing = people.standing(week, contact)
+    reason = eligibility.reasons(roster, standing, week, settings)
+    enrolled = ~np.isin(reason, NOT_ENROLLED)
 
     problems, warnings = [], []
+    changes, notes = drift.compare(roster, int(enrolled.sum()), past.roster, settings)
+    # Mothers who were purged from the roster take their service calls with them.
+    purged = settings.accept_roster_change and past.roster and len(roster.ids) < drift.SHRINK * past.roster["rows"]
+    for loss in continuity.losses(people.history, people.calls, week, settings) if live else []:
+        if settings.accept_feed_gap or purged:
+            warnings.append(f"In {loss}. The run went on.")
+        else:
+            problems.append(f"{loss}. If that cannot be done, go on with --accept-feed-gap")
     strangers, heard = int((seen[size:] & 1).sum()), int((seen & 1).sum())
     if strangers > max(FEW, settings.max_doubtful_share * heard):
         problems.append(
@@ -70,16 +81,15 @@ def cohort(inputs: Inputs, past: Past, week: date, settings: Settings) -> Cohort
             warnings.append(f"In the call log, {gap}. The run went on, from each mother's last observed week.")
         else:
             problems.append(f"{of_calls.origin}: {gap}. Mend the feed, or go on with --accept-feed-gap")
-    changes, notes = drift.compare(roster, int(enrolled.sum()), past.roster, settings)
     if settings.accept_roster_change:
         warnings += [f"Roster: {change}. The run went on." for change in changes]
     else:
         problems += [
             f"{of_roster.origin}: {change}. Mend it, or go on with --accept-roster-change" for change in changes
         ]
-    counts = np.bincount(reason, minlength=len(eligibility.REASONS)).tolist()
+    counts = np.bincount(reason, minlength=len(Reason)).tolist()
     if not counts[0]:
-        why = ", ".join(f"{n:,} {name}" for name, n in zip(eligibility.REASONS, counts, strict=True) if n)
+        why = ", ".join(f"{n:,} {kind.text}" for kind, n in zip(Reason, counts, strict=True) if n)
         problems.append(f"{of_roster.origin}: nobody is eligible in the week of {week}: {why}")
     if problems:
         raise InputError(*problems)
@@ -101,30 +111,50 @@ def cohort(inputs: Inputs, past: Past, week: date, settings: Settings) -> Cohort
         two_days=two_days[:size] & observed,
         four_days=four_days[:size] & observed,
         weekend=(days[5] | days[6])[:size] & observed,
-        called=called,
-        reached=reached,
-        missed=missed,
+        called=contact.called,
+        reached=contact.reached,
+        missed=contact.missed,
         listed=past.listed,
-        pending=pending,
-        eligible=eligibility.eligible_weeks(roster, week, active, called | pending, settings),
+        pending=contact.awaited,
+        eligible=eligibility.eligible_weeks(roster, week, active, contact, settings),
     )
     facts = {
-        "reasons": dict(zip(eligibility.REASONS, counts, strict=True)),
+        "reasons": {kind.text: count for kind, count in zip(Reason, counts, strict=True)},
         "warnings": warnings + notes,
         "roster": drift.profile(roster, int(enrolled.sum())),
         "earlier_lists": past.versions,
+        "missing_lists": list(map(str, continuity.missing_lists(people.history, people.calls, week, settings))),
+        "hold_files": list(people.ledger.entries),
         "fingerprints": {
             "beneficiaries": _roster_digest(roster),
             "calls": digest([observed, log.engaged, log.brief, log.long, log.two_days, log.four_days, log.weekend]),
-            "interventions": digest([called, reached, missed, pending]),
+            "interventions": digest([contact.called, contact.reached, contact.missed, contact.awaited]),
+            "eligibility": digest([reason]),
             "earlier_lists": digest([past.listed]),
         },
     }
-    return Cohort(week, roster, log, past.draws, log.state, enrolled, reason == 0, reason, facts)
+    return Cohort(
+        week,
+        roster,
+        log,
+        past.draws,
+        log.state,
+        enrolled,
+        reason == Reason.NONE,
+        reason,
+        standing.follow_up,
+        contact.rests_after_call,
+        facts,
+    )
 
 
-def with_calls_made(cohort: Cohort, inputs: Inputs) -> Cohort:
+def with_calls_made(cohort: Cohort, people: People) -> Cohort:
     """For a backfill's report alone: the service calls that were really made in the week."""
-    made = np.array(inputs.attempts.masks(len(cohort.state), cohort.week + timedelta(7))[:2]) & 1 == 1
+    attempts, next_week = people.calls.attempts, cohort.week + timedelta(7)
+    kinds = (attempts.dialled, attempts.reached)
+    made = (
+        np.array([resting.weeks_of(attempts, rows, attempts.days, len(cohort.state), next_week) for rows in kinds]) & 1
+        == 1
+    )
     fingerprints = cohort.facts["fingerprints"] | {"calls_made": digest([made])}
     return replace(cohort, calls_made=made, facts=cohort.facts | {"fingerprints": fingerprints})

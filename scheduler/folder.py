@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import IO, Any, Self, cast
 
@@ -15,6 +16,9 @@ from fsspec.implementations.local import LocalFileSystem
 
 from scheduler.config import Settings, redact
 from scheduler.errors import FaircallError, InputError
+
+DRAFT = ".draft-"
+_TRIES = 20  # of a write whose draft or folder another run tidies away
 
 
 @dataclass(frozen=True)
@@ -87,25 +91,42 @@ class Folder:
         with self.reaching(), suppress(FileNotFoundError):
             self.fs.rm(f"{self.path}/{name}", recursive=True)
 
+    def modified(self, name: str) -> datetime | None:
+        with self.reaching(), suppress(FileNotFoundError):
+            return self.fs.modified(f"{self.path}/{name}")
+        return None
+
+    def remove_drafts(self) -> None:
+        """Those that killed runs left, at any depth. A run that is still writing one starts that file again."""
+        if isinstance(self.fs, LocalFileSystem):
+            with self.reaching():
+                for folder, _, names in os.walk(self.path):
+                    for draft in (name for name in names if name.startswith(DRAFT)):
+                        Path(folder, draft).unlink(missing_ok=True)
+
+    def remove_if_empty(self) -> None:
+        if isinstance(self.fs, LocalFileSystem):
+            with suppress(OSError):
+                os.rmdir(self.path)
+
     def write(self, name: str, data: bytes, create_only: bool = False) -> bool:
         """Writes all of the file or none of it. False if `create_only` and the file was there first."""
         with self.reaching():
-            local = isinstance(self.fs, LocalFileSystem)
-            if local:
-                for folder in reversed([Path(self.path), *Path(self.path).parents]):
-                    if not folder.is_dir():
-                        folder.mkdir(0o770, exist_ok=True)
-            try:
-                if local:
-                    self._write_locally(name, data, create_only)
-                else:
+            if not isinstance(self.fs, LocalFileSystem):
+                with suppress(FileExistsError):
                     self.fs.pipe_file(f"{self.path}/{name}", data, mode="create" if create_only else "overwrite")
-            except FileExistsError:
+                    return True
                 return False
-        return True
+            for _ in range(_TRIES - 1):
+                with suppress(FileNotFoundError):
+                    return self._write_locally(name, data, create_only)
+            return self._write_locally(name, data, create_only)
 
-    def _write_locally(self, name: str, data: bytes, create_only: bool) -> None:
-        handle, draft = tempfile.mkstemp(prefix=".draft-", dir=self.path)
+    def _write_locally(self, name: str, data: bytes, create_only: bool) -> bool:
+        for folder in reversed([Path(self.path), *Path(self.path).parents]):
+            if not folder.is_dir():
+                folder.mkdir(0o770, exist_ok=True)
+        handle, draft = tempfile.mkstemp(prefix=DRAFT, dir=self.path)
         try:
             with open(handle, "wb") as file:
                 # The folder's group has what it has on the folder. Nobody else has anything.
@@ -114,5 +135,8 @@ class Folder:
                 file.flush()
                 os.fsync(handle)
             (os.link if create_only else os.replace)(draft, f"{self.path}/{name}")
+        except FileExistsError:
+            return False
         finally:
             Path(draft).unlink(missing_ok=True)
+        return True

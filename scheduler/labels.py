@@ -3,8 +3,16 @@
 import re
 import unicodedata
 
+import numpy as np
 import pandas as pd
 
+from scheduler.bits import Array
+from scheduler.outcomes import plain
+
+NO_NUMBER = -1
+_PLACEHOLDER = "|".join([*(f".?{digit}+" for digit in range(10)), "0?1234567(8|89|890)?", "9876543210"])
+_SHORTEST_NUMBER = 7  # digits
+_TITLES = ("mrs", "ms", "miss", "smt", "shrimati", "sau", "श्रीमती", "सौ")
 _UNITS = {"": 1, "k": 1e3, "l": 1e5, "lakh": 1e5, "lakhs": 1e5}
 _LEVELS = {"verylow": 0, "lowest": 0, "low": 1, "lower": 1, "medium": 2, "middle": 2, "mid": 2, "high": 3, "upper": 3}
 
@@ -31,3 +39,16 @@ def rank(label: str) -> tuple[float, int, str]:
 def phone_digits(phones: pd.Series) -> pd.Series:
     """The last ten digits, which a number keeps with or without its country code or leading zero."""
     return phones.str.replace(r"[^0-9]", "", regex=True).str.lstrip("0").str[-10:]
+
+
+def phone_numbers(phones: pd.Series) -> Array:
+    """Each phone as an integer, or NO_NUMBER for a blank or a placeholder."""
+    digits = phone_digits(phones)
+    unusable = (digits.str.len() < _SHORTEST_NUMBER) | digits.str.fullmatch(_PLACEHOLDER)
+    return digits.mask(unusable, str(NO_NUMBER)).astype("int64[pyarrow]").to_numpy(np.int64)
+
+
+def name_key(name: str) -> str:
+    """Equal for one name in any case, spacing or order, with or without a title."""
+    words = plain(name).split()
+    return " ".join(sorted(word for word in words if word not in _TITLES))

@@ -8,8 +8,8 @@ import pandas as pd
 
 from scheduler import history, sheet
 from scheduler.config import Settings
-from scheduler.eligibility import REASONS
-from scheduler.records import Allocation, Cohort, Forecast
+from scheduler.eligibility import Reason
+from scheduler.records import Allocation, Cohort, FollowUp, Forecast
 from scheduler.report import weekly
 from scheduler.storage import Files, to_json
 
@@ -21,6 +21,11 @@ def verdict_files(summary: dict[str, Any]) -> Files:
         "audit.json": to_json(summary["audit"]),
         "summary.json": to_json(summary),
     }
+
+
+def follow_up_file(follow_up: list[FollowUp]) -> bytes:
+    rows = [(entry.user_id, entry.reason) for entry in follow_up]
+    return sheet.to_csv(pd.DataFrame(rows, columns=["user_id", "reason"], dtype="str"))
 
 
 def list_files(frame: pd.DataFrame, week: date, live: bool) -> Files:
@@ -46,14 +51,17 @@ def week_files(
             "selected": rank > 0,
             "drawn": rank > 0,  # stays as it is when a recheck changes `selected`
             "rank": rank,
-            "reason": pd.Categorical.from_codes(cohort.reason[rows], pd.Index(REASONS)),
+            "reason": pd.Categorical.from_codes(cohort.reason[rows], pd.Index([reason.text for reason in Reason])),
         },
         copy=False,
     )
-    draw = history.draw_record(scores, cohort.rng(settings.seed, "record"))
+    draw = history.draw_record(scores, cohort.roster.registered[rows], cohort.rng(settings.seed, "record"))
+    called = history.called_record(cohort.roster.ids, cohort.rests_after_call, cohort.week, settings.rest_weeks)
     return {
         "scores.parquet": history.to_parquet(scores),
         "draw.parquet": history.to_parquet(history.with_extras(draw, replaced)),
+        "called.parquet": history.to_parquet(called),
+        "follow_up.csv": follow_up_file(cohort.follow_up),
         "model.safetensors": forecast.model,
         **list_files(sheet.call_list(cohort.roster, rows[allocation.order], contacts=live), cohort.week, live),
     }

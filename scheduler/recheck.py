@@ -1,124 +1,219 @@
-"""Withdraws from a published list anyone who has since left or opted out."""
+"""Brings a published list up to date: withdraws whoever must not be phoned, fills her place, and corrects contacts."""
 
 import json
+from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from scheduler import drift, eligibility, history, outputs, sheet
+from scheduler import drift, eligibility, history, outputs, sheet, upkeep
 from scheduler.audit import reaudit
 from scheduler.bits import Array
 from scheduler.config import Settings
+from scheduler.eligibility import Reason, Standing
 from scheduler.errors import InputError
-from scheduler.labels import key
-from scheduler.records import Roster
+from scheduler.labels import key, phone_digits
+from scheduler.people import People
+from scheduler.records import day_number, monday
+from scheduler.refill import Groups, refill
 from scheduler.report import index
 from scheduler.sources import inputs
+from scheduler.sources.chunk import FEW
 from scheduler.sources.roster import find
-from scheduler.storage import LIVE, Week
+from scheduler.storage import LIVE, Files, Week
+from scheduler.twins import on_numbers
 
-_REASONS = np.array([*eligibility.REASONS, "no longer on the roster"])
-
-
-class _Groups:
-    """Each scored mother's group in the published audit, or -1, for every attribute."""
-
-    def __init__(self, roster: Roster, rows: Array, audit: dict[str, Any]) -> None:
-        results, found = [audit, *audit["other_attributes"]], []
-        for result in results:
-            labels = roster.attributes[result["attribute"]]
-            position = {key(name): g for g, group in enumerate(result["groups"]) for name in group["members"]}
-            of_label = np.array([position.get(key(name), -1) for name in labels.names])
-            found.append(np.where(rows >= 0, of_label[labels.codes[rows]], -1))
-        self.of = np.array(found)
-        self.published = [np.array([group["calls"] for group in result["groups"]]) for result in results]
-
-    def count(self, mothers: Array) -> list[Array]:
-        pairs = zip(self.of[:, mothers], self.published, strict=True)
-        return [np.bincount(groups[groups >= 0], minlength=len(calls)) for groups, calls in pairs]
-
-    def owed(self, mother: int, listed: Array) -> Array:
-        """Her groups or, if she has left the roster, those that are now short."""
-        short = [np.argmax(before - now) for before, now in zip(self.published, self.count(listed), strict=True)]
-        return np.where(self.of[:, mother] >= 0, self.of[:, mother], short)
+MOST_MISSING = 0.02  # of the week's mothers; a roster that drops those who finish loses about 1.5% a week
+OFF_ROSTER = "no longer on the roster"
+SHARES_PHONE = "now shares a phone with another mother on the list"
 
 
-def _refill(rank: Array, vacated: dict[int, int], groups: _Groups, merit: Array, phones: Array) -> list[int]:
-    """Gives each vacated rank to the best mother of the same groups, else of the same income, else of any.
+class _Published:
+    """The newest version of a week."""
 
-    `merit` is minus infinity for those who may not be called. Returns the mothers added to `rank`.
-    """
-    added = []
-    for old, place in vacated.items():
-        same = groups.of == groups.owed(old, np.flatnonzero(rank))[:, None]
-        for pool in (same.all(0), same[0], True):
-            if (offers := np.where(pool, merit, -np.inf)).max() > -np.inf:
-                added.append(new := int(offers.argmax()))
-                rank[new], merit[new] = place, -np.inf
-                merit[(phones == phones[new]) & (phones >= 0)] = -np.inf
-                break
-    return added
+    def __init__(self, week: Week) -> None:
+        self.week = week
+        self.version = week.version()
+        self.manifest = week.manifest(self.version)
+        self.summary = json.loads(self.read("summary.json"))
+        self.scores = history.table(week, "scores.parquet", self.version)
+        self.draw = history.table(week, "draw.parquet", self.version)
+        self.call_list = sheet.from_csv(self.read("call_list.csv"))
+
+    def read(self, name: str) -> bytes:
+        return self.week.read(name, self.version)
+
+    def has(self, name: str) -> bool:
+        return name in self.manifest["files"]
 
 
-def recheck(settings: Settings, monday: date) -> str:
-    week = Week.at(settings, LIVE, monday)
-    if not (version := week.version()):
-        raise InputError(f"{week.folder}: the week is not published, so there is no list to recheck")
-    manifest, facts = week.manifest(version), json.loads(week.read("summary.json", version))
-    scores, draw = (history.table(week, f"{name}.parquet", version) for name in ("scores", "draw"))
-    # The list is judged by the attributes that it was drawn under.
-    settings = Settings.model_validate(dict(settings) | {"second_attribute": manifest["settings"]["second_attribute"]})
-    roster = inputs.read_roster(settings)
-    rows = find(roster.ids, scores["user_id"])
-    faults, _ = drift.compare(roster, int((rows >= 0).sum()), facts["roster"], settings)
-    if not faults and (rows >= 0).mean() < drift.SHRINK:
-        faults.append(f"{(rows < 0).sum():,} of the week's {len(rows):,} ids are no longer on it")
-    # A roster that looks broken still withdraws those whom it marks, but is trusted for nothing else.
-    advice = [f"roster: {fault}. Mend it, or go on with --accept-roster-change" for fault in faults]
-    broken = bool(faults) and not settings.accept_roster_change
-    reason = np.where(rows >= 0, eligibility.gone(roster, monday)[rows], 0 if broken else len(_REASONS) - 1)
-    leaving = np.flatnonzero(scores["selected"] & (reason > 0))
-    if not len(leaving):
-        week.install()
-        if broken:
-            raise InputError(*advice)
-        return f"Nobody on the list for {monday} has left or opted out. Nothing changed."
+@dataclass(frozen=True)
+class _Revision:
+    """The list as it should now be. Mothers are rows of the week's scores."""
 
-    rank, groups = scores["rank"].to_numpy().copy(), _Groups(roster, rows, facts["audit"])
-    vacated = dict(zip(leaving.tolist(), rank[leaving].tolist(), strict=True))
-    rank[leaving] = 0
-    if broken:
-        added, frame = [], sheet.from_csv(week.read("call_list.csv", version))
-        frame = frame[frame["rank"].isin(rank[rank > 0])]
-        calls = [(n - gone).clip(0) for n, gone in zip(groups.published, groups.count(leaving), strict=True)]
+    rank: Array  # 0 for those who are not on it
+    withdrawn: dict[int, str]  # with the reason
+    added: list[int]
+    call_list: pd.DataFrame
+    corrected: int  # mothers who stay, and whose contact details changed
+    calls: list[Array]  # by group, for each attribute
+
+    @property
+    def changes_the_list(self) -> bool:
+        return bool(self.withdrawn or self.corrected)
+
+
+def _roster_faults(old: _Published, people: People, rows: Array) -> list[str]:
+    faults, _ = drift.compare(people.roster, int((rows >= 0).sum()), old.summary["roster"], people.settings)
+    missing = int((rows < 0).sum())
+    if missing > max(FEW, MOST_MISSING * len(rows)):
+        faults.append(f"{missing:,} of the week's {len(rows):,} ids are no longer on it")
+    if people.settings.accept_roster_change:
+        return []
+    return [f"roster: {fault}. Mend it, or go on with --accept-roster-change" for fault in faults]
+
+
+def _leaving(old: _Published, people: People, standing: Standing, rows: Array, trusted: bool) -> dict[int, str]:
+    """Inputs that look broken still withdraw those whom they mark, but nobody for what they lack."""
+    leaving = {}
+    staying = []
+    for mother in old.scores.query("selected").sort_values("rank").index:
+        reason = Reason(standing.reason[rows[mother]]) if rows[mother] >= 0 else None
+        if reason in (None, Reason.NO_NUMBER) and not trusted:
+            continue
+        if reason is Reason.NONE:
+            staying.append(mother)
+        else:
+            leaving[mother] = OFF_ROSTER if reason is None else reason.text
+    if trusted:
+        doubled = eligibility.repeated(people.roster.numbers[rows[staying]])
+        leaving |= dict.fromkeys(np.array(staying, int)[doubled].tolist(), SHARES_PHONE)
+    return leaving
+
+
+def _candidates(old: _Published, people: People, standing: Standing, rows: Array, week: date) -> Array:
+    """Who may take a place: eligible then and now, and neither listed nor phoned in this week or a later one."""
+    attempts = people.calls.attempts
+    taken = np.zeros(len(people.roster.ids), bool)
+    taken[attempts.mothers[attempts.dialled & (attempts.days >= day_number(week))]] = True
+    taken[people.history.listed_since(week)] = True
+    taken |= on_numbers(people.roster.numbers, people.roster.numbers[taken])
+    free = (standing.reason == Reason.NONE) & ~taken
+    return old.scores["eligible"].to_numpy() & (rows >= 0) & free[rows]
+
+
+def _corrected(before: pd.DataFrame, after: pd.DataFrame) -> int:
+    """How many mothers on both lists have other contact details. Another spelling of the same is no change."""
+    both = after["user_id"][after["user_id"].isin(before["user_id"])]
+    then = before.set_index("user_id").loc[both]
+    now = after.set_index("user_id").loc[both]
+    differs = np.zeros(len(both), bool)
+    for name in now.columns.drop("rank"):
+        cells = [then.get(name, pd.Series("", both, dtype="str")), now[name]]
+        was, has = (phone_digits(column) if name == "phone" else column.map(key) for column in cells)
+        differs |= was.to_numpy() != has.to_numpy()
+    return int(differs.sum())
+
+
+def _revise(old: _Published, people: People, standing: Standing, rows: Array, week: date, trusted: bool) -> _Revision:
+    groups = Groups(people.roster, rows, old.summary["audit"])
+    leaving = _leaving(old, people, standing, rows, trusted)
+    gone = np.array(list(leaving), int)
+    rank = old.scores["rank"].to_numpy().copy()
+    vacated = {mother: int(rank[mother]) for mother in leaving}
+    rank[gone] = 0
+    if not trusted:
+        calls = [(before - lost).clip(0) for before, lost in zip(groups.published, groups.count(gone), strict=True)]
+        return _Revision(rank, leaving, [], old.call_list[old.call_list["rank"].isin(rank[rank > 0])], 0, calls)
+
+    merit = np.where(_candidates(old, people, standing, rows, week), old.scores["index"], -np.inf)
+    added = refill(rank, vacated, groups, merit, people.roster.numbers[rows])
+    order = np.flatnonzero(rank)[np.argsort(rank[rank > 0])]
+    call_list = sheet.call_list(people.roster, rows[order])
+    call_list = call_list.assign(rank=rank[order], user_id=old.scores["user_id"].array[order])
+    calls = groups.count(order) if leaving else groups.published
+    return _Revision(rank, leaving, added, call_list, _corrected(old.call_list, call_list), calls)
+
+
+def _files(old: _Published, revision: _Revision, standing: Standing, week: date) -> tuple[Files, dict[str, Any]]:
+    files = {name: old.read(name) for name in old.manifest["files"]}
+    summary = old.summary | {"follow_up": len(standing.follow_up)}
+    if revision.changes_the_list:
+        files |= outputs.list_files(revision.call_list, week, live=True)
+        summary["corrected"] = summary.get("corrected", 0) + revision.corrected
+    if revision.withdrawn:
+        withdrawn = old.scores.iloc[list(revision.withdrawn)][["rank", "user_id"]]
+        withdrawn = withdrawn.assign(reason=pd.array(list(revision.withdrawn.values()), dtype="str"))
+        if old.has("withdrawn.csv"):
+            withdrawn = pd.concat([sheet.from_csv(old.read("withdrawn.csv")), withdrawn])
+        summary |= {"audit": reaudit(summary["audit"], revision.calls), "withdrawn": len(withdrawn)}
+        files["withdrawn.csv"] = sheet.to_csv(withdrawn)
+        files["scores.parquet"] = history.to_parquet(old.scores.assign(rank=revision.rank, selected=revision.rank > 0))
+        added = old.scores["user_id"].iloc[revision.added]
+        files["draw.parquet"] = history.to_parquet(history.with_extras(old.draw, added))
+    files["follow_up.csv"] = outputs.follow_up_file(standing.follow_up)
+    return files | outputs.verdict_files(summary), summary
+
+
+def _account(week: Week, revision: _Revision, resumed: bool, follow_up: int | None) -> list[str]:
+    """What changed, in sentences. `follow_up` is the length of follow_up.csv, if that changed."""
+    said = []
+    if resumed:
+        said.append("An earlier command was interrupted, and its version of the list is now in place.")
+    if revision.withdrawn:
+        said.append(f"{len(revision.withdrawn)} withdrawn and {len(revision.added)} added.")
+    if revision.corrected:
+        said.append(f"Contact details corrected for {revision.corrected}.")
+    if said:
+        said.append(f"Give callers the new list, {week.folder}/call_list.xlsx, and take back the old one.")
+    elif follow_up is None:
+        said.append(f"Nothing changed. Callers should have version {week.version()}, in {week.folder}/call_list.xlsx.")
     else:
-        ever = scores["user_id"].isin(draw["user_id"][draw["listed"]]).to_numpy()
-        phones = eligibility.numbers(roster, rows)
-        free = scores["eligible"] & (reason == 0) & ~ever & ~np.isin(phones, phones[ever & (phones >= 0)])
-        added = _refill(rank, vacated, groups, np.where(free, scores["index"], -np.inf), phones)
-        order = np.flatnonzero(rank)[np.argsort(rank[rank > 0])]
-        frame = sheet.call_list(roster, rows[order]).assign(rank=rank[order], user_id=scores["user_id"].array[order])
-        calls = groups.count(order)
+        said.append("The list stands.")
+    if follow_up is not None:
+        said.append(f"{week.folder}/follow_up.csv now lists {follow_up:,}.")
+    return said
 
-    withdrawn = scores.iloc[leaving][["rank", "user_id"]].assign(reason=_REASONS[reason[leaving]])
-    if "withdrawn.csv" in manifest["files"]:
-        withdrawn = pd.concat([sheet.from_csv(week.read("withdrawn.csv", version)), withdrawn])
-    facts |= {"audit": reaudit(facts["audit"], calls), "withdrawn": len(withdrawn)}
-    files = {
-        **outputs.verdict_files(facts),
-        **outputs.list_files(frame, monday, live=True),
-        "withdrawn.csv": sheet.to_csv(withdrawn),
-        "scores.parquet": history.to_parquet(scores.assign(rank=rank, selected=rank > 0)),
-        "draw.parquet": history.to_parquet(history.with_extras(draw, scores["user_id"].iloc[added])),
-        "model.safetensors": week.read("model.safetensors", version),
-    }
-    details = {name: manifest[name] for name in ("week", "backfill", "settings", "inputs", "learner")}
-    if not week.publish(files, details, version + 1):
-        return recheck(settings, monday)
+
+def recheck(settings: Settings, day: date) -> str:
+    start = monday(day)
+    upkeep.refuse_future(start, settings)
+    week = Week.at(settings, LIVE, start)
+    if not week.version():
+        raise InputError(f"{week.folder}: the week is not published, so there is no list to recheck")
+    old = _Published(week)
+    # The list is judged by the attributes, and the rest, that it was drawn under.
+    drawn_under = {name: old.manifest["settings"][name] for name in ("second_attribute", "rest_weeks")}
+    settings = Settings.model_validate(dict(settings) | drawn_under)
+    tables, faults = inputs.read_what_can_be(settings)
+    people = People.of(tables, settings, start, start).record_holds()
+    upkeep.tidy(settings)
+    if not week.version():
+        raise InputError(f"{week.folder}: its list was made before the week began, and is set aside; run the week")
+
+    rows = find(people.roster.ids, old.scores["user_id"])
+    faults += _roster_faults(old, people, rows)
+    standing = people.standing(start)
+    revision = _revise(old, people, standing, rows, start, trusted=not faults)
+    follow_up = old.read("follow_up.csv") if old.has("follow_up.csv") else outputs.follow_up_file([])
+    follow_up_changed = follow_up != outputs.follow_up_file(standing.follow_up)
+    follow_up_changed &= revision.changes_the_list or not faults
+
+    resumed = week.install()
+    passed = old.summary["audit"]["passed"]
+    if revision.changes_the_list or follow_up_changed:
+        files, summary = _files(old, revision, standing, start)
+        details = {name: old.manifest[name] for name in ("week", "backfill", "settings", "inputs", "learner")}
+        if not week.publish(files, details, old.version + 1):
+            return f"Another command changed the list meanwhile. {recheck(settings, start)}"
+        passed = summary["audit"]["passed"]
     index.refresh(settings)
-    done = f"{len(leaving)} withdrawn and {len(added)} added in {week.folder}/call_list.csv. Give callers the new list."
-    if broken:
-        raise InputError(done, *advice)
-    return done if facts["audit"]["passed"] else f"{done} It no longer passes the audit; see the report."
+
+    said = _account(week, revision, resumed, len(standing.follow_up) if follow_up_changed else None)
+    if not passed:
+        said.append("It no longer passes the audit; see the report.")
+    if faults:
+        raise InputError(" ".join(said), *faults)
+    return " ".join(said)

@@ -3,18 +3,20 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from importlib import import_module
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from scheduler import eligibility, extraction, handover, history, outputs
+from scheduler import eligibility, extraction, handover, history, outputs, sheet, upkeep
 from scheduler.audit import audit as audit_list
 from scheduler.config import Settings
+from scheduler.eligibility import Reason
 from scheduler.errors import FaircallError, Held, InputError
 from scheduler.folder import Folder
-from scheduler.records import Cohort
+from scheduler.people import People
+from scheduler.records import Cohort, monday
 from scheduler.report import index, summary
 from scheduler.sources import inputs
 from scheduler.sources.roster import find
@@ -34,6 +36,10 @@ class Run:
     replace: bool = False
     name: str | None = None
     results: dict[str, Any] = field(default_factory=dict)
+    news: str = ""  # what publish did
+
+    def __post_init__(self) -> None:
+        self.week = monday(self.week.date() if isinstance(self.week, datetime) else self.week)
 
     @property
     def target(self) -> Week:
@@ -41,11 +47,13 @@ class Run:
 
     @property
     def work(self) -> Folder:
-        return Folder.at(self.settings.out, self.settings) / ".work"
+        return Folder.at(self.settings.out, self.settings) / upkeep.WORK
 
     def put(self, stage: str, result: Any) -> None:
         self.results[stage] = result
         if self.name:
+            if isinstance(result, Cohort):  # phone numbers are read again at publishing
+                result = replace(result, roster=replace(result.roster, numbers=result.roster.numbers[:0]), follow_up=[])
             handover.save(self.work / f"{self.week}-{self.name}", stage, result)
 
     def get(self, stage: str) -> Any:
@@ -71,22 +79,48 @@ def _refuse_stale(run: Run, versions: dict[date, int]) -> None:
         )
 
 
-def read(settings: Settings, first: date, last: date, warm: bool = False) -> tuple[inputs.Inputs, history.History]:
+Loaded = tuple[inputs.Inputs, People]
+
+
+def read(settings: Settings, first: date, last: date, warm: bool = False) -> Loaded:
     """With `warm`, torch is imported while the call log is read, since each takes seconds."""
     log.info("Reading the inputs")
     data = inputs.read(settings, first, last, lambda: warm and import_module("scheduler.prediction"))
-    return data, history.History(settings, data.roster.ids, first, last)
+    return data, People.of(data.tables, settings, first, last)
 
 
-def extract(run: Run, loaded: tuple[inputs.Inputs, history.History] | None = None) -> None:
+def _look_over_published(run: Run) -> None:
+    """Refuses another programme's list, and says if this one's needs a recheck. It stands even with no inputs."""
+    try:
+        tables, _ = inputs.read_what_can_be(run.settings)
+    except FaircallError:
+        if run.target.manifest()["settings"]["data"] == run.settings.public()["data"]:
+            return
+        raise
+    people = People.of(tables, run.settings, run.week, run.week)
+    rows = find(people.roster.ids, sheet.from_csv(run.target.read("call_list.csv"))["user_id"])
+    if barred := int(((rows < 0) | (people.standing(run.week).reason[rows] != Reason.NONE)).sum()):
+        log.warning(
+            "%d on the published list must no longer be phoned. Run faircall recheck before anyone dials.", barred
+        )
+
+
+def extract(run: Run, loaded: Loaded | None = None) -> None:
+    upkeep.refuse_future(run.week, run.settings)
+    if not loaded:
+        upkeep.tidy(run.settings)
     version = run.target.version()
     done = version > 0 and not run.replace
-    if run.backfill or not done:
+    if done and not run.backfill:
+        _look_over_published(run)
+    else:
         _refuse_stale(run, history.published(run.settings))
-        data, lists = loaded or read(run.settings, run.week, run.week, warm=not run.name)
-        cohort = extraction.cohort(data, lists.past(run.week), run.week, run.settings)
+        data, people = loaded or read(run.settings, run.week, run.week, warm=not run.name)
+        if not run.backfill:
+            people = people.record_holds()
+        cohort = extraction.cohort(data, people, run.week, live=not run.backfill)
         if run.backfill:
-            cohort = extraction.with_calls_made(cohort, data)
+            cohort = extraction.with_calls_made(cohort, people)
             # A replay was never dialled, so one that is out of date can safely be made again.
             stored = run.target.manifest(version) if done else {}
             same = stored.get("inputs") == cohort.facts["fingerprints"]
@@ -122,39 +156,54 @@ def audit(run: Run) -> None:
     verdict = audit_list(fair, cohort.eligible[cohort.enrolled], allocation.order)
     facts = summary.build(run.settings, cohort, forecast, allocation, fair[0], verdict, run.backfill)
     if not verdict["passed"]:
-        folder = run.target.hold(outputs.verdict_files(facts))
+        files = outputs.verdict_files(facts)
+        follow_up = _people_now(run).standing(run.week).follow_up if run.name else cohort.follow_up
+        if follow_up:
+            files["follow_up.csv"] = outputs.follow_up_file(follow_up)
+        folder = run.target.hold(files)
         index.refresh(run.settings)
         _clean_up(run)
         raise Held(f"The week of {run.week} is held. {allocation.facts['remedy']} See {folder}/report.html")
     run.put("audit", facts)
 
 
+def _people_now(run: Run) -> People:
+    people = People.of(inputs.read_tables(run.settings), run.settings, run.week, run.week)
+    return people if run.backfill else people.record_holds()
+
+
 def _current(run: Run, cohort: Cohort) -> Cohort | None:
     """The cohort with today's contact details, or None if what the list rests on has changed since extract."""
     versions = history.published(run.settings)
     _refuse_stale(run, versions)
-    if run.backfill:
-        return cohort
-    if history.before(versions, run.week) != cohort.facts["earlier_lists"]:
+    if not run.backfill and history.before(versions, run.week) != cohort.facts["earlier_lists"]:
         return None
     if not run.name:
         return cohort
-    roster, old = inputs.read_roster(run.settings), cohort.roster
+    people, old = _people_now(run), cohort.roster
+    standing = people.standing(run.week)
     listed = cohort.enrolled.nonzero()[0][run.get("allocate").order]
-    rows = find(roster.ids, old.ids.iloc[listed])
-    phones = eligibility.numbers(roster, rows)
-    if rows.min() < 0 or eligibility.gone(roster, run.week)[rows].any() or eligibility.repeated(phones).any():
+    rows = find(people.roster.ids, old.ids.iloc[listed])
+    barred = (rows < 0) | (standing.reason[rows] != Reason.NONE) | eligibility.repeated(people.roster.numbers[rows])
+    if barred.any() or len(standing.follow_up) != run.get("audit")["follow_up"]:
         return None
-    contacts = roster.contacts.iloc[rows].set_axis(listed).reindex(old.ids.index)
-    return replace(cohort, roster=replace(old, contacts=contacts))
+    contacts = people.roster.contacts.iloc[rows].set_axis(listed).reindex(old.ids.index)
+    return replace(cohort, roster=replace(old, contacts=contacts), follow_up=standing.follow_up)
+
+
+def abandon(run: Run) -> None:
+    """Removes what this run's stages stored, which holds ids."""
+    if run.name:
+        run.work.remove(f"{run.week}-{run.name}")
+        run.work.remove_if_empty()
 
 
 def _clean_up(run: Run) -> None:
     """This run's stored stages, and those that failed runs left in earlier weeks."""
     for name in run.work.list():
-        abandoned = not run.backfill and name.startswith("20") and "-live-" in name and name[:10] < str(run.week)
-        if abandoned or name == f"{run.week}-{run.name}":
+        if not run.backfill and name.startswith("20") and "-live-" in name and name[:10] < str(run.week):
             run.work.remove(name)
+    abandon(run)
 
 
 def publish(run: Run) -> Folder:
@@ -165,7 +214,9 @@ def publish(run: Run) -> Folder:
         facts, cohort = run.get("audit"), _current(run, run.get("extract"))
         if cohort is None:
             log.info("The roster or an earlier list changed during the run, so it starts again")
-            folder = complete(Run(run.settings, run.week, run.backfill, run.replace))
+            again = Run(run.settings, run.week, run.backfill, run.replace)
+            folder = complete(again)
+            run.news = again.news
             _clean_up(run)
             return folder
         version, live = run.get("start")["version"], not run.backfill
@@ -179,18 +230,36 @@ def publish(run: Run) -> Folder:
             "learner": facts["model"]["learner"],
         }
         won = run.target.publish(outputs.verdict_files(facts) | files, details, version)
-    if not won:
-        run.target.install()
-        log.info("The week of %s was already published, and stands", run.week)
+    if won:
+        run.news = f"Published version {run.target.version()} of the week of {run.week}."
+    elif run.target.install():
+        run.news = f"An earlier command was interrupted. Version {run.target.version()} of the list is now in place."
+    else:
+        run.news = f"The week of {run.week} was already published, and stands."
+    log.info(run.news)
     index.refresh(run.settings)
     _clean_up(run)
     return run.target.folder
 
 
-STAGES: dict[str, Callable[[Run], object]] = {f.__name__: f for f in (extract, predict, allocate, audit, publish)}
+def _leaving_nothing(stage: Callable[[Run], object]) -> Callable[[Run], object]:
+    """Bad input ends a replay for good, so nothing waits for its stored stages."""
+
+    def guarded(run: Run) -> object:
+        try:
+            return stage(run)
+        except InputError:
+            if run.backfill:
+                abandon(run)
+            raise
+
+    return guarded
 
 
-def complete(run: Run, loaded: tuple[inputs.Inputs, history.History] | None = None) -> Folder:
+STAGES = {stage.__name__: _leaving_nothing(stage) for stage in (extract, predict, allocate, audit, publish)}
+
+
+def complete(run: Run, loaded: Loaded | None = None) -> Folder:
     """Every stage, in this process. Returns the week's folder."""
     extract(run, loaded)
     for stage in (predict, allocate, audit):
@@ -202,8 +271,9 @@ def backfill(settings: Settings, first: date, last: date, again: bool = False) -
     """Replays each week from one reading of the inputs. A week that fails does not stop the others."""
     if first > last:
         raise InputError(f"--from {first} is after --to {last}")
-    if last > settings.today():
-        raise InputError(f"--to: the week of {last} has not begun")
+    first, last = monday(first), monday(last)
+    upkeep.refuse_future(last, settings)
+    upkeep.tidy(settings)
     loaded, failures = read(settings, first, last, warm=True), list[FaircallError]()
     for days in range(0, (last - first).days + 1, 7):
         week = first + timedelta(days)

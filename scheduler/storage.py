@@ -20,7 +20,7 @@ from scheduler.config import Settings
 from scheduler.errors import FaircallError, InputError
 from scheduler.folder import Folder
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 LIVE, BACKFILL, EVALUATION = "weeks", "backfill", "evaluation"
 Files = dict[str, bytes]
@@ -34,6 +34,11 @@ def to_json(content: Any) -> bytes:
 
 def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
+
+
+def check_format(stored: int, folder: Folder) -> None:
+    if stored > FORMAT:
+        raise InputError(f"{folder}: stored in format {stored}, by a newer Faircall; upgrade this one")
 
 
 def pack(files: Files) -> bytes:
@@ -71,7 +76,7 @@ class Week:
             return int(json.loads(self.folder.read(MANIFEST) or b"")["version"])
         return 1
 
-    def _archived(self, name: str, version: int) -> bytes | None:
+    def archived(self, name: str, version: int) -> bytes | None:
         with (
             self.folder.reaching(),
             suppress(*_DAMAGE, FileNotFoundError),
@@ -93,12 +98,11 @@ class Week:
     def manifest(self, version: int | None = None) -> dict[str, Any]:
         version = version or self.version()
         try:
-            manifest = json.loads(self._archived(MANIFEST, version) or self.folder.read(MANIFEST) or b"")
+            manifest = json.loads(self.archived(MANIFEST, version) or self.folder.read(MANIFEST) or b"")
             stored, current = int(manifest["format_version"]), manifest["version"] == version
         except (*_DAMAGE, TypeError):
             raise self._damaged(MANIFEST, version) from None
-        if stored > FORMAT:
-            raise InputError(f"{self.folder}: stored in format {stored}, by a newer Faircall; upgrade this one")
+        check_format(stored, self.folder)
         if not current:
             raise self._damaged(MANIFEST, version)
         return manifest
@@ -107,7 +111,7 @@ class Week:
         """A file of the week, from whichever copy is sound."""
         version = version or self.version()
         expected = self.manifest(version)["files"].get(name)
-        for fetch in (lambda: self.folder.read(name), lambda: self._archived(name, version)):
+        for fetch in (lambda: self.folder.read(name), lambda: self.archived(name, version)):
             if (data := fetch()) is not None and sha256(data) == expected:
                 return data
         raise self._damaged(name, version)
@@ -125,9 +129,9 @@ class Week:
         self.install()
         return won
 
-    def install(self) -> None:
-        """Makes the folder hold the newest version. A folder that does is not written to."""
-        installed = 0
+    def install(self) -> bool:
+        """Makes the folder hold the newest version. False if it did already; it is then only repaired."""
+        installed, changed = 0, False
         while (version := self.version()) != installed:
             manifest = self.manifest(version)
             whole = self.folder.read(MANIFEST) == to_json(manifest)
@@ -136,23 +140,26 @@ class Week:
                 self.folder.remove(MANIFEST)
             # The list comes last but for the manifest, so that callers never see one without its audit.
             for name in sorted(manifest["files"], key=lambda name: name.startswith("call_list")):
-                self._restore(name, version, [files.get(name) for files in (manifest["files"], *earlier)], whole)
+                hashes = [files.get(name) for files in (manifest["files"], *earlier)]
+                self._restore(name, version, hashes, stands=whole or (bool(earlier) and hashes[0] == hashes[-1]))
             for name in {name for files in earlier for name in files} - set(manifest["files"]):
                 self.folder.remove(name)
             if not whole:
                 self.folder.write(MANIFEST, to_json(manifest))
             installed = version
+            changed |= not whole
+        return changed
 
     def _files_of(self, version: int) -> dict[str, str]:
-        return json.loads(self._archived(MANIFEST, version) or b'{"files": {}}')["files"]
+        return json.loads(self.archived(MANIFEST, version) or b'{"files": {}}')["files"]
 
-    def _restore(self, name: str, version: int, hashes: list[str | None], whole: bool) -> None:
+    def _restore(self, name: str, version: int, hashes: list[str | None], stands: bool) -> None:
         found = self.folder.read(name)
         if found and sha256(found) == hashes[0]:
             return
         if found and name.startswith("call_list") and sha256(found) not in hashes:
             # Callers may have typed their outcomes straight into it.
-            if whole and zipfile.is_zipfile(io.BytesIO(found)):
+            if stands and zipfile.is_zipfile(io.BytesIO(found)):
                 return
             self.folder.write(f"edited-{sha256(found)[:8]}-{name}", found)
         self.folder.write(name, self.read(name, version))

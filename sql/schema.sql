@@ -23,5 +23,6 @@ CREATE TABLE calls (               -- automated messages, one row an attempt
 CREATE TABLE interventions (       -- service calls attempted; the table may be absent
     user_id VARCHAR(64) NOT NULL,
     intervention_date DATE NOT NULL,
-    outcome VARCHAR(32)            -- "reached" or "not reached"
+    outcome VARCHAR(200),          -- reached, not reached, call back, wrong number, not dialled, opted out or loss
+    notes VARCHAR(2000)
 );

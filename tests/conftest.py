@@ -1,9 +1,11 @@
 import os
+import shutil
 
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.helpers import Site
+from tests.helpers import Site, simulated, weeks_on
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
@@ -24,3 +26,25 @@ def clean(tmp_path_factory):
     site = Site(tmp_path_factory.mktemp("clean"))
     site.run()
     return site
+
+
+@pytest.fixture(scope="session")
+def _first_week(tmp_path_factory):
+    tables = simulated(mothers=400)[0]
+    del tables["interventions"]
+    roster = tables["beneficiaries"]
+    tables["beneficiaries"] = roster.assign(
+        name=[f"Asha {chr(65 + k % 26)}{chr(97 + k // 26)}" for k in roster.index],
+        end_date=roster["end_date"].mask(roster["end_date"] >= str(weeks_on(-1)), pd.Timestamp("2030-01-01")),
+        exit_date=roster["exit_date"].mask(roster["exit_date"] >= str(weeks_on(-1))),
+    )
+    site = Site(tmp_path_factory.mktemp("first"), tables)
+    site.run(week=weeks_on(-1))
+    return site
+
+
+@pytest.fixture
+def begun(_first_week, tmp_path):
+    """A programme with names and no service calls, whose list for the week before WEEK is out with the callers."""
+    shutil.copytree(_first_week.out, tmp_path / "out")
+    return Site(tmp_path, {name: table.copy() for name, table in _first_week.tables.items()})

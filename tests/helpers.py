@@ -13,6 +13,7 @@ import pandas as pd
 
 from scheduler import cli, extraction, stages
 from scheduler.config import load
+from scheduler.eligibility import Reason
 from scheduler.simulation.programme import Programme
 from scheduler.simulation.worlds import WORLDS
 
@@ -113,13 +114,38 @@ class Site:
     def json(self, name, week=WEEK, kind="weeks"):
         return json.loads((self.folder(week, kind) / f"{name}.json").read_bytes())
 
+    def follow_up(self, week=WEEK):
+        return pd.read_csv(self.folder(week) / "follow_up.csv", dtype=str).set_index("user_id")["reason"].to_dict()
+
+    def reasons(self, week=WEEK, **options):
+        """Why each mother would not be eligible, without the cost of a run."""
+        cohort = self.cohort(week, **options)
+        return dict(zip(cohort.roster.ids, map(Reason, cohort.reason), strict=True))
+
+    def edit(self, ids, **cells):
+        """Changes these mothers' rows of the roster, adding any column that it lacks."""
+        hers = self.roster["user_id"].astype(str).isin([ids] if isinstance(ids, str) else ids)
+        for name, value in cells.items():
+            self.roster[name] = self.roster.get(name, pd.Series("", self.roster.index)).astype(object).mask(hers, value)
+        return self.save(beneficiaries=self.roster)
+
+    def sheet(self, week):
+        """The published call sheet, still blank, by user_id."""
+        blank = pd.read_excel(self.folder(week) / "call_list.xlsx", dtype=object, engine="openpyxl").fillna("")
+        return blank.set_index("user_id", drop=False)
+
+    def hand_in(self, sheet, name="sheet.csv"):
+        (self.data / "interventions").mkdir(exist_ok=True)
+        (sheet.to_csv if name.endswith(".csv") else sheet.to_excel)(self.data / "interventions" / name, index=False)
+        return self
+
     def report(self, week=WEEK, kind="weeks"):
         return (self.folder(week, kind) / "report.html").read_text("utf-8")
 
     def cohort(self, week=WEEK, **options):
         settings = load(self.config, **options)
-        inputs, lists = stages.read(settings, week, week)
-        return extraction.cohort(inputs, lists.past(week), week, settings)
+        inputs, people = stages.read(settings, week, week)
+        return extraction.cohort(inputs, people, week)
 
     def prints(self, **options):
         """Hashes of everything that the list is made from."""

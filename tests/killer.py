@@ -56,6 +56,7 @@ def main(root, kills):
             assert site.listed() == expected
         assert fork(site.run) == 0 and site.listed() == expected
         assert_whole(site.folder())
+        assert not list(site.out.rglob(".draft-*"))
         assert snapshot(site.folder(weeks_on(-1))) == earlier
     print(json.dumps(left))
 

@@ -154,3 +154,10 @@ def test_targets():
     plain, favoured = (attempt(income, index, budget=300, may_exceed=names)[1] for names in ([], ["g3"]))
     assert favoured["passed"] and calls(favoured)[3] > 2 * calls(plain)[3]
     assert calls(attempt(income, index, budget=300, may_exceed=["g0"])[1])[0] >= int(300 * (income == 0).mean())
+
+
+@pytest.mark.parametrize("budget", [21, 41, 42, 61])
+def test_the_last_rank_does_not_give_away_a_group(budget):
+    income, index = skewed()
+    lasts = {income[attempt(income, index, budget=budget, seed=seed)[0].order[-1]] for seed in range(15)}
+    assert len(lasts) >= 3

@@ -9,6 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from scheduler import stages
@@ -28,7 +29,7 @@ def test_fifty_kills(tmp_path):
     assert len(set(json.loads(result.stdout))) > 5  # the kills left many different numbers of files
 
 
-@pytest.mark.parametrize("room", [0, 1, 5, 9, 10])
+@pytest.mark.parametrize("room", [0, 1, 5, 11, 12])
 def test_a_full_disk(site, clean, monkeypatch, room):
     writes = iter(range(room))
 
@@ -40,7 +41,7 @@ def test_a_full_disk(site, clean, monkeypatch, room):
         patch.setattr(os, "fsync", fsync)
         result = site.do("run")
     assert result.code == 1 and "No space left" in result.err
-    assert (site.folder() / "manifest.json").exists() == (room == 10) and not list(site.out.rglob(".draft*"))
+    assert (site.folder() / "manifest.json").exists() == (room == 12) and not list(site.out.rglob(".draft*"))
     assert site.run() == clean.listed() and (site.out / "index.html").exists()
     assert_whole(site.folder())
 
@@ -85,7 +86,10 @@ def staged(site, *names):
 
 def test_separate_stages_give_the_same_files_and_store_no_contacts(site, clean):
     staged(site, "extract", "predict", "allocate", "audit")
-    assert not any(b"+91" in content for content, _ in snapshot(site.out).values())
+    assert not any(
+        b"+91" in content or int(clean.listed()[0]).to_bytes(8, "little") in content
+        for content, _ in snapshot(site.out).values()
+    )
     staged(site, "publish", "publish")
     assert site.json("manifest")["files"] == clean.json("manifest")["files"] and not snapshot(site.out / ".work")
 
@@ -131,7 +135,8 @@ def test_format_1_still_opens(tmp_path):
     assert json.loads((week / "manifest.json").read_bytes())["format_version"] == 1
     assert "Listed at rank 1" in faircall("explain", listed[0], *config, "--week", "2026-05-25").out
     assert faircall("run", *config, "--week", WEEK).code == faircall("evaluate", *config, "--week", WEEK).code == 0
-    assert "resting after a list" in faircall("explain", listed[0], *config, "--week", WEEK).out
+    reasons = pd.read_parquet(root / f"out/weeks/{WEEK}/scores.parquet").set_index("user_id")["reason"]
+    assert set(reasons.reindex(listed).dropna()) == {"resting after a list whose outcomes are not in"}
     roster = root / "data/beneficiaries.csv"
     roster.write_text("".join(line for line in roster.read_text().splitlines(True) if not line.startswith(listed[0])))
     assert "1 withdrawn" in faircall("recheck", *config, "--week", "2026-05-25").out

@@ -1,6 +1,12 @@
+import os
+from unittest.mock import Mock
+
 import pandas as pd
+import pytest
 
 from tests.helpers import assert_whole, snapshot, weeks_on
+
+LAST = weeks_on(-1)
 
 
 def change(site, ids, **cells):
@@ -69,3 +75,41 @@ def test_ids_that_stop_matching_do_not_empty_the_list(site):
     before = site.run()
     result = site.save(beneficiaries=site.roster.assign(user_id=site.roster["user_id"] + 10**6)).do("recheck")
     assert result.code == 2 and "no longer on it" in result.err and site.listed() == before
+
+
+@pytest.mark.parametrize("kept", [0.85, 0.95])
+def test_a_roster_that_was_cut_short_withdraws_nobody(begun, kept):
+    before = snapshot(begun.folder(LAST))
+    result = begun.save(beneficiaries=begun.roster[: int(kept * len(begun.roster))]).do("recheck", week=LAST)
+    assert result.code == 2 and "no longer on it" in result.err and snapshot(begun.folder(LAST)) == before
+
+
+def test_a_corrected_number_reaches_the_sheet_and_a_new_spelling_changes_nothing(begun):
+    listed = begun.listed(LAST)
+    assert "corrected for 1" in begun.edit(listed[3], phone="98200 11111").do("recheck", week=LAST).out
+    assert begun.listed(LAST) == listed and begun.sheet(LAST)["phone"][listed[3]] == "98200 11111"
+    assert "corrected contact details" in begun.report(LAST)
+    assert "Nothing changed" in begun.edit(listed[3], phone="+919820011111").do("recheck", week=LAST).out
+
+
+def test_a_number_that_is_now_blank_or_anothers_withdraws_her(begun):
+    listed = begun.listed(LAST)
+    begun.edit(listed[0], phone="").edit(listed[1:3], phone="9820011111").do("recheck", week=LAST)
+    assert set(listed) - set(begun.listed(LAST)) == {listed[0], listed[2]}
+
+
+def test_a_replacement_is_on_no_later_list(begun):
+    later = begun.run("--budget", 150)
+    begun.edit(begun.listed(LAST)[:10], do_not_call=True).do("recheck", week=LAST)
+    assert len(begun.listed(LAST)) == 60 and not set(begun.listed(LAST)) & set(later)
+
+
+def test_a_retry_after_a_kill_says_that_the_list_changed(begun, monkeypatch):
+    her = begun.listed(LAST)[0]
+    begun.edit(her, do_not_call=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", Mock(side_effect=KeyboardInterrupt))
+        assert begun.do("recheck", week=LAST).code == 1 and her in begun.listed(LAST)
+    result = begun.do("recheck", week=LAST)
+    assert "Give callers the new list" in result.out and "Nothing changed" not in result.out
+    assert her not in begun.listed(LAST)

@@ -153,13 +153,19 @@ def test_a_filled_in_sheet_closes_the_loop(browser, tmp_path):
     listed = site.run(week=week)
     book = openpyxl.load_workbook(site.folder(week) / "call_list.xlsx")
     sheet, headers = book.active, [cell.value for cell in book.active[1]]
-    assert '"reached,not reached"' in [rule.formula1 for rule in sheet.data_validations.dataValidation]
+    assert '"reached,not reached,call back,wrong number,not dialled,opted out,loss"' in [
+        rule.formula1 for rule in sheet.data_validations.dataValidation
+    ]
     for row in range(2, 42):
         sheet.cell(row, 1 + headers.index("outcome"), "reached" if row < 27 else "not reached")
         sheet.cell(row, 1 + headers.index("intervention_date"), datetime(2026, 5, 27) if row % 2 else None)
+    for row in range(42, 52):
+        sheet.cell(row, 1 + headers.index("outcome"), "not dialled")
+    assert "notes" in headers
     book.save(site.write("interventions/sheet.xlsx", "").data / "interventions/sheet.xlsx")
     site.run()
     shown = table(visit(browser, site.folder(WEEK) / "report.html"), "latest")
     assert shown.loc["All"].tolist()[:3] == ["60", "40", "25"]
     eligible = site.scores()["eligible"]
-    assert not eligible.reindex(listed[:40]).dropna().any() and eligible.reindex(listed[40:]).dropna().all()
+    assert not eligible.reindex(listed[:40] + listed[50:]).dropna().any()
+    assert eligible.reindex(listed[40:50]).dropna().all()

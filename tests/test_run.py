@@ -96,24 +96,26 @@ def test_a_held_week_has_a_report_and_no_list_until_the_next_run(site):
     assert site.json("audit")["passed"]
 
 
-def test_the_listed_rest_until_outcomes_show_that_they_were_not_dialled(site):
+def test_the_listed_rest_unless_a_row_says_that_they_were_not_dialled(site):
     made = site.tables["interventions"]
     made = made[made["intervention_date"] < pd.Timestamp(weeks_on(-2))]
     first = site.save(interventions=made).run(week=weeks_on(-2))
     site.run(week=weeks_on(-1))
     assert not site.scores(weeks_on(-1))["eligible"].reindex(first).any()
-    dialled = pd.DataFrame({"user_id": first[:10], "intervention_date": pd.Timestamp(weeks_on(-2))})
-    site.save(interventions=pd.concat([made, dialled])).run()
+    rows = pd.DataFrame({"user_id": first[:20], "intervention_date": pd.Timestamp(weeks_on(-2))})
+    site.save(interventions=pd.concat([made, rows.assign(outcome=["reached"] * 10 + ["not dialled"] * 10)])).run()
     eligible = site.scores()["eligible"]
-    assert not eligible.reindex(first[:10] + site.listed(weeks_on(-1))).dropna().any()
-    assert eligible.reindex(first[10:]).dropna().all()
+    assert not eligible.reindex(first[:10] + first[20:] + site.listed(weeks_on(-1))).dropna().any()
+    assert eligible.reindex(first[10:20]).dropna().mean() == 1
 
 
 def test_a_sheet_split_among_callers_speaks_only_for_its_own_rows(site):
     site.remove("interventions")
     listed = site.run(week=weeks_on(-1))
     part = pd.DataFrame({"user_id": listed[:20], "intervention_date": "", "list_week": str(weeks_on(-1))})
-    site.write("interventions/first.csv", part.assign(outcome=["reached"] * 10 + [""] * 10).to_csv(index=False)).run()
+    site.write(
+        "interventions/first.csv", part.assign(outcome=["reached", ""] * 5 + ["not dialled"] * 10).to_csv(index=False)
+    ).run()
     eligible = site.scores()["eligible"]
     assert eligible.reindex(listed[10:20]).dropna().mean() == 1
     assert eligible.reindex(listed[:10] + listed[20:]).dropna().mean() == 0
@@ -142,7 +144,9 @@ def test_nobody_eligible_is_bad_input(site):
 
 def test_one_phone_is_listed_once_and_placeholders_match_nothing(site):
     k = np.arange(len(site.roster))
-    numbers = [f"{['+91 ', '0', ''][i % 3]}98200{i // 3:05}" if i % 2 else ["", "9999999999", "NA"][i % 3] for i in k]
+    numbers = [
+        f"{['+91 ', '0', ''][i % 3]}98200{i // 3:05}" if i % 6 > 3 else ["", "9999999999", "NA"][i % 3] for i in k
+    ]
     site.save(beneficiaries=site.roster.assign(phone=numbers)).run("--budget", 5000)
     phones = pd.read_csv(site.folder() / "call_list.csv", dtype=str)["phone"].dropna().str[-10:]
     assert phones[phones != "9999999999"].is_unique and (phones == "9999999999").sum() > 50
@@ -160,8 +164,8 @@ def test_two_attributes(site):
 
 
 def test_check_gives_counts_and_publishes_nothing(site):
-    result = site.save(beneficiaries=site.roster.assign(outcome_of_birth="x")).do("check")
-    assert f"calls: {len(site.calls):,} rows" in result.out and "columns ignored: outcome_of_birth" in result.out
+    result = site.save(beneficiaries=site.roster.assign(district="x")).do("check")
+    assert f"calls: {len(site.calls):,} rows" in result.out and "columns ignored: district" in result.out
     assert f"{len(enrolled(site.roster)):,} enrolled" in result.out and not site.out.exists()
 
 
@@ -185,7 +189,8 @@ def test_simulate_init_and_demo(tmp_path):
         faircall("simulate", tmp_path / "data").code == faircall("demo", tmp_path).code == 2
     )  # nothing is overwritten
     assert faircall("run", "--config", tmp_path / "faircall.toml", "--budget", 60).code == 0
-    assert faircall("demo", tmp_path / "demo").code == 0
+    demo = faircall("demo", tmp_path / "demo")
+    assert "on hold. One: loss (interventions/" in demo.out and "follow_up.csv" in demo.out
     assert len(list(tmp_path.glob("demo/out/weeks/*/manifest.json"))) == 5
 
 

@@ -30,5 +30,7 @@ def in_blocks(scores: Array, cells: Array, member: Array, rng: np.random.Generat
         position[cell] += 1
         left[cell] -= 1
         behind -= member[cell]
-    # Without the shuffle, a mother's rank would give away her income group.
-    return order[np.lexsort((rng.random(len(order)), np.arange(len(order)) // BLOCK))]
+    # Without the shuffle, a mother's rank would give away her income group. So would a short last block.
+    last_block = max(0, len(order) // BLOCK - 1)
+    blocks = np.minimum(np.arange(len(order)) // BLOCK, last_block)
+    return order[np.lexsort((rng.random(len(order)), blocks))]

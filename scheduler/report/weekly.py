@@ -8,6 +8,7 @@ import numpy as np
 
 from scheduler.audit import kl
 from scheduler.bits import Array
+from scheduler.eligibility import NOT_ENROLLED
 from scheduler.labels import rank
 from scheduler.report.pages import page
 from scheduler.report.summary import SMALL
@@ -119,7 +120,8 @@ def render(summary: dict[str, Any]) -> bytes:
         made = {"groups": income.add(**counts), "totals": _gaps(enrolled, counts)}
     return page(
         "weekly.html",
-        **summary,
+        **{"follow_up": 0, "corrected": 0} | summary,  # format 1 has neither
+        not_enrolled=[reason.text for reason in NOT_ENROLLED],
         attributes=attributes,
         shifts=shifts,
         poorest_lost=_poorest_lost(shifts) if audit["passed"] else [],

@@ -7,6 +7,8 @@ from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from scheduler.config import Settings
 from scheduler.errors import InputError
 from scheduler.records import monday
@@ -50,10 +52,15 @@ def demo(folder: Path) -> str:
     config.write_text(f'{_MARK}\ndata = "data"\nout = "out"\nbudget = {settings.budget}\n', "utf-8")
     log.info("Simulating %s mothers, then running the job for %d weeks", f"{world.mothers:,}", WEEKS)
     start = monday(settings.today()) - timedelta(weeks=WEEKS - 1)
-    weeks = list(trial(export.write(world, 0, start, folder / "data", ".csv", WEEKS), settings, WEEKS, ".csv"))
+    programme = export.write(world, 0, start, folder / "data", ".csv", WEEKS)
+    weeks = list(trial(programme, settings, WEEKS, ".csv", sheets=True))
+    holds = pd.read_csv(weeks[-1].folder / "follow_up.csv")
+    example = holds.sort_values("reason", key=lambda reasons: ~reasons.str.startswith("loss")).head(1)
     gain, random = (100 * sum(getattr(week, name) for week in weeks) / WEEKS for name in ("gain", "random_gain"))
     return (
         f"In this simulation, 100 calls added {gain:.0f} engaged weeks, against {random:.0f} for calls at random.\n"
+        f"The returned sheets put {len(holds)} mothers on hold. One: {'; '.join(example['reason'])}.\n"
+        f"Follow up: {weeks[-1].folder}/follow_up.csv\n"
         f"Call list: {weeks[-1].folder}/call_list.csv (and .xlsx)\n"
         f"Report:    {weeks[-1].folder}/report.html\n"
         f"All weeks: {settings.out}/index.html"

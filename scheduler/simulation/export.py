@@ -22,14 +22,22 @@ def _save(frame: pd.DataFrame, path: Path) -> None:
         pyarrow.csv.write_csv(table.cast(plain), path)
 
 
+def add(tables: dict[str, pd.DataFrame], monday: date, folder: Path, suffix: str) -> None:
+    for name, frame in tables.items():
+        if len(frame):
+            _save(frame, folder / name / f"{monday}{suffix}")
+
+
+def save_roster(programme: Programme, folder: Path, suffix: str) -> None:
+    _save(programme.roster(), folder / f"beneficiaries{suffix}")
+
+
 def live(programme: Programme, called: Array, folder: Path, suffix: str = ".parquet", roster: bool = True) -> None:
     """Lives one week and adds its files."""
     monday = programme.monday
-    for name, frame in programme.step(called).items():
-        if len(frame):
-            _save(frame, folder / name / f"{monday}{suffix}")
+    add(programme.step(called), monday, folder, suffix)
     if roster:
-        _save(programme.roster(), folder / f"beneficiaries{suffix}")
+        save_roster(programme, folder, suffix)
 
 
 def write(world: World, seed: int, week: date, folder: Path, suffix: str = ".parquet", ahead: int = 0) -> Programme:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from scheduler import stages
 from scheduler.config import Settings
-from scheduler.simulation import export
+from scheduler.simulation import callers, export
 from scheduler.simulation.programme import Programme
 
 
@@ -21,12 +21,28 @@ class Outcome:
     kl: float
 
 
-def trial(programme: Programme, settings: Settings, weeks: int, suffix: str = ".parquet") -> Iterator[Outcome]:
-    """`settings.data` holds the programme's files so far. The last week's list is left undialled."""
+def trial(
+    programme: Programme, settings: Settings, weeks: int, suffix: str = ".parquet", sheets: bool = False
+) -> Iterator[Outcome]:
+    """`settings.data` holds the programme's files so far. The last week's list is left undialled.
+
+    Calls come back as a tidy log or, with `sheets`, as the sheets that callers fill in.
+    """
+    data = Path(settings.data)
     for week in range(weeks):
-        folder = Path(str(stages.complete(stages.Run(settings, programme.monday))))
-        rows = pd.Index(programme.ids).get_indexer(pd.Index(pd.read_csv(folder / "call_list.csv")["user_id"]))
+        monday = programme.monday
+        folder = Path(str(stages.complete(stages.Run(settings, monday))))
+        call_list = pd.read_csv(folder / "call_list.csv", dtype=str)
+        rows = pd.Index(programme.ids).get_indexer(pd.Index(call_list["user_id"].astype(int)))
         gains, kl = programme.gains(), json.loads((folder / "audit.json").read_bytes())["kl"]
         yield Outcome(folder, float(gains[rows].mean()), float(gains[programme.eligible].mean()), kl)
-        if week < weeks - 1:
-            export.live(programme, rows, Path(settings.data), suffix)
+        if week == weeks - 1:
+            break
+        if not sheets:
+            export.live(programme, rows, data, suffix)
+            continue
+        tables = programme.step(rows[: round(callers.DIALLED * len(rows))])
+        reached = (tables.pop("interventions")["outcome"] == "reached").to_numpy()
+        callers.return_sheet(call_list, reached, monday, data / "interventions" / f"{monday}.xlsx")
+        export.add(tables, monday, data, suffix)
+        export.save_roster(programme, data, suffix)

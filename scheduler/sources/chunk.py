@@ -11,12 +11,23 @@ import pyarrow as pa
 from scheduler.bits import Array
 from scheduler.config import Table
 from scheduler.errors import InputError
+from scheduler.records import Hold
 
 MAX_ROWS = {"beneficiaries": 50_000_000, "calls": 5_000_000_000, "interventions": 50_000_000}
 MAX_COLUMNS = 2_000
 MAX_FIELD = 10_000  # bytes
 MAX_GROUPS = 100
 MAX_CATEGORIES = 10_000
+FEW = 3  # doubtful rows that never stop a run, however small the table
+
+# A chunk's columns have Faircall's names, or one of these prefixes.
+RULE = "rule:"  # and a key of the setting callable_when
+OTHER = "other:"  # and the position of a column that no setting names
+
+
+def is_quotable(value: str) -> bool:
+    """Whether a cell is short and holds no phone number or address, so that a message may show it."""
+    return len(value) <= 32 and not re.search(r"\d{7}|\d{5} \d{5}|@", value)
 
 
 @dataclass
@@ -31,6 +42,7 @@ class Tally:
     ignored: set[str] = field(default_factory=set)  # columns
     warnings: list[str] = field(default_factory=list)
     problems: dict[tuple[str, ...], str] = field(default_factory=dict)
+    holds: list[Hold] = field(default_factory=list)  # that its cells call for
     abandoned: bool = False  # tells a reader in another thread to stop
 
     def refuse(self, problem: str, *kind: str) -> None:
@@ -59,13 +71,17 @@ class Chunk:
     def get(self, column: str) -> pa.Array:
         return self.columns[column] if column in self.columns else pa.nulls(len(self.rows), pa.string())
 
+    @property
+    def others(self) -> list[str]:
+        return [name for name in self.columns if name.startswith(OTHER)]
+
     def refuse(self, column: str, bad: Array, cause: str, quote: bool = True) -> None:
         if not bad.any():
             return
         found = self.get(column).filter(bad).unique()
         value = str(found[0].as_py())
         # Many different values, or a long number, may be a misplaced column of names or phones.
-        safe = quote and len(found) <= 3 and len(value) <= 32 and not re.search(r"\d{7}|\d{5} \d{5}|@", value)
+        safe = quote and len(found) <= FEW and is_quotable(value)
         more = f" (and {bad.sum() - 1:,} more)" if bad.sum() > 1 else ""
         place = f"{self.origin}, row {self.rows[np.argmax(bad)]}{more}, column {self.headers.get(column, column)}"
         self.tally.refuse(f"{place}: {repr(value) if safe else 'the value'} {cause}", self.origin, column, cause)

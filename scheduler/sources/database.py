@@ -15,7 +15,7 @@ from sqlglot import exp
 from scheduler.config import Settings, redact
 from scheduler.errors import FaircallError, InputError
 from scheduler.sources import calls, layout
-from scheduler.sources.chunk import Chunk, Tally
+from scheduler.sources.chunk import OTHER, Chunk, Tally
 from scheduler.sources.dialects import weekly_states
 
 _DRIVERS = {"postgres": "postgresql+psycopg", "mysql": "mysql+pymysql"}
@@ -78,7 +78,12 @@ class Database:
             ) from None
         tally.origin = f"table {name}"
         positions = layout.match(tally.origin, [column.name for column in columns], self.settings, tally)
-        return table, {name: columns[k] for name, k in positions.items()}
+        found = {name: columns[k] for name, k in positions.items()}
+        if tally.table != "beneficiaries":
+            return table, found
+        # The roster's other columns are only searched for words.
+        wordless = _NUMBERS[self.dialect] | _TIMES[self.dialect]
+        return table, {name: c for name, c in found.items() if not (name.startswith(OTHER) and c.code in wordless)}
 
     def _is_utc(self, column: _Column) -> bool:
         return self.dialect == "mysql" and column.code == _MYSQL_TIMESTAMP

@@ -108,7 +108,7 @@ def _written(texts: pd.Series, zone: str) -> Array:
     return readings
 
 
-def _readings(cells: pa.Array, zone: str) -> tuple[Array, Array]:
+def readings_of(cells: pa.Array, zone: str) -> tuple[Array, Array]:
     """The days if they are written day first, and if month first. One array serves as both where it cannot matter."""
     if cells.type == pa.string():
         for iso in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
@@ -122,6 +122,13 @@ def _readings(cells: pa.Array, zone: str) -> tuple[Array, Array]:
     codes, texts = values.distinct(cells)
     day_first, month_first = _written(texts, zone).astype(np.int32)
     return day_first[codes], month_first[codes]
+
+
+def swapped(days: Array) -> Array:
+    """Each date with its day and month exchanged, or NEVER where that is no date."""
+    dates = pd.to_datetime(days, unit="D")
+    other = pd.to_datetime({"year": dates.year, "month": dates.day, "day": dates.month}, errors="coerce")
+    return np.where(other.isna(), NEVER, other.to_numpy().astype("datetime64[D]").astype(np.int64))
 
 
 def dated(chunks: Iterable[Chunk], columns: list[str], settings: Settings) -> Iterator[tuple[Chunk, dict[str, Array]]]:
@@ -152,7 +159,7 @@ def dated(chunks: Iterable[Chunk], columns: list[str], settings: Settings) -> It
         return np.where(days == BAD, NEVER, days)
 
     for chunk in chunks:
-        readings = {column: _readings(chunk.get(column), settings.timezone) for column in columns}
+        readings = {column: readings_of(chunk.get(column), settings.timezone) for column in columns}
         for column, both in readings.items():
             for order in (0, 1) if both[0] is not both[1] else ():
                 only = (both[order] != BAD) & (both[1 - order] == BAD)

@@ -1,5 +1,6 @@
 """Finds a table's files in the data folder, local or remote, and reads each by its format."""
 
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -18,19 +19,29 @@ from scheduler.config import Settings
 from scheduler.errors import InputError
 from scheduler.folder import Folder
 from scheduler.sources import delimited, layout, workbook
-from scheduler.sources.chunk import MAX_FIELD, Chunk, Tally
+from scheduler.sources.chunk import MAX_FIELD, OTHER, Chunk, Tally
 
 MAX_FILE_BYTES = 200 << 30
+
+
+def _is_needed(name: str, kind: pa.DataType, tally: Tally) -> bool:
+    """The roster's other columns are only searched for words. A sheet's may also hold a tick or a date."""
+    if not name.startswith(OTHER):
+        return True
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    is_text = kind in (pa.string(), pa.large_string(), pa.string_view())
+    return is_text or (tally.table == "interventions" and pa.types.is_primitive(kind))
 
 
 def _parquet(origin: str, opener: Callable[[], IO[bytes]], settings: Settings, tally: Tally) -> Iterator[Chunk]:
     with opener() as stream:
         metadata = pyarrow.parquet.read_metadata(stream)
         tally.check_size(origin, metadata.num_rows)
-        header = metadata.schema.to_arrow_schema().names
-        headers = {name: header[k] for name, k in layout.match(origin, header, settings, tally).items()}
+        schema = metadata.schema.to_arrow_schema()
+        positions = layout.match(origin, schema.names, settings, tally)
+        headers = {name: schema.names[k] for name, k in positions.items() if _is_needed(name, schema.types[k], tally)}
         wanted, done = sorted(set(headers.values())), 0
-        if nested := [f.name for f in metadata.schema.to_arrow_schema() if f.name in wanted and f.type.num_fields]:
+        if nested := [f.name for f in schema if f.name in wanted and f.type.num_fields]:
             raise InputError(f"{origin}, column {nested[0]}: holds lists or records, not single values")
         for group in map(metadata.row_group, range(metadata.num_row_groups)):
             for column in map(group.column, range(group.num_columns)):
@@ -68,7 +79,10 @@ def locate(folder: Folder, settings: Settings, tally: Tally) -> list[str]:
     if not name and tally.table == "interventions":
         return []
     if not (entries := folder.list()):
-        raise InputError(f"{folder}: no such folder, or nothing is in it; check the setting data")
+        # What is neither a folder nor a URL may be a login, typed in some form that Faircall does not take.
+        risky = "://" not in settings.data and re.search("[@=:;]", settings.data)
+        shown = "the value is not shown, in case it holds a password" if risky else folder
+        raise InputError(f"setting data: no such folder, or nothing is in it ({shown})")
     named = [e for e in entries if name.casefold() in (e.casefold(), e.split(".")[0].strip().casefold())]
     single = [entry for entry in named if _format(entry) in _READERS and not folder.is_folder(entry)]
     if len(single) > 1:

@@ -15,11 +15,11 @@ import pyarrow as pa
 from scheduler.config import Settings
 from scheduler.errors import InputError
 from scheduler.folder import Folder
-from scheduler.records import NEVER, Roster
+from scheduler.records import NEVER, Hold, Roster, ServiceCalls
 from scheduler.sources import calls, files, interventions, roster
-from scheduler.sources.chunk import Chunk, Tally
+from scheduler.sources.chunk import FEW, Chunk, Tally
 
-FEW = 3  # doubtful rows that never stop a run, however small the table
+MOST_PROBLEMS = 40  # that one message lists
 
 
 class Source(Protocol):
@@ -62,7 +62,7 @@ def _noting(tally: Tally) -> Iterator[None]:
         tally.refuse(str(error))
 
 
-def _conclude(tallies: list[Tally], settings: Settings) -> None:
+def _problems(tallies: list[Tally], settings: Settings) -> list[str]:
     for tally in tallies:
         if not tally.problems and tally.doubtful.total() > max(FEW, settings.max_doubtful_share * tally.rows):
             kinds = ", ".join(f"{count:,} {kind}" for kind, count in (+tally.doubtful).items())
@@ -71,16 +71,58 @@ def _conclude(tallies: list[Tally], settings: Settings) -> None:
                 f"That is more than max_doubtful_share = {settings.max_doubtful_share:g} allows"
             )
     problems = list(dict.fromkeys(problem for tally in tallies for problem in tally.problems.values()))
-    if problems:
-        raise InputError(*problems[:40], *[f"and {len(problems) - 40} more"] * (len(problems) > 40))
+    if len(problems) > MOST_PROBLEMS:
+        return [*problems[:MOST_PROBLEMS], f"and {len(problems) - MOST_PROBLEMS} more"]
+    return problems
+
+
+def _conclude(tallies: list[Tally], settings: Settings) -> None:
+    if problems := _problems(tallies, settings):
+        raise InputError(*problems)
+
+
+@dataclass(frozen=True)
+class Tables:
+    """The roster and the service calls, with the holds that their cells call for."""
+
+    roster: Roster
+    calls: ServiceCalls
+    holds: list[Hold]
 
 
 @dataclass(frozen=True)
 class Inputs:
-    roster: Roster
+    tables: Tables
     feed: calls.Feed
-    attempts: interventions.Attempts
     tallies: list[Tally]
+
+
+def _tables(source: Source, settings: Settings, of_roster: Tally, of_attempts: Tally) -> Tables | None:
+    mothers = None
+    attempts = interventions.read([], None, settings, of_attempts)
+    with _noting(of_roster):
+        mothers = roster.read(source.chunks(of_roster), settings, of_roster)
+    with _noting(of_attempts):
+        ids = mothers.ids if mothers else None
+        attempts = interventions.read(source.chunks(of_attempts), ids, settings, of_attempts)
+    return Tables(mothers, attempts, of_roster.holds + of_attempts.holds) if mothers else None
+
+
+def read_what_can_be(settings: Settings) -> tuple[Tables, list[str]]:
+    """The tables, and any faults in the service calls. One bad sheet must not hide a loss on another."""
+    of_roster, of_attempts = Tally("beneficiaries"), Tally("interventions")
+    with _open(settings) as source:
+        tables = _tables(source, settings, of_roster, of_attempts)
+    _conclude([of_roster], settings)
+    assert tables  # or the tally would have held a problem
+    return tables, _problems([of_attempts], settings)
+
+
+def read_tables(settings: Settings) -> Tables:
+    tables, problems = read_what_can_be(settings)
+    if problems:
+        raise InputError(*problems)
+    return tables
 
 
 def read_roster(settings: Settings) -> Roster:
@@ -98,18 +140,14 @@ def read(settings: Settings, first: date, last: date, meanwhile: Callable[[], ob
     The log takes longest, so the other tables are read, and `meanwhile` is called, while it is summarised.
     """
     of_roster, of_calls, of_attempts = tallies = [Tally("beneficiaries"), Tally("calls"), Tally("interventions")]
-    mothers = feed = attempts = None
+    feed = None
     with _open(settings) as source, ThreadPoolExecutor(1) as pool:
         summarise: Callable[[], pa.Table] = partial(source.weekly_states, last, of_calls)
         # A database has one connection, and a Spark job cannot be abandoned.
         if isinstance(source, _Files) and settings.engine == "duckdb":
             summarise = pool.submit(summarise).result
         try:
-            with _noting(of_roster):
-                mothers = roster.read(source.chunks(of_roster), settings, of_roster)
-            with _noting(of_attempts):
-                ids = mothers.ids if mothers else None
-                attempts = interventions.read(source.chunks(of_attempts), ids, settings, of_attempts)
+            tables = _tables(source, settings, of_roster, of_attempts)
             problems = [problem for tally in tallies for problem in list(tally.problems.values())]
             if not problems:
                 meanwhile()
@@ -117,10 +155,10 @@ def read(settings: Settings, first: date, last: date, meanwhile: Callable[[], ob
             if not any("past the limit" in problem for problem in problems):
                 with _noting(of_calls):
                     states = summarise()
-                    feed = calls.gather(states, mothers.ids, first, last, of_calls) if mothers else None
+                    feed = calls.gather(states, tables.roster.ids, first, last, of_calls) if tables else None
         finally:
             of_calls.abandoned = True
     _conclude(tallies, settings)
-    assert mothers and feed and attempts
-    registered = np.where(mothers.registered == NEVER, feed.first_day, mothers.registered)
-    return Inputs(replace(mothers, registered=registered), feed, attempts, tallies)
+    assert tables and feed
+    registered = np.where(tables.roster.registered == NEVER, feed.first_day, tables.roster.registered)
+    return Inputs(replace(tables, roster=replace(tables.roster, registered=registered)), feed, tallies)

@@ -1,79 +1,199 @@
 """The service calls that were attempted, and those left undialled, from a log or from filled-in call sheets."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from datetime import date
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from scheduler import bits
 from scheduler.bits import Array
 from scheduler.config import Settings
-from scheduler.records import NEVER, day_number
-from scheduler.sources import values
-from scheduler.sources.chunk import Chunk, Tally
+from scheduler.labels import NO_NUMBER, phone_numbers
+from scheduler.outcomes import Outcome, Vocabulary
+from scheduler.records import NEVER, Attempts, Hold, ServiceCalls, date_of, day_number, monday_number
+from scheduler.sources import headers, notes, values
+from scheduler.sources.chunk import FEW, Chunk, Tally, is_quotable
 from scheduler.sources.dates import dated
+from scheduler.sources.notes import OutcomeColumn
 from scheduler.sources.roster import find
+from scheduler.sources.sheet_dates import sheet_days, sheet_weeks
 
-MISSED, REACHED, NOT_DIALLED = range(3)
-_OUTCOMES = {
-    REACHED: "reached|answered|connected|successful|success|yes|y|true|1",
-    MISSED: "not reached|notreached|unreached|unreachable|not reachable|no answer|not answered|unanswered|not connected"
-    "|busy|switched off|wrong number|unsuccessful|failed|no|n|false|0",
-    NOT_DIALLED: "not dialled|not dialed|not called|not attempted",
-}
-
-
-@dataclass(frozen=True)
-class Attempts:
-    mothers: Array
-    days: Array
-    outcomes: Array  # -1 where none was noted
-    sheets: Array  # the Monday of the call sheet that the row is on, or NEVER
-
-    def _mask(self, size: int, week: date, days: Array, rows: Array) -> Array:
-        ago = (day_number(week) - 1 - days) // 7
-        within = rows & (self.days < day_number(week)) & (ago >= 0) & (ago < bits.WEEKS)
-        return bits.mark(size, self.mothers[within], ago[within])
-
-    def masks(self, size: int, week: date) -> tuple[Array, Array, Array]:
-        """The weeks before `week` in which each mother was called, reached, and known not to be reached."""
-        kinds = (self.outcomes != NOT_DIALLED, self.outcomes == REACHED, self.outcomes == MISSED)
-        called, reached, missed = (self._mask(size, week, self.days, rows) for rows in kinds)
-        return called, reached, missed & ~reached
-
-    def pending(self, listed: Array, called: Array, week: date) -> Array:
-        """The weeks in which each mother was listed and her outcome has not come back.
-
-        A log holds only attempts, so it is in for everyone at once. A sheet may be split among callers, so it speaks
-        only for its own rows.
-        """
-        returned = self._mask(len(listed), week, self.sheets, self.sheets < NEVER)
-        return listed & ~called & (~bits.anyone(listed & called) | bits.anyone(listed & returned) & ~returned)
+MOST_UNCLEAR = 0.2  # of a week's outcomes
+_SHOWN_WORDS = 5
+_LOG_DATE = "log date"  # intervention_date, on the rows that are on no sheet
+_SHEET_WEEK = "sheet week"
+_CONVERSATIONS = (Outcome.REACHED, Outcome.OPTED_OUT, Outcome.LOSS)
+_FAILURES = (Outcome.NOT_REACHED, Outcome.CALL_BACK, Outcome.WRONG_NUMBER)
 
 
-def read(chunks: Iterable[Chunk], roster_ids: pd.Series | None, settings: Settings, tally: Tally) -> Attempts:
-    ids, parts = [pa.array([], pa.string())], [np.empty((3, 0), np.int64)]
-    for chunk, dates in dated(chunks, ["intervention_date", "list_week"], settings):
-        outcome = values.choice(chunk, "outcome", _OUTCOMES, "reached or not reached, or leave it blank")
-        noted, undated = (outcome == REACHED) | (outcome == MISSED), dates["intervention_date"] == NEVER
-        # On a call sheet, a row with no date belongs to the sheet's own week.
-        day = np.where(undated, dates["list_week"], dates["intervention_date"])
-        if not tally.problems:
-            chunk.refuse("intervention_date", noted & (day == NEVER), "is blank, though there is an outcome", False)
-        outcome = np.where(undated & ~noted, NOT_DIALLED, outcome)
-        tally.skipped["rows not dialled"] += int((outcome == NOT_DIALLED).sum())
-        telling = (outcome != NOT_DIALLED) | (dates["list_week"] < NEVER)
-        ids.append(values.ids(chunk).filter(telling))
-        parts.append(np.array([day, outcome, dates["list_week"]])[:, telling])
-    day, outcome, sheet = np.hstack(parts)
-    if roster_ids is None:
-        return Attempts(day[:0], day[:0], outcome[:0], sheet[:0])
-    mothers, dialled = find(roster_ids, pa.concat_arrays(ids)), outcome != NOT_DIALLED
-    future = (day > day_number(settings.today())) & (mothers >= 0)
-    tally.doubtful["rows whose user_id is not on the roster"] += int((dialled & (mothers < 0)).sum())
-    tally.doubtful["rows dated after today"] += int((dialled & future).sum())
-    kept = (mothers >= 0) & ~future
-    return Attempts(mothers[kept], day[kept], outcome[kept], sheet[kept])
+def _with_weeks(chunks: Iterable[Chunk], settings: Settings) -> Iterator[Chunk]:
+    """Sets a sheet's dates apart, because they need neither a year nor a settled order."""
+    for chunk in chunks:
+        weeks = sheet_weeks(chunk, settings)
+        cells = chunk.columns["intervention_date"]
+        logged = pc.if_else(weeks == NEVER, cells, pa.nulls(len(weeks), cells.type))
+        yield replace(
+            chunk,
+            columns=chunk.columns | {_LOG_DATE: logged, _SHEET_WEEK: pa.array(weeks)},
+            headers=chunk.headers | {_LOG_DATE: chunk.headers["intervention_date"]},
+        )
+
+
+def _is_count(chunk: Chunk, name: str) -> bool:
+    """Whether a column such as `attempt 1` holds a length or a count, and so no outcome."""
+    texts = values.distinct(chunk.columns[name])[1]
+    numbers = values.numbers(texts[~values.is_blank(texts)], ".")
+    return bool(np.isfinite(numbers).all() and (numbers > 1).any())
+
+
+class _Reader:
+    def __init__(self, settings: Settings, tally: Tally) -> None:
+        self.settings = settings
+        self.tally = tally
+        self.vocabulary = Vocabulary(settings.outcomes)
+        self.sources: list[str] = []
+        self.ids: list[pa.Array] = []
+        self.parts: list[Attempts] = []
+        self.written: list[pd.DataFrame] = []
+
+    def add(self, chunk: Chunk, log_days: Array) -> None:
+        weeks = chunk.columns[_SHEET_WEEK].to_numpy()
+        chunk = replace(chunk, columns={k: v for k, v in chunk.columns.items() if k not in (_LOG_DATE, _SHEET_WEEK)})
+        on_sheet = weeks != NEVER
+        ids = values.ids(chunk)
+        further = [name for name in chunk.others if headers.is_attempt(chunk.headers[name])]
+        dates = [name for name in further if headers.is_date(chunk.headers[name])]
+        named = ["outcome", *(name for name in further if name not in dates and not _is_count(chunk, name))]
+        outcomes = {name: OutcomeColumn(chunk, name, self.vocabulary) for name in named}
+
+        first_days = log_days.astype(np.int64)
+        cells = chunk.columns["intervention_date"]
+        first_days[on_sheet] = sheet_days(cells.filter(on_sheet), weeks[on_sheet], self.settings)
+        row_days = np.where(first_days == NEVER, weeks, first_days)
+        held = self._hold(chunk, ids, outcomes, row_days)
+
+        self.sources.append(chunk.origin)
+        days = [first_days, *(self._later_days(chunk, name, row_days) for name in dates)]
+        for own_days, column in zip_longest(days, outcomes.values()):
+            own_days = np.full(len(weeks), NEVER) if own_days is None else own_days
+            column = column or OutcomeColumn(chunk, "absent", self.vocabulary)
+            attempts = self._attempts(column, own_days, row_days, weeks)
+            if not self.tally.problems:
+                undated = attempts.dialled & (attempts.days == NEVER) & ~held
+                chunk.refuse("intervention_date", undated, "is blank, though there is an outcome", quote=False)
+            telling = (attempts.days != NEVER) & (on_sheet | attempts.dialled | attempts.undialled)
+            self.ids.append(ids.filter(telling))
+            self.parts.append(attempts.take(telling))
+            self._note_written(chunk, column, np.where(on_sheet, weeks, monday_number(attempts.days)))
+        filled = np.any([first_days != NEVER, *(column.filled for column in outcomes.values())], axis=0)
+        self.tally.skipped["blank rows, which say nothing"] += int((~filled).sum())
+
+    def _later_days(self, chunk: Chunk, name: str, row_days: Array) -> Array:
+        """A further attempt's date is settled by the week of the first."""
+        known = row_days != NEVER
+        days = np.full(len(known), NEVER)
+        days[known] = sheet_days(chunk.columns[name].filter(known), monday_number(row_days[known]), self.settings)
+        return days
+
+    def _attempts(self, column: OutcomeColumn, own_days: Array, row_days: Array, weeks: Array) -> Attempts:
+        undialled = column.says(Outcome.NOT_DIALLED)
+        return Attempts(
+            mothers=np.zeros(len(weeks), np.int64),  # found later, for all chunks at once
+            days=np.where(own_days == NEVER, row_days, own_days),
+            sheets=weeks,
+            dialled=(column.filled | (own_days != NEVER)) & ~undialled,
+            undialled=undialled,
+            reached=column.says(*_CONVERSATIONS),
+            missed=column.says(*_FAILURES),
+            call_back=column.says(Outcome.CALL_BACK),
+            source=np.full(len(weeks), len(self.sources) - 1),
+        )
+
+    def _hold(self, chunk: Chunk, ids: pa.Array, outcomes: dict[str, OutcomeColumn], days: Array) -> Array:
+        """Adds the chunk's holds to the tally, and returns their rows."""
+        contact = {headers.same(chunk.headers[name]): name for name in chunk.others}
+        held = np.zeros(len(days), bool)
+        for finding in notes.findings(chunk, outcomes, self.vocabulary):
+            held |= finding.rows
+            rows = np.flatnonzero(finding.rows)
+            if not len(rows):
+                continue
+            phones, names = (values.text(chunk.get(contact.get(name, name)).take(rows)) for name in ("phone", "name"))
+            numbers = phone_numbers(values.series(values.unwrap(phones))).tolist()
+            for row, number, name in zip(rows.tolist(), numbers, names.to_pylist(), strict=True):
+                hold = Hold(
+                    user_id=ids[row].as_py(),
+                    cause=finding.cause,
+                    day=None if days[row] == NEVER else date_of(days[row]),
+                    text=finding.column.text(row),
+                    source=chunk.origin,
+                    row=int(chunk.rows[row]),
+                    column=finding.column.header,
+                    seen=self.settings.today(),
+                    number_on_row=None if number == NO_NUMBER else number,
+                    name=name,
+                )
+                self.tally.holds.append(hold)
+        return held
+
+    def _note_written(self, chunk: Chunk, column: OutcomeColumn, weeks: Array) -> None:
+        written = {
+            "week": weeks,
+            "unclear": column.unclear,
+            "text": column.texts.iloc[column.codes].to_numpy(),
+            "source": chunk.origin,
+            "row": chunk.rows,
+            "column": column.header,
+        }
+        self.written.append(pd.DataFrame(written)[column.filled])
+
+    def refuse_unclear_weeks(self) -> None:
+        """So many unknown words are the programme's own vocabulary, or another column, and not doubt about a few."""
+        written = pd.concat(self.written)
+        weeks = written.groupby("week")["unclear"].agg(["sum", "size"])
+        weeks = weeks[(weeks["sum"] > 1) & (weeks["sum"] > MOST_UNCLEAR * weeks["size"])]
+        if weeks.empty:
+            return
+        unclear = written[written["unclear"] & written["week"].isin(weeks.index)]
+        first = unclear.iloc[0]
+        count, total = weeks.loc[first["week"]]
+        # What is typed only once or twice may be about one mother.
+        common = [text for text, rows in unclear["text"].value_counts().items() if rows >= FEW]
+        shown = ", ".join([repr(text) for text in common if is_quotable(str(text))][:_SHOWN_WORDS])
+        examples = f", such as {shown}" if shown else ""
+        self.tally.refuse(
+            f"{first['source']}, row {first['row']}, column {first['column']}: {count:,} of that week's {total:,} "
+            f"outcomes are not understood{examples}. Under [outcomes], say which of these each word stands for: "
+            f"{', '.join(Outcome)}"
+        )
+
+
+def _rows_by_week(ids: pa.Array, attempts: Attempts) -> dict[int, int]:
+    """How many mothers each week's rows say something about, whether or not they are on the roster."""
+    telling = attempts.dialled | attempts.undialled
+    codes = pc.dictionary_encode(ids).indices.to_numpy()[telling]
+    weeks = np.append(monday_number(attempts.days[telling]), attempts.sheets[telling])
+    pairs = pd.DataFrame({"mother": np.tile(codes, 2), "week": weeks}).drop_duplicates()
+    return pairs["week"].value_counts().to_dict()  # type: ignore[return-value]
+
+
+def read(chunks: Iterable[Chunk], roster_ids: pd.Series | None, settings: Settings, tally: Tally) -> ServiceCalls:
+    reader = _Reader(settings, tally)
+    for chunk, dates in dated(_with_weeks(chunks, settings), [_LOG_DATE], settings):
+        reader.add(chunk, dates[_LOG_DATE])
+    if reader.parts:
+        reader.refuse_unclear_weeks()
+    if roster_ids is None or not reader.parts:
+        return ServiceCalls(Attempts.none(), [], {})
+
+    ids = pa.concat_arrays(reader.ids)
+    attempts = replace(Attempts.join(reader.parts), mothers=find(roster_ids, ids))
+    known = attempts.mothers >= 0
+    future = attempts.days > day_number(settings.today())
+    tally.skipped["rows not dialled"] += int(attempts.undialled.sum())
+    tally.doubtful["rows whose user_id is not on the roster"] += int((attempts.dialled & ~known).sum())
+    tally.doubtful["rows dated after today"] += int((attempts.dialled & known & future).sum())
+    return ServiceCalls(attempts.take(known & ~future), reader.sources, _rows_by_week(ids, attempts))

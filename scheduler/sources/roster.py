@@ -9,23 +9,23 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from scheduler import twins
 from scheduler.bits import Array
 from scheduler.config import CONTACTS, Settings
 from scheduler.errors import InputError
-from scheduler.labels import key, phone_digits
-from scheduler.records import NEVER, Labels, Roster
+from scheduler.labels import NO_NUMBER, phone_numbers
+from scheduler.records import NEVER, Cause, Hold, Labels, Roster, day_number
 from scheduler.sources import values
 from scheduler.sources.categories import bracketed, categorise
 from scheduler.sources.chunk import MAX_CATEGORIES, MAX_GROUPS, Chunk, Tally
-from scheduler.sources.dates import dated
+from scheduler.sources.dates import dated, swapped
+from scheduler.sources.exclusions import ExclusionReader, Marks
 from scheduler.sources.layout import true
+from scheduler.sources.repeats import Repeats, without_zeros
 
-_YES_NO = {1: "yes|y|true|t|1|\x01|हाँ|हां", 0: "no|n|false|f|0|\x00|नहीं"}
 _DATES = ["registration_date", "end_date", "exit_date"]
-
-
-def _stripped(ids: pa.Array) -> pa.Array:
-    return pc.ascii_ltrim(ids, "0")
+UNDATED_EXIT = 26 * 7  # days from her registration within which an exit that has no date is taken to lie
+_STRIPPED_FILE = 10  # ids; a spreadsheet strips the zeros of a whole file, never of fewer
 
 
 def find(roster_ids: pd.Series, wanted: pa.Array | pd.Series) -> Array:
@@ -33,161 +33,203 @@ def find(roster_ids: pd.Series, wanted: pa.Array | pd.Series) -> Array:
 
     A spreadsheet may have stripped the zeros from one file, so `7` matches `007`, unless the roster has both.
     """
-    known, ids = values.arrow(roster_ids), values.arrow(wanted)
+    known = values.arrow(roster_ids)
+    ids = values.arrow(wanted)
     rows = pc.index_in(ids, known).fill_null(-1).to_numpy().astype(np.int64)
-    if (lost := (rows < 0) & true(pc.not_equal(ids, ""))).any():
-        bare = _stripped(known)
+    lost = (rows < 0) & true(pc.not_equal(ids, ""))
+    if lost.any():
+        bare = without_zeros(known)
         twin = true(pc.equal(bare[1:], bare[:-1]))  # twins are neighbours in the roster's order
         free = ~(np.append(twin, False) | np.append(False, twin))
-        loose = pc.index_in(_stripped(ids.filter(lost)), bare).fill_null(-1).to_numpy()
+        loose = pc.index_in(without_zeros(ids.filter(lost)), bare).fill_null(-1).to_numpy()
         loose = np.where((loose >= 0) & free[loose], loose, -1)
-        # A spreadsheet strips a whole file. A stray `7` beside her own `007` is somebody else.
+        # A stray `7` beside her own `007` is somebody else.
         doubled = np.isin(loose, rows[rows >= 0])
-        rows[lost] = np.where(doubled & (len(np.unique(loose[doubled])) < 10), -1, loose)
+        stray = len(np.unique(loose[doubled])) < _STRIPPED_FILE
+        rows[lost] = np.where(doubled & stray, -1, loose)
     return rows
 
 
 def _joined(parts: list[tuple[Array, pd.Series]]) -> tuple[Array, pd.Series]:
+    """One column of codes and texts, from each chunk's own."""
     position, texts = pd.factorize(pd.concat([texts for _, texts in parts]))
-    starts = np.cumsum([0] + [len(texts) for _, texts in parts])
-    return np.concatenate(
-        [position.astype(np.int32)[k + p[0]] for p, k in zip(parts, starts, strict=False)]
-    ), pd.Series(texts)
+    starts = np.cumsum([0] + [len(texts) for _, texts in parts[:-1]])
+    codes = [position.astype(np.int32)[start + own] for (own, _), start in zip(parts, starts, strict=True)]
+    return np.concatenate(codes), pd.Series(texts)
 
 
-class _Repeats:
-    """Merges the rows that share an id."""
+class _Rows:
+    """The table's rows as they were read, before those that share an id are merged."""
 
-    def __init__(self, ids: pa.Array, places: list[tuple[str, Array]], tally: Tally) -> None:
-        bare = _stripped(ids)
-        keys = pa.table({"length": pc.binary_length(bare), "bare": bare, "id": ids})
-        if bare.equals(ids) and pc.all(pc.ascii_is_decimal(ids)).as_py() and pc.max(keys["length"]).as_py() < 19:
-            keys = pa.table({"id": ids.cast(pa.int64())})  # the same order, several times faster
-        order = pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
-        ordered = ids.take(order)
-        new = np.append(True, true(pc.not_equal(ordered[1:], ordered[:-1])))
-        self.first, self.others, self.mother = order[new], order[~new], (np.cumsum(new) - 1)[~new]
-        self.places, self.tally = places, tally
-        tally.skipped["repeated rows"] += len(self.others)
-        if len(places) > 1:
-            self._check_twins(bare.take(self.first))
+    def __init__(self, chunks: Iterable[Chunk], settings: Settings, tally: Tally) -> None:
+        self.audited = [attribute.column for attribute in settings.attributes]
+        self.places: list[tuple[str, Array]] = []
+        self.headers: dict[str, str] = {}
+        self.exclusions = ExclusionReader(settings, tally)
+        self.coded: dict[str, list[tuple[Array, pd.Series]]] = defaultdict(list)
+        texts: dict[str, list[pa.Array]] = defaultdict(list)
+        days: dict[str, list[Array]] = defaultdict(list)
+        for whole, dates in dated(chunks, _DATES, settings):
+            ids = values.ids(whole)
+            named = true(pc.not_equal(ids, ""))
+            tally.doubtful["rows with no user_id"] += int((~named).sum())
+            chunk = whole.keep(named)
+            self.places.append((chunk.origin, chunk.rows))
+            self.headers |= chunk.headers
+            texts["user_id"].append(ids.filter(named))
+            for name in CONTACTS:
+                texts[name].append(values.unwrap(values.text(chunk.get(name))))
+            for name in _DATES:
+                days[name].append(dates[name][named])
+            coded = {name: values.distinct(chunk.get(name)) for name in {*self.audited, *settings.feature_names}}
+            for name in sorted(coded):
+                self.coded[name].append(coded[name])
+            self.exclusions.add(chunk, coded)
+        self.count = sum(len(rows) for _, rows in self.places)
+        self.texts = {name: pa.concat_arrays(texts.pop(name)) for name in list(texts)}
+        self.days = {name: np.concatenate(parts) for name, parts in days.items()}
 
-    def _check_twins(self, bare: pa.Array) -> None:
-        """`7` and `007` are two mothers within one file. In two files, one may have lost its zeros."""
-        for k in np.flatnonzero(true(pc.equal(bare[1:], bare[:-1])))[:100]:
-            one, other = (self._place(int(row)) for row in self.first[k : k + 2])
-            if one.rpartition(",")[0] != other.rpartition(",")[0]:
-                cause = "differs only in leading zeros from that in"
-                self.tally.refuse(f"{one}: the user_id {cause} {other}; save ids as text, or in one file", "twins")
 
-    def _place(self, row: int) -> str:
-        for origin, numbers in self.places:
-            if row < len(numbers):
-                return f"{origin}, row {numbers[row]}"
-            row -= len(numbers)
-        raise IndexError(row)
+def _labels(name: str, rows: _Rows, repeats: Repeats, settings: Settings, tally: Tally) -> Labels:
+    codes, spelled = _joined(rows.coded.pop(name))
+    place = f"{tally.origin}, column {rows.headers[name]}"
+    if name == "income_bracket":
+        place += " (amounts need the setting income_brackets)"
+        spelled, amounts = bracketed(codes, spelled, settings.income_brackets)
+        if amounts and settings.income_brackets is None:
+            tally.warnings.append("Incomes are amounts, put in mMitra's brackets. Set income_brackets for others.")
+    if name in rows.audited:
+        found = categorise(place, codes, spelled, MAX_GROUPS, bin_numbers=False)
+    else:
+        found = categorise(place, codes, spelled, MAX_CATEGORIES, bin_numbers=True)
+    unknown = len(found.names) - 1
+    return replace(found, codes=repeats.agreed(rows.headers[name], found.codes, unknown))
 
-    def least(self, column: Array) -> Array:
-        merged = column[self.first]
-        np.minimum.at(merged, self.mother, column[self.others])
-        return merged
 
-    def agreed(self, name: str, column: Array, blank: int) -> Array:
-        """`blank` is the largest value, and disagrees with nothing."""
-        merged = self.least(column)
-        rows, mothers = np.append(self.others, self.first[self.mother]), np.tile(self.mother, 2)
-        differs = (column[rows] != merged[mothers]) & (column[rows] != blank)
-        if differs.any():
-            mother = mothers[differs.argmax()]
-            rival = rows[(mothers == mother) & (column[rows] == merged[mother])][0]
-            self.tally.refuse(
-                f"{self._place(int(rows[differs.argmax()]))}, column {name}: conflicts with {self._place(int(rival))}, "
-                f"which has the same user_id ({len(set(mothers[differs])):,} mothers in all); keep one row"
+def _contacts_of(positions: Array, name: str, rows: _Rows, repeats: Repeats, contacts: pd.DataFrame) -> pd.Series:
+    """A contact column for some rows. One of several copies may be blank, and then has her merged value."""
+    own = values.series(rows.texts[name].take(positions))
+    if name not in contacts:
+        return own
+    return own.mask(own == "", contacts[name].iloc[repeats.mother_of[positions]].reset_index(drop=True))
+
+
+def _with_exclusions(roster: Roster, rows: _Rows, marks: Marks, repeats: Repeats, today: int) -> Roster:
+    """An opt-out covers all her enrolments and her phone. An exit covers the enrolment in which it falls."""
+    registered = rows.days["registration_date"]
+    exits = rows.days["exit_date"]
+    latest = roster.registered[repeats.mother_of]
+    in_this_enrolment = (exits >= latest) | (latest == NEVER)
+    first_exit = np.full(len(roster.ids), NEVER)
+    np.minimum.at(first_exit, repeats.mother_of[in_this_enrolment], exits[in_this_enrolment])
+
+    # A row's exit before its own registration is from an earlier pregnancy, unless day and month were swapped.
+    early = np.flatnonzero(~in_this_enrolment & ~repeats.is_earlier)
+    other_reading = swapped(exits[early])
+    doubtful_exit = np.zeros(rows.count, bool)
+    doubtful_exit[early] = (other_reading >= latest[early]) & (other_reading <= today)
+
+    has_exit = exits != NEVER
+    left_by = np.where(has_exit, exits, np.minimum(registered + UNDATED_EXIT, NEVER))
+    still_ruled_out = marks.ruled_out & (~repeats.is_earlier | (left_by >= latest))
+
+    refusals = np.flatnonzero(marks.opted_out | marks.refused | marks.unclear)
+    refused_numbers = phone_numbers(_contacts_of(refusals, "phone", rows, repeats, roster.contacts))
+    refused_numbers = np.append(refused_numbers, roster.numbers[repeats.mother_of[refusals]])
+    gone = np.flatnonzero(has_exit | marks.ruled_out)
+    departures = twins.Departures(
+        numbers=phone_numbers(_contacts_of(gone, "phone", rows, repeats, roster.contacts)),
+        names=_contacts_of(gone, "name", rows, repeats, roster.contacts).to_numpy(object),
+        since=np.where(marks.ruled_out, -NEVER, exits)[gone],
+        until=left_by[gone],
+    )
+    return replace(
+        roster,
+        exits=first_exit,
+        do_not_call=repeats.any_row(marks.opted_out),
+        ruled_out=repeats.any_row(still_ruled_out | marks.refused),
+        unclear_opt_out=repeats.any_row(marks.unclear),
+        doubtful_exit=repeats.any_row(doubtful_exit),
+        shares_opt_out=twins.on_numbers(roster.numbers, refused_numbers),
+        twin_exits=twins.first_departure(departures, roster.numbers, roster.contacts.get("name"), roster.registered),
+    )
+
+
+def _remarks(roster: Roster, rows: _Rows, repeats: Repeats, settings: Settings) -> list[Hold]:
+    """Holds for the alarming words that the row's own exit or opt-out does not explain."""
+    holds = []
+    for remark in rows.exclusions.remarks:
+        mother = repeats.mother_of[remark.position]
+        has_ended = repeats.is_earlier[remark.position] or roster.exits[mother] <= day_number(settings.today())
+        if roster.do_not_call[mother] or (has_ended and remark.cause is Cause.DEATH_WORD):
+            continue
+        holds.append(
+            Hold(
+                user_id=roster.ids.iat[mother],
+                cause=remark.cause,
+                day=None,
+                text=remark.text,
+                source=remark.source,
+                row=remark.row,
+                column=remark.column,
+                seen=settings.today(),
             )
-        return merged
-
-    def contact(self, name: str, cells: pa.Array) -> pd.Series:
-        texts, chosen = values.series(cells), self.first.copy()
-        if len(self.others):
-            rows = np.union1d(self.others, self.first[self.mother])
-            spelled = texts.iloc[rows]
-            same = phone_digits(spelled) if name == "phone" else spelled.map(key)
-            codes = np.full(len(texts), NEVER**2)
-            codes[rows] = np.where(same == "", NEVER**2, pd.factorize(same)[0])
-            self.agreed(name, codes, NEVER**2)
-            filled = codes[self.others] < NEVER**2
-            chosen[self.mother[filled]] = self.others[filled]
-        return values.series(cells.take(chosen))
+        )
+    return holds
 
 
 def read(chunks: Iterable[Chunk], settings: Settings, tally: Tally) -> Roster | None:
     """None if the tally holds problems that leave no roster to read."""
-    audited = [attribute.column for attribute in settings.attributes]
-    categorical = list(dict.fromkeys([*audited, *settings.feature_names]))
-    arrays, texts, coded = defaultdict(list), defaultdict(list), defaultdict(list)
-    places, headers = [], dict[str, str]()
-    for whole, days in dated(chunks, _DATES, settings):
-        ids = values.ids(whole)
-        named = true(pc.not_equal(ids, ""))
-        tally.doubtful["rows with no user_id"] += int((~named).sum())
-        chunk = whole.keep(named)
-        places.append((chunk.origin, chunk.rows))
-        headers |= chunk.headers
-        texts["user_id"].append(ids.filter(named))
-        for name in CONTACTS:
-            texts[name].append(values.unwrap(values.text(chunk.get(name))))
-        for name in _DATES:
-            arrays[name].append(days[name][named])
-        arrays["do_not_call"].append(values.choice(chunk, "do_not_call", _YES_NO, "yes or no"))
-        for name in categorical:
-            coded[name].append(values.distinct(chunk.get(name)))
-    if not sum(len(rows) for _, rows in places):
+    rows = _Rows(chunks, settings, tally)
+    if not rows.count:
         if not tally.problems:
             tally.refuse(f"{tally.origin}: no rows under the header")
         return None
-
-    ids = pa.concat_arrays(texts.pop("user_id"))
-    repeats, column = _Repeats(ids, places, tally), {name: np.concatenate(parts) for name, parts in arrays.items()}
-
-    def labels(name: str) -> Labels:
-        codes, spelled = _joined(coded.pop(name))
-        place = f"{tally.origin}, column {headers[name]}"
-        if name == "income_bracket":
-            place += " (amounts need the setting income_brackets)"
-            spelled, amounts = bracketed(codes, spelled, settings.income_brackets)
-            if amounts and settings.income_brackets is None:
-                tally.warnings.append("Incomes are amounts, put in mMitra's brackets. Set income_brackets for others.")
-        found = categorise(
-            place, codes, spelled, MAX_GROUPS if name in audited else MAX_CATEGORIES, name not in audited
-        )
-        return replace(found, codes=repeats.agreed(headers[name], found.codes, len(found.names) - 1))
+    marks = rows.exclusions.finish()
+    ids = rows.texts["user_id"]
+    repeats = Repeats(ids, rows.days["registration_date"], rows.days["exit_date"], rows.places, tally)
 
     categories = {}
-    for name in (name for name in categorical if name in headers):
+    for name in [name for name in rows.coded if name in rows.headers]:
         try:
-            categories[name] = labels(name)
+            categories[name] = _labels(name, rows, repeats, settings, tally)
         except InputError as error:
             tally.refuse(str(error))
-    contacts = {name: repeats.contact(name, pa.concat_arrays(texts[name])) for name in CONTACTS if name in headers}
-    registered, ends = (repeats.agreed(headers.get(name, name), column[name], NEVER) for name in _DATES[:2])
+    mothers = pd.RangeIndex(len(repeats.first))
+    contacts = {name: repeats.contact(name, rows.texts[name]) for name in CONTACTS if name in rows.headers}
+    registered = repeats.agreed(rows.headers["registration_date"], rows.days["registration_date"], NEVER)
+    ends = repeats.agreed(rows.headers.get("end_date", "end_date"), rows.days["end_date"], NEVER)
     if tally.problems:
         return None
-    exits, opted_out = repeats.least(column["exit_date"]), -repeats.least(-column["do_not_call"])
+
+    numbers = phone_numbers(contacts["phone"]) if "phone" in contacts else np.full(len(mothers), NO_NUMBER)
     income = categories["income_bracket"]
     filled = {
         "income_bracket": income.codes < len(income.names) - 1,
-        "exit_date": exits < NEVER,
-        "do_not_call": opted_out >= 0,
-        "end_date": ends < NEVER,
+        "exit_date": repeats.any_row(rows.days["exit_date"] != NEVER),
+        "do_not_call": repeats.any_row(marks.answered),
+        "end_date": ends != NEVER,
+        "phone": numbers != NO_NUMBER,
     }
-    return Roster(
+    nobody = np.zeros(len(mothers), bool)
+    never = np.full(len(mothers), NEVER)
+    roster = Roster(
         ids=values.series(ids.take(repeats.first)),
         registered=registered,
         ends=ends,
-        exits=exits,
-        do_not_call=opted_out == 1,
-        contacts=pd.DataFrame(contacts, index=pd.RangeIndex(len(exits))),
-        attributes={name: categories[name] for name in audited},
+        exits=never,
+        do_not_call=nobody,
+        ruled_out=nobody,
+        unclear_opt_out=nobody,
+        doubtful_exit=nobody,
+        shares_opt_out=nobody,
+        twin_exits=never,
+        contacts=pd.DataFrame(contacts, index=mothers),
+        numbers=numbers,
+        attributes={name: categories[name] for name in rows.audited},
         features={name: categories[name] for name in settings.feature_names if name in categories},
-        filled={name: int(rows.sum()) for name, rows in filled.items() if name in headers},
+        filled={name: int(cells.sum()) for name, cells in filled.items() if name in rows.headers},
     )
+    roster = _with_exclusions(roster, rows, marks, repeats, day_number(settings.today()))
+    tally.holds += _remarks(roster, rows, repeats, settings)
+    return roster

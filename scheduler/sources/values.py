@@ -108,13 +108,3 @@ def seconds(chunk: Chunk) -> pa.Array:
     found[is_blank(texts)] = 0
     chunk.refuse("duration", np.isnan(found)[codes], "is not a number of seconds")
     return pa.array(np.nan_to_num(found)[codes])
-
-
-def choice(chunk: Chunk, column: str, meanings: dict[int, str], expected: str) -> Array:
-    """Each cell's meaning, from its spellings separated by `|`. A blank is -1; anything else is refused."""
-    codes, texts = distinct(chunk.get(column))
-    known = {spelling: meaning for meaning, spellings in meanings.items() for spelling in spellings.split("|")}
-    plain = texts.str.lower().str.replace(r"^'|[.,]0*$", "", regex=True).str.replace(r"[\s_-]+", " ", regex=True)
-    found = np.where(is_blank(texts), -1, plain.map(known).fillna(-2)).astype(np.int8)[codes]
-    chunk.refuse(column, found == -2, f"is not understood; write {expected}")
-    return found

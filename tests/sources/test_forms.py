@@ -40,14 +40,14 @@ def test_each_form(tmp_path, reference, name, option):
 def test_any_combination_of_forms(reference, forms, early_exits):
     with tempfile.TemporaryDirectory() as root:
         site = small(root)
-        if early_exits:  # a column in which no day is past the 12th, and which changes nobody's standing
-            site.roster["exit_date"] = site.roster["exit_date"].where(site.roster["exit_date"].isna(), "2020-03-04")
+        if early_exits:  # a column in which no day is past the 12th
+            site.roster["exit_date"] = site.roster["exit_date"].where(site.roster["exit_date"].isna(), "2026-03-04")
         for table, form in forms.items():
             rewrite(site, table, **form)
         if any(ambiguous(site, table, form["dates"]) for table, form in forms.items()):
             assert "date_order" in site.refusal()
         elif early_exits:
-            assert set(site.cohort().roster.exits) == {18325, 10**6}
+            assert set(site.cohort().roster.exits) == {20516, 10**6}
         else:
             assert [user_id.lstrip("0") for user_id in site.run()] == reference[1]
 

@@ -25,14 +25,11 @@ def put(frame, row, **cells):
 @pytest.mark.parametrize(
     ("table", "column", "value", "cause"),
     [
-        ("beneficiaries", "do_not_call", "maybe", "'maybe' is not understood"),
-        ("beneficiaries", "do_not_call", "#N/A", "not understood"),
         ("beneficiaries", "exit_date", "left", "is not a date"),
         ("beneficiaries", "registration_date", "2026-02-30", "is not a date"),
         ("beneficiaries", "user_id", "1.23457E+11", "rounded"),
         ("calls", "duration", "long", "not a number of seconds"),
         ("calls", "startdatetime", "2026-05-01 10:00 XYZ", "is not a date"),
-        ("interventions", "outcome", "call back", "not understood"),
         ("interventions", "intervention_date", "", "is blank"),
     ],
 )
@@ -47,7 +44,7 @@ def test_all_faults_are_reported_together_and_quote_nothing_personal(site):
     site.save(
         beneficiaries=roster,
         calls=site.calls.drop(columns="duration"),
-        interventions=put(site.tables["interventions"], 0, outcome="?"),
+        interventions=site.tables["interventions"].assign(outcome=lambda rows: [f"Asha {k}" for k in rows.index]),
     )
     message = site.refusal()
     assert all(part in message for part in ("exit_date", "do_not_call", "columns.calls.duration", "outcome"))
@@ -90,7 +87,8 @@ def test_an_error_cell_in_a_workbook_is_not_a_no(site, cell):
     book = openpyxl.load_workbook(buffer)
     book.active.cell(9, 1 + list(site.roster).index("do_not_call"), cell)
     book.save(buffer := io.BytesIO())
-    assert "row 9, column do_not_call" in site.write("beneficiaries.xlsx", buffer.getvalue()).refusal()
+    roster = site.write("beneficiaries.xlsx", buffer.getvalue()).cohort().roster
+    assert roster.ids[roster.unclear_opt_out].tolist() == [str(site.roster["user_id"][7])]
 
 
 def test_exclusions_must_be_read(site, clean):

@@ -1,0 +1,172 @@
+"""What callers write down: the outcomes, the words that stand for them, and the words that call for a second look."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Outcome(StrEnum):
+    REACHED = "reached"
+    NOT_REACHED = "not reached"
+    CALL_BACK = "call back"
+    WRONG_NUMBER = "wrong number"
+    NOT_DIALLED = "not dialled"
+    OPTED_OUT = "opted out"
+    LOSS = "loss"
+
+
+# Where one cell gives several outcomes, as in "busy, then done", the earliest here stands.
+_PRECEDENCE = (
+    Outcome.OPTED_OUT,
+    Outcome.LOSS,
+    Outcome.WRONG_NUMBER,
+    Outcome.CALL_BACK,
+    Outcome.REACHED,
+    Outcome.NOT_REACHED,
+    Outcome.NOT_DIALLED,
+)
+
+YES = frozenset({"yes", "y", "true", "t", "1", "\x01", "हाँ", "हां", "हा", "हो", "होय", "haan", "✓", "✔", "✅", "☑", "√"})
+NO = frozenset({"no", "n", "false", "f", "0", "\x00", "नहीं", "नही", "नाही", "nahi", "nahin"})
+
+
+def _listed(text: str) -> list[str]:
+    return [phrase.strip() for phrase in text.split(",")]
+
+
+_SPELLINGS = {
+    Outcome.REACHED: [
+        *YES,
+        *_listed("""answered, connected, contacted, successful, success, done, complete, completed, ok, okay, spoke,
+        spoken, talked, spoke to her, spoke to mother, spoke with mother, talked to mother, picked up, received,
+        counselled, counseled, call done, call completed, call successful, call answered, call connected, 👍,
+        baat hui, baat ho gayi, ho gaya, बात हुई, बात हो गई, बात हो गयी, हो गया, संपर्क हुआ, बोलणे झाले, संपर्क झाला,
+        झाले"""),
+    ],
+    Outcome.NOT_REACHED: [
+        *NO,
+        *_listed("""unreached, unreachable, not reachable, could not reach, no answer, no ans, not answered,
+        not answering, did not answer, didn't answer, unanswered, no response, no reply, not responding, not connected,
+        not picked, not picked up, not picking, not picking up, did not pick, did not pick up, didn't pick up,
+        no pick up, not received, ringing, rnr, dnp, missed, missed call, busy, line busy, number busy, switched off,
+        switch off, phone off, phone switched off, out of coverage, out of network, out of range, no network,
+        not available, unavailable, voicemail, disconnected, call dropped, call cut, unsuccessful, failed, call failed,
+        phone dead, phone was dead, phone is dead, battery dead, battery died, recharge expired, validity expired,
+        ✗, ✘, ❌, nahi uthaya, phone band, baat nahi hui, नहीं उठाया, फोन नहीं उठाया, बात नहीं हुई, फोन बंद, बंद,
+        व्यस्त, उचलला नाही, फोन उचलला नाही, संपर्क नहीं हुआ, संपर्क झाला नाही"""),
+    ],
+    Outcome.CALL_BACK: _listed("""call back later, call back tomorrow, call back next week, call back requested,
+        call later, call again, call again later, call tomorrow, call next week, asked to call back,
+        asked to call later, try later, try again, later, reschedule, rescheduled, baad mein, बाद में,
+        बाद में कॉल करें, बाद में फोन करें, नंतर, नंतर फोन करा"""),
+    Outcome.WRONG_NUMBER: _listed("""wrong no, wrong num, wrong phone, wrong phone number, wrong person,
+        incorrect number, invalid number, invalid no, number invalid, number does not exist, number not in use,
+        number changed, galat number, गलत नंबर, ग़लत नंबर, चुकीचा नंबर"""),
+    Outcome.NOT_DIALLED: _listed("""not dialed, undialled, undialed, not called, not attempted, not tried,
+        did not call, didn't call, did not dial, skipped, कॉल नहीं किया, फोन नहीं किया, फोन केला नाही"""),
+    Outcome.OPTED_OUT: _listed("opt out, opts out, do not call, don't call, dnc, unsubscribe, unsubscribed"),
+    Outcome.LOSS: _listed("""baby died, child died, mother died, baby death, child death, infant death,
+        neonatal death, maternal death, baby expired, lost baby, lost the baby, pregnancy loss, miscarriage,
+        miscarried, stillbirth, stillborn, abortion, गर्भपात"""),
+}
+
+# Whole words. One that ends in * may have any ending.
+_DEATH = _listed("""died, dies, dead, death*, deceased, demise, expired, passed away, passed on, no more, not alive,
+    not survive*, didn't survive, loss, lost baby, lost the baby, lost her baby, baby lost, lost child, lost the child,
+    lost her child, lost pregnancy, lost the pregnancy, lost her pregnancy, pregnancy lost, miscar*, still birth*,
+    still born, abortion*, aborted, mtp, iufd, funeral, bereave*, no longer pregnant, not pregnant,
+    maut, mrityu, mar gaya, mar gayi, mar gai, guzar gay*, garbhpat*, garbhapat*, garbhpaat,
+    मृत्यु, मृत्यू, मृत, मौत, निधन, देहांत, मर गय*, मर गई, मर गए, गुजर गय*, गुजर गई, गुज़र गय*, गुज़र गई, चल बस*,
+    बच्चा नहीं रहा, बच्ची नहीं रही, बच्चा गिर*, गर्भ गिर*, गर्भपात*, मृतजन्म, मयत, वारल*, दगावल*, मरण, मेले, मेला,
+    मेली, बाळ गेल*""")
+_REFUSAL = _listed("""refus*, declin*, not interested, no interest, opt out, opted out, opts out, opting out,
+    unsubscribe*, do not call, don't call, not to call, never call, stop call*, stop the call*, stop messag*,
+    do not contact, don't contact, do not disturb, not want, doesn't want, don't want, no consent, withdrew,
+    withdrawn, withdraw, dnd, dnc, mana kiya, mana kar*, mat karo, mat karna, nahi chahiye,
+    मना किया, मना कर*, इनकार, इंकार, इन्कार, मत करो, मत करें, मत करना, मत कीजिए, न करें, नहीं चाहिए, नहीं चाहती,
+    नकार*, नको, करू नका""")
+
+_PUNCTUATION = re.compile(r"""[\s_\-‐-―.,;:!/\\|&+()\[\]"'‘’“”*।]+""")
+_INVISIBLE = re.compile("[\u200b-\u200f\ufe0e\ufe0f\ufeff]")
+_CHANGED_BY_PLAIN = r"[\x{0958}-\x{095f}\x{200b}-\x{200f}\x{fe00}-\x{ffef}]"  # dotted letters, joiners, wide forms
+_BETWEEN_OUTCOMES = re.compile(r"[,;/&+\n]| - |\bthen\b|\band\b|(?=[✓✔✅])|(?<=[✓✔✅])")
+
+
+def plain(text: str) -> str:
+    """Words in lower case, one space apart. A whole number loses its `.0`."""
+    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).casefold()
+    text = re.sub(r"^(\d+)[.,]0*$", r"\1", text.strip())
+    return _PUNCTUATION.sub(" ", text).strip()
+
+
+def _joined(text: str) -> str:
+    return plain(text).replace(" ", "")
+
+
+def _any_of(phrases: Iterable[str]) -> re.Pattern[str]:
+    """Finds any of the phrases in plain text. Python's word boundary would split a Devanagari word at each vowel."""
+    options = []
+    for phrase in phrases:
+        ending = r"\S*" if phrase.endswith("*") else ""
+        options.append(" ?".join(map(re.escape, plain(phrase).split())) + ending)
+    never = "(?!)"
+    return re.compile(rf"(?<![\w\u0900-\u097f])(?:{'|'.join(options) or never})(?![\w\u0900-\u097f])")
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """What a free text may be saying."""
+
+    death: bool
+    refusal: bool
+
+    def __bool__(self) -> bool:
+        return self.death or self.refusal
+
+
+class Vocabulary:
+    """The words that Faircall knows, and the programme's own, which come first."""
+
+    def __init__(self, own: Mapping[str, Outcome]) -> None:
+        known = {word: outcome for outcome, words in _SPELLINGS.items() for word in words}
+        known |= own
+        known |= {outcome.value: outcome for outcome in Outcome}
+        self._own = {_joined(word): outcome for word, outcome in own.items()}
+        self._known = {_joined(word): outcome for word, outcome in known.items()}
+
+        deaths = _DEATH + [word for word in own if own[word] is Outcome.LOSS]
+        refusals = _REFUSAL + [word for word in own if own[word] is Outcome.OPTED_OUT]
+        self._death = _any_of(deaths)
+        self._refusal = _any_of(refusals)
+        self._alarming = deaths + refusals
+        harmless = [word for word in known if known[word] not in (Outcome.LOSS, Outcome.OPTED_OUT)]
+        self._false_alarms = _any_of(word for word in harmless if self._search(plain(word)))
+
+    def _search(self, words: str) -> Alarm:
+        return Alarm(death=bool(self._death.search(words)), refusal=bool(self._refusal.search(words)))
+
+    def own_meaning(self, text: str) -> Outcome | None:
+        """What the setting `outcomes` says of exactly this text."""
+        return self._own.get(_joined(text))
+
+    def outcome(self, text: str) -> Outcome | None:
+        """None if any part of the text is not understood."""
+        if whole := self._known.get(_joined(text)):
+            return whole
+        parts = [_joined(part) for part in _BETWEEN_OUTCOMES.split(text.casefold())]
+        found = {self._known.get(part) for part in parts if part}
+        if not found or None in found:
+            return None
+        return next(outcome for outcome in _PRECEDENCE if outcome in found)
+
+    def alarm(self, text: str) -> Alarm:
+        """A phrase with a harmless meaning, such as "phone dead", raises none."""
+        return self._search(self._false_alarms.sub(",", plain(text)))
+
+    @property
+    def sieve(self) -> str:
+        """A loose pattern, in RE2's syntax, that quickly passes over most texts that raise no alarm."""
+        phrases = (".{0,4}".join(map(re.escape, plain(phrase).split())) for phrase in self._alarming)
+        return f"(?i){_CHANGED_BY_PLAIN}|" + "|".join(filter(None, phrases))

@@ -1,0 +1,51 @@
+"""All that is known of the mothers without the call log: the roster, service calls, earlier lists and holds."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Self
+
+from scheduler import continuity, eligibility, holds, resting
+from scheduler.config import Settings
+from scheduler.eligibility import Standing
+from scheduler.history import History
+from scheduler.ledger import Entry, Ledger
+from scheduler.records import Cause, Hold, Roster, ServiceCalls
+from scheduler.sources.inputs import Tables
+
+
+@dataclass(frozen=True)
+class People:
+    settings: Settings
+    roster: Roster
+    calls: ServiceCalls
+    history: History
+    ledger: Ledger
+    sighted: list[Hold]  # the holds that the inputs call for
+    unrecorded: list[Hold]  # those of them that the ledger lacks
+
+    @classmethod
+    def of(cls, tables: Tables, settings: Settings, first: date, last: date) -> Self:
+        """For the weeks from `first` to `last`. Refuses an `out` that is another programme's, or has lost holds."""
+        history = History(settings, tables.roster.ids, first, last)
+        ledger = Ledger.load(settings)
+        newest = history.last_run(date.max)
+        continuity.refuse_another_programme(newest, tables.roster, settings)
+        continuity.refuse_lost_holds(newest, ledger)
+        unrecorded = holds.unrecorded(tables.holds, ledger, tables.roster, history.numbers_listed)
+        return cls(settings, tables.roster, tables.calls, history, ledger, tables.holds, unrecorded)
+
+    def record_holds(self) -> Self:
+        """Stores the new holds, so that they outlive the sheets that they came from."""
+        if not self.unrecorded:
+            return self
+        ledger = self.ledger.add(Entry(written=self.settings.today(), placed=self.unrecorded))
+        return replace(self, ledger=ledger, unrecorded=[])
+
+    def holds(self) -> list[tuple[Hold, Cause]]:
+        return holds.in_force(self.ledger, self.unrecorded, self.sighted, self.roster, self.calls, self.settings)
+
+    def contact(self, week: date) -> resting.Contact:
+        return resting.contact(self.calls.attempts, self.history.past(week), week)
+
+    def standing(self, week: date, contact: resting.Contact | None = None) -> Standing:
+        return eligibility.standing(self.roster, self.holds(), contact or self.contact(week), week, self.settings)

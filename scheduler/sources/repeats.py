@@ -1,0 +1,120 @@
+"""Roster rows that share an id: copies of one enrolment, or enrolments for different pregnancies."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scheduler.bits import Array
+from scheduler.labels import key, phone_digits
+from scheduler.records import NEVER
+from scheduler.sources import values
+from scheduler.sources.chunk import Tally
+from scheduler.sources.layout import true
+
+ENROLMENTS_APART = 12 * 7  # days; two registrations that are closer, with no exit between them, conflict
+_LONGEST_INTEGER = 18  # digits that always fit 64 bits
+_BLANK_CONTACT = np.iinfo(np.int64).max
+
+
+def without_zeros(ids: pa.Array) -> pa.Array:
+    return pc.ascii_ltrim(ids, "0")
+
+
+def _order(ids: pa.Array) -> Array:
+    """Numbers in their natural order, with `7` and `007` side by side."""
+    bare = without_zeros(ids)
+    lengths = pc.binary_length(bare)
+    keys = pa.table({"length": lengths, "bare": bare, "id": ids})
+    if bare.equals(ids) and pc.all(pc.ascii_is_decimal(ids)).as_py() and pc.max(lengths).as_py() <= _LONGEST_INTEGER:
+        keys = pa.table({"id": ids.cast(pa.int64())})  # the same order, several times faster
+    return pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy().astype(np.int64)
+
+
+class Repeats:
+    """Gives each mother the rows of her latest enrolment, and merges them."""
+
+    def __init__(
+        self, ids: pa.Array, registered: Array, exits: Array, places: list[tuple[str, Array]], tally: Tally
+    ) -> None:
+        self.places = places
+        self.tally = tally
+        order = _order(ids)
+        ordered = ids.take(order)
+        starts = np.append(True, true(pc.not_equal(ordered[1:], ordered[:-1])))
+        self.mother_of = np.empty(len(ids), np.int64)  # [row]
+        self.mother_of[order] = np.cumsum(starts) - 1
+        self.is_earlier = np.zeros(len(ids), bool) if starts.all() else self._superseded(registered, exits)
+
+        current = order[~self.is_earlier[order]]
+        leads = np.diff(self.mother_of[current], prepend=-1) > 0
+        self.first = current[leads]  # [mother]: her row
+        self.others = current[~leads]  # further rows of those enrolments
+        self.mother = self.mother_of[self.others]
+        tally.skipped["repeated rows"] += len(self.others)
+        tally.skipped["earlier enrolments under the same id"] += int(self.is_earlier.sum())
+        if len(places) > 1:
+            self._check_zeros(without_zeros(ids.take(self.first)))
+
+    def _superseded(self, registered: Array, exits: Array) -> Array:
+        dated = registered != NEVER
+        latest = np.full(self.mother_of.max() + 1, -NEVER)
+        np.maximum.at(latest, self.mother_of[dated], registered[dated])
+        latest = latest[self.mother_of]
+        well_before = registered + ENROLMENTS_APART <= latest
+        return dated & (registered < latest) & (well_before | (exits < latest))
+
+    def _check_zeros(self, bare: pa.Array) -> None:
+        """`7` and `007` are two mothers within one file. In two files, one may have lost its zeros."""
+        for k in np.flatnonzero(true(pc.equal(bare[1:], bare[:-1])))[:100]:
+            one, other = (self._place(int(row)) for row in self.first[k : k + 2])
+            if one.rpartition(",")[0] != other.rpartition(",")[0]:
+                cause = "differs only in leading zeros from that in"
+                self.tally.refuse(f"{one}: the user_id {cause} {other}; save ids as text, or in one file", "twins")
+
+    def _place(self, row: int) -> str:
+        for origin, numbers in self.places:
+            if row < len(numbers):
+                return f"{origin}, row {numbers[row]}"
+            row -= len(numbers)
+        raise IndexError(row)
+
+    def any_row(self, flags: Array) -> Array:
+        """[mother]: whether any of her rows is flagged, those of earlier enrolments included."""
+        found = np.zeros(len(self.first), bool)
+        found[self.mother_of[flags]] = True
+        return found
+
+    def least(self, column: Array) -> Array:
+        merged = column[self.first]
+        np.minimum.at(merged, self.mother, column[self.others])
+        return merged
+
+    def agreed(self, name: str, column: Array, blank: int) -> Array:
+        """`blank` is the largest value, and disagrees with nothing."""
+        merged = self.least(column)
+        rows = np.append(self.others, self.first[self.mother])
+        mothers = np.tile(self.mother, 2)
+        differs = (column[rows] != merged[mothers]) & (column[rows] != blank)
+        if differs.any():
+            mother = mothers[differs.argmax()]
+            rival = rows[(mothers == mother) & (column[rows] == merged[mother])][0]
+            self.tally.refuse(
+                f"{self._place(int(rows[differs.argmax()]))}, column {name}: conflicts with {self._place(int(rival))}, "
+                f"which has the same user_id ({len(set(mothers[differs])):,} mothers in all); "
+                "make the rows agree, and keep any exit or opt-out that either has"
+            )
+        return merged
+
+    def contact(self, name: str, cells: pa.Array) -> pd.Series:
+        chosen = self.first.copy()
+        if len(self.others):
+            rows = np.union1d(self.others, self.first[self.mother])
+            spelled = values.series(cells.take(rows))
+            same = phone_digits(spelled) if name == "phone" else spelled.map(key)
+            codes = np.full(len(cells), _BLANK_CONTACT)
+            codes[rows] = np.where(same == "", _BLANK_CONTACT, pd.factorize(same)[0])
+            self.agreed(name, codes, _BLANK_CONTACT)
+            filled = codes[self.others] != _BLANK_CONTACT
+            chosen[self.mother[filled]] = self.others[filled]
+        return values.series(cells.take(chosen))

@@ -1,0 +1,69 @@
+"""Dates on a call sheet, which its own week settles however they were typed or a spreadsheet changed them."""
+
+from contextlib import suppress
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from scheduler.bits import Array
+from scheduler.config import Settings
+from scheduler.records import NEVER, date_of, day_number, monday_number
+from scheduler.sources import values
+from scheduler.sources.chunk import Chunk
+from scheduler.sources.dates import BAD, readings_of
+
+DIALLED_WITHIN = 28  # days from the sheet's Monday
+_LEAP_YEAR = 2024  # lent to a date that has no year, so that 29 February can be read
+
+
+def sheet_weeks(chunk: Chunk, settings: Settings) -> Array:
+    """The Monday of the list that each row is on, or NEVER in a plain log."""
+    day_first, month_first = readings_of(chunk.get("list_week"), settings.timezone)
+    today = day_number(settings.today())
+
+    def fitness(days: Array) -> Array:
+        """A list's week is a date, a Monday, and not in the future."""
+        return np.sum([days != BAD, (days != BAD) & (days == monday_number(days)), (days != BAD) & (days <= today)], 0)
+
+    lead = fitness(month_first) - fitness(day_first)
+    tied = (lead == 0) & (day_first != month_first)
+    if settings.date_order is None:
+        chunk.refuse(
+            "list_week", tied, 'could be day first or month first; set date_order to "day_first" or "month_first"'
+        )
+    days = np.where((lead > 0) | (tied & (settings.date_order == "month_first")), month_first, day_first)
+    known = (days != BAD) & (days <= today)
+    weeks = np.where(known, monday_number(days), NEVER)
+    # A row that was added or typed over belongs to the sheet that it is on.
+    found = np.unique(weeks[known])
+    return np.full(len(weeks), found[0]) if len(found) == 1 else weeks
+
+
+def _settled(readings: list[int], monday: int, today: int) -> int:
+    """The reading that falls soonest in or after the sheet's week, with day and month in either order."""
+    options = []
+    for day in map(date_of, (reading for reading in readings if abs(reading) != NEVER)):
+        for year in (date_of(monday).year, date_of(monday).year + 1):
+            for month, of_month in ((day.month, day.day), (day.day, day.month)):
+                with suppress(ValueError):
+                    options.append(day_number(date(year, month, of_month)))
+    likely = [day for day in options if monday <= day <= min(today, monday + DIALLED_WITHIN)]
+    late = [day for day in readings if monday <= day <= today]
+    return min(likely or late or [monday])
+
+
+def sheet_days(cells: pa.Array, weeks: Array, settings: Settings) -> Array:
+    """Each cell's day, or NEVER where it is blank. One that fits nowhere counts for the sheet's Monday."""
+    codes, texts = values.distinct(cells)
+    with_year = texts.str.replace(r"^(\w+\W+\w+)\W*?(\s.*)?$", rf"\1/{_LEAP_YEAR}", regex=True)
+    as_typed = readings_of(values.arrow(texts), settings.timezone)
+    lent = readings_of(values.arrow(with_year), settings.timezone)
+    readings = np.column_stack([*as_typed, *lent])
+    today = day_number(settings.today())
+
+    position, pairs = pd.MultiIndex.from_arrays([codes, weeks]).factorize()
+    days = [_settled(readings[code].tolist(), int(monday), today) for code, monday in pairs]
+    is_blank = as_typed[0][codes] == NEVER
+    return np.where(is_blank, NEVER, np.array(days, np.int64)[position])
