@@ -20,6 +20,7 @@ from scheduler.records import NEVER, Draws, Past
 from scheduler.sources.roster import find
 from scheduler.storage import LIVE, Week
 
+TYPED_IN_WEEKS = 8  # the newest lists, which are searched for what callers typed straight into them
 OTHERS = 10  # unlisted mothers kept in draw.parquet, for each one listed
 
 
@@ -162,6 +163,18 @@ class History:
         ago = np.array([(week - day).days // 7 - 1 for day in calls["week"]], np.int64)
         known = (mothers >= 0) & (ago < bits.WEEKS)
         return bits.mark(len(self.ids), mothers[known], ago[known])
+
+    def typed_in(self) -> list[str]:
+        """The paths, under OUT, of recent call lists that someone has typed into where they were published."""
+        paths = []
+        for day, version in list(self.versions.items())[-TYPED_IN_WEEKS:]:
+            week = self._week(day)
+            names = [name for name in week.folder.list() if name.startswith("edited-") and name.endswith(".xlsx")]
+            found = week.folder.read("call_list.xlsx")
+            if found and storage.sha256(found) != week.manifest(version)["files"]["call_list.xlsx"]:
+                names.append("call_list.xlsx")
+            paths += [f"{LIVE}/{day}/{name}" for name in names]
+        return paths
 
     def listed_since(self, week: date) -> Array:
         """The roster's rows that are on any version of this week's list, or of a later week's."""

@@ -13,7 +13,19 @@ from scheduler.config import Settings
 from scheduler.labels import NO_NUMBER
 from scheduler.ledger import Ledger
 from scheduler.outcomes import Outcome, Vocabulary
-from scheduler.records import CAUSE_OF, NEVER, Cause, Hold, Roster, ServiceCalls, day_number, monday, monday_number
+from scheduler.records import (
+    ABOUT_HER_NUMBER,
+    CAUSE_OF,
+    NEVER,
+    Cause,
+    Hold,
+    Roster,
+    ServiceCalls,
+    day_number,
+    monday,
+    monday_number,
+)
+from scheduler.sources.exclusions import causes_of
 from scheduler.sources.headers import same
 from scheduler.sources.roster import find
 
@@ -77,19 +89,16 @@ def _cause_now(hold: Hold, vocabulary: Vocabulary, settings: Settings) -> Cause 
         return hold.cause
     if same(hold.column) in map(same, settings.ignore_columns):
         return None
-    if hold.cause in (Cause.DO_NOT_CALL, Cause.LOSS_COLUMN):
+    if hold.cause in (Cause.DO_NOT_CALL, Cause.LOSS_COLUMN, Cause.WRONG_NUMBER_COLUMN):
         return hold.cause
     meaning = vocabulary.own_meaning(hold.text)
     if hold.cause is Cause.UNCLEAR_OUTCOME:
         meaning = vocabulary.outcome(hold.text)
     if meaning in CAUSE_OF:
         return CAUSE_OF[Outcome(meaning)]
-    alarm = vocabulary.alarm(hold.text)
-    if hold.cause is Cause.DEATH_WORD:
-        return hold.cause if alarm.death else None
-    if hold.cause is Cause.REFUSAL_WORD:
-        return hold.cause if alarm.refusal else None
-    return None if meaning else hold.cause
+    if hold.cause in _LIFTED_BY_A_CORRECTION:
+        return None if meaning else hold.cause
+    return hold.cause if hold.cause in causes_of(vocabulary.alarm(hold.text)) else None
 
 
 def in_force(
@@ -135,7 +144,7 @@ def _covers_until(hold: Hold, cause: Cause) -> int:
 
 
 def _is_about_her(hold: Hold, cause: Cause, row: int, roster: Roster) -> bool:
-    if cause is Cause.WRONG_NUMBER:
+    if cause in ABOUT_HER_NUMBER:
         return not hold.numbers or roster.numbers[row] in hold.numbers
     return bool(roster.registered[row] <= _covers_until(hold, cause) or roster.registered[row] == NEVER)
 
@@ -150,7 +159,7 @@ def _covered(holds: list[tuple[Hold, Cause]], rows: Array, roster: Roster) -> It
         hers = {*hold.numbers, int(roster.numbers[row]) if row >= 0 else NO_NUMBER}
         if cause in _COVER_HER_NUMBER:
             refused += hers
-        elif cause is not Cause.WRONG_NUMBER:
+        elif cause not in ABOUT_HER_NUMBER:
             numbers += hers
             names += [hold.name] * len(hers)
             until += [_covers_until(hold, cause)] * len(hers)

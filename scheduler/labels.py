@@ -12,7 +12,7 @@ from scheduler.outcomes import plain
 NO_NUMBER = -1
 _PLACEHOLDER = "|".join([*(f".?{digit}+" for digit in range(10)), "0?1234567(8|89|890)?", "9876543210"])
 _SHORTEST_NUMBER = 7  # digits
-_TITLES = ("mrs", "ms", "miss", "smt", "shrimati", "sau", "श्रीमती", "सौ")
+_TITLES = {"mrs", "ms", "miss", "smt", "shrimati", "sau", "श्रीमती", "सौ"}
 _UNITS = {"": 1, "k": 1e3, "l": 1e5, "lakh": 1e5, "lakhs": 1e5}
 _LEVELS = {"verylow": 0, "lowest": 0, "low": 1, "lower": 1, "medium": 2, "middle": 2, "mid": 2, "high": 3, "upper": 3}
 
@@ -48,7 +48,7 @@ def phone_numbers(phones: pd.Series) -> Array:
     return digits.mask(unusable, str(NO_NUMBER)).astype("int64[pyarrow]").to_numpy(np.int64)
 
 
-def name_key(name: str) -> str:
-    """Equal for one name in any case, spacing or order, with or without a title."""
-    words = plain(name).split()
-    return " ".join(sorted(word for word in words if word not in _TITLES))
+def may_be_one_name(one: str, other: str) -> bool:
+    """In any case or order, and with or without a title or further names. So a blank may be anyone's."""
+    first, second = (set(plain(name).split()) - _TITLES for name in (one, other))
+    return first <= second or second <= first

@@ -75,9 +75,12 @@ _SPELLINGS = {
 # Whole words. One that ends in * may have any ending.
 _DEATH = _listed("""died, dies, dead, death*, deceased, demise, expired, passed away, passed on, no more, not alive,
     not survive*, didn't survive, loss, lost baby, lost the baby, lost her baby, baby lost, lost child, lost the child,
-    lost her child, lost pregnancy, lost the pregnancy, lost her pregnancy, pregnancy lost, miscar*, still birth*,
-    still born, abortion*, aborted, mtp, iufd, funeral, bereave*, no longer pregnant, not pregnant,
+    lost her child, lost pregnancy, lost the pregnancy, lost her pregnancy, pregnancy lost, miscar*, misscar*,
+    still birth*,
+    still born, abortion*, aborted, mtp, iud, iufd, funeral, bereave*, no longer pregnant, not pregnant,
     maut, mrityu, mar gaya, mar gayi, mar gai, guzar gay*, garbhpat*, garbhapat*, garbhpaat,
+    bacha nahi raha, bachcha nahi raha, baccha nahi raha, bachi nahi rahi, pregnancy nahi rahi, nahi bacha, nahi bachi,
+    gir gaya, varle, varla, varli, dagavl*, नहीं बचा, नहीं बची, बच्चा खराब, बच्चा ख़राब, गर्भ नहीं रहा, वाचले नाही,
     मृत्यु, मृत्यू, मृत, मौत, निधन, देहांत, मर गय*, मर गई, मर गए, गुजर गय*, गुजर गई, गुज़र गय*, गुज़र गई, चल बस*,
     बच्चा नहीं रहा, बच्ची नहीं रही, बच्चा गिर*, गर्भ गिर*, गर्भपात*, मृतजन्म, मयत, वारल*, दगावल*, मरण, मेले, मेला,
     मेली, बाळ गेल*""")
@@ -85,8 +88,13 @@ _REFUSAL = _listed("""refus*, declin*, not interested, no interest, opt out, opt
     unsubscribe*, do not call, don't call, not to call, never call, stop call*, stop the call*, stop messag*,
     do not contact, don't contact, do not disturb, not want, doesn't want, don't want, no consent, withdrew,
     withdrawn, withdraw, dnd, dnc, mana kiya, mana kar*, mat karo, mat karna, nahi chahiye,
+    remove her, remove number, remove my, na kare, na karen, band karo, band kar do, karu naka, nako, बंद करो, बंद करें,
+    बंद कर दो, बंद करा, ना करें,
     मना किया, मना कर*, इनकार, इंकार, इन्कार, मत करो, मत करें, मत करना, मत कीजिए, न करें, नहीं चाहिए, नहीं चाहती,
     नकार*, नको, करू नका""")
+_NOT_ALARMING = _listed("""weight loss, loss of appetite, loss of weight, hair loss, network loss, signal loss,
+    no more questions, no more doubts, not call before, not call after, do not call before, do not call after,
+    don't call before, don't call after""")
 
 _PUNCTUATION = re.compile(r"""[\s_\-‐-―.,;:!/\\|&+()\[\]"'‘’“”*।]+""")
 _INVISIBLE = re.compile("[\u200b-\u200f\ufe0e\ufe0f\ufeff]")
@@ -121,9 +129,10 @@ class Alarm:
 
     death: bool
     refusal: bool
+    wrong_number: bool
 
     def __bool__(self) -> bool:
-        return self.death or self.refusal
+        return self.death or self.refusal or self.wrong_number
 
 
 class Vocabulary:
@@ -140,12 +149,19 @@ class Vocabulary:
         refusals = _REFUSAL + [word for word in own if own[word] is Outcome.OPTED_OUT]
         self._death = _any_of(deaths)
         self._refusal = _any_of(refusals)
-        self._alarming = deaths + refusals
-        harmless = [word for word in known if known[word] not in (Outcome.LOSS, Outcome.OPTED_OUT)]
+        wrong_numbers = [word for word in known if known[word] is Outcome.WRONG_NUMBER]
+        self._wrong_number = _any_of(wrong_numbers)
+        self._alarming = deaths + refusals + wrong_numbers
+        grave = (Outcome.LOSS, Outcome.OPTED_OUT, Outcome.WRONG_NUMBER)
+        harmless = _NOT_ALARMING + [word for word in known if known[word] not in grave]
         self._false_alarms = _any_of(word for word in harmless if self._search(plain(word)))
 
     def _search(self, words: str) -> Alarm:
-        return Alarm(death=bool(self._death.search(words)), refusal=bool(self._refusal.search(words)))
+        return Alarm(
+            death=bool(self._death.search(words)),
+            refusal=bool(self._refusal.search(words)),
+            wrong_number=bool(self._wrong_number.search(words)),
+        )
 
     def own_meaning(self, text: str) -> Outcome | None:
         """What the setting `outcomes` says of exactly this text."""

@@ -7,10 +7,11 @@ from typing import Self
 from scheduler import continuity, eligibility, holds, resting
 from scheduler.config import Settings
 from scheduler.eligibility import Standing
+from scheduler.folder import Folder
 from scheduler.history import History
 from scheduler.ledger import Entry, Ledger
 from scheduler.records import Cause, Hold, Roster, ServiceCalls
-from scheduler.sources.inputs import Tables
+from scheduler.sources.inputs import Tables, holds_in
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,9 @@ class People:
         newest = history.last_run(date.max)
         continuity.refuse_another_programme(newest, tables.roster, settings)
         continuity.refuse_lost_holds(newest, ledger)
-        unrecorded = holds.unrecorded(tables.holds, ledger, tables.roster, history.numbers_listed)
-        return cls(settings, tables.roster, tables.calls, history, ledger, tables.holds, unrecorded)
+        sighted = tables.holds + holds_in(Folder.at(settings.out, settings), history.typed_in(), settings)
+        unrecorded = holds.unrecorded(sighted, ledger, tables.roster, history.numbers_listed)
+        return cls(settings, tables.roster, tables.calls, history, ledger, sighted, unrecorded)
 
     def record_holds(self) -> Self:
         """Stores the new holds, so that they outlive the sheets that they came from."""

@@ -44,8 +44,11 @@ class Cause(StrEnum):
     LOSS_COLUMN = "a cell that marks a loss"
     DEATH_WORD = "a word for death or loss"
     REFUSAL_WORD = "a word for refusal"
+    WRONG_NUMBER_WORD = "a word for a wrong number"
+    WRONG_NUMBER_COLUMN = "a cell that marks a wrong number"
 
 
+ABOUT_HER_NUMBER = (Cause.WRONG_NUMBER, Cause.WRONG_NUMBER_WORD, Cause.WRONG_NUMBER_COLUMN)
 CAUSE_OF = {Outcome.LOSS: Cause.LOSS, Outcome.OPTED_OUT: Cause.OPTED_OUT, Outcome.WRONG_NUMBER: Cause.WRONG_NUMBER}
 
 
@@ -69,7 +72,7 @@ class Hold:
     def key(self) -> tuple[str, Cause, date | None, str, int | None]:
         """The same for every copy of the cell, wherever it is saved."""
         # A corrected number may prove wrong too, in the same week.
-        number = self.number_on_row if self.cause is Cause.WRONG_NUMBER else None
+        number = self.number_on_row if self.cause in ABOUT_HER_NUMBER else None
         return self.user_id, self.cause, self.day, plain(self.text), number
 
 

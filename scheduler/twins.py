@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scheduler.bits import Array
-from scheduler.labels import NO_NUMBER, name_key
+from scheduler.labels import NO_NUMBER, may_be_one_name
 from scheduler.records import NEVER, Columns
 
 
@@ -39,9 +39,7 @@ def first_departure(gone: Departures, numbers: Array, names: pd.Series | None, r
     mother = pairs["mother"].to_numpy()
     gone = gone.take(pairs["departure"].to_numpy())
 
-    hers = np.array([name_key(name) for name in names.iloc[mother]], object)
-    theirs = np.array([name_key(name) for name in gone.names], object)
-    same_name = (hers == theirs) | (hers == "") | (theirs == "")
+    same_name = np.fromiter(map(may_be_one_name, names.iloc[mother], gone.names), bool)
     same_enrolment = (registered[mother] <= gone.until) | (registered[mother] == NEVER)
     covered = same_name & same_enrolment
     np.minimum.at(found, mother[covered], gone.since[covered])

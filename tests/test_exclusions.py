@@ -77,6 +77,8 @@ def test_an_opt_out_may_be_a_date(begun, free, cell):
         {"do_not_call": "maybe"},
         {"do_not_call": "#N/A"},
         {"Remarks": "baby died in April"},
+        {"Remarks": "wrong number"},
+        {"exit_date": "baby expired"},
         {"address": "Room 4 - do not call"},
         {"name": "Asha (deceased)"},
         {"enroll_delivery_status": "Miscarriage"},
@@ -112,7 +114,7 @@ def test_an_exit_covers_her_name_and_number_but_not_her_family(begun, free, cell
     begun.configure('callable_when.status = "active"').edit(
         free[:4], phone="9820011111", registration_date="2026-01-05"
     )
-    begun.edit(free[0], name="Asha Devi", **cells).edit(free[1], name="Smt. DEVI asha").edit(free[2], name="")
+    begun.edit(free[0], name="Asha Devi", **cells).edit(free[1], name="Smt. DEVI asha Ramesh").edit(free[2], name="")
     assert barred(begun, free) == set(free[:3])
 
 

@@ -2,8 +2,10 @@
 
 import shutil
 
+import openpyxl
 import pandas as pd
 import pytest
+from openpyxl.comments import Comment
 
 from scheduler.eligibility import Reason
 from tests.helpers import WEEK, assert_whole, snapshot, weeks_on
@@ -40,6 +42,10 @@ HOLDS = [
     ({"notes": "बच्चे की मौत हो गई"}, "a word for death"),
     ({"outcome": "not dialled", "Remarks": "ASHA says she miscarried"}, "a word for death"),
     ({"outcome": "not reached", "notes": "wrong no"}, "wrong number"),
+    ({"notes": "गलत नंबर है"}, "wrong number"),
+    ({"phone": "wrong number"}, "wrong number"),
+    ({"Wrong No": "✓"}, "wrong number"),
+    ({"Still pregnant": "no"}, "marks a loss"),
     ({"name": "Asha (expired)"}, "a word for death"),
     ({"intervention_date": "baby died"}, "a word for death"),
     ({"do_not_call": "x"}, "says not to call"),
@@ -228,3 +234,20 @@ def test_replacements_replays_and_second_runs_heed_it(begun):
 def test_a_week_that_the_audit_holds_still_has_its_follow_up(begun):
     her = returned(begun, outcome="loss")
     assert begun.do("run", "--budget", 9).code == 3 and list(begun.follow_up()) == [her]
+
+
+def test_a_renamed_outcome_column_is_read(begun):
+    sheet = begun.sheet(LAST).assign(outcome=["gaon gayi", "loss"] + ["done"] * 58)
+    assert held(begun.hand_in(sheet.rename(columns={"outcome": "Call result"}))) == set(sheet.index[:2])
+
+
+@pytest.mark.parametrize("handed_in", [True, False])
+def test_comments_added_tabs_and_the_published_workbook_itself(begun, handed_in):
+    listed, published = begun.listed(LAST), begun.folder(LAST) / "call_list.xlsx"
+    book = openpyxl.load_workbook(published)
+    book.active["B2"].comment = Comment("baby died", "caller")
+    book.active.cell(3, 1 + list(begun.sheet(LAST)).index("outcome"), "opted out")
+    for row in (["user_id", "remark"], [listed[2], "stillbirth"], [listed[3], "all well"]):
+        (book["Losses"] if "Losses" in book else book.create_sheet("Losses")).append(row)
+    book.save(begun.data / "interventions.xlsx" if handed_in else published)
+    assert "3 withdrawn" in begun.do("recheck", week=LAST).out and held(begun) == set(listed[:3])

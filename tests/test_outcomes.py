@@ -19,7 +19,19 @@ TYPED = {
 }
 DEATHS = ["Her baby DIED on 3/10", "had a miscarrage", "बच्चे की मृत्यु हो गई", "बाळ दगावले", "बच्चा गुज़र गया", "no more"]
 REFUSALS = ["Refuses to talk", "said don’t call again", "dont call", "कॉल मत करो", "फोन करू नका", "not-interested"]
-HARMLESS = ["studied till 10th", "deadline", "मृत्युंजय", "Sunita More", "phone dead", "फोन उठा नहीं रही", "Mautam"]
+DEATHS += ["bachcha nahi raha", "बच्चा नहीं बचा", "bal varle", "IUD at 7 months"]
+REFUSALS += ["phone karu naka", "dobara phone na kare", "remove her number"]
+HARMLESS = [
+    "no weight loss",
+    "do not call before 6pm",
+    "studied till 10th",
+    "deadline",
+    "मृत्युंजय",
+    "Sunita More",
+    "phone dead",
+    "फोन उठा नहीं रही",
+    "Mautam",
+]
 
 
 @pytest.mark.parametrize(("text", "outcome"), [(text, outcome) for outcome in TYPED for text in TYPED[outcome]])
@@ -46,7 +58,10 @@ def test_a_programmes_own_words_come_first_and_extend_the_alarms():
 HEADERS = {
     Hint.OPT_OUT: ["DND", "isOptedOut", "consent_withdrawn", "Don't call", "blacklisted"],
     Hint.LOSS: ["Baby Died", "stillbirth", "date_of_death", "isDead"],
-    Hint.CONSENT: ["consent", "Opt-in", "is_active", "ok to call", "baby alive"],
+    Hint.CONSENT: ["consent", "Opt-in", "ok to call", "Wants to continue?"],
+    Hint.WELL: ["is_active", "baby alive", "Still pregnant"],
+    Hint.WRONG_NUMBER: ["Wrong No", "galat number"],
+    Hint.RIGHT_NUMBER: ["Correct number?"],
     Hint.STATUS: ["Status", "subscriptionStatus", "delivery outcome", "inactive"],
     Hint.NOTES: ["Remarks", "caller notes"],
     None: ["state", "block", "marital_status", "years studied", "deadline", "last_active", "bus stop"],

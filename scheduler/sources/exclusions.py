@@ -1,10 +1,11 @@
 """What each row of the roster says about whether she may be phoned."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from scheduler.bits import Array
@@ -74,6 +75,23 @@ class ExclusionReader:
         self._first_unclear: tuple[Chunk, Array] | None = None
         self._opt_out_header = "do_not_call"
 
+    def with_remarks_apart(self, chunk: Chunk) -> Chunk:
+        """An exit_date such as "baby died" is no date, but is doubt about one mother, so it is read as a remark."""
+        if "exit_date" not in chunk.columns:
+            return chunk
+        cells = chunk.columns["exit_date"]
+        if not pa.types.is_string(getattr(cells.type, "value_type", cells.type)) and cells.type != pa.large_string():
+            return chunk
+        codes, texts = values.distinct(cells)
+        remarks = np.isin(codes, list(alarms_in(texts, self.vocabulary)))
+        if not remarks.any():
+            return chunk
+        cells, apart = values.text(cells), f"{OTHER}exit_date"
+        columns = {"exit_date": pc.if_else(remarks, "", cells), apart: pc.if_else(remarks, cells, "")}
+        return replace(
+            chunk, columns=chunk.columns | columns, headers=chunk.headers | {apart: chunk.headers["exit_date"]}
+        )
+
     def add(self, chunk: Chunk, features: dict[str, tuple[Array, pd.Series]]) -> None:
         """`features` are the chunk's columns that have been split into codes and distinct texts already."""
         opted_out, unclear, answered = self._do_not_call(chunk)
@@ -131,7 +149,7 @@ class ExclusionReader:
             ruled_out |= excludes[codes]
             if hint(column) in (Hint.OPT_OUT, Hint.CONSENT):
                 # A blank excludes her, but is no refusal that would cover her family's number.
-                refuses = ~values.is_blank(texts) & np.array(not _speaks_of_life(column))
+                refuses = ~values.is_blank(texts)
             else:
                 refuses = np.array([self.vocabulary.alarm(text).refusal for text in texts])
             refused |= (excludes & refuses)[codes]
@@ -148,7 +166,7 @@ class ExclusionReader:
         alarms = alarms_in(texts, self.vocabulary)
         for row in np.flatnonzero(np.isin(codes, list(alarms))).tolist() if alarms else []:
             alarm = alarms[codes[row]]
-            for cause in causes_of(Alarm(alarm.death, alarm.refusal and not is_feature)):
+            for cause in causes_of(replace(alarm, refusal=False) if is_feature else alarm):
                 text = texts.iat[codes[row]]
                 self.remarks.append(Remark(self._rows + row, cause, text, chunk.origin, int(chunk.rows[row]), header))
 
@@ -168,11 +186,6 @@ class ExclusionReader:
         return alarming > FEW or (alarming > 0 and counts.total() > self._rows / 2)
 
 
-def _speaks_of_life(column: str) -> bool:
-    """A no under such a header means that she has left, not that her family has refused."""
-    return any(word in plain(column) for word in ("active", "alive", "birth", "eligible"))
-
-
 def alarms_in(texts: pd.Series, vocabulary: Vocabulary) -> dict[int, Alarm]:
     """By position, for the texts that raise one."""
     suspects = np.flatnonzero(layout.true(pc.match_substring_regex(values.arrow(texts), vocabulary.sieve)))
@@ -181,5 +194,9 @@ def alarms_in(texts: pd.Series, vocabulary: Vocabulary) -> dict[int, Alarm]:
 
 
 def causes_of(alarm: Alarm) -> list[Cause]:
-    raised = {Cause.DEATH_WORD: alarm.death, Cause.REFUSAL_WORD: alarm.refusal}
+    raised = {
+        Cause.DEATH_WORD: alarm.death,
+        Cause.REFUSAL_WORD: alarm.refusal,
+        Cause.WRONG_NUMBER_WORD: alarm.wrong_number,
+    }
     return [cause for cause in raised if raised[cause]]

@@ -9,7 +9,10 @@ from scheduler.outcomes import plain
 class Hint(Enum):
     OPT_OUT = auto()  # a yes means that she must not be phoned
     LOSS = auto()
+    WRONG_NUMBER = auto()
     CONSENT = auto()  # a yes means that she may be
+    WELL = auto()  # a no means that she has left, not that her family has refused
+    RIGHT_NUMBER = auto()
     STATUS = auto()
     NOTES = auto()
 
@@ -20,9 +23,11 @@ _PATTERNS = {
     r"|withdr[ae]w|revoked|b(la|lo)ck ?list|blocked|^stop\b|stopped|\bnot? (consent|call|contact|interested)",
     Hint.LOSS: r"died\b(?<!studied)|death|dead\b|deceased|demise|expired|miscar|still ?b(irth|orn)|abort|\bloss\b"
     r"|\blost\b|mortality|\bmtp\b|bereave|मृत्य|मौत|निधन|गर्भपात",
-    Hint.CONSENT: r"consent|opt(ed|s)? ?in\b|(?<!in)(?<!last )active\b|subscribed|permission|callable|contactable"
-    r"|\b(ok|okay|can|may|safe|allowed|agrees?|willing)( to)? (call|contact|phone)|calls? (allowed|ok)|\bagreed\b"
-    r"|alive|live ?birth|\beligible|सहमति|संमती",
+    Hint.WRONG_NUMBER: r"(wrong|invalid|incorrect|galat|गलत|चुकीचा) ?(num|no\b|phone|नंबर)",
+    Hint.CONSENT: r"consent|opt(ed|s)? ?in\b|subscribed|permission|callable|contactable|to continue|\bagreed\b"
+    r"|\b(ok|okay|can|may|safe|allowed|agrees?|willing)( to)? (call|contact|phone)|calls? (allowed|ok)|सहमति|संमती",
+    Hint.WELL: r"(?<!in)(?<!last )active\b|alive|live ?birth|\beligible|still pregnant",
+    Hint.RIGHT_NUMBER: r"(correct|right|valid) ?(num|no\b|phone)|(number|phone) ?(correct|valid)\b",
     Hint.NOTES: r"\bnotes?\b|remark|comment|observation|feedback|टिप्पणी|शेरा|नोंद",
     Hint.STATUS: r"status|outcome|\bexit|\bleft\b|drop(ped)? ?out|inactive|deactivat|discontinu|terminat|closed"
     r"|closure|deleted|exclu[ds]|suspend|cancel|स्थिति|स्थिती",
@@ -59,6 +64,11 @@ def is_attempt(header: str) -> bool:
     if words in ("outcome", "intervention date", "retry"):
         return True
     return hint(header) in (None, Hint.STATUS) and bool(_ATTEMPT.search(words) and _ORDINAL.search(words))
+
+
+def is_outcome(header: str) -> bool:
+    """Whether a sheet's outcome column may have been renamed to this."""
+    return bool(re.fullmatch(r"(call ?)?(outcome|result|status|response|disposition)s?|परिणाम|निकाल", _words(header)))
 
 
 def is_date(header: str) -> bool:

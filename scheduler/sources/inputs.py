@@ -118,6 +118,13 @@ def read_what_can_be(settings: Settings) -> tuple[Tables, list[str]]:
     return tables, _problems([of_attempts], settings)
 
 
+def holds_in(folder: Folder, paths: list[str], settings: Settings) -> list[Hold]:
+    """What call sheets that were never handed in say about who must not be phoned. Nothing else is taken from them."""
+    tally = Tally("interventions")
+    interventions.read(files.read(folder, paths, settings, tally), None, settings, tally)
+    return tally.holds
+
+
 def read_tables(settings: Settings) -> Tables:
     tables, problems = read_what_can_be(settings)
     if problems:

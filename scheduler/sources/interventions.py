@@ -33,12 +33,12 @@ def _with_weeks(chunks: Iterable[Chunk], settings: Settings) -> Iterator[Chunk]:
     """Sets a sheet's dates apart, because they need neither a year nor a settled order."""
     for chunk in chunks:
         weeks = sheet_weeks(chunk, settings)
-        cells = chunk.columns["intervention_date"]
+        cells = chunk.get("intervention_date")
         logged = pc.if_else(weeks == NEVER, cells, pa.nulls(len(weeks), cells.type))
         yield replace(
             chunk,
             columns=chunk.columns | {_LOG_DATE: logged, _SHEET_WEEK: pa.array(weeks)},
-            headers=chunk.headers | {_LOG_DATE: chunk.headers["intervention_date"]},
+            headers=chunk.headers | {_LOG_DATE: chunk.headers.get("intervention_date", "")},
         )
 
 
@@ -67,10 +67,14 @@ class _Reader:
         further = [name for name in chunk.others if headers.is_attempt(chunk.headers[name])]
         dates = [name for name in further if headers.is_date(chunk.headers[name])]
         named = ["outcome", *(name for name in further if name not in dates and not _is_count(chunk, name))]
+        if "intervention_date" not in chunk.columns:  # a tab of remarks
+            dates, named = [], []
+        elif "outcome" not in chunk.columns and on_sheet.any():
+            named[:1] = [name for name in chunk.others if headers.is_outcome(chunk.headers[name])][:1]
         outcomes = {name: OutcomeColumn(chunk, name, self.vocabulary) for name in named}
 
         first_days = log_days.astype(np.int64)
-        cells = chunk.columns["intervention_date"]
+        cells = chunk.get("intervention_date")
         first_days[on_sheet] = sheet_days(cells.filter(on_sheet), weeks[on_sheet], self.settings)
         row_days = np.where(first_days == NEVER, weeks, first_days)
         held = self._hold(chunk, ids, outcomes, row_days)

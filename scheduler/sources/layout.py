@@ -16,7 +16,15 @@ from scheduler.sources.headers import Hint, hint, same
 HEADER_WITHIN = 100  # rows
 TOTAL = r"(?i)^\W*((grand|sub)[ -]?)?(totals?|sum|count)\b|^\W*[\d,.]+ (rows?|records?)\b"
 _STANDARD = (*REQUIRED["beneficiaries"], *OPTIONAL["beneficiaries"], *FEATURES)
-_LOOKS_LIKE = {Hint.OPT_OUT: "opt-outs", Hint.LOSS: "losses", Hint.CONSENT: "consent", Hint.STATUS: "a status"}
+_LOOKS_LIKE = {
+    Hint.OPT_OUT: "opt-outs",
+    Hint.LOSS: "losses",
+    Hint.CONSENT: "consent",
+    Hint.STATUS: "a status",
+    Hint.WELL: "a status",
+    Hint.WRONG_NUMBER: "wrong numbers",
+    Hint.RIGHT_NUMBER: "wrong numbers",
+}
 _REPEATABLE = ("outcome", "intervention_date")  # a second column of that name is a second attempt
 
 
@@ -74,6 +82,16 @@ def match(origin: str, header: Sequence[str], settings: Settings, tally: Tally) 
     return found | {f"{OTHER}{k}": k for k in unread}
 
 
+def remarks_only(header: Sequence[str], settings: Settings) -> dict[str, int]:
+    """The columns of a tab that staff added to a call sheet: ids, and whatever they wrote. Empty if it has no ids."""
+    ids = [k for k, cell in enumerate(header) if same(cell) in _spellings(settings, "interventions")["user_id"]]
+    if not ids:
+        return {}
+    ignored = {same(column) for column in settings.ignore_columns}
+    others = [k for k, cell in enumerate(header) if k != ids[0] and same(cell) not in ignored]
+    return {"user_id": ids[0]} | {f"{OTHER}{k}": k for k in others}
+
+
 def how_to_read(column: str) -> str:
     """Advice that is safe whichever way round the column is."""
     return (
@@ -98,7 +116,7 @@ def _unsafe_columns(header: Sequence[str], found: dict[str, int], settings: Sett
     exclusions = [name for name in ("exit_date", "do_not_call") if name in found]
     for name in exclusions:
         column = header[found[name]].strip()
-        if hint(column) is Hint.CONSENT:
+        if hint(column) in (Hint.CONSENT, Hint.WELL, Hint.RIGHT_NUMBER):
             problems.append(
                 f"column {column} seems to mark those who may be phoned, but {name} marks those who may not. "
                 f"Remove columns.beneficiaries.{name} and, {how_to_read(column)}"

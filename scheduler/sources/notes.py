@@ -60,29 +60,35 @@ class Finding:
 
 def _alarms(column: Column, among: Array, vocabulary: Vocabulary) -> Iterator[Finding]:
     alarms = alarms_in(column.texts, vocabulary)
-    for cause in (Cause.DEATH_WORD, Cause.REFUSAL_WORD):
+    for cause in {cause: None for alarm in alarms.values() for cause in causes_of(alarm)}:
         codes = [code for code, alarm in alarms.items() if cause in causes_of(alarm)]
         yield Finding(cause, column, among & np.isin(column.codes, codes))
 
 
-def _in_other_column(column: Column, no_outcome: Array, vocabulary: Vocabulary) -> Iterator[Finding]:
+# A column whose header asks a question, and the hold that follows from anything but a no, or from a no.
+_UNLESS_NO = {
+    Hint.OPT_OUT: Cause.DO_NOT_CALL,
+    Hint.LOSS: Cause.LOSS_COLUMN,
+    Hint.WRONG_NUMBER: Cause.WRONG_NUMBER_COLUMN,
+}
+_IF_NO = {Hint.CONSENT: Cause.DO_NOT_CALL, Hint.WELL: Cause.LOSS_COLUMN, Hint.RIGHT_NUMBER: Cause.WRONG_NUMBER_COLUMN}
+
+
+def _in_other_column(column: Column, no_outcome: Array) -> Iterator[Finding]:
     kind = headers.hint(column.header)
-    if kind in (Hint.OPT_OUT, Hint.LOSS):
-        cause = Cause.DO_NOT_CALL if kind is Hint.OPT_OUT else Cause.LOSS_COLUMN
-        yield Finding(cause, column, column.rows(plain(text) not in NO for text in column.texts))
-    elif kind is Hint.CONSENT:
-        yield Finding(Cause.DO_NOT_CALL, column, column.rows(plain(text) in NO for text in column.texts))
-    elif kind in (Hint.NOTES, Hint.STATUS) or headers.is_unnamed(column.header):
-        wrong = column.rows(vocabulary.outcome(text) is Outcome.WRONG_NUMBER for text in column.texts)
-        yield Finding(Cause.WRONG_NUMBER, column, wrong)
-        # An unnamed column of numbers only counts the rows.
-        words = column.rows(kind is Hint.NOTES or not plain(text).isdigit() for text in column.texts)
-        if kind is not Hint.STATUS:
-            yield Finding(Cause.NOTE_WITHOUT_OUTCOME, column, words & no_outcome & ~wrong)
+    if kind in _UNLESS_NO:
+        yield Finding(_UNLESS_NO[kind], column, column.rows(plain(text) not in NO for text in column.texts))
+    elif kind in _IF_NO:
+        yield Finding(_IF_NO[kind], column, column.rows(plain(text) in NO for text in column.texts))
+    elif kind is Hint.NOTES:
+        yield Finding(Cause.NOTE_WITHOUT_OUTCOME, column, column.filled & no_outcome)
+    elif headers.is_unnamed(column.header):
+        words = column.rows(not plain(text).isdigit() for text in column.texts)  # numbers only count the rows
+        yield Finding(Cause.NOTE_WITHOUT_OUTCOME, column, words & no_outcome)
 
 
 def findings(chunk: Chunk, outcomes: dict[str, OutcomeColumn], vocabulary: Vocabulary) -> Iterator[Finding]:
-    no_outcome = np.full(len(chunk.rows), "outcome" in chunk.columns)
+    no_outcome = np.full(len(chunk.rows), any(name in chunk.columns for name in outcomes))
     for column in outcomes.values():
         no_outcome &= ~column.filled
         for outcome, cause in CAUSE_OF.items():
@@ -95,4 +101,4 @@ def findings(chunk: Chunk, outcomes: dict[str, OutcomeColumn], vocabulary: Vocab
         other = Column(chunk, name)
         yield from _alarms(other, other.filled, vocabulary)
         if name in chunk.others:
-            yield from _in_other_column(other, no_outcome, vocabulary)
+            yield from _in_other_column(other, no_outcome)

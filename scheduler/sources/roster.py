@@ -69,7 +69,7 @@ class _Rows:
         self.coded: dict[str, list[tuple[Array, pd.Series]]] = defaultdict(list)
         texts: dict[str, list[pa.Array]] = defaultdict(list)
         days: dict[str, list[Array]] = defaultdict(list)
-        for whole, dates in dated(chunks, _DATES, settings):
+        for whole, dates in dated(map(self.exclusions.with_remarks_apart, chunks), _DATES, settings):
             ids = values.ids(whole)
             named = true(pc.not_equal(ids, ""))
             tally.doubtful["rows with no user_id"] += int((~named).sum())
