@@ -15,7 +15,7 @@ from common import repeat
 
 from scheduler.config import load
 from scheduler.simulation import export
-from scheduler.simulation.trial import trial
+from scheduler.simulation.closed_loop import trial
 from scheduler.simulation.worlds import WORLDS
 
 

@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from scheduler import extraction, stages
+from scheduler import stages
+from scheduler.cohort import extraction
 from scheduler.config import load
-from scheduler.prediction import one_thread
+from scheduler.forecast.prediction import one_thread
 from scheduler.simulation import export
 from scheduler.simulation.programme import Programme
 

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from common import lived, repeat
 
-from scheduler.core import decisions, ope
-from scheduler.evaluation import Replay
+from scheduler.core.offpolicy import decisions, estimators
+from scheduler.evaluation.replay import Replay
 from scheduler.simulation.worlds import WORLDS
 
 
@@ -26,7 +26,7 @@ def once(name, seed):
         {"world": name, "policy": policy, "estimator": estimator, **replay.row(policy, estimator)}
         | {"truth": 100 * np.average(gains, weights=replay.chances[policy])}
         for policy in ("fair_soft_topk", "two_stage", "random")
-        for estimator in ope.ESTIMATORS
+        for estimator in estimators.ESTIMATORS
     ]
 
 
@@ -42,5 +42,5 @@ if __name__ == "__main__":
     names, repeats = list(WORLDS), int(sys.argv[1]) if sys.argv[1:] else 108
     results = repeat(once, [(names[seed % len(names)], seed) for seed in range(1000, 1000 + repeats)])
     print(results.groupby(["policy", "estimator"]).apply(summary).round(3).to_string())
-    default = results[(results["estimator"] == ope.DEFAULT) & (results["policy"] == "fair_soft_topk")]
+    default = results[(results["estimator"] == estimators.DEFAULT) & (results["policy"] == "fair_soft_topk")]
     print(default.groupby("world").apply(summary).round(2).to_string())

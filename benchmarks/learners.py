@@ -13,13 +13,15 @@ import numpy as np
 import torch
 from common import interval, lived, repeat
 
-from scheduler import bits
-from scheduler.allocation import allocate
-from scheduler.core import decisions, model, whittle_index
-from scheduler.core.features import Features
-from scheduler.prediction import goal_for, predict
+from scheduler.core import whittle_index
+from scheduler.core.model import fitting
+from scheduler.core.model.features import Features
+from scheduler.core.offpolicy import decisions
+from scheduler.fairness.allocation import allocate
+from scheduler.fairness.standard import standards
+from scheduler.forecast.prediction import goal_for, predict
+from scheduler.records import bits
 from scheduler.simulation.worlds import WORLDS
-from scheduler.standard import standards
 
 LEARNERS = ("two_stage", "decision_focused", "fair_decision_focused")
 
@@ -37,10 +39,10 @@ def descend(weights, loss, steps, rate):
 def small_model(settings, cohort):
     """Each learner's indices from one linear layer on the roster and history that sees a single week ahead."""
     rng, everyone = np.random.default_rng(0), np.ones(len(cohort.state), bool)
-    listening, _, _ = model.fit_listening(Features(cohort), everyone, rng)
+    listening, _, _ = fitting.fit_listening(Features(cohort), everyone, rng)
     draws = decisions.sample(cohort.log, cohort.draws, everyone, 20_000, rng)
     past, now = listening.view(draws.mothers, draws.ago + 1), listening.view(np.flatnonzero(cohort.enrolled), 0)
-    data = decisions.Annotator(listening, model.fit_effect(listening, everyone, rng)[0], draws, past)(draws, past)
+    data = decisions.Annotator(listening, fitting.fit_effect(listening, everyone, rng)[0], draws, past)(draws, past)
     data = replace(data, effect=0 * data.effect)  # or the larger model would be teaching the small one
 
     def engage(weights, view):

@@ -14,12 +14,13 @@ import numpy as np
 import pandas as pd
 from common import WEEK
 
-from scheduler import extraction, stages
-from scheduler.comparison import TITLES, Policies
+from scheduler import stages
+from scheduler.cohort import extraction
 from scheduler.config import load
-from scheduler.core import ope
-from scheduler.evaluation import evaluate
-from scheduler.standard import standards
+from scheduler.core.offpolicy import estimators
+from scheduler.evaluation.policies import TITLES, Policies
+from scheduler.evaluation.replay import evaluate
+from scheduler.fairness.standard import standards
 
 
 def main(folder, budget):
@@ -39,7 +40,7 @@ def main(folder, budget):
     print(table.sort_values("truth").round(1).to_string())
     print(
         "Spearman's correlation with the truth:",
-        table.corr("spearman")["truth"][list(ope.ESTIMATORS)].round(2).to_dict(),
+        table.corr("spearman")["truth"][list(estimators.ESTIMATORS)].round(2).to_dict(),
     )
 
 

@@ -19,7 +19,8 @@ BIN, HERE = Path(sys.executable).parent, Path(__file__).resolve().parent
 FLOOR = """import duckdb, sys; duckdb.sql("SET enable_progress_bar = false"); duckdb.sql(
     "SELECT sum(longest) FROM (SELECT user_id, date_trunc('week', startdatetime), max(duration) AS longest "
     f"FROM '{sys.argv[1]}' GROUP BY ALL)").fetchall()"""
-LIBRARY = """import datetime, sys, time; from scheduler import config, stages, prediction, allocation
+LIBRARY = """import datetime, sys, time; from scheduler import config, stages
+import scheduler.fairness.allocation, scheduler.forecast.prediction
 start = time.perf_counter(); stages.complete(stages.Run(config.load(), datetime.date.fromisoformat(sys.argv[1])))
 print(time.perf_counter() - start)"""
 

@@ -10,8 +10,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 from common import lived, repeat
 
-from scheduler.comparison import WEIGHTS
-from scheduler.evaluation import Replay
+from scheduler.evaluation.policies import WEIGHTS
+from scheduler.evaluation.replay import Replay
 from scheduler.simulation.worlds import WORLDS
 
 

@@ -50,9 +50,9 @@ from scheduler import config
 from scheduler.errors import Held, InputError
 
 if TYPE_CHECKING:
-    from scheduler.stages import Run
+    from scheduler.stages.steps import Run
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 CALL_LIST = Asset("faircall_call_list")
 Plan = dict[str, Any]
 
@@ -88,7 +88,7 @@ def _no_retry() -> Iterator[None]:
 
 
 def _run(plan: Plan) -> "Run":
-    from scheduler.stages import Run
+    from scheduler.stages.steps import Run
 
     week = date.fromisoformat(plan["week"])
     return Run(_settings(plan["options"]), week, plan["backfill"], plan["replace"], plan["name"])
@@ -114,7 +114,7 @@ def _stage(name: str, plan: Plan) -> Plan:
 
 def _alert(context: Any) -> None:
     text = f"Faircall's {context['ti'].task_id} failed in {context['run_id']}: {context.get('exception')}"
-    log.error("%s\nThe DAG's docs say what to do.", text)
+    logger.error("%s\nThe DAG's docs say what to do.", text)
     if hook := _connection("faircall_alerts"):
         base = hook.host if "://" in str(hook.host) else f"{hook.schema or 'https'}://{hook.host}"
         url = f"{base}{f':{hook.port}' if hook.port else ''}{hook.password or ''}"
@@ -154,7 +154,7 @@ def faircall_weekly() -> None:
     @task(multiple_outputs=False)
     def extract() -> Plan:
         """Settles the week once, so that every later task and retry agrees."""
-        from scheduler.records import monday
+        from scheduler.records.days import monday
 
         context: Any = get_current_context()
         params, run = context["params"], context["dag_run"]

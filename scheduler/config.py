@@ -13,7 +13,7 @@ from pydantic import BaseModel, BeforeValidator, Field, SecretStr, ValidationErr
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from scheduler.errors import InputError
-from scheduler.outcomes import Outcome, plain
+from scheduler.records.outcomes import Outcome, plain
 
 CONTACTS = ("name", "phone", "language", "call_slots")
 FEATURES = (

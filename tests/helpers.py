@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from scheduler import cli, extraction, stages
+from scheduler import cli, stages
+from scheduler.cohort import extraction
+from scheduler.cohort.eligibility import Reason
 from scheduler.config import load
-from scheduler.eligibility import Reason
 from scheduler.simulation.programme import Programme
 from scheduler.simulation.worlds import WORLDS
 

@@ -11,8 +11,8 @@ import signal
 import sys
 import time
 
-import scheduler.allocation
-import scheduler.prediction  # noqa: F401  (imported once, before the forks)
+import scheduler.fairness.allocation
+import scheduler.forecast.prediction  # noqa: F401  (imported once, before the forks)
 from tests.helpers import Site, assert_whole, simulated, snapshot, weeks_on
 
 

@@ -4,17 +4,17 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from scheduler import storage
 from scheduler.config import Settings
-from scheduler.folder import Folder
 from scheduler.report.pages import page
-from scheduler.storage import BACKFILL, EVALUATION, LIVE, Week
+from scheduler.store import versions
+from scheduler.store.folder import Folder
+from scheduler.store.versions import BACKFILL, EVALUATION, LIVE, Week
 
 
 def _rows(settings: Settings) -> list[dict[str, Any]]:
     rows = []
     for kind in (BACKFILL, LIVE):
-        for day in storage.weeks(settings, kind):
+        for day in versions.stored_weeks(settings, kind):
             week = Week.at(settings, kind, day)
             with suppress(ValueError, KeyError, TypeError):  # a week that is being written, or a damaged file
                 audit = json.loads(week.folder.read("audit.json") or b"")
@@ -31,7 +31,7 @@ def refresh(settings: Settings) -> None:
     """Looks again after writing, since a run in parallel may have written an older view over it."""
     out = Folder.at(settings.out, settings)
     for _ in range(5):
-        content = page("index.html", rows=_rows(settings), evaluations=storage.weeks(settings, EVALUATION))
+        content = page("index.html", rows=_rows(settings), evaluations=versions.stored_weeks(settings, EVALUATION))
         if out.read("index.html") == content:
             return
         out.write("index.html", content)

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from scheduler import __version__, bits
-from scheduler.bits import Array
+from scheduler import __version__
 from scheduler.config import Settings
-from scheduler.records import UNKNOWN, Allocation, Cohort, Forecast, Standard
+from scheduler.records import bits
+from scheduler.records.bits import Array
+from scheduler.records.tables import UNKNOWN
+from scheduler.records.week import Allocation, Cohort, Forecast, Standard
 
 SMALL = 10  # no figure is shown for this many mothers or fewer
 

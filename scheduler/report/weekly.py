@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from scheduler.audit import kl
-from scheduler.bits import Array
-from scheduler.eligibility import NOT_ENROLLED
-from scheduler.labels import rank
+from scheduler.cohort.eligibility import NOT_ENROLLED
+from scheduler.fairness.audit import kl
+from scheduler.fairness.standard import pool
+from scheduler.records.bits import Array
+from scheduler.records.labels import rank
 from scheduler.report.pages import page
 from scheduler.report.summary import SMALL
-from scheduler.standard import pool
 
 SHOWN_WEEKS = 12
 TREND_WEEKS = 26

@@ -11,12 +11,12 @@ import pandas as pd
 
 from scheduler.config import Settings
 from scheduler.errors import InputError
-from scheduler.records import monday
+from scheduler.records.days import monday
 from scheduler.simulation import export
-from scheduler.simulation.trial import trial
+from scheduler.simulation.closed_loop import trial
 from scheduler.simulation.worlds import WORLDS
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 WEEKS = 5
 _MARK = "# Written by faircall demo, which replaces this folder each time it runs."
@@ -35,7 +35,7 @@ def simulate(folder: Path, name: str, sizes: dict[str, Any], seed: int, week: da
     world = replace(WORLDS[name], **sizes)
     budget = max(1, round(world.call_share * world.mothers))
     week = monday(week or _defaults(folder, budget).today())
-    log.info("Simulating %d weeks", world.weeks)
+    logger.info("Simulating %d weeks", world.weeks)
     export.write(world, seed, week, folder, f".{kind}")
     return f"Wrote a simulated programme. Try: faircall run --data {folder} --week {week} --budget {budget}"
 
@@ -50,7 +50,7 @@ def demo(folder: Path) -> str:
     world, settings = replace(WORLDS["plain"], mothers=10_000, weeks=20, call_share=0.02), _defaults(folder, 200)
     folder.mkdir(parents=True, exist_ok=True)
     config.write_text(f'{_MARK}\ndata = "data"\nout = "out"\nbudget = {settings.budget}\n', "utf-8")
-    log.info("Simulating %s mothers, then running the job for %d weeks", f"{world.mothers:,}", WEEKS)
+    logger.info("Simulating %s mothers, then running the job for %d weeks", f"{world.mothers:,}", WEEKS)
     start = monday(settings.today()) - timedelta(weeks=WEEKS - 1)
     programme = export.write(world, 0, start, folder / "data", ".csv", WEEKS)
     weeks = list(trial(programme, settings, WEEKS, ".csv", sheets=True))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from scheduler.bits import Array
+from scheduler.records.bits import Array
 from scheduler.simulation.worlds import World
 
 STAY = 70  # weeks

@@ -13,17 +13,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scheduler import bits, shipped
-from scheduler.bits import Array
+from scheduler import shipped
 from scheduler.config import Settings
 from scheduler.errors import FaircallError
-from scheduler.records import NEVER, day_number
+from scheduler.records import bits
+from scheduler.records.bits import Array
+from scheduler.records.days import NEVER, day_number
+from scheduler.records.ids import find
 from scheduler.sources import values
 from scheduler.sources.chunk import Chunk, Tally
 from scheduler.sources.dates import dated
-from scheduler.sources.roster import find
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 DAYS = [f"day_{k}" for k in range(7)]
 MASKS = [*DAYS, "brief", "engaged", "lengthy"]
@@ -56,7 +57,7 @@ def clean(chunks: Iterable[Chunk], settings: Settings) -> Iterator[pa.RecordBatc
             }
         )
         if (done + len(days)) // 10**7 > done // 10**7:
-            log.info("  %d million calls read", (done + len(days)) // 10**6)
+            logger.info("  %d million calls read", (done + len(days)) // 10**6)
         done += len(days)
 
 

@@ -5,10 +5,10 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from scheduler.bits import Array
 from scheduler.errors import InputError
-from scheduler.labels import key, rank
-from scheduler.records import UNKNOWN, Labels
+from scheduler.records.bits import Array
+from scheduler.records.labels import key, rank
+from scheduler.records.tables import UNKNOWN, Labels
 from scheduler.sources import values
 
 BRACKETS = (5e3, 10e3, 15e3, 20e3, 25e3, 30e3)  # mMitra's, in rupees a month

@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from scheduler.bits import Array
 from scheduler.config import Table
 from scheduler.errors import InputError
-from scheduler.records import Hold
+from scheduler.records.bits import Array
+from scheduler.records.holds import Hold
 
 MAX_ROWS = {"beneficiaries": 50_000_000, "calls": 5_000_000_000, "interventions": 50_000_000}
 MAX_COLUMNS = 2_000

@@ -12,9 +12,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scheduler.bits import Array
 from scheduler.config import Settings
-from scheduler.records import NEVER, day_number
+from scheduler.records.arrow import series
+from scheduler.records.bits import Array
+from scheduler.records.days import NEVER, day_number
 from scheduler.sources import values
 from scheduler.sources.chunk import Chunk
 
@@ -97,7 +98,7 @@ def _written(texts: pd.Series, zone: str) -> Array:
     readings = calendar[:, codes]
 
     hour, minute = (pc.utf8_lpad(part[name], 1, "0").cast(pa.int32()).to_numpy() for name in ("hour", "minute"))
-    half = values.series(part["half"]).str[:1]
+    half = series(part["half"]).str[:1]
     hour = np.where(half == "", hour, hour % 12 + 12 * (half == "p"))
     codes, zones = values.distinct(part["zone"])
     offset = np.array([_offset(name, zone) for name in zones])[codes]

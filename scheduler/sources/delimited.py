@@ -15,6 +15,7 @@ import pyarrow.csv
 
 from scheduler.config import Settings
 from scheduler.errors import InputError
+from scheduler.records.arrow import true
 from scheduler.sources import layout
 from scheduler.sources.chunk import MAX_FIELD, Chunk, Tally
 
@@ -48,7 +49,7 @@ def _check_quotes(chunk: Chunk, header: str, cells: pa.Array, separator: str, wi
     """A stray quote swallows the rows after it into one cell."""
     data = cells.buffers()[2]
     if data is not None and re.search(b"[\n\r]", data):
-        swallowed = layout.true(pc.match_substring_regex(cells, r"[\n\r]")) & layout.true(
+        swallowed = true(pc.match_substring_regex(cells, r"[\n\r]")) & true(
             pc.greater_equal(pc.count_substring(cells, separator), width - 1)
         )
         if swallowed.any():

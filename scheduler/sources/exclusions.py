@@ -8,11 +8,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scheduler.bits import Array
 from scheduler.config import Settings
-from scheduler.labels import key
-from scheduler.outcomes import NO, YES, Alarm, Vocabulary, plain
-from scheduler.records import NEVER, Cause, Columns
+from scheduler.records.arrow import arrow, series, true
+from scheduler.records.bits import Array
+from scheduler.records.columns import Columns
+from scheduler.records.days import NEVER
+from scheduler.records.holds import Cause
+from scheduler.records.labels import key
+from scheduler.records.outcomes import NO, YES, Alarm, Vocabulary, plain
 from scheduler.sources import layout, values
 from scheduler.sources.chunk import FEW, OTHER, RULE, Chunk, Tally
 from scheduler.sources.dates import BAD, readings_of
@@ -99,7 +102,7 @@ class ExclusionReader:
         self.parts.append(Marks(opted_out, unclear, answered, ruled_out, refused))
         for name, cells in chunk.columns.items():
             if name in _FREE_TEXT:
-                self._search(chunk, name, np.arange(len(cells)), values.series(values.text(cells)))
+                self._search(chunk, name, np.arange(len(cells)), series(values.text(cells)))
             elif name in features:
                 self._search(chunk, name, *features[name])
             elif name.startswith(OTHER):
@@ -131,7 +134,7 @@ class ExclusionReader:
         self._opt_out_header = chunk.headers.get("do_not_call", self._opt_out_header)
         codes, texts = values.distinct(chunk.get("do_not_call"))
         meanings = texts.map(_meaning)
-        day_first, month_first = readings_of(values.arrow(texts), self.settings.timezone)
+        day_first, month_first = readings_of(arrow(texts), self.settings.timezone)
         day = np.maximum(day_first, month_first)
         answered = (meanings != "").to_numpy() & (day != NEVER)
         opted_out = (meanings == "yes").to_numpy() | (answered & (day != BAD))
@@ -188,7 +191,7 @@ class ExclusionReader:
 
 def alarms_in(texts: pd.Series, vocabulary: Vocabulary) -> dict[int, Alarm]:
     """By position, for the texts that raise one."""
-    suspects = np.flatnonzero(layout.true(pc.match_substring_regex(values.arrow(texts), vocabulary.sieve)))
+    suspects = np.flatnonzero(true(pc.match_substring_regex(arrow(texts), vocabulary.sieve)))
     found = zip(suspects.tolist(), map(vocabulary.alarm, texts.iloc[suspects]), strict=True)
     return {position: alarm for position, alarm in found if alarm}
 

@@ -3,7 +3,7 @@
 import re
 from enum import Enum, auto
 
-from scheduler.outcomes import plain
+from scheduler.records.outcomes import plain
 
 
 class Hint(Enum):

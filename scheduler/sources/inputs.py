@@ -14,10 +14,12 @@ import pyarrow as pa
 
 from scheduler.config import Settings
 from scheduler.errors import InputError
-from scheduler.folder import Folder
-from scheduler.records import NEVER, Hold, Roster, ServiceCalls
+from scheduler.records.days import NEVER
+from scheduler.records.holds import Hold
+from scheduler.records.tables import Roster, ServiceCalls
 from scheduler.sources import calls, files, interventions, roster
 from scheduler.sources.chunk import FEW, Chunk, Tally
+from scheduler.store.folder import Folder
 
 MOST_PROBLEMS = 40  # that one message lists
 

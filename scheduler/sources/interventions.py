@@ -9,16 +9,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scheduler.bits import Array
 from scheduler.config import Settings
-from scheduler.labels import NO_NUMBER, phone_numbers
-from scheduler.outcomes import Outcome, Vocabulary
-from scheduler.records import NEVER, Attempts, Hold, ServiceCalls, date_of, day_number, monday_number
+from scheduler.records.arrow import series
+from scheduler.records.bits import Array
+from scheduler.records.days import NEVER, date_of, day_number, monday_number
+from scheduler.records.holds import Hold
+from scheduler.records.ids import find
+from scheduler.records.labels import NO_NUMBER, phone_numbers
+from scheduler.records.outcomes import Outcome, Vocabulary
+from scheduler.records.tables import Attempts, ServiceCalls
 from scheduler.sources import headers, notes, values
 from scheduler.sources.chunk import FEW, Chunk, Tally, is_quotable
 from scheduler.sources.dates import dated
 from scheduler.sources.notes import OutcomeColumn
-from scheduler.sources.roster import find
 from scheduler.sources.sheet_dates import sheet_days, sheet_weeks
 
 MOST_UNCLEAR = 0.2  # of a week's outcomes
@@ -126,7 +129,7 @@ class _Reader:
             if not len(rows):
                 continue
             phones, names = (values.text(chunk.get(contact.get(name, name)).take(rows)) for name in ("phone", "name"))
-            numbers = phone_numbers(values.series(values.unwrap(phones))).tolist()
+            numbers = phone_numbers(series(values.unwrap(phones))).tolist()
             for row, number, name in zip(rows.tolist(), numbers, names.to_pylist(), strict=True):
                 hold = Hold(
                     user_id=ids[row].as_py(),

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scheduler.bits import Array
 from scheduler.config import FEATURES, OPTIONAL, REQUIRED, Settings, Table
 from scheduler.errors import InputError
+from scheduler.records.arrow import true
+from scheduler.records.bits import Array
 from scheduler.sources.chunk import MAX_COLUMNS, MAX_FIELD, OTHER, RULE, Chunk, Tally
 from scheduler.sources.headers import Hint, hint, same
 
@@ -133,10 +134,6 @@ def _unsafe_columns(header: Sequence[str], found: dict[str, int], settings: Sett
             "columns.beneficiaries, set callable_when, or set keeps_no_exclusions if the programme records neither"
         )
     return problems
-
-
-def true(flags: pa.Array) -> Array:
-    return flags.fill_null(False).to_numpy(zero_copy_only=False)
 
 
 def check_lengths(origin: str, rows: Array, header: str, cells: pa.Array) -> None:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from scheduler.bits import Array
-from scheduler.outcomes import NO, Outcome, Vocabulary, plain
-from scheduler.records import CAUSE_OF, Cause
+from scheduler.records.bits import Array
+from scheduler.records.holds import CAUSE_OF, Cause
+from scheduler.records.outcomes import NO, Outcome, Vocabulary, plain
 from scheduler.sources import headers, values
 from scheduler.sources.chunk import Chunk
 from scheduler.sources.exclusions import alarms_in, causes_of

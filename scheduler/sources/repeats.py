@@ -5,20 +5,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scheduler.bits import Array
-from scheduler.labels import key, phone_digits
-from scheduler.records import NEVER
-from scheduler.sources import values
+from scheduler.records.arrow import series, true
+from scheduler.records.bits import Array
+from scheduler.records.days import NEVER
+from scheduler.records.ids import without_zeros
+from scheduler.records.labels import key, phone_digits
 from scheduler.sources.chunk import Tally
-from scheduler.sources.layout import true
 
 ENROLMENTS_APART = 12 * 7  # days; two registrations that are closer, with no exit between them, conflict
 _LONGEST_INTEGER = 18  # digits that always fit 64 bits
 _BLANK_CONTACT = np.iinfo(np.int64).max
-
-
-def without_zeros(ids: pa.Array) -> pa.Array:
-    return pc.ascii_ltrim(ids, "0")
 
 
 def _order(ids: pa.Array) -> Array:
@@ -110,11 +106,11 @@ class Repeats:
         chosen = self.first.copy()
         if len(self.others):
             rows = np.union1d(self.others, self.first[self.mother])
-            spelled = values.series(cells.take(rows))
+            spelled = series(cells.take(rows))
             same = phone_digits(spelled) if name == "phone" else spelled.map(key)
             codes = np.full(len(cells), _BLANK_CONTACT)
             codes[rows] = np.where(same == "", _BLANK_CONTACT, pd.factorize(same)[0])
             self.agreed(name, codes, _BLANK_CONTACT)
             filled = codes[self.others] != _BLANK_CONTACT
             chosen[self.mother[filled]] = self.others[filled]
-        return values.series(cells.take(chosen))
+        return series(cells.take(chosen))

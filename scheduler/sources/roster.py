@@ -9,45 +9,24 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scheduler import twins
-from scheduler.bits import Array
 from scheduler.config import CONTACTS, Settings
 from scheduler.errors import InputError
-from scheduler.labels import NO_NUMBER, phone_numbers
-from scheduler.records import NEVER, Cause, Hold, Labels, Roster, day_number
+from scheduler.records import twins
+from scheduler.records.arrow import series, true
+from scheduler.records.bits import Array
+from scheduler.records.days import NEVER, day_number
+from scheduler.records.holds import Cause, Hold
+from scheduler.records.labels import NO_NUMBER, phone_numbers
+from scheduler.records.tables import Labels, Roster
 from scheduler.sources import values
 from scheduler.sources.categories import bracketed, categorise
 from scheduler.sources.chunk import MAX_CATEGORIES, MAX_GROUPS, Chunk, Tally
 from scheduler.sources.dates import dated, swapped
 from scheduler.sources.exclusions import ExclusionReader, Marks
-from scheduler.sources.layout import true
-from scheduler.sources.repeats import Repeats, without_zeros
+from scheduler.sources.repeats import Repeats
 
 _DATES = ["registration_date", "end_date", "exit_date"]
 UNDATED_EXIT = 26 * 7  # days from her registration within which an exit that has no date is taken to lie
-_STRIPPED_FILE = 10  # ids; a spreadsheet strips the zeros of a whole file, never of fewer
-
-
-def find(roster_ids: pd.Series, wanted: pa.Array | pd.Series) -> Array:
-    """Each id's row in the roster, or -1.
-
-    A spreadsheet may have stripped the zeros from one file, so `7` matches `007`, unless the roster has both.
-    """
-    known = values.arrow(roster_ids)
-    ids = values.arrow(wanted)
-    rows = pc.index_in(ids, known).fill_null(-1).to_numpy().astype(np.int64)
-    lost = (rows < 0) & true(pc.not_equal(ids, ""))
-    if lost.any():
-        bare = without_zeros(known)
-        twin = true(pc.equal(bare[1:], bare[:-1]))  # twins are neighbours in the roster's order
-        free = ~(np.append(twin, False) | np.append(False, twin))
-        loose = pc.index_in(without_zeros(ids.filter(lost)), bare).fill_null(-1).to_numpy()
-        loose = np.where((loose >= 0) & free[loose], loose, -1)
-        # A stray `7` beside her own `007` is somebody else.
-        doubled = np.isin(loose, rows[rows >= 0])
-        stray = len(np.unique(loose[doubled])) < _STRIPPED_FILE
-        rows[lost] = np.where(doubled & stray, -1, loose)
-    return rows
 
 
 def _joined(parts: list[tuple[Array, pd.Series]]) -> tuple[Array, pd.Series]:
@@ -108,7 +87,7 @@ def _labels(name: str, rows: _Rows, repeats: Repeats, settings: Settings, tally:
 
 def _contacts_of(positions: Array, name: str, rows: _Rows, repeats: Repeats, contacts: pd.DataFrame) -> pd.Series:
     """A contact column for some rows. One of several copies may be blank, and then has her merged value."""
-    own = values.series(rows.texts[name].take(positions))
+    own = series(rows.texts[name].take(positions))
     if name not in contacts:
         return own
     return own.mask(own == "", contacts[name].iloc[repeats.mother_of[positions]].reset_index(drop=True))
@@ -214,7 +193,7 @@ def read(chunks: Iterable[Chunk], settings: Settings, tally: Tally) -> Roster | 
     nobody = np.zeros(len(mothers), bool)
     never = np.full(len(mothers), NEVER)
     roster = Roster(
-        ids=values.series(ids.take(repeats.first)),
+        ids=series(ids.take(repeats.first)),
         registered=registered,
         ends=ends,
         exits=never,

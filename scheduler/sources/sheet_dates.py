@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scheduler.bits import Array
 from scheduler.config import Settings
-from scheduler.records import NEVER, date_of, day_number, monday_number
+from scheduler.records.arrow import arrow
+from scheduler.records.bits import Array
+from scheduler.records.days import NEVER, date_of, day_number, monday_number
 from scheduler.sources import values
 from scheduler.sources.chunk import Chunk
 from scheduler.sources.dates import BAD, readings_of
@@ -58,8 +59,8 @@ def sheet_days(cells: pa.Array, weeks: Array, settings: Settings) -> Array:
     """Each cell's day, or NEVER where it is blank. One that fits nowhere counts for the sheet's Monday."""
     codes, texts = values.distinct(cells)
     with_year = texts.str.replace(r"^(\w+\W+\w+)\W*?(\s.*)?$", rf"\1/{_LEAP_YEAR}", regex=True)
-    as_typed = readings_of(values.arrow(texts), settings.timezone)
-    lent = readings_of(values.arrow(with_year), settings.timezone)
+    as_typed = readings_of(arrow(texts), settings.timezone)
+    lent = readings_of(arrow(with_year), settings.timezone)
     readings = np.column_stack([*as_typed, *lent])
     today = day_number(settings.today())
 

@@ -10,10 +10,10 @@ from sqlglot import exp
 
 from scheduler.config import Settings
 from scheduler.errors import InputError
-from scheduler.folder import Folder
 from scheduler.sources import calls, files
 from scheduler.sources.chunk import Tally
 from scheduler.sources.dialects import weekly_states
+from scheduler.store.folder import Folder
 
 
 class _Tallies:

@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scheduler.bits import Array
+from scheduler.records.arrow import arrow, series, true
+from scheduler.records.bits import Array
 from scheduler.sources.chunk import Chunk
-from scheduler.sources.layout import true
 
 BLANKS = frozenset({"", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n", "-", "--", "–", "—"})
 SPACE = " \t\r\n\u00a0\u2009\u202f\u200b\u200e\u200f\ufeff"
@@ -27,15 +27,6 @@ def text(cells: pa.Array) -> pa.Array:
         whole = pc.and_(pc.equal(cells, pc.floor(cells)), pc.less(pc.abs(cells), exact))
         cells = pc.if_else(whole, cells.cast(pa.int64(), safe=False).cast(pa.string()), cells.cast(pa.string()))
     return pc.utf8_trim(cells.cast(pa.string()), SPACE).fill_null("")
-
-
-def series(cells: pa.Array) -> pd.Series:
-    return pd.Series(pd.array(cells, dtype="str"))
-
-
-def arrow(texts: pd.Series | pa.Array) -> pa.Array:
-    found = pa.array(texts) if isinstance(texts, pd.Series) else texts
-    return (found.combine_chunks() if isinstance(found, pa.ChunkedArray) else found).cast(pa.string())
 
 
 def distinct(cells: pa.Array) -> tuple[Array, pd.Series]:

@@ -7,9 +7,10 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from scheduler import prediction
 from scheduler.config import load
-from scheduler.core import effect, focus, habits, regression
+from scheduler.core import regression, tuning
+from scheduler.core.model import effect, habits
+from scheduler.forecast import prediction
 from tests.helpers import Site, simulated
 
 
@@ -54,8 +55,8 @@ def test_a_refit_worse_than_the_fallback_is_not_used(site, monkeypatch):
 
 @pytest.mark.parametrize(("margin", "learner"), [(1e9, "fair_decision_focused"), (-1e9, "two_stage")])
 def test_the_manifest_says_whether_the_tuning_was_kept(site, monkeypatch, margin, learner):
-    monkeypatch.setattr(focus, "VALUE_MARGIN", margin)
-    monkeypatch.setattr(focus, "LIKELIHOOD_MARGIN", margin)
+    monkeypatch.setattr(tuning, "VALUE_MARGIN", margin)
+    monkeypatch.setattr(tuning, "LIKELIHOOD_MARGIN", margin)
     site.run()
     assert site.json("manifest")["learner"] == learner
 
@@ -80,7 +81,7 @@ def test_indices_equal_the_gain_summed_over_every_path():
 
 def test_ascent_reaches_the_edge_of_the_ellipsoid():
     precision, slope = torch.diag(torch.tensor([4.0, 1.0])), torch.tensor([2.0, 1.0])
-    found = focus.ascend(lambda w: w @ slope, torch.zeros(2), precision, radius=2**0.5, steps=3)
+    found = tuning.ascend(lambda w: w @ slope, torch.zeros(2), precision, radius=2**0.5, steps=3)
     np.testing.assert_allclose(found, [0.5, 1], atol=1e-6)
 
 

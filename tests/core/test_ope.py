@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from scheduler.core import ope, peers
-from scheduler.core.ope import Decisions
+from scheduler.core.offpolicy import baselines, estimators
+from scheduler.core.offpolicy.estimators import Decisions
 
 
 def world(seed, n=4000, weeks=5, strength=1.0):
@@ -27,8 +27,8 @@ def test_intervals_cover_the_truth(estimator):
     covered, errors = [], []
     for seed in range(150):
         data, effect = world(seed)
-        policy = peers.top(effect, 1000)
-        found, truth = ope.estimate(data, policy, estimator), policy @ effect / 1000
+        policy = baselines.top(effect, 1000)
+        found, truth = estimators.estimate(data, policy, estimator), policy @ effect / 1000
         covered.append(found.low <= truth <= found.high)
         errors.append(found.value - truth)
     assert np.mean(covered) >= 0.9 and abs(np.mean(errors)) < 0.07
@@ -41,29 +41,29 @@ def test_single_trajectory_on_a_case_worked_by_hand():
         np.arange(2 * n) % n, 1 * ~first, first, ones / 2, ones > 0, ones, np.where(first, 3.0, 1), ones, ones
     )
     # Ratios 1.5 and 1, over their mean of 1.25, give 4.4. With no calls, 0 and 2 give 2. It makes 1.25 calls.
-    assert ope.estimate(data, np.where(first, 0.75, 0.5), "single_trajectory").value == pytest.approx(2.4 / 1.25)
+    assert estimators.estimate(data, np.where(first, 0.75, 0.5), "single_trajectory").value == pytest.approx(2.4 / 1.25)
 
 
-@pytest.mark.parametrize("estimator", ope.ESTIMATORS)
+@pytest.mark.parametrize("estimator", estimators.ESTIMATORS)
 def test_no_number_where_the_log_cannot_support_one(estimator):
     data, effect = world(0)
     ruled = effect > 0.8
     by_rule = replace(data, acted=ruled, chance=np.where(ruled, 0.999, 1e-5), stored=~data.stored)
     cases = {
-        "no chance": (by_rule, peers.top(-effect, 500)),
-        "always called": (by_rule, peers.top(effect, 500)),
-        "Too few": (data, peers.top(effect, 20)),
-        "no service calls": (replace(data, acted=ruled & False), peers.top(effect, 500)),
+        "no chance": (by_rule, baselines.top(-effect, 500)),
+        "always called": (by_rule, baselines.top(effect, 500)),
+        "Too few": (data, baselines.top(effect, 20)),
+        "no service calls": (replace(data, acted=ruled & False), baselines.top(effect, 500)),
     }
     for reason, (logged, policy) in cases.items():
-        found = ope.estimate(logged, policy, estimator)
+        found = estimators.estimate(logged, policy, estimator)
         assert found.value is None and reason in found.note
-    assert ope.overlap_effect(by_rule).value is None
+    assert estimators.overlap_effect(by_rule).value is None
 
 
 def test_a_gain_is_claimed_only_where_there_is_one():
-    assert sum(ope.overlap_effect(world(seed, strength=0)[0]).low > 0 for seed in range(100)) <= 2
-    assert ope.overlap_effect(world(0)[0]).low > 0.4
+    assert sum(estimators.overlap_effect(world(seed, strength=0)[0]).low > 0 for seed in range(100)) <= 2
+    assert estimators.overlap_effect(world(0)[0]).low > 0.4
 
 
 def test_fa_ir_keeps_a_minimum_in_every_prefix():
@@ -72,5 +72,5 @@ def test_fa_ir_keeps_a_minimum_in_every_prefix():
     groups = np.arange(400) % 2
     scores = np.random.default_rng(0).random(400) + groups
     for size in (5, 20, 80):
-        chosen = peers.fa_ir(scores, groups, np.array([0.5, 0.5]), size)
+        chosen = baselines.fa_ir(scores, groups, np.array([0.5, 0.5]), size)
         assert chosen.sum() == size and chosen[groups == 0].sum() == binom.ppf(0.1, size, 0.5)

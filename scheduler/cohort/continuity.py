@@ -1,0 +1,108 @@
+"""Whether `out` and the inputs still belong together: the same programme, and nothing lost since the last run."""
+
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+
+from scheduler.config import Settings
+from scheduler.errors import InputError
+from scheduler.records import bits
+from scheduler.records.days import NEVER, date_of, day_number
+from scheduler.records.ids import find
+from scheduler.records.labels import NO_NUMBER
+from scheduler.records.tables import Roster, ServiceCalls
+from scheduler.sources.chunk import FEW
+from scheduler.store.history import History, LastRun
+from scheduler.store.ledger import Ledger
+
+RECOGNISED = 0.2  # of the last list's mothers, who must still be on the roster by id or by number
+KEPT_CALLS = 0.8  # of a week's service calls, which must still be in the inputs
+SHORTEST_EXPORT = 26  # weeks; an export that keeps at least these may drop its oldest
+
+
+def _mostly_differ(then: pd.Series, now: pd.Series, blank: int) -> bool:
+    known = (then != blank) & (now != blank)
+    differ = int((then != now)[known].sum())
+    return differ > FEW and differ > known.sum() / 2
+
+
+def _are_other_mothers(last: LastRun, roster: Roster) -> bool:
+    then = last.mothers
+    rows = find(roster.ids, then["user_id"])
+    found = rows >= 0
+    if found.mean() < RECOGNISED:
+        numbers = then["number"][then["number"] != NO_NUMBER]
+        return numbers.empty or bool(np.isin(numbers, roster.numbers).mean() < RECOGNISED)
+    then = then[found].reset_index(drop=True)
+    other_numbers = _mostly_differ(then["number"], pd.Series(roster.numbers[rows[found]]), NO_NUMBER)
+    return other_numbers or _mostly_differ(then["registered"], pd.Series(roster.registered[rows[found]]), NEVER)
+
+
+def refuse_another_programme(last: LastRun | None, roster: Roster, settings: Settings) -> None:
+    """Ids alone cannot tell, since two programmes may both count from 1. Nor can `data`, which may move."""
+    if last is None or not _are_other_mothers(last, roster):
+        return
+    same_place = last.data == settings.public()["data"]
+    if same_place and settings.accept_roster_change:
+        return
+    advice = "If it is the same programme, and its ids, numbers or dates have all changed, "
+    advice += "go on with --accept-roster-change" if same_place else "first run it from its earlier data location"
+    raise InputError(
+        f"{last.folder} was made for other mothers than those on this roster, so it seems to be another programme's. "
+        f"Give each programme its own out. {advice}"
+    )
+
+
+def _vanished_calls(last: LastRun, calls: ServiceCalls, week: date) -> list[date]:
+    oldest = min(calls.mothers_by_week, default=NEVER)
+    vanished = []
+    for day, then in last.calls_by_week.items():
+        now = calls.mothers_by_week.get(day_number(day), 0)
+        weeks_ago = (week - day).days // 7
+        has_rolled_off = weeks_ago > bits.WEEKS or (weeks_ago > SHORTEST_EXPORT and day_number(day) <= oldest < NEVER)
+        if not has_rolled_off and (not now or now < min(KEPT_CALLS * then, then - FEW)):
+            vanished.append(day)
+    return sorted(vanished)
+
+
+def missing_lists(history: History, calls: ServiceCalls, week: date, settings: Settings) -> list[date]:
+    """Weeks that a returned sheet, or a rest that is still running, needs, and that `out` lacks."""
+    referred = {date_of(day) for day in np.unique(calls.attempts.sheets).tolist() if day != NEVER}
+    needed = {day for day in referred if week - timedelta(weeks=bits.WEEKS) <= day < week}
+    if last := history.last_run(week):
+        needed |= {day for day in last.earlier_lists if day >= week - timedelta(weeks=settings.rest_weeks)}
+    return sorted(needed - set(history.versions))
+
+
+def _weeks(days: list[date]) -> str:
+    if len(days) == 1:
+        return f"the week of {days[0]}"
+    return f"{len(days)} weeks from {days[0]} to {days[-1]}"
+
+
+def losses(history: History, calls: ServiceCalls, week: date, settings: Settings) -> list[str]:
+    """What has vanished since the last run, and how to get it back."""
+    last = history.last_run(week)
+    found = []
+    if last and (weeks := _vanished_calls(last, calls, week)):
+        found.append(
+            f"interventions: service calls of {_weeks(weeks)}, which the last run read, have vanished. "
+            "Put the files or rows back"
+        )
+    accepted = last.missing_lists if last else []
+    if weeks := [day for day in missing_lists(history, calls, week, settings) if day not in accepted]:
+        found.append(
+            f"out: the list of {_weeks(weeks)} has vanished, though a returned sheet or a later list refers to it. "
+            "Check the setting out, or restore it from a backup"
+        )
+    return found
+
+
+def refuse_lost_holds(last: LastRun | None, ledger: Ledger) -> None:
+    """No option goes past this, because nothing else would keep those mothers off the list."""
+    if lost := sorted(set(last.hold_files if last else []) - set(ledger.entries)):
+        raise InputError(
+            f"{ledger.folder}/{lost[0]} has vanished since the last run, so it is not known who is on hold; "
+            "restore it from a backup"
+        )

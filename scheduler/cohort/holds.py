@@ -1,0 +1,188 @@
+"""Whom the holds keep off the list: those that are stored, and those that the inputs call for now."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+
+from scheduler.config import Settings
+from scheduler.records import twins
+from scheduler.records.bits import Array
+from scheduler.records.days import NEVER, day_number, monday, monday_number
+from scheduler.records.holds import ABOUT_HER_NUMBER, CAUSE_OF, Cause, Hold
+from scheduler.records.ids import find
+from scheduler.records.labels import NO_NUMBER
+from scheduler.records.outcomes import Outcome, Vocabulary
+from scheduler.records.tables import Roster, ServiceCalls
+from scheduler.sources.exclusions import causes_of
+from scheduler.sources.headers import same
+from scheduler.store.ledger import Ledger
+
+STRANGER_WEEKS = 8  # for which a hold on an id that the roster lacks is followed up, in case the id was mistyped
+
+_CERTAIN = tuple(CAUSE_OF.values())
+_COVER_HER_NUMBER = (Cause.OPTED_OUT, Cause.REFUSAL_WORD, Cause.DO_NOT_CALL)
+_END_WITH_THE_PREGNANCY = (Cause.LOSS, Cause.DEATH_WORD, Cause.LOSS_COLUMN)
+_LIFTED_BY_A_CORRECTION = (Cause.UNCLEAR_OUTCOME, Cause.NOTE_WITHOUT_OUTCOME)
+
+SHARES_OPT_OUT = "her phone number is that of a mother who opted out, or may have"
+SAME_MOTHER = "she has the phone number and name of a mother who has left, or is on hold"
+UNCLEAR_OPT_OUT = "do_not_call on the roster is neither yes, no nor a date"
+DOUBTFUL_EXIT = "her exit_date is before her registration, but is not if its day and month are swapped"
+NO_PHONE = "her phone number is blank or a placeholder"
+
+Dialled = Callable[[str, date], set[int]]  # the numbers that a week's lists gave for a user_id
+
+
+def _rows_of(holds: list[Hold], roster: Roster) -> Array:
+    return find(roster.ids, pd.Series([hold.user_id for hold in holds], dtype="str"))
+
+
+def unrecorded(sighted: list[Hold], ledger: Ledger, roster: Roster, dialled: Dialled) -> list[Hold]:
+    """The holds in the inputs that the ledger lacks, with what identifies her if her row changes or goes."""
+    known = {hold.key for hold in (*ledger.placed, *ledger.lifted)}
+    names = roster.contacts.get("name")
+    found = {}
+    for hold, row in zip(sighted, _rows_of(sighted, roster).tolist(), strict=True):
+        if row >= 0:
+            hold = replace(hold, user_id=roster.ids.iat[row])
+        if hold.key in known:
+            continue
+        if row >= 0:
+            numbers = {int(roster.numbers[row])}
+            if hold.day:
+                # The roster may have been corrected since. The sheet tells which version of the list was dialled.
+                listed = dialled(hold.user_id, monday(hold.day))
+                numbers = (listed & {hold.number_on_row}) or listed or numbers
+            hold = replace(hold, numbers=tuple(sorted(numbers)), name="" if names is None else names.iat[row])
+        elif hold.number_on_row:
+            hold = replace(hold, numbers=(hold.number_on_row,))
+        found[hold.key] = hold
+    return list(found.values())
+
+
+def _is_corrected(hold: Hold, row: int, calls: ServiceCalls) -> bool:
+    """Whether the same file now gives her an outcome that is understood, for the same week."""
+    if hold.day is None:
+        return False
+    hers = calls.attempts.take(calls.attempts.mothers == row)
+    week = monday_number(day_number(hold.day))
+    same_week = (monday_number(hers.days) == week) | (hers.sheets == week)
+    same_file = np.array([calls.sources[source] == hold.source for source in hers.source], bool)
+    return bool((same_week & same_file & (hers.reached | hers.missed | hers.undialled)).any())
+
+
+def _cause_now(hold: Hold, vocabulary: Vocabulary, settings: Settings) -> Cause | None:
+    """What the hold stands for under today's settings. None if they show that there was nothing to doubt."""
+    if hold.cause in _CERTAIN:
+        return hold.cause
+    if same(hold.column) in map(same, settings.ignore_columns):
+        return None
+    if hold.cause in (Cause.DO_NOT_CALL, Cause.LOSS_COLUMN, Cause.WRONG_NUMBER_COLUMN):
+        return hold.cause
+    meaning = vocabulary.own_meaning(hold.text)
+    if hold.cause is Cause.UNCLEAR_OUTCOME:
+        meaning = vocabulary.outcome(hold.text)
+    if meaning in CAUSE_OF:
+        return CAUSE_OF[Outcome(meaning)]
+    if hold.cause in _LIFTED_BY_A_CORRECTION:
+        return None if meaning else hold.cause
+    return hold.cause if hold.cause in causes_of(vocabulary.alarm(hold.text)) else None
+
+
+def in_force(
+    ledger: Ledger, new: list[Hold], sighted: list[Hold], roster: Roster, calls: ServiceCalls, settings: Settings
+) -> list[tuple[Hold, Cause]]:
+    """The holds that nobody has lifted, mapped or corrected, each with what it now stands for."""
+    vocabulary = Vocabulary(settings.outcomes)
+    lifted = {hold.key for hold in ledger.lifted}
+    holds = list({hold.key: hold for hold in (*ledger.placed, *new) if hold.key not in lifted}.values())
+    still_there = {(row, hold.cause) for row, hold in zip(_rows_of(sighted, roster).tolist(), sighted, strict=True)}
+    found = []
+    for hold, row in zip(holds, _rows_of(holds, roster).tolist(), strict=True):
+        may_be_corrected = hold.cause in _LIFTED_BY_A_CORRECTION and (row, hold.cause) not in still_there
+        if may_be_corrected and _is_corrected(hold, row, calls):
+            continue
+        if cause := _cause_now(hold, vocabulary, settings):
+            found.append((hold, cause))
+    return found
+
+
+@dataclass(frozen=True)
+class Held:
+    """Who is held back, and what to tell the person who looks into it."""
+
+    reasons: dict[int, list[str]]  # by the roster's row
+    strangers: list[tuple[str, str]]  # user_id and reason, where the id is not on the roster
+
+    def flags(self, mothers: int) -> Array:
+        found = np.zeros(mothers, bool)
+        found[list(self.reasons)] = True
+        return found
+
+
+def _described(hold: Hold, cause: Cause) -> str:
+    return f"{cause} ({hold.source}, row {hold.row}, column {hold.column or 'with no header'})"
+
+
+def _covers_until(hold: Hold, cause: Cause) -> int:
+    """The last day on which she can have registered for the hold to be about this enrolment."""
+    if cause not in _END_WITH_THE_PREGNANCY:
+        return NEVER
+    return day_number(hold.day or hold.seen) + 6  # an undated row counts for its sheet's Monday
+
+
+def _is_about_her(hold: Hold, cause: Cause, row: int, roster: Roster) -> bool:
+    if cause in ABOUT_HER_NUMBER:
+        return not hold.numbers or roster.numbers[row] in hold.numbers
+    return bool(roster.registered[row] <= _covers_until(hold, cause) or roster.registered[row] == NEVER)
+
+
+def _covered(holds: list[tuple[Hold, Cause]], rows: Array, roster: Roster) -> Iterator[tuple[str, Array]]:
+    """The mothers whom a hold on another id reaches, through her old number or her present one."""
+    refused: list[int] = []
+    numbers: list[int] = []
+    names: list[str] = []
+    until: list[int] = []
+    for (hold, cause), row in zip(holds, rows.tolist(), strict=True):
+        hers = {*hold.numbers, int(roster.numbers[row]) if row >= 0 else NO_NUMBER}
+        if cause in _COVER_HER_NUMBER:
+            refused += hers
+        elif cause not in ABOUT_HER_NUMBER:
+            numbers += hers
+            names += [hold.name] * len(hers)
+            until += [_covers_until(hold, cause)] * len(hers)
+    yield SHARES_OPT_OUT, twins.on_numbers(roster.numbers, np.array(refused, np.int64))
+    gone = twins.Departures(
+        np.array(numbers, np.int64), np.array(names, object), np.zeros(len(names), int), np.array(until)
+    )
+    yield (
+        SAME_MOTHER,
+        twins.first_departure(gone, roster.numbers, roster.contacts.get("name"), roster.registered) != NEVER,
+    )
+
+
+def held(holds: list[tuple[Hold, Cause]], roster: Roster, among: Array, week: date, today: date) -> Held:
+    """Those `among` the roster's mothers who are held in this week."""
+    rows = _rows_of([hold for hold, _ in holds], roster)
+    reasons: dict[int, list[str]] = {}
+    strangers = []
+    for (hold, cause), row in zip(holds, rows.tolist(), strict=True):
+        if row < 0:
+            if (hold.day or hold.seen) > min(week, today) - timedelta(weeks=STRANGER_WEEKS):
+                strangers.append((hold.user_id, f"not on the roster, but has: {_described(hold, cause)}"))
+        elif among[row] and _is_about_her(hold, cause, row, roster):
+            reasons.setdefault(row, []).append(_described(hold, cause))
+    indirect = [
+        (UNCLEAR_OPT_OUT, roster.unclear_opt_out),
+        (DOUBTFUL_EXIT, roster.doubtful_exit),
+        (SHARES_OPT_OUT, roster.shares_opt_out),
+        (SAME_MOTHER, roster.twin_exits <= day_number(week) + 6),
+        *_covered(holds, rows, roster),
+    ]
+    for reason, flags in indirect:
+        for row in np.flatnonzero(flags & among).tolist():
+            reasons.setdefault(row, [reason])
+    return Held(reasons, strangers)

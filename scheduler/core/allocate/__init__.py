@@ -1,0 +1,1 @@
+"""From indices to a list: the fair soft top-k, whole counts, and the draw."""

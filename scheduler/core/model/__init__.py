@@ -1,0 +1,1 @@
+"""How a mother listens with no call, and what a call adds."""

@@ -1,0 +1,1 @@
+"""What the logged calls say about the value of a policy."""

@@ -1,0 +1,1 @@
+"""Replays the log under other policies."""

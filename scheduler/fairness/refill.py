@@ -1,0 +1,53 @@
+"""Fills the places that a recheck has vacated, keeping each group's calls as they were where it can."""
+
+from typing import Any
+
+import numpy as np
+
+from scheduler.records.bits import Array
+from scheduler.records.labels import NO_NUMBER, key
+from scheduler.records.tables import Roster
+
+
+class Groups:
+    """Each scored mother's group in the published audit, or -1, for every attribute."""
+
+    def __init__(self, roster: Roster, rows: Array, audit: dict[str, Any]) -> None:
+        results = [audit, *audit["other_attributes"]]
+        found = []
+        for result in results:
+            labels = roster.attributes[result["attribute"]]
+            position = {key(name): g for g, group in enumerate(result["groups"]) for name in group["members"]}
+            of_label = np.array([position.get(key(name), -1) for name in labels.names])
+            found.append(np.where(rows >= 0, of_label[labels.codes[rows]], -1))
+        self.of = np.array(found)  # [attribute, mother]
+        self.published = [np.array([group["calls"] for group in result["groups"]]) for result in results]
+
+    def count(self, mothers: Array) -> list[Array]:
+        pairs = zip(self.of[:, mothers], self.published, strict=True)
+        return [np.bincount(groups[groups >= 0], minlength=len(calls)) for groups, calls in pairs]
+
+    def owed(self, mother: int, listed: Array) -> Array:
+        """Her groups or, if she has left the roster, those that are now short."""
+        short = [np.argmax(before - now) for before, now in zip(self.published, self.count(listed), strict=True)]
+        return np.where(self.of[:, mother] >= 0, self.of[:, mother], short)
+
+
+def refill(rank: Array, vacated: dict[int, int], groups: Groups, merit: Array, numbers: Array) -> list[int]:
+    """Gives each vacated rank to the best mother of the same groups, else of the same income, else of any.
+
+    `merit` is minus infinity for those who may not be called. Returns the mothers added to `rank`.
+    """
+    added = []
+    for old, place in vacated.items():
+        same = groups.of == groups.owed(old, np.flatnonzero(rank))[:, None]
+        for pool in (same.all(0), same[0], True):
+            offers = np.where(pool, merit, -np.inf)
+            if offers.max() > -np.inf:
+                new = int(offers.argmax())
+                added.append(new)
+                rank[new] = place
+                merit[new] = -np.inf
+                merit[(numbers == numbers[new]) & (numbers != NO_NUMBER)] = -np.inf
+                break
+    return added

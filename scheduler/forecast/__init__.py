@@ -1,0 +1,1 @@
+"""Fits the model, and scores the cohort."""

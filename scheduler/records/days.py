@@ -1,0 +1,29 @@
+"""Days are numbered from 1 January 1970, and a week runs from Monday to Sunday."""
+
+from datetime import date, timedelta
+from typing import Any
+
+import numpy as np
+
+NEVER = 10**6  # as a day number: no such date
+
+
+def monday(day: date) -> date:
+    return day - timedelta(day.weekday())
+
+
+def day_number(day: date) -> int:
+    return (day - date(1970, 1, 1)).days
+
+
+def date_of(number: int) -> date:
+    return date(1970, 1, 1) + timedelta(int(number))
+
+
+def monday_number(days: Any) -> Any:
+    """The Monday of each day number's week. Day 0 was a Thursday."""
+    return days - (days + 3) % 7
+
+
+def week_rng(week: date, seed: int, purpose: str) -> np.random.Generator:
+    return np.random.default_rng([seed, week.toordinal(), *purpose.encode()])

@@ -1,0 +1,69 @@
+"""The roster and the service calls, once they are clean. Mothers are rows, sorted by id."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from scheduler.records.bits import Array
+from scheduler.records.columns import Columns
+
+UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A column of categories, in their natural order with `unknown` last."""
+
+    codes: Array
+    names: list[str]
+    values: Array  # [name]: the number that it spells, or NaN
+
+
+@dataclass(frozen=True)
+class Roster:
+    ids: pd.Series
+    registered: Array  # day numbers, NEVER where blank
+    ends: Array
+    exits: Array
+    do_not_call: Array
+    ruled_out: Array  # by callable_when
+    unclear_opt_out: Array
+    doubtful_exit: Array  # before her registration, unless its day and month were swapped
+    shares_opt_out: Array  # her number is that of a mother who opted out
+    twin_exits: Array  # the day on which a mother with her number and name left
+    contacts: pd.DataFrame
+    numbers: Array  # her phone as an integer, or NO_NUMBER
+    attributes: dict[str, Labels]
+    features: dict[str, Labels]
+    filled: dict[str, int]  # cells that are not blank, in the columns whose loss would do harm
+
+
+@dataclass(frozen=True)
+class Attempts(Columns):
+    """Rows of a log of service calls or of call sheets: one for each attempt, and for each blank row of a sheet."""
+
+    mothers: Array
+    days: Array
+    sheets: Array  # the Monday of the call sheet that the row is on, or NEVER
+    source: Array  # a position in ServiceCalls.sources
+    dialled: Array
+    undialled: Array  # the row says so; a blank row is neither
+    reached: Array
+    missed: Array
+    call_back: Array
+
+    @classmethod
+    def none(cls) -> Self:
+        numbers, flags = np.empty(0, np.int64), np.empty(0, bool)
+        return cls(numbers, numbers, numbers, numbers, flags, flags, flags, flags, flags)
+
+
+@dataclass(frozen=True)
+class ServiceCalls:
+    """The interventions table."""
+
+    attempts: Attempts
+    sources: list[str]
+    mothers_by_week: dict[int, int]  # by Monday: how many its rows speak of, on the roster or not

@@ -1,0 +1,129 @@
+"""What passes between the stages of a week. Masks are described in bits.py."""
+
+from dataclasses import dataclass, field, fields
+from datetime import date
+from typing import Any, Self
+
+import numpy as np
+
+from scheduler.records.bits import Array
+from scheduler.records.columns import Columns
+from scheduler.records.days import day_number, week_rng
+from scheduler.records.holds import FollowUp
+from scheduler.records.tables import Roster
+
+
+@dataclass(frozen=True)
+class Log:
+    """One mask a mother for each thing known about her weeks."""
+
+    active: Array  # in the programme
+    observed: Array
+    engaged: Array
+    brief: Array  # picked up, but not for long enough
+    long: Array  # listened for three times as long as is needed
+    two_days: Array  # rows on at least two days
+    four_days: Array
+    weekend: Array
+    called: Array  # a service call was attempted
+    reached: Array
+    missed: Array  # attempted and known not to have reached her
+    listed: Array  # on a published list
+    awaited: Array  # listed, and her outcome has not come back
+    eligible: Array
+
+    @property
+    def state(self) -> Array:
+        """Engaged in her last observed week."""
+        return self.engaged & self.observed & -self.observed != 0
+
+    def rewind(self, mothers: Array | slice, weeks: Array | int) -> Self:
+        """These mothers' logs as they stood `weeks` weeks earlier."""
+        return type(self)(*(getattr(self, f.name)[mothers] >> weeks for f in fields(self)))
+
+
+@dataclass(frozen=True)
+class Draws(Columns):
+    """Rows of past lists' draws, with their stored chances."""
+
+    mothers: Array
+    ago: Array
+    listed: Array
+    chance: Array  # NaN where staff chose
+    mass: Array  # the rows that this one stands for
+
+
+@dataclass(frozen=True)
+class Past:
+    """What the lists published before a week mean for it."""
+
+    listed: Array  # [mother]: a mask
+    called: Array  # [mother]: the recent weeks in which the last run knew of a service call to her
+    draws: Draws
+    roster: dict[str, Any] | None  # the newest list's profile of the roster
+    versions: dict[str, int]  # by week
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Everything known on a week's Monday."""
+
+    week: date
+    roster: Roster
+    log: Log
+    draws: Draws
+    state: Array  # engaged in her last observed week
+    enrolled: Array
+    eligible: Array
+    reason: Array  # why she is not eligible: an eligibility.Reason
+    follow_up: list[FollowUp]
+    rests_after_call: Array  # [mother]: a mask
+    facts: dict[str, Any] = field(default_factory=dict)  # counts, warnings and fingerprints, as JSON
+    calls_made: Array | None = None  # in a backfill, [attempted, reached][mother] in the week itself
+
+    @property
+    def tenure(self) -> Array:
+        """Whole weeks since she registered."""
+        return (day_number(self.week) - self.roster.registered) // 7
+
+    @property
+    def weeks_left(self) -> Array:
+        """Weeks, this one included, until her planned end."""
+        return (self.roster.ends - day_number(self.week)) // 7 + 1
+
+    def rng(self, seed: int, purpose: str) -> np.random.Generator:
+        return week_rng(self.week, seed, purpose)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """The model's view of each enrolled mother."""
+
+    no_call: Array
+    call: Array
+    index: Array
+    facts: dict[str, Any]
+    model: bytes
+
+
+@dataclass(frozen=True)
+class Standard:
+    """What a fair list of `budget` calls is, for one attribute."""
+
+    attribute: str
+    threshold: float
+    budget: int
+    groups: Array  # [enrolled mother], after pooling
+    of_label: Array  # [the roster's label]: its group
+    labels: list[str]
+    members: list[list[str]]  # the roster's labels in each group
+    aim: Array  # [group]: the shares asked for
+    target: Array  # [group]: those shares, capped at the supply of eligible mothers
+    floors: Array
+
+
+@dataclass(frozen=True)
+class Allocation:
+    chances: Array  # [enrolled mother]
+    order: Array  # the listed among the enrolled, first to call first
+    facts: dict[str, Any]

@@ -1,0 +1,223 @@
+"""The DAG on a real Airflow: scheduler, DAG processor and API server, on PostgreSQL."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import urllib.request
+from contextlib import ExitStack, contextmanager
+from datetime import datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import psutil
+import pytest
+
+from scheduler import shipped
+from scheduler.records.days import monday
+from tests import servers
+from tests.helpers import WEEK, Site, simulated, snapshot
+from tests.sources.test_databases import fill
+
+pytestmark = pytest.mark.xdist_group("airflow")
+DAG = "faircall_weekly"
+# Early on a Monday the week's run is not yet due in India, so take a zone in which it is.
+ZONE = next(z for z in ("Asia/Kolkata", "America/Lima") if "1 0535" < f"{datetime.now(ZoneInfo(z)):%u %H%M}" < "7 2330")
+NOW = monday(datetime.now(ZoneInfo(ZONE)).date())
+AIRFLOW = str(Path(sys.executable).with_name("airflow"))
+
+
+class Airflow:
+    def __init__(self, site, **variables):
+        self.site, self.home, self.login = site, site.root / "airflow", {}
+        self.env = os.environ | {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "AIRFLOW_HOME": str(self.home),
+            "AIRFLOW__CORE__DAGS_FOLDER": str(shipped("dags")),
+            "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
+            "FAIRCALL_DATA": str(site.data),
+            "FAIRCALL_OUT": str(site.out),
+            "FAIRCALL_BUDGET": "60",
+            **variables,
+        }
+        self.cli("db", "migrate")
+
+    def cli(self, *words):
+        result = subprocess.run([AIRFLOW, *words], env=self.env, capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
+        return result.stdout
+
+    def start(self, stack, *words):
+        return stack.enter_context(servers.running([AIRFLOW, *words], self.home / "servers.log", env=self.env))
+
+    def api(self, path, body=None, method=None):
+        headers = {"Content-Type": "application/json"} | self.login
+        url = f"{self.env['AIRFLOW__API__BASE_URL']}/{path}"
+        request = urllib.request.Request(url, body and json.dumps(body).encode(), headers, method=method)
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60) as response:
+            return json.load(response)
+
+    def sql(self, query):
+        return servers.execute(self.env["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"], query)
+
+    def finished(self, where, count=1):
+        query = f"SELECT state FROM dag_run WHERE {where} AND state IN ('success', 'failed')"
+        rows = servers.wait_for(lambda: len(found := self.sql(query)) == count and found, 600, where)
+        return {state for (state,) in rows}
+
+    def trigger(self, name, **conf):
+        self.api(f"api/v2/dags/{DAG}/dagRuns", {"dag_run_id": name, "logical_date": None, "conf": conf})
+        return self.finished(f"run_id = '{name}'")
+
+
+@contextmanager
+def deployed(root, **variables):
+    """Its inputs are in PostgreSQL too, behind a connection."""
+    site, port = Site(root, simulated(week=NOW, mothers=500)[0]), servers.free_port()
+    with ExitStack() as stack:
+        server = stack.enter_context(servers.postgres())
+        servers.execute(f"{server}/postgres", "CREATE DATABASE airflow", "CREATE DATABASE programme")
+        fill(f"{server}/programme", site.tables)
+        airflow = Airflow(
+            site,
+            AIRFLOW__DATABASE__SQL_ALCHEMY_CONN=f"{server}/airflow",
+            AIRFLOW__API__BASE_URL=f"http://127.0.0.1:{port}",
+            AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS="True",
+            AIRFLOW__CORE__PARALLELISM="2",
+            AIRFLOW_CONN_FAIRCALL_DATA=f"{server}/programme".replace("postgresql+psycopg", "postgres"),
+            FAIRCALL_DATA="nowhere",
+            FAIRCALL_TIMEZONE=ZONE,
+            **variables,
+        )
+        airflow.start(stack, "api-server", "-H", "127.0.0.1", "-p", str(port))
+        airflow.start(stack, "scheduler", "--skip-serve-logs")
+        airflow.start(stack, "dag-processor")
+        token = servers.wait_for(lambda: airflow.api("auth/token"), 180)["access_token"]
+        airflow.login = {"Authorization": f"Bearer {token}"}
+        servers.wait_for(
+            lambda: airflow.api(f"api/v2/dags/{DAG}?update_mask=is_paused", {"is_paused": False}, "PATCH"), 180
+        )
+        yield airflow, stack
+
+
+@pytest.fixture(scope="module")
+def alerts():
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.texts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"])
+            self.send_response(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        server.texts = []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def live(tmp_path_factory, alerts):
+    hook = json.dumps(
+        {"conn_type": "http", "host": f"http://127.0.0.1:{alerts.server_port}", "password": "/hook/t0ken"}
+    )
+    with deployed(tmp_path_factory.mktemp("live"), AIRFLOW_CONN_FAIRCALL_ALERTS=hook) as (airflow, _):
+        assert airflow.finished("run_type = 'scheduled'") == {"success"}
+        yield airflow
+
+
+def backfill(airflow, weeks):
+    days = [str(NOW - timedelta(weeks=k)) for k in range(weeks, 0, -1)]
+    airflow.cli("backfill", "create", "--dag-id", DAG, "--from-date", days[0], "--to-date", f"{days[-1]}T12:00")
+    return days
+
+
+def test_dags_test_gives_the_same_files_as_the_command(site, clean):
+    Airflow(site).cli("dags", "test", DAG, f"{WEEK}T00:10:00+05:30")  # still Sunday in UTC
+    assert site.json("manifest")["files"] == clean.json("manifest")["files"]
+
+
+def test_parsing_the_dag_imports_nothing_heavy(tmp_path):
+    code = f"import runpy, sys; runpy.run_path({str(shipped(f'dags/{DAG}.py'))!r}); sys.exit('torch' in sys.modules)"
+    assert (
+        subprocess.run([sys.executable, "-c", code], env=os.environ | {"AIRFLOW_HOME": str(tmp_path)}).returncode == 0
+    )
+
+
+def test_a_scheduled_run_publishes_this_week_as_an_asset(live, tmp_path):
+    ((event,),) = live.sql("SELECT extra FROM asset_event WHERE source_run_id LIKE 'scheduled%'")
+    assert event["week"] == str(NOW)
+    assert Site(tmp_path, live.site.tables).run(week=NOW) == live.site.listed(NOW)
+
+
+def test_a_manual_run_with_no_logical_date(live):
+    assert live.trigger("manual", budget=70, replace=True) == {"success"}
+    assert live.sql("SELECT logical_date FROM dag_run WHERE run_id = 'manual'") == [(None,)]
+    assert len(live.site.listed(NOW)) == 70
+
+
+def test_a_four_week_backfill(live):
+    before, days = snapshot(live.site.out / "weeks"), backfill(live, 4)
+    assert live.finished("run_type = 'backfill'", 4) == {"success"}
+    assert sorted(path.parent.name for path in live.site.out.glob("backfill/*/manifest.json")) == days
+    assert snapshot(live.site.out / "weeks") == before
+    assert not live.sql("SELECT 1 FROM asset_event WHERE source_run_id LIKE 'backfill%'")
+
+
+@pytest.mark.parametrize(
+    ("task", "conf", "cause"),
+    [("extract", {}, "faircall backfill"), ("audit", {"backfill": True, "budget": 9}, "is held")],
+)
+def test_bad_input_and_a_held_week_alert_without_a_retry(live, alerts, task, conf, cause):
+    assert live.trigger(task, week=str(NOW - timedelta(weeks=6)), **conf) == {"failed"}
+    assert live.sql(f"SELECT task_id, try_number FROM task_instance WHERE run_id = '{task}' AND state = 'failed'") == [
+        (task, 1)
+    ]
+    assert servers.wait_for(lambda: [text for text in alerts.texts if cause in text], what="the alert")
+
+
+def test_no_secret_or_mother_is_in_a_log_or_xcom(live):
+    logs = (
+        b"".join(data for data, _ in snapshot(live.home / "logs").values())
+        + str(live.sql("SELECT value FROM xcom")).encode()
+    )
+    assert b"Reading the inputs" in logs and not any(word in logs for word in (b"s3cr3t", b"t0ken", b"+91 00"))
+
+
+def test_the_trigger_form_in_a_browser(live):
+    with servers.chromium() as browser:
+        page = browser.new_page(viewport={"width": 1300, "height": 1000}, locale="en-US")
+        page.goto(f"{live.env['AIRFLOW__API__BASE_URL']}/dags/{DAG}")
+        page.get_by_test_id("trigger-dag-button").click()
+        page.get_by_text("Accept a roster change").wait_for()
+        assert all(page.get_by_role("dialog").get_by_text(title).count() for title in ("Week", "Budget", "Backfill"))
+        page.wait_for_timeout(500)
+        page.screenshot(path=live.home / "form.png")
+
+
+@pytest.mark.heavy
+def test_a_backfill_on_two_celery_workers_survives_a_kill(tmp_path):
+    port = servers.free_port()
+    redis = [servers.program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    variables = {
+        "AIRFLOW__CORE__EXECUTOR": "CeleryExecutor",
+        "AIRFLOW__CELERY__BROKER_URL": f"redis://127.0.0.1:{port}/0",
+        "AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "30",
+    }
+    with servers.running(redis, cwd=tmp_path), deployed(tmp_path, **variables) as (airflow, stack):
+        options = ["celery", "worker", "--skip-serve-logs", "-c", "1"]
+        workers = [airflow.start(stack, *options, "-H", name, "--pid", str(tmp_path / name)) for name in ("one", "two")]
+        assert airflow.finished("run_type = 'scheduled'") == {"success"}
+        days = backfill(airflow, 4)
+        busy = "SELECT pid FROM task_instance WHERE state = 'running' AND task_id = 'predict' AND pid > 0"
+        pid = servers.wait_for(lambda: airflow.sql(busy), 300)[0][0]
+        done = "SELECT count(*) FROM task_instance WHERE state = 'success' AND run_id LIKE 'backfill%'"
+        assert airflow.sql(done)[0][0] >= 2
+        victim = next(p for w in workers if (p := psutil.Process(w.pid)) in psutil.Process(pid).parents())
+        for process in [victim, *victim.children(recursive=True)]:
+            process.send_signal(signal.SIGKILL)
+        assert airflow.finished("run_type = 'backfill'", 4) == {"success"}
+        assert airflow.sql("SELECT task_id, try_number FROM task_instance WHERE try_number > 1") == [("predict", 2)]
+        assert sorted(path.parent.name for path in airflow.site.out.glob("backfill/*/manifest.json")) == days

@@ -1,0 +1,39 @@
+import pandas as pd
+
+from scheduler.evaluation.policies import TITLES
+from tests.helpers import WEEK, Site, simulated, weeks_on
+
+
+def tables(site):
+    assert site.do("evaluate").code == 0
+    policies, tradeoff = (
+        pd.read_csv(site.folder(kind="evaluation") / f"{name}.csv") for name in ("policies", "tradeoff")
+    )
+    return policies.query("estimator == 'shrunk_doubly_robust'").set_index("policy"), tradeoff
+
+
+def test_policies_are_ranked_and_the_sweep_lowers_kl(tmp_path):
+    site = Site(tmp_path, simulated(mothers=5000, weeks=20)[0]).configure(budget=250)
+    policies, tradeoff = tables(site)
+    assert list(policies.index) == list(TITLES) and (policies["chances"] == "estimated").all()
+    assert policies["value"]["two_stage"] > policies["value"]["random"] > policies["value"]["no_calls"] == 0
+    assert list(tradeoff)[:4] == ["fairness", "value", "predictive_loss", "kl"] and tradeoff["fairness"][0] == 0
+    assert tradeoff["kl"].iloc[-1] < tradeoff["kl"][0] / 10 and tradeoff["predictive_loss"].between(0.2, 0.69).all()
+    assert f"evaluation/{WEEK}/report.html" in (site.out / "index.html").read_text()
+
+
+def test_with_no_calls_it_says_why_and_prints_no_number(site):
+    site.remove("interventions")
+    policies, tradeoff = tables(site)
+    assert policies["value"].drop("no_calls").isna().all() and tradeoff["value"].isna().all()
+    assert "no service calls" in policies["note"]["random"] and "no value can be" in site.report(kind="evaluation")
+
+
+def test_stored_chances_are_used_where_faircall_made_the_list(site):
+    site.remove("interventions")
+    site.configure("exploration = 0.8")
+    for week in range(-6, 0):
+        site.run(week=weeks_on(week))
+    policies, _ = tables(site)
+    random = policies.loc["random"]
+    assert random["chances"] == "stored" and random["low"] < random["value"] < random["high"]

@@ -1,0 +1,150 @@
+"""Whatever goes wrong, a week is whole or unpublished, and the next run recovers."""
+
+import errno
+import json
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from scheduler import stages
+from scheduler.config import load
+from scheduler.errors import InputError
+from scheduler.store.versions import LIVE, Week
+from tests.helpers import WEEK, assert_whole, faircall, snapshot, weeks_on
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_fifty_kills(tmp_path):
+    result = subprocess.run(
+        [sys.executable, "-m", "tests.killer", tmp_path, "52"], cwd=ROOT, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    assert len(set(json.loads(result.stdout))) > 5  # the kills left many different numbers of files
+
+
+@pytest.mark.parametrize("room", [0, 1, 5, 11, 12])
+def test_a_full_disk(site, clean, monkeypatch, room):
+    writes = iter(range(room))
+
+    def fsync(_):
+        if next(writes, None) is None:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fsync)
+        result = site.do("run")
+    assert result.code == 1 and "No space left" in result.err
+    assert (site.folder() / "manifest.json").exists() == (room == 12) and not list(site.out.rglob(".draft*"))
+    assert site.run() == clean.listed() and (site.out / "index.html").exists()
+    assert_whole(site.folder())
+
+
+def test_unwritable_storage(site):
+    site.out.write_text("a file is in the way")
+    result = site.do("run")
+    assert result.code == 1 and str(site.out) in result.err
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "draw.parquet", "summary.json", "call_list.csv", "version-1.zip"])
+def test_a_corrupt_stored_file(site, name):
+    week = weeks_on(-1)
+    site.run(week=week)
+    expected, path = site.prints(), site.folder(week) / name
+    path.write_bytes(path.read_bytes()[:200])
+    assert site.prints() == expected
+    site.run(week=week)
+    assert_whole(site.folder(week))
+
+
+def test_when_both_copies_are_corrupt_it_says_so(site):
+    site.run(week=weeks_on(-1))
+    for name in ("draw.parquet", "version-1.zip"):
+        (site.folder(weeks_on(-1)) / name).write_bytes(b"junk")
+    result = site.do("run")
+    assert result.code == 1 and "draw.parquet" in result.err and not site.folder().exists()
+
+
+def test_of_racing_claims_one_wins(site):
+    week = Week.at(load(site.config), LIVE, WEEK)
+    with ThreadPoolExecutor(8) as pool:
+        won = list(pool.map(lambda k: week.publish(dict.fromkeys("abc", b"%d" % k), {}, 1), range(8)))
+    assert sum(won) == 1 and {(site.folder() / name).read_bytes() for name in "abc"} == {b"%d" % won.index(True)}
+
+
+def staged(site, *names):
+    """As the DAG does it: each stage knows only what is stored."""
+    for name in names:
+        stages.STAGES[name](stages.Run(load(site.config), WEEK, name="live-test"))
+
+
+def test_separate_stages_give_the_same_files_and_store_no_contacts(site, clean):
+    staged(site, "extract", "predict", "allocate", "audit")
+    assert not any(
+        b"+91" in content or int(clean.listed()[0]).to_bytes(8, "little") in content
+        for content, _ in snapshot(site.out).values()
+    )
+    staged(site, "publish", "publish")
+    assert site.json("manifest")["files"] == clean.json("manifest")["files"] and not snapshot(site.out / ".work")
+
+
+def test_settings_that_change_between_stages(site):
+    staged(site, "extract", "predict")
+    with pytest.raises(InputError, match="budget has changed"):
+        staged(site.configure(budget=70), "allocate")
+    staged(site, *stages.STAGES)
+    assert len(site.listed()) == 70
+
+
+def test_a_corrupt_stage(site):
+    staged(site, "extract")
+    next(site.out.rglob("extract.zip")).write_bytes(b"junk")
+    with pytest.raises(InputError, match="again from extract"):
+        staged(site, "predict")
+
+
+def test_an_opt_out_between_stages_is_never_listed(site, clean):
+    staged(site, "extract", "predict", "allocate", "audit")
+    her = clean.listed()[0]
+    site.save(
+        beneficiaries=site.roster.assign(do_not_call=site.roster["do_not_call"] | (site.roster["user_id"] == int(her)))
+    )
+    staged(site, "publish")
+    assert her not in site.listed() and len(site.listed()) == 60
+
+
+def test_an_earlier_list_published_between_stages_still_rests(site):
+    site.remove("interventions")
+    staged(site, "extract", "predict", "allocate", "audit")
+    earlier = site.run(week=weeks_on(-1))
+    staged(site, "publish")
+    assert not set(earlier) & set(site.listed())
+
+
+def test_format_1_still_opens(tmp_path):
+    """tests/stored/format-1 was written by release 0.1.0. Never regenerate it."""
+    root = Path(shutil.copytree(ROOT / "tests/stored/format-1", tmp_path / "site"))
+    week, config = root / "out/weeks/2026-05-25", ["--config", root / "faircall.toml"]
+    listed = [line.split(",")[1] for line in (week / "call_list.csv").read_text().splitlines()[1:]]
+    assert json.loads((week / "manifest.json").read_bytes())["format_version"] == 1
+    assert "Listed at rank 1" in faircall("explain", listed[0], *config, "--week", "2026-05-25").out
+    assert faircall("run", *config, "--week", WEEK).code == faircall("evaluate", *config, "--week", WEEK).code == 0
+    reasons = pd.read_parquet(root / f"out/weeks/{WEEK}/scores.parquet").set_index("user_id")["reason"]
+    assert set(reasons.reindex(listed).dropna()) == {"resting after a list whose outcomes are not in"}
+    roster = root / "data/beneficiaries.csv"
+    roster.write_text("".join(line for line in roster.read_text().splitlines(True) if not line.startswith(listed[0])))
+    assert "1 withdrawn" in faircall("recheck", *config, "--week", "2026-05-25").out
+    assert_whole(week)
+
+
+def test_a_newer_format_is_refused(site, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("scheduler.store.versions.FORMAT", 99)
+        site.run(week=weeks_on(-1))
+    assert "newer Faircall" in site.refusal()
