@@ -148,6 +148,10 @@ class Site:
         inputs, people = stages.read(settings, week, week)
         return extraction.cohort(inputs, people, week)
 
+    def parsed(self, **options):
+        """The roster, as Faircall reads it."""
+        return stages.read(load(self.config, **options), WEEK, WEEK)[1].roster
+
     def prints(self, **options):
         """Hashes of everything that the list is made from."""
         return self.cohort(**options).facts["fingerprints"]

@@ -37,7 +37,7 @@ def _remedy(settings: Settings, cohort: Cohort, index: Array) -> str:
 
 def allocate(settings: Settings, cohort: Cohort, forecast: Forecast) -> Allocation:
     eligible, index = cohort.eligible[cohort.enrolled], forecast.index
-    cold = forecast.facts["past_calls"] < COLD_CALLS and "exploration" not in settings.model_fields_set
+    cold = forecast.findings.past_calls < COLD_CALLS and "exploration" not in settings.model_fields_set
     exploration = COLD_EXPLORATION if cold else settings.exploration
     rows = np.flatnonzero(eligible)
     quotas, cells = quotas_for(standards(settings, cohort, index), eligible)

@@ -23,6 +23,7 @@ from scheduler.core.offpolicy import decisions, estimators
 from scheduler.fairness.standard import standards
 from scheduler.records import bits
 from scheduler.records.bits import Array
+from scheduler.records.findings import ModelFindings
 from scheduler.records.week import Cohort, Forecast, Standard
 
 DECISIONS = 10_000  # of each kind, for tuning and for the estimate of what calls did
@@ -112,4 +113,4 @@ def predict(settings: Settings, cohort: Cohort) -> Forecast:
     tensors = {f"{part}.{name}": w.numpy().copy() for part, weights in parts.items() for name, w in weights.items()}
     if listening.fallback is not None:
         tensors["fallback"] = listening.fallback
-    return Forecast(no_call, call, index, facts, safetensors.numpy.save(tensors))
+    return Forecast(no_call, call, index, ModelFindings.model_validate(facts), safetensors.numpy.save(tensors))

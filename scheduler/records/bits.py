@@ -29,7 +29,7 @@ def count(mask: Array) -> Array:
 
 def weeks_since(mask: Array) -> Array:
     """The position of the newest set bit, or WEEKS where there is none."""
-    return count((mask - 1) & ~mask & ALL)
+    return count(since(mask))
 
 
 def unpack(mask: Array, weeks: int = WEEKS) -> Array:
@@ -82,3 +82,38 @@ def mark(size: int, mothers: Array, ago: Array) -> Array:
     mask = np.zeros(size, np.int64)
     np.bitwise_or.at(mask, mothers, np.int64(1) << ago)
     return mask
+
+
+def without(mask: Array, other: Array | int) -> Array:
+    """The weeks of `mask` that are not in `other`."""
+    return mask & ~other
+
+
+def in_last(mask: Array, weeks: int) -> Array:
+    """Whether any of the last `weeks` weeks is set."""
+    return mask & recent(weeks) != 0
+
+
+def week_after(mask: Array) -> Array:
+    """The weeks that follow a set week."""
+    return mask >> 1
+
+
+def since(mask: Array) -> Array:
+    """The weeks after the newest set one, or all weeks where there is none."""
+    return (mask - 1) & ~mask & ALL
+
+
+def newest(mask: Array) -> Array:
+    """The newest set week alone."""
+    return mask & -mask
+
+
+def window(first_ago: Array | int, weeks: int) -> Array:
+    """The week `first_ago` weeks ago and those after it, `weeks` in all, as far as they have ended."""
+    return without(recent(first_ago + 1), recent(first_ago + 1 - weeks))
+
+
+def of(mask: Array, mothers: Array) -> Array:
+    """The masks of the flagged mothers, and no weeks for the others."""
+    return np.where(mothers, mask, 0)

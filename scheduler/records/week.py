@@ -6,9 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from scheduler.records import bits
 from scheduler.records.bits import Array
 from scheduler.records.columns import Columns
 from scheduler.records.days import day_number, week_rng
+from scheduler.records.findings import ModelFindings
 from scheduler.records.holds import FollowUp
 from scheduler.records.tables import Roster
 
@@ -35,7 +37,7 @@ class Log:
     @property
     def state(self) -> Array:
         """Engaged in her last observed week."""
-        return self.engaged & self.observed & -self.observed != 0
+        return self.engaged & bits.newest(self.observed) != 0
 
     def rewind(self, mothers: Array | slice, weeks: Array | int) -> Self:
         """These mothers' logs as they stood `weeks` weeks earlier."""
@@ -102,7 +104,7 @@ class Forecast:
     no_call: Array
     call: Array
     index: Array
-    facts: dict[str, Any]
+    findings: ModelFindings
     model: bytes
 
 

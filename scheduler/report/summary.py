@@ -45,7 +45,7 @@ def build(
         unnamed.append(
             [name for name, n in zip(labels.names, sizes, strict=True) if 0 < n <= SMALL and name != UNKNOWN]
         )
-    calibration = {k: np.bincount(income.of_label, x, size).tolist() for k, x in forecast.facts["calibration"].items()}
+    calibration = {k: np.bincount(income.of_label, x, size).tolist() for k, x in forecast.findings.calibration}
     made = cohort.calls_made
     return {
         "week": str(cohort.week),
@@ -59,7 +59,7 @@ def build(
         "audit": audit,
         "unnamed": unnamed,
         "allocation": allocation.facts,
-        "model": forecast.facts | {"calibration": calibration},
+        "model": forecast.findings.model_dump() | {"calibration": calibration},
         "weeks": {name: by_week(mask) for name, mask in masks.items()},
         "outcomes_noted": bool((log.reached | log.missed).any()),
         "calls_made": None if made is None else [np.bincount(groups[rows], minlength=size).tolist() for rows in made],

@@ -12,6 +12,7 @@ import pandas as pd
 
 from scheduler.errors import InputError
 from scheduler.records import tables, week
+from scheduler.records.findings import ModelFindings
 from scheduler.store.folder import Folder
 from scheduler.store.history import to_parquet
 from scheduler.store.versions import pack, to_json
@@ -39,6 +40,8 @@ def save(folder: Folder, name: str, record: Any) -> None:
                 return blob("bytes", value)
             case date():
                 return {"date": str(value)}
+            case ModelFindings():
+                return {"findings": value.model_dump()}
             case dict():
                 return {"dict": {key: encode(item) for key, item in value.items()}}
             case _ if is_dataclass(value):
@@ -63,6 +66,8 @@ def load(folder: Folder, name: str) -> Any:
                 return archive.read(value)
             case "date":
                 return date.fromisoformat(value)
+            case "findings":
+                return ModelFindings.model_validate(value)
             case "json":
                 return value
         items = {key: decode(item) for key, item in value.items()}

@@ -30,7 +30,7 @@ def attempt(income, index, eligible=None, school=None, state=None, **options):
         rng=lambda seed, _: np.random.default_rng(seed),
     )
     chosen = load(data="unused", **options)
-    found = allocate(chosen, cohort, SimpleNamespace(index=index, facts={"past_calls": 10**6}))
+    found = allocate(chosen, cohort, SimpleNamespace(index=index, findings=SimpleNamespace(past_calls=10**6)))
     return found, audit(standards(chosen, cohort, index), eligible, found.order)
 
 

@@ -47,7 +47,7 @@ def test_any_combination_of_forms(reference, forms, early_exits):
         if any(ambiguous(site, table, form["dates"]) for table, form in forms.items()):
             assert "date_order" in site.refusal()
         elif early_exits:
-            assert set(site.cohort().roster.exits) == {20516, 10**6}
+            assert set(site.parsed().exits) == {20516, 10**6}
         else:
             assert [user_id.lstrip("0") for user_id in site.run()] == reference[1]
 
@@ -103,7 +103,7 @@ def test_a_blank_registration_is_her_first_row(site):
             registration_date=site.roster["registration_date"].mask(site.roster["user_id"] == her)
         )
     )
-    roster, first = site.cohort().roster, site.calls.query("user_id == @her")["startdatetime"].min()
+    roster, first = site.parsed(), site.calls.query("user_id == @her")["startdatetime"].min()
     assert roster.registered[roster.ids == str(her)] == (first - pd.Timestamp(0)).days
 
 
@@ -114,4 +114,4 @@ def test_a_merged_cell_speaks_for_all_of_its_rows(site):
     book = openpyxl.load_workbook(buffer)
     book.active.merge_cells("E2:E4")
     book.save(site.write("beneficiaries.xlsx", "").data / "beneficiaries.xlsx")
-    assert site.cohort().roster.do_not_call.sum() == 3
+    assert site.parsed().do_not_call.sum() == 3

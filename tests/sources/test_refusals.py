@@ -87,7 +87,7 @@ def test_an_error_cell_in_a_workbook_is_not_a_no(site, cell):
     book = openpyxl.load_workbook(buffer)
     book.active.cell(9, 1 + list(site.roster).index("do_not_call"), cell)
     book.save(buffer := io.BytesIO())
-    roster = site.write("beneficiaries.xlsx", buffer.getvalue()).cohort().roster
+    roster = site.write("beneficiaries.xlsx", buffer.getvalue()).parsed()
     assert roster.ids[roster.unclear_opt_out].tolist() == [str(site.roster["user_id"][7])]
 
 

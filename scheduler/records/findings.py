@@ -1,0 +1,134 @@
+"""What each stage found out. These records go into audit.json and summary.json, which later weeks read back.
+
+A field with a default is one that some released format lacks.
+"""
+
+from datetime import date
+
+from pydantic import BaseModel
+
+
+class Finding(BaseModel, frozen=True, allow_inf_nan=False):
+    pass
+
+
+class RosterProfile(Finding, frozen=True):
+    """What next week's roster is compared with."""
+
+    rows: int
+    enrolled: int
+    filled: dict[str, int]  # cells, by column
+    opted_out: int
+    ruled_out: int = 0
+    incomes: list[str]
+
+
+class InputFindings(Finding, frozen=True):
+    reasons: dict[str, int]  # mothers, by the text of their Reason
+    warnings: list[str]
+    roster: RosterProfile
+    fingerprints: dict[str, str]  # of everything that the list is made from
+    earlier_lists: dict[date, int] = {}  # the version of each
+    missing_lists: list[date] = []  # that the run went on without
+    hold_files: list[str] = []
+    follow_up: int = 0  # mothers
+
+
+class Estimate(Finding, frozen=True):
+    """Engaged weeks that one call adds."""
+
+    ess: float  # the effective number of calls behind it
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    note: str = ""  # why there is no number, or what it rests on
+
+
+class PastEffects(Finding, frozen=True):
+    """What past calls did. None where there are none of that kind."""
+
+    randomised: Estimate | None
+    staff: Estimate | None
+
+
+class Losses(Finding, frozen=True):
+    """Log-loss on held-out weeks. None where it is not finite."""
+
+    network: float | None
+    fallback: float | None
+
+
+class FitCheck(Finding, frozen=True):
+    used: str  # "network" or "fallback"
+    weeks: int  # held out
+    log_loss: Losses | None = None
+
+
+class Tuning(Finding, frozen=True):
+    """How held-out mothers judged the decision-focused tuning."""
+
+    value_change: float
+    likelihood_change: float
+    kept: bool
+
+
+class Calibration(Finding, frozen=True):
+    """Sums over held-out weeks, by income label or, in a summary, by the audit's group."""
+
+    weeks: list[float]
+    predicted: list[float]
+    observed: list[float]
+
+
+class ModelFindings(Finding, frozen=True):
+    learner: str
+    tuning: Tuning | None
+    check: FitCheck
+    calibration: Calibration
+    past_calls: int
+    profile: list[float]  # the log-odds that a call adds, week by week
+    features: list[str]
+    horizon: int  # weeks over which `effect` is counted
+    effect: PastEffects
+
+
+class AllocationFindings(Finding, frozen=True):
+    exploration: float
+    fairness: list[float]  # λ for each attribute
+    temperature: float
+    value: float  # engaged weeks that the list is expected to add
+    unconstrained_value: float
+    unconstrained_calls: list[float]  # by group, with no fairness limit
+    curve: list[tuple[float, float, float]]  # λ, KL, value
+    remedy: str | None  # for a list that cannot pass
+
+
+class GroupAudit(Finding, frozen=True):
+    group: str
+    members: list[str]  # the roster's labels
+    enrolled: int
+    eligible: int
+    target: float
+    floor: int
+    shortfall: int  # calls that it is owed, and has no eligible mothers for
+    calls: int
+
+
+class AttributeAudit(Finding, frozen=True):
+    attribute: str
+    passed: bool
+    kl: float | None  # None where it is infinite
+    threshold: float
+    groups: list[GroupAudit]
+    kl_population: float | None
+    calls: int
+
+
+class Audit(AttributeAudit, frozen=True):
+    """audit.json: income's figures, with `passed` true only if every attribute passes."""
+
+    other_attributes: list[AttributeAudit]
+
+    @property
+    def attributes(self) -> list[AttributeAudit]:
+        return [self, *self.other_attributes]
