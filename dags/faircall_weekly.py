@@ -39,7 +39,7 @@ import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 from urllib.parse import quote, urlencode
 from zoneinfo import ZoneInfo
 
@@ -50,11 +50,21 @@ from scheduler import config
 from scheduler.errors import Held, InputError
 
 if TYPE_CHECKING:
-    from scheduler.stages.steps import Run
+    from scheduler.stages import Run
 
 logger = logging.getLogger(__name__)
 CALL_LIST = Asset("faircall_call_list")
-Plan = dict[str, Any]
+
+
+class Plan(TypedDict):
+    """What extract settles for the later tasks. It is an XCom, so it holds nothing secret or personal."""
+
+    week: str
+    backfill: bool
+    replace: bool
+    name: str
+    options: dict[str, Any]
+    folder: NotRequired[str]
 
 
 def _connection(name: str) -> Connection | None:
@@ -88,7 +98,7 @@ def _no_retry() -> Iterator[None]:
 
 
 def _run(plan: Plan) -> "Run":
-    from scheduler.stages.steps import Run
+    from scheduler.stages import Run
 
     week = date.fromisoformat(plan["week"])
     return Run(_settings(plan["options"]), week, plan["backfill"], plan["replace"], plan["name"])
@@ -96,11 +106,9 @@ def _run(plan: Plan) -> "Run":
 
 def _abandon_replay(context: Any) -> None:
     """A live run keeps its stages, so that clearing the failed task resumes it. A replay leaves nothing."""
-    from scheduler import stages
-
     plan = context["ti"].xcom_pull(task_ids="extract")
     if plan and plan["backfill"]:
-        stages.abandon(_run(plan))
+        _run(plan).abandon()
 
 
 def _stage(name: str, plan: Plan) -> Plan:
@@ -108,8 +116,9 @@ def _stage(name: str, plan: Plan) -> Plan:
 
     with _no_retry():
         run = _run(plan)
-        stages.STAGES[name](run)
-    return plan | {"folder": str(run.target.folder)}
+        stages.perform_stage(name, run)
+    plan["folder"] = str(run.target.folder)
+    return plan
 
 
 def _alert(context: Any) -> None:
@@ -166,7 +175,7 @@ def faircall_weekly() -> None:
         late = run.run_type == "scheduled" and week < monday(settings.today())
         backfill = params["backfill"] or run.run_type == "backfill" or late
         name = f"{'replay' if backfill else 'live'}-{hashlib.sha256(run.run_id.encode()).hexdigest()[:12]}"
-        plan = {"week": str(week), "backfill": backfill, "replace": params["replace"], "name": name, "options": options}
+        plan = Plan(week=str(week), backfill=backfill, replace=params["replace"], name=name, options=options)
         return _stage("extract", plan)
 
     @task(outlets=[CALL_LIST])

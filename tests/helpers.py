@@ -12,8 +12,8 @@ from pathlib import Path
 import pandas as pd
 
 from scheduler import cli, stages
-from scheduler.cohort import extraction
-from scheduler.cohort.eligibility import Reason
+from scheduler.cohort import Reading
+from scheduler.records.reasons import Reason
 from scheduler.config import load
 from scheduler.simulation.programme import Programme
 from scheduler.simulation.worlds import WORLDS
@@ -143,18 +143,22 @@ class Site:
     def report(self, week=WEEK, kind="weeks"):
         return (self.folder(week, kind) / "report.html").read_text("utf-8")
 
+    def reading(self, week=WEEK, **options):
+        return Reading(load(self.config, **options), week, week)
+
     def cohort(self, week=WEEK, **options):
-        settings = load(self.config, **options)
-        inputs, people = stages.read(settings, week, week)
-        return extraction.cohort(inputs, people, week)
+        return self.reading(week, **options).cohort(week)
 
     def parsed(self, **options):
         """The roster, as Faircall reads it."""
-        return stages.read(load(self.config, **options), WEEK, WEEK)[1].roster
+        return self.reading(**options).people.roster
+
+    def to_follow_up(self):
+        return self.reading().people.standing(WEEK).follow_up
 
     def prints(self, **options):
         """Hashes of everything that the list is made from."""
-        return self.cohort(**options).facts["fingerprints"]
+        return self.cohort(**options).findings.fingerprints
 
 
 def snapshot(folder):

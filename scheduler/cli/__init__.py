@@ -1,5 +1,48 @@
 """The faircall command. It imports nothing heavy until a command needs it."""
 
-from scheduler.cli.parser import console, main
+import gc
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-__all__ = ["console", "main"]
+from scheduler.cli import parser
+from scheduler.errors import FaircallError
+
+
+@contextmanager
+def _progress_on_stderr() -> Iterator[None]:
+    logger = logging.getLogger("scheduler")
+    handler = logging.StreamHandler()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+def main(argv: list[str] | None = None) -> int:
+    """Runs one command, and returns its exit code."""
+    options = parser.build().parse_args(argv)
+    try:
+        with _progress_on_stderr():
+            print(options.command(options))
+    except FaircallError as error:
+        print(error, file=sys.stderr)
+        return error.exit_code
+    except OSError as error:
+        print(error, file=sys.stderr)
+        return FaircallError.exit_code
+    except KeyboardInterrupt:
+        print("Interrupted. Run the same command again to finish.", file=sys.stderr)
+        return FaircallError.exit_code
+    return 0
+
+
+def console() -> None:
+    # Imports make a million objects that never die. Collecting among them costs a second, half of it at exit.
+    gc.set_threshold(200_000, 50, 50)
+    code = main()
+    gc.freeze()
+    sys.exit(code)

@@ -1,41 +1,61 @@
 """Reads and validates the inputs, and gives counts to reconcile with the programme's own."""
 
+from collections.abc import Iterator
 from datetime import date
 
 import numpy as np
 
-from scheduler import stages
-from scheduler.cohort import extraction
+from scheduler.cohort import Reading
 from scheduler.config import Settings
 from scheduler.records import bits
+from scheduler.records.bits import Array
+from scheduler.records.week import Cohort
+from scheduler.sources import Tally
+
+
+def _table(tally: Tally) -> Iterator[str]:
+    yield f"{tally.table}: {tally.rows:,} rows in {tally.origin}" if tally.origin else f"{tally.table}: absent"
+    yield from (f"  {count:,} {kind}" for kind, count in tally.skipped.items() if count)
+    yield from (f"  {count:,} {kind} (doubtful)" for kind, count in tally.doubtful.items() if count)
+    if tally.ignored:
+        yield f"  columns ignored: {', '.join(sorted(tally.ignored))}"
+
+
+def _mothers(cohort: Cohort) -> Iterator[str]:
+    yield f"{len(cohort.state):,} mothers on the roster, {cohort.enrolled.sum():,} enrolled"
+    yield from (f"  {count:,} {reason}" for reason, count in cohort.findings.reasons.items() if count)
+
+
+def _groups(cohort: Cohort, attribute: str) -> Iterator[str]:
+    labels = cohort.roster.attributes[attribute]
+    sizes = np.bincount(labels.codes[cohort.enrolled], minlength=len(labels.names))
+    yield f"Enrolled by {attribute}"
+    yield from (f"  {size:,} {label}" for label, size in zip(labels.names, sizes, strict=True) if size)
+
+
+def _last_week(cohort: Cohort) -> Iterator[str]:
+    log = cohort.log
+
+    def mothers(mask: Array) -> str:
+        return f"{bits.at(mask & log.active, 0).sum():,}"
+
+    yield (
+        f"Last week: {mothers(log.observed)} observed, {mothers(log.engaged)} engaged, "
+        f"{mothers(log.called)} given a service call"
+    )
+    yield f"To follow up: {cohort.findings.follow_up:,}"
+    yield f"Features: {', '.join(cohort.roster.features) or 'none'}"
+    yield from (f"Warning: {warning}" for warning in cohort.findings.warnings)
 
 
 def check(settings: Settings, week: date) -> str:
-    data, people = stages.read(settings, week, week)
-    cohort = extraction.cohort(data, people, week)
-    lines = [f"The inputs are sound for the week of {week}."]
-    for tally in data.tallies:
-        lines += [
-            "",
-            f"{tally.table}: {tally.rows:,} rows in {tally.origin}" if tally.origin else f"{tally.table}: absent",
-        ]
-        lines += [f"  {count:,} {kind}" for kind, count in (+tally.skipped).items()]
-        lines += [f"  {count:,} {kind} (doubtful)" for kind, count in (+tally.doubtful).items()]
-        lines += [f"  columns ignored: {', '.join(sorted(tally.ignored))}"] * bool(tally.ignored)
-    lines += ["", f"{len(cohort.state):,} mothers on the roster, {cohort.enrolled.sum():,} enrolled"]
-    lines += [f"  {count:,} {reason}" for reason, count in cohort.facts["reasons"].items() if count]
-    for name, labels in cohort.roster.attributes.items():
-        sizes = np.bincount(labels.codes[cohort.enrolled], minlength=len(labels.names))
-        lines += [
-            "",
-            f"Enrolled by {name}",
-            *(f"  {n:,} {label}" for label, n in zip(labels.names, sizes, strict=True) if n),
-        ]
-    log = cohort.log
-    observed, engaged, called = (
-        bits.per_week(mask & log.active)[0] for mask in (log.observed, log.engaged, log.called)
-    )
-    lines += ["", f"Last week: {observed:,} observed, {engaged:,} engaged, {called:,} given a service call"]
-    lines += [f"To follow up: {len(cohort.follow_up):,}"]
-    lines += [f"Features: {', '.join(cohort.roster.features) or 'none'}"]
-    return "\n".join(lines + [f"Warning: {warning}" for warning in cohort.facts["warnings"]])
+    reading = Reading(settings, week, week)
+    cohort = reading.cohort(week)
+    paragraphs = [
+        [f"The inputs are sound for the week of {week}."],
+        *map(_table, reading.inputs.tallies),
+        _mothers(cohort),
+        *(_groups(cohort, attribute) for attribute in cohort.roster.attributes),
+        _last_week(cohort),
+    ]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs)

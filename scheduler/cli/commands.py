@@ -1,96 +1,115 @@
-"""What each command does with its options. Each returns the text to print."""
+"""One function a command. Each returns the text to print, and imports only what it needs, so `--help` is quick."""
 
-import logging
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from scheduler import config, shipped
+from scheduler import shipped
 from scheduler.errors import InputError
 
-_SETTINGS = ("data", "out", "budget", "seed", "accept_feed_gap", "accept_roster_change")
+if TYPE_CHECKING:
+    from scheduler.config import Settings
+
+_SETTING_OPTIONS = ("data", "out", "budget", "seed", "accept_feed_gap", "accept_roster_change")
+_ANY_BUDGET = 1  # for a command that makes no list
 
 
-@contextmanager
-def _progress() -> Iterator[None]:
-    logger, handler = logging.getLogger("scheduler"), logging.StreamHandler()
-    logger.setLevel(logging.INFO)
-    logger.addHandler(handler)
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
+def _settings(options: Namespace, **fallback: object) -> "Settings":
+    from scheduler import config
+
+    given = {name: getattr(options, name) for name in _SETTING_OPTIONS}
+    return config.load(options.config, fallback, **given)
 
 
-def _init(folder: Path) -> str:
-    sources = {
-        "faircall.toml": shipped("faircall.toml"),
-        "dags/faircall_weekly.py": shipped("dags/faircall_weekly.py"),
-    }
-    lines = []
-    for name, source in sources.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        lines.append(f"Kept {path}, which was there already" if path.exists() else f"Wrote {path}")
-        if not path.exists():
-            path.touch(0o640)  # it may come to hold a password
-            path.write_bytes(source.read_bytes())
-    return "\n".join([*lines, f"Set data and budget, then run: faircall check --config {folder / 'faircall.toml'}"])
-
-
-def _with_settings(options: Namespace) -> str:
-    from scheduler import stages
+def _week(options: Namespace, settings: "Settings") -> date:
     from scheduler.records.days import monday
 
-    given = {name: getattr(options, name) for name in _SETTINGS}
-    # These make no list, so they need no budget.
-    fallback: dict[str, object] = {"budget": 1} if options.command in ("explain", "recheck", "reinstate") else {}
-    fallback |= {"data": "data"} if options.command == "explain" else {}
-    settings = config.load(options.config and Path(options.config), fallback, **given)
-    if options.command == "backfill":
-        folder = stages.backfill(settings, monday(options.first), monday(options.last), options.replace)
-        return f"Replayed weeks: {folder}"
-    week = monday(options.week or settings.today())
-    match options.command:
-        case "run":
-            folder = stages.complete(stages.Run(settings, week, replace=options.replace))
-            lines = [f"Call list: {folder}/call_list.csv (and .xlsx)", f"Report:    {folder}/report.html"]
-            if held := len((folder.read("follow_up.csv") or b"").splitlines()[1:]):
-                lines.append(f"Follow up: {folder}/follow_up.csv ({held:,} on hold)")
-            return "\n".join(lines)
-        case "reinstate":
-            from scheduler.stages.reinstate import reinstate
+    return monday(options.week or settings.today())
 
-            return reinstate(settings, options.user_id, week)
-        case "check":
-            from scheduler.cli.check import check
 
-            return check(settings, week)
-        case "evaluate":
-            from scheduler.evaluation.replay import evaluate
+def init(options: Namespace) -> str:
+    lines = []
+    for name in ("faircall.toml", "dags/faircall_weekly.py"):
+        path = options.folder / name
+        if path.exists():
+            lines.append(f"Kept {path}, which was there already")
+            continue
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(0o640)  # it may come to hold a password
+        path.write_bytes(shipped(name).read_bytes())
+        lines.append(f"Wrote {path}")
+    lines.append(f"Set data and budget, then run: faircall check --config {options.folder / 'faircall.toml'}")
+    return "\n".join(lines)
 
-            return evaluate(settings, week)
-        case "recheck":
-            from scheduler.stages.recheck import recheck
 
-            return recheck(settings, week)
+def check(options: Namespace) -> str:
+    from scheduler.cli.check import check
+
+    settings = _settings(options)
+    return check(settings, _week(options, settings))
+
+
+def run(options: Namespace) -> str:
+    from scheduler import stages
+    from scheduler.store.formats import CALL_LIST, FOLLOW_UP, REPORT
+
+    settings = _settings(options)
+    folder = stages.complete(stages.Run(settings, _week(options, settings), replace=options.replace))
+    lines = [f"Call list: {folder}/{CALL_LIST.name} (and .xlsx)", f"Report:    {folder}/{REPORT}"]
+    follow_up = folder.read(FOLLOW_UP.name)
+    if follow_up and (held := len(FOLLOW_UP.decode(follow_up))):
+        lines.append(f"Follow up: {folder}/{FOLLOW_UP.name} ({held:,} on hold)")
+    return "\n".join(lines)
+
+
+def backfill(options: Namespace) -> str:
+    from scheduler import stages
+
+    return f"Replayed weeks: {stages.backfill(_settings(options), options.first, options.last, options.replace)}"
+
+
+def evaluate(options: Namespace) -> str:
+    from scheduler.evaluation.replay import evaluate
+
+    settings = _settings(options)
+    return evaluate(settings, _week(options, settings))
+
+
+def recheck(options: Namespace) -> str:
+    from scheduler.stages.recheck import recheck
+
+    settings = _settings(options, budget=_ANY_BUDGET)
+    done = recheck(settings, _week(options, settings))
+    if done.faults:
+        raise InputError(str(done), *done.faults)
+    return str(done)
+
+
+def reinstate(options: Namespace) -> str:
+    from scheduler.stages.reinstate import reinstate
+
+    settings = _settings(options, budget=_ANY_BUDGET)
+    return reinstate(settings, options.user_id, _week(options, settings))
+
+
+def explain(options: Namespace) -> str:
     from scheduler.cli.explain import explain
 
-    return explain(settings, options.user_id, week)
+    settings = _settings(options, budget=_ANY_BUDGET, data="data")
+    return explain(settings, options.user_id, _week(options, settings))
 
 
-def execute(options: Namespace) -> str:
-    with _progress():
-        if options.command == "init":
-            return _init(Path(options.folder))
-        if options.command not in ("demo", "simulate"):
-            return _with_settings(options)
-        from scheduler.simulation import demo
+def demo(options: Namespace) -> str:
+    from scheduler.simulation.demo import demo
 
-        if options.command == "demo":
-            return demo.demo(Path(options.folder))
-        if min(options.mothers or 1, options.weeks or 1, options.seed + 1) < 1:
-            raise InputError("--mothers, --weeks and --seed cannot be negative")
-        sizes = {name: size for name in ("mothers", "weeks") if (size := getattr(options, name))}
-        return demo.simulate(Path(options.folder), options.world, sizes, options.seed, options.week, options.format)
+    return demo(Path(options.folder))
+
+
+def simulate(options: Namespace) -> str:
+    from scheduler.simulation.demo import simulate
+
+    sizes = {name: size for name in ("mothers", "weeks") if (size := getattr(options, name))}
+    if any(number < 0 for number in (*sizes.values(), options.seed)):
+        raise InputError("--mothers, --weeks and --seed cannot be negative")
+    return simulate(options.folder, options.world, sizes, options.seed, options.week, options.format)

@@ -1,75 +1,88 @@
 """Says why one mother was or was not listed."""
 
+from collections.abc import Iterator
 from datetime import date
 
 import pandas as pd
 
+from scheduler import sources
 from scheduler.cohort import eligibility
-from scheduler.cohort.eligibility import Reason
 from scheduler.config import Settings
 from scheduler.errors import InputError
 from scheduler.records.days import day_number
-from scheduler.records.ids import find
-from scheduler.sources import inputs
-from scheduler.store import history, sheet
-from scheduler.store.versions import BACKFILL, LIVE, Week
+from scheduler.records.ids import find_one
+from scheduler.records.reasons import Reason
+from scheduler.store.formats import FOLLOW_UP, SCORES, WITHDRAWN, CsvFile
+from scheduler.store.versions import Kind, Version, Week
+
+LIKELY = 0.5  # a chance of being drawn
+UNLIKELY = 0.1
 
 
-def _not_enrolled(settings: Settings, user_id: str, monday: date) -> str:
-    roster = inputs.read_roster(settings)
-    (row,) = find(roster.ids, pd.Series([user_id], dtype="str"))
-    if row < 0:
+def _not_enrolled(settings: Settings, user_id: str, week: date) -> str:
+    roster = sources.read_roster(settings)
+    row = find_one(roster.ids, user_id)
+    if row is None:
         raise InputError("that user_id is neither in the week's scores nor on the roster")
-    reason = Reason(eligibility.gone(roster, monday)[row])
-    if not reason and roster.registered[row] >= day_number(monday):
+    reason = Reason(eligibility.gone(roster, week)[row])
+    if reason is Reason.NONE and roster.registered[row] >= day_number(week):
         reason = Reason.NOT_REGISTERED
-    why = reason.text if reason else "the roster has changed since, and now shows her as enrolled"
+    why = "the roster has changed since, and now shows her as enrolled" if reason is Reason.NONE else reason.text
     return f"Not listed: she was not enrolled ({why})."
 
 
-def _noted(week: Week, name: str, user_id: str) -> list[str]:
+def _noted(version: Version, file: CsvFile, user_id: str) -> list[str]:
     """The reasons that one of the week's files gives for her."""
-    if name not in week.manifest()["files"]:
+    if not version.has(file.name):
         return []
-    rows = sheet.from_csv(week.read(name))
+    rows = version.get(file)
     return rows["reason"][rows["user_id"] == user_id].tolist()
 
 
-def explain(settings: Settings, user_id: str, monday: date) -> str:
-    live, replayed = (Week.at(settings, kind, monday) for kind in (LIVE, BACKFILL))
-    week = live if live.version() else replayed
-    if not week.version():
-        held = "the week was held by the audit, so nobody was listed" if live.folder.list() else "nothing is published"
-        raise InputError(f"{live.folder}: {held}")
-    scores = history.table(week, "scores.parquet")
-    lines = [f"Week of {monday}" + ", as replayed by a backfill that nobody dialled" * (week is replayed)]
-    (row,) = find(scores["user_id"], pd.Series([user_id], dtype="str"))
-    if row < 0:
-        return "\n".join([*lines, _not_enrolled(settings, user_id, monday)])
-    her, rivals = scores.iloc[row], scores["index"][scores["eligible"]]
+def _verdict(her: pd.Series, version: Version) -> str:
+    if withdrawn := _noted(version, WITHDRAWN, her["user_id"]):
+        return f"Listed, and then withdrawn by a recheck: {withdrawn[-1]}."
+    if her["selected"] and not her["drawn"]:
+        return f"Listed at rank {her['rank']} by a recheck, in place of a mother who was withdrawn."
+    if her["selected"] and her["probability"] >= LIKELY:
+        return f"Listed at rank {her['rank']}: a call should help her more than most in her group."
+    if her["selected"]:
+        return f"Listed at rank {her['rank']}: she was drawn by lot."
+    if her["probability"] >= UNLIKELY:
+        return "Not listed: she was eligible, but she lost the draw."
+    return "Not listed: she was eligible, but a call should help others in her group more."
+
+
+def _account(scores: pd.DataFrame, row: int, version: Version) -> Iterator[str]:
+    her = scores.iloc[row]
     if not her["eligible"]:
-        lines.append(f"Not listed: she was enrolled but not eligible ({her['reason']}).")
-        lines += [f"To follow up: {reason}." for reason in _noted(week, "follow_up.csv", her["user_id"])]
-        return "\n".join(lines)
-    chance = her["probability"]
-    if withdrawn := _noted(week, "withdrawn.csv", her["user_id"]):
-        lines.append(f"Listed, and then withdrawn by a recheck: {withdrawn[-1]}.")
-    elif her["selected"] and not her["drawn"]:
-        lines.append(f"Listed at rank {her['rank']} by a recheck, in place of a mother who was withdrawn.")
-    elif her["selected"]:
-        why = "a call should help her more than most in her group" if chance >= 0.5 else "she was drawn by lot"
-        lines.append(f"Listed at rank {her['rank']}: {why}.")
-    else:
-        why = "she lost the draw" if chance >= 0.1 else "a call should help others in her group more"
-        lines.append(f"Not listed: she was eligible, but {why}.")
-    return "\n".join(
-        [
-            *lines,
-            f"Her chance of being drawn was {100 * chance:.3g}%.",
-            f"She was {'' if her['state'] else 'not '}engaged when last observed. Her chance of engaging that week "
-            f"was {her['p_engage_no_call']:.0%} with no call and {her['p_engage_call']:.0%} with one.",
-            f"A call was expected to add {her['index']:.2f} engaged weeks in all, which placed her "
-            f"{(rivals > her['index']).sum() + 1:,} of {len(rivals):,} eligible mothers, "
-            f"for {scores['drawn'].sum():,} calls.",
-        ]
+        yield f"Not listed: she was enrolled but not eligible ({her['reason']})."
+        yield from (f"To follow up: {reason}." for reason in _noted(version, FOLLOW_UP, her["user_id"]))
+        return
+    rivals = scores["index"][scores["eligible"]]
+    yield _verdict(her, version)
+    yield f"Her chance of being drawn was {100 * her['probability']:.3g}%."
+    yield (
+        f"She was {'engaged' if her['state'] else 'not engaged'} when last observed. Her chance of engaging that week "
+        f"was {her['p_engage_no_call']:.0%} with no call and {her['p_engage_call']:.0%} with one."
     )
+    yield (
+        f"A call was expected to add {her['index']:.2f} engaged weeks in all, which placed her "
+        f"{(rivals > her['index']).sum() + 1:,} of {len(rivals):,} eligible mothers, "
+        f"for {scores['drawn'].sum():,} calls."
+    )
+
+
+def explain(settings: Settings, user_id: str, week: date) -> str:
+    live = Week.at(settings, Kind.LIVE, week)
+    version = live.newest() or Week.at(settings, Kind.BACKFILL, week).newest()
+    if not version:
+        why = "the week was held by the audit, so nobody was listed" if live.folder.list() else "nothing is published"
+        raise InputError(f"{live.folder}: {why}")
+    title = f"Week of {week}"
+    if version.manifest.backfill:
+        title += ", as replayed by a backfill that nobody dialled"
+    scores = version.get(SCORES)
+    row = find_one(scores["user_id"], user_id)
+    lines = [_not_enrolled(settings, user_id, week)] if row is None else _account(scores, row, version)
+    return "\n".join([title, *lines])

@@ -12,7 +12,7 @@ from scheduler.records.days import NEVER, date_of, day_number
 from scheduler.records.ids import find
 from scheduler.records.labels import NO_NUMBER
 from scheduler.records.tables import Roster, ServiceCalls
-from scheduler.sources.chunk import FEW
+from scheduler.sources import FEW
 from scheduler.store.history import History, LastRun
 from scheduler.store.ledger import Ledger
 
@@ -71,7 +71,7 @@ def missing_lists(history: History, calls: ServiceCalls, week: date, settings: S
     referred = {date_of(day) for day in np.unique(calls.attempts.sheets).tolist() if day != NEVER}
     needed = {day for day in referred if week - timedelta(weeks=bits.WEEKS) <= day < week}
     if last := history.last_run(week):
-        needed |= {day for day in last.earlier_lists if day >= week - timedelta(weeks=settings.rest_weeks)}
+        needed |= {day for day in last.summary.earlier_lists if day >= week - timedelta(weeks=settings.rest_weeks)}
     return sorted(needed - set(history.versions))
 
 
@@ -90,7 +90,7 @@ def losses(history: History, calls: ServiceCalls, week: date, settings: Settings
             f"interventions: service calls of {_weeks(weeks)}, which the last run read, have vanished. "
             "Put the files or rows back"
         )
-    accepted = last.missing_lists if last else []
+    accepted = last.summary.missing_lists if last else []
     if weeks := [day for day in missing_lists(history, calls, week, settings) if day not in accepted]:
         found.append(
             f"out: the list of {_weeks(weeks)} has vanished, though a returned sheet or a later list refers to it. "
@@ -101,7 +101,7 @@ def losses(history: History, calls: ServiceCalls, week: date, settings: Settings
 
 def refuse_lost_holds(last: LastRun | None, ledger: Ledger) -> None:
     """No option goes past this, because nothing else would keep those mothers off the list."""
-    if lost := sorted(set(last.hold_files if last else []) - set(ledger.entries)):
+    if lost := sorted(set(last.summary.hold_files if last else []) - set(ledger.entries)):
         raise InputError(
             f"{ledger.folder}/{lost[0]} has vanished since the last run, so it is not known who is on hold; "
             "restore it from a backup"

@@ -1,6 +1,7 @@
-"""Tells a feed that failed from a week in which few mothers listened."""
+"""Tells a feed that failed from a week in which few mothers listened, by comparing each week with those near it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -8,67 +9,145 @@ import numpy as np
 from scheduler.records import bits
 from scheduler.records.bits import Array
 
+LAST_WEEK = 0
 NEARBY = 8  # weeks on either side
+USUAL = 0.75  # the quantile of nearby weeks that counts as usual, so that other outages do not lower it
+EVIDENCE = 20  # mothers who must be missing before a gap on some days, or in some ids, is believed
+LITTLE_EVIDENCE = 5  # the same for a gap in the whole week
+
 SLICES = 10  # of the roster, in id order: a load that broke off loses a run of ids
-EVIDENCE = 20  # mothers who must be missing before a gap is believed
+ABSENT_SLICE = 0.1  # of the coverage that a slice should have, given the week's
+SILENT = 0.2  # of the usual engagement
+NEVER_CONNECTED = 0.01  # of those with rows, whatever is usual
+
+BUSY_DAY = 0.25  # of the busiest day's rows. The best of such days sets the week's pace
+IDLE_DAY = 0.01  # of the week's rows. Such a day says nothing by being empty
+DEAD_AT_THE_END = 0.05  # of the week's rows, usually on the dead days that end it
+DEAD_ANYWHERE = 0.3  # the same for dead days in any place
+
+
+@dataclass(frozen=True)
+class _Limits:
+    thin: float  # of the usual coverage
+    dead_day: float  # of a day's usual rows, at the week's pace
+
+
+_SCHEDULED = _Limits(thin=0.75, dead_day=0.6)
+_ACTIVITY = _Limits(thin=0.4, dead_day=0.1)  # its rows thin out in a holiday, so only a collapse counts
+
+
+@dataclass(frozen=True)
+class Listening:
+    """The call log before one Monday, as masks for the roster's mothers."""
+
+    active: Array
+    days: list[Array]  # Monday to Sunday: the weeks in which she has a row on that day
+    brief: Array
+    engaged: Array
+    long: Array
+    ids_last_week: int
+    strangers_last_week: int  # those of them that the roster lacks
+    scheduled: bool  # every mother should have rows every week, unlike in an activity log
+
+    @cached_property
+    def seen(self) -> Array:
+        return np.bitwise_or.reduce(self.days)
 
 
 @dataclass(frozen=True)
 class Health:
     faults: dict[int, str]  # by weeks ago
-    unusable: int  # the mask of weeks in which even the rows that came cannot be trusted
+    unusable: int  # the weeks in which even the rows that came cannot be trusted
 
 
-def _stopped(days: Array, usual: Array, scheduled: bool) -> bool:
-    """Whether days that usually have rows have none, and the rows did not just move to other days."""
-    pace = min(1.0, (days / np.maximum(usual, 1e-9))[usual > usual.max() / 4].max())
-    dead = days < (0.6 if scheduled else 0.1) * pace * usual
-    trailing = np.logical_and.accumulate((dead | (usual < usual.sum() / 100))[::-1])[::-1]
-    lost = max(
-        (usual - days)[dead & trailing].sum() * (usual[dead & trailing].sum() > 0.05 * usual.sum()),
-        (usual - days)[dead].sum() * (usual[dead].sum() > 0.3 * usual.sum()),
-    )
-    return bool(lost >= EVIDENCE and days.sum() < usual.sum() - lost / 2)
+@dataclass(frozen=True)
+class _Fault:
+    text: str
+    rows_are_sound: bool = False  # those that came
 
 
-def inspect(active: Array, days: list[Array], engaged: Array, scheduled: bool) -> Health:
-    """Compares each week with those around it. In a `scheduled` log every mother should have rows every week."""
-    seen = np.bitwise_or.reduce(days) & active
-    edges = np.linspace(0, len(active), SLICES + 1).astype(int)
-    expected_by, seen_by = (np.array([bits.per_week(mask[a:b]) for a, b in pairwise(edges)]) for mask in (active, seen))
-    expected, present = np.maximum(expected_by.sum(0), 1), seen_by.sum(0)
-    coverage, coverage_by = present / expected, seen_by / np.maximum(expected_by, 1)
-    engagement = bits.per_week(engaged & active) / (np.maximum(present, 1) if scheduled else expected)
-    by_day = np.array([bits.per_week(day & active) for day in days]) / expected
+class _Weeks:
+    """Counts and rates for each past week, among the mothers who were enrolled in it."""
 
-    faults, unusable, logged = {}, 0, np.flatnonzero(present)
-    for ago in range(logged.max(initial=0) + 1):
-        others = logged[logged != ago]
-        near = others[np.argsort(np.abs(others - ago), kind="stable")[: 2 * NEARBY if ago else NEARBY]]
-        near = near if len(near) else np.array([ago])
-        usual, usual_engaged = np.quantile(coverage[near], 0.75), np.quantile(engagement[near], 0.75)
-        usual_by = np.median(coverage_by[:, near], axis=1)
-        absent = (usual_by * expected_by[:, ago] * coverage[ago] / (usual or 1) >= EVIDENCE) & (
-            coverage_by[:, ago] < 0.1 * usual_by * coverage[ago] / (usual or 1)
-        )
-        # Rows of an activity log thin out in a holiday, so only a collapse counts there.
-        thin = coverage[ago] < (0.75 if scheduled else 0.4) * usual and (usual - coverage[ago]) * expected[ago] > 5
-        silent = engagement[ago] < 0.2 * usual_engaged and usual_engaged * present[ago] > 5
-        partial = False
-        if not present[ago]:
-            faults[ago] = "has no rows"
-        elif _stopped(by_day[:, ago] * expected[ago], np.median(by_day[:, near], axis=1) * expected[ago], scheduled):
-            faults[ago] = "stops midweek or lacks days that usually have rows"
-        elif scheduled and (silent or (engagement[ago] < 0.01 and present[ago] >= EVIDENCE)):
-            faults[ago] = (
-                f"shows that almost no call connected ({engagement[ago]:.0%} engaged, usually {usual_engaged:.0%})"
-            )
-        elif thin or absent.any():
-            faults[ago] = f"covers only part of the roster ({coverage[ago]:.0%} have rows, usually {usual:.0%})"
-            partial = scheduled
-        elif silent:
-            faults[ago] = f"shows that almost nobody engaged ({engagement[ago]:.0%}, usually {usual_engaged:.0%})"
-        if ago in faults and not partial:
-            unusable |= 1 << ago
-    before_log = bits.ALL & ~int(bits.recent(int(logged.max(initial=-1)) + 1))
-    return Health(faults, unusable | before_log)
+    def __init__(self, log: Listening) -> None:
+        edges = np.linspace(0, len(log.active), SLICES + 1).astype(int)
+
+        def by_slice(mask: Array) -> Array:
+            return np.array([bits.per_week(mask[start:end]) for start, end in pairwise(edges)])
+
+        self.scheduled = log.scheduled
+        self.limits = _SCHEDULED if log.scheduled else _ACTIVITY
+        self.expected_by_slice = by_slice(log.active)
+        present_by_slice = by_slice(log.seen & log.active)
+        self.expected = np.maximum(self.expected_by_slice.sum(0), 1)
+        self.present = present_by_slice.sum(0)
+        self.coverage = self.present / self.expected
+        self.coverage_by_slice = present_by_slice / np.maximum(self.expected_by_slice, 1)
+        self.coverage_by_day = np.array([bits.per_week(day & log.active) for day in log.days]) / self.expected
+        observed = np.maximum(self.present, 1) if log.scheduled else self.expected
+        self.engagement = bits.per_week(log.engaged & log.active) / observed
+        self.logged = np.flatnonzero(self.present)
+
+    def _near(self, ago: int) -> Array:
+        """The nearest other weeks that have rows or, with none, the week itself."""
+        others = self.logged[self.logged != ago]
+        wanted = NEARBY if ago == LAST_WEEK else 2 * NEARBY
+        near = others[np.argsort(np.abs(others - ago), kind="stable")[:wanted]]
+        return near if len(near) else np.array([ago])
+
+    def _lacks_days(self, ago: int, near: Array) -> bool:
+        """Whether days that usually have rows have none, and the rows did not just move to other days."""
+        days = self.coverage_by_day[:, ago] * self.expected[ago]
+        usual = np.median(self.coverage_by_day[:, near], axis=1) * self.expected[ago]
+        busy = usual > BUSY_DAY * usual.max()
+        pace = min(1.0, (days / np.maximum(usual, 1e-9))[busy].max())
+        dead = days < self.limits.dead_day * pace * usual
+        dead_or_idle = dead | (usual < IDLE_DAY * usual.sum())
+        until_sunday = np.logical_and.accumulate(dead_or_idle[::-1])[::-1]
+
+        def lost_on(these: Array, least_share: float) -> float:
+            return (usual - days)[these].sum() if usual[these].sum() > least_share * usual.sum() else 0.0
+
+        lost = max(lost_on(dead & until_sunday, DEAD_AT_THE_END), lost_on(dead, DEAD_ANYWHERE))
+        mostly_not_made_up = days.sum() < usual.sum() - lost / 2
+        return bool(lost >= EVIDENCE and mostly_not_made_up)
+
+    def _lacks_ids(self, ago: int, near: Array, usual_coverage: float) -> bool:
+        """Whether a run of ids has almost no rows, though the others have theirs."""
+        due = np.median(self.coverage_by_slice[:, near], axis=1) * self.coverage[ago] / (usual_coverage or 1)
+        large_enough = due * self.expected_by_slice[:, ago] >= EVIDENCE
+        return bool((large_enough & (self.coverage_by_slice[:, ago] < ABSENT_SLICE * due)).any())
+
+    def fault(self, ago: int) -> _Fault | None:
+        if not self.present[ago]:
+            return _Fault("has no rows")
+        near = self._near(ago)
+        if self._lacks_days(ago, near):
+            return _Fault("stops midweek or lacks days that usually have rows")
+
+        engaged = self.engagement[ago]
+        usually_engaged = np.quantile(self.engagement[near], USUAL)
+        silent = engaged < SILENT * usually_engaged and usually_engaged * self.present[ago] > LITTLE_EVIDENCE
+        never_connected = engaged < NEVER_CONNECTED and self.present[ago] >= EVIDENCE
+        if self.scheduled and (silent or never_connected):
+            return _Fault(f"shows that almost no call connected ({engaged:.0%} engaged, usually {usually_engaged:.0%})")
+
+        covered = self.coverage[ago]
+        usually_covered = float(np.quantile(self.coverage[near], USUAL))
+        missing = (usually_covered - covered) * self.expected[ago]
+        thin = covered < self.limits.thin * usually_covered and missing > LITTLE_EVIDENCE
+        if thin or self._lacks_ids(ago, near, usually_covered):
+            text = f"covers only part of the roster ({covered:.0%} have rows, usually {usually_covered:.0%})"
+            return _Fault(text, rows_are_sound=self.scheduled)
+        if silent:
+            return _Fault(f"shows that almost nobody engaged ({engaged:.0%}, usually {usually_engaged:.0%})")
+        return None
+
+
+def inspect(log: Listening) -> Health:
+    weeks = _Weeks(log)
+    length = int(weeks.logged.max(initial=-1)) + 1
+    faults = {ago: fault for ago in range(max(length, 1)) if (fault := weeks.fault(ago))}
+    before_the_log = bits.ALL & ~int(bits.recent(length))
+    spoilt = sum(1 << ago for ago, fault in faults.items() if not fault.rows_are_sound)
+    return Health({ago: fault.text for ago, fault in faults.items()}, spoilt | before_the_log)

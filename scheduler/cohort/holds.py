@@ -1,12 +1,14 @@
 """Whom the holds keep off the list: those that are stored, and those that the inputs call for now."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
 
+from scheduler.records.days import sunday_number
+from scheduler.records.holds import FollowUp
 from scheduler.config import Settings
 from scheduler.records import twins
 from scheduler.records.bits import Array
@@ -16,8 +18,7 @@ from scheduler.records.ids import find
 from scheduler.records.labels import NO_NUMBER
 from scheduler.records.outcomes import Outcome, Vocabulary
 from scheduler.records.tables import Roster, ServiceCalls
-from scheduler.sources.exclusions import causes_of
-from scheduler.sources.headers import same
+from scheduler.sources import causes_of, same_header
 from scheduler.store.ledger import Ledger
 
 STRANGER_WEEKS = 8  # for which a hold on an id that the roster lacks is followed up, in case the id was mistyped
@@ -36,8 +37,37 @@ NO_PHONE = "her phone number is blank or a placeholder"
 Dialled = Callable[[str, date], set[int]]  # the numbers that a week's lists gave for a user_id
 
 
-def _rows_of(holds: list[Hold], roster: Roster) -> Array:
-    return find(roster.ids, pd.Series([hold.user_id for hold in holds], dtype="str"))
+@dataclass(frozen=True)
+class InForce:
+    hold: Hold
+    cause: Cause  # what it stands for under today's settings
+    row: int  # of the roster, or -1
+
+    def __str__(self) -> str:
+        return f"{self.cause} ({self.hold.source}, row {self.hold.row}, column {self.hold.column or 'with no header'})"
+
+    @property
+    def until(self) -> int:
+        """The last day on which she can have registered for the hold to be about this enrolment."""
+        if self.cause not in _END_WITH_THE_PREGNANCY:
+            return NEVER
+        return sunday_number(self.hold.when)  # an undated row counts for its sheet's Monday
+
+    def applies(self, roster: Roster) -> bool:
+        """False once her number has changed, or she has registered again, if that is what ends it."""
+        if self.cause in ABOUT_HER_NUMBER:
+            return not self.hold.numbers or roster.numbers[self.row] in self.hold.numbers
+        registered = roster.registered[self.row]
+        return bool(registered <= self.until or registered == NEVER)
+
+    def numbers(self, roster: Roster) -> set[int]:
+        """Hers then, and now."""
+        now = [int(roster.numbers[self.row])] if self.row >= 0 else []
+        return {*self.hold.numbers, *now}
+
+
+def _rows_of(holds: list[Hold], roster: Roster) -> list[int]:
+    return find(roster.ids, pd.Series([hold.user_id for hold in holds], dtype="str")).tolist()
 
 
 def unrecorded(sighted: list[Hold], ledger: Ledger, roster: Roster, dialled: Dialled) -> list[Hold]:
@@ -45,7 +75,7 @@ def unrecorded(sighted: list[Hold], ledger: Ledger, roster: Roster, dialled: Dia
     known = {hold.key for hold in (*ledger.placed, *ledger.lifted)}
     names = roster.contacts.get("name")
     found = {}
-    for hold, row in zip(sighted, _rows_of(sighted, roster).tolist(), strict=True):
+    for hold, row in zip(sighted, _rows_of(sighted, roster), strict=True):
         if row >= 0:
             hold = replace(hold, user_id=roster.ids.iat[row])
         if hold.key in known:
@@ -78,7 +108,7 @@ def _cause_now(hold: Hold, vocabulary: Vocabulary, settings: Settings) -> Cause 
     """What the hold stands for under today's settings. None if they show that there was nothing to doubt."""
     if hold.cause in _CERTAIN:
         return hold.cause
-    if same(hold.column) in map(same, settings.ignore_columns):
+    if same_header(hold.column) in map(same_header, settings.ignore_columns):
         return None
     if hold.cause in (Cause.DO_NOT_CALL, Cause.LOSS_COLUMN, Cause.WRONG_NUMBER_COLUMN):
         return hold.cause
@@ -94,19 +124,19 @@ def _cause_now(hold: Hold, vocabulary: Vocabulary, settings: Settings) -> Cause 
 
 def in_force(
     ledger: Ledger, new: list[Hold], sighted: list[Hold], roster: Roster, calls: ServiceCalls, settings: Settings
-) -> list[tuple[Hold, Cause]]:
-    """The holds that nobody has lifted, mapped or corrected, each with what it now stands for."""
+) -> list[InForce]:
+    """The holds that nobody has lifted, mapped or corrected."""
     vocabulary = Vocabulary(settings.outcomes)
     lifted = {hold.key for hold in ledger.lifted}
     holds = list({hold.key: hold for hold in (*ledger.placed, *new) if hold.key not in lifted}.values())
-    still_there = {(row, hold.cause) for row, hold in zip(_rows_of(sighted, roster).tolist(), sighted, strict=True)}
+    still_there = {(row, hold.cause) for row, hold in zip(_rows_of(sighted, roster), sighted, strict=True)}
     found = []
-    for hold, row in zip(holds, _rows_of(holds, roster).tolist(), strict=True):
+    for hold, row in zip(holds, _rows_of(holds, roster), strict=True):
         may_be_corrected = hold.cause in _LIFTED_BY_A_CORRECTION and (row, hold.cause) not in still_there
         if may_be_corrected and _is_corrected(hold, row, calls):
             continue
         if cause := _cause_now(hold, vocabulary, settings):
-            found.append((hold, cause))
+            found.append(InForce(hold, cause, row))
     return found
 
 
@@ -115,7 +145,7 @@ class Held:
     """Who is held back, and what to tell the person who looks into it."""
 
     reasons: dict[int, list[str]]  # by the roster's row
-    strangers: list[tuple[str, str]]  # user_id and reason, where the id is not on the roster
+    strangers: list[FollowUp]  # whose id is not on the roster
 
     def flags(self, mothers: int) -> Array:
         found = np.zeros(mothers, bool)
@@ -123,66 +153,42 @@ class Held:
         return found
 
 
-def _described(hold: Hold, cause: Cause) -> str:
-    return f"{cause} ({hold.source}, row {hold.row}, column {hold.column or 'with no header'})"
+def _shares_a_refused_number(holds: list[InForce], roster: Roster) -> Array:
+    numbers = [number for found in holds if found.cause in _COVER_HER_NUMBER for number in found.numbers(roster)]
+    return twins.on_numbers(roster.numbers, np.array(numbers, np.int64))
 
 
-def _covers_until(hold: Hold, cause: Cause) -> int:
-    """The last day on which she can have registered for the hold to be about this enrolment."""
-    if cause not in _END_WITH_THE_PREGNANCY:
-        return NEVER
-    return day_number(hold.day or hold.seen) + 6  # an undated row counts for its sheet's Monday
-
-
-def _is_about_her(hold: Hold, cause: Cause, row: int, roster: Roster) -> bool:
-    if cause in ABOUT_HER_NUMBER:
-        return not hold.numbers or roster.numbers[row] in hold.numbers
-    return bool(roster.registered[row] <= _covers_until(hold, cause) or roster.registered[row] == NEVER)
-
-
-def _covered(holds: list[tuple[Hold, Cause]], rows: Array, roster: Roster) -> Iterator[tuple[str, Array]]:
-    """The mothers whom a hold on another id reaches, through her old number or her present one."""
-    refused: list[int] = []
-    numbers: list[int] = []
-    names: list[str] = []
-    until: list[int] = []
-    for (hold, cause), row in zip(holds, rows.tolist(), strict=True):
-        hers = {*hold.numbers, int(roster.numbers[row]) if row >= 0 else NO_NUMBER}
-        if cause in _COVER_HER_NUMBER:
-            refused += hers
-        elif cause not in ABOUT_HER_NUMBER:
-            numbers += hers
-            names += [hold.name] * len(hers)
-            until += [_covers_until(hold, cause)] * len(hers)
-    yield SHARES_OPT_OUT, twins.on_numbers(roster.numbers, np.array(refused, np.int64))
+def _is_held_under_another_id(holds: list[InForce], roster: Roster) -> Array:
+    about_her = [found for found in holds if found.cause not in (*_COVER_HER_NUMBER, *ABOUT_HER_NUMBER)]
+    pairs = [(found, number) for found in about_her for number in found.numbers(roster)]
     gone = twins.Departures(
-        np.array(numbers, np.int64), np.array(names, object), np.zeros(len(names), int), np.array(until)
+        numbers=np.array([number for _, number in pairs], np.int64),
+        names=np.array([found.hold.name for found, _ in pairs], object),
+        since=np.full(len(pairs), -NEVER),
+        until=np.array([found.until for found, _ in pairs]),
     )
-    yield (
-        SAME_MOTHER,
-        twins.first_departure(gone, roster.numbers, roster.contacts.get("name"), roster.registered) != NEVER,
-    )
+    return twins.first_departure(gone, roster.numbers, roster.contacts.get("name"), roster.registered) != NEVER
 
 
-def held(holds: list[tuple[Hold, Cause]], roster: Roster, among: Array, week: date, today: date) -> Held:
+def held(holds: list[InForce], roster: Roster, among: Array, week: date, today: date) -> Held:
     """Those `among` the roster's mothers who are held in this week."""
-    rows = _rows_of([hold for hold, _ in holds], roster)
     reasons: dict[int, list[str]] = {}
     strangers = []
-    for (hold, cause), row in zip(holds, rows.tolist(), strict=True):
-        if row < 0:
-            if (hold.day or hold.seen) > min(week, today) - timedelta(weeks=STRANGER_WEEKS):
-                strangers.append((hold.user_id, f"not on the roster, but has: {_described(hold, cause)}"))
-        elif among[row] and _is_about_her(hold, cause, row, roster):
-            reasons.setdefault(row, []).append(_described(hold, cause))
+    for found in holds:
+        if found.row < 0:
+            if found.hold.when > min(week, today) - timedelta(weeks=STRANGER_WEEKS):
+                strangers.append(FollowUp(found.hold.user_id, f"not on the roster, but has: {found}"))
+        elif among[found.row] and found.applies(roster):
+            reasons.setdefault(found.row, []).append(str(found))
     indirect = [
         (UNCLEAR_OPT_OUT, roster.unclear_opt_out),
         (DOUBTFUL_EXIT, roster.doubtful_exit),
         (SHARES_OPT_OUT, roster.shares_opt_out),
-        (SAME_MOTHER, roster.twin_exits <= day_number(week) + 6),
-        *_covered(holds, rows, roster),
+        (SAME_MOTHER, roster.twin_exits <= sunday_number(week)),
+        (SHARES_OPT_OUT, _shares_a_refused_number(holds, roster)),
+        (SAME_MOTHER, _is_held_under_another_id(holds, roster)),
     ]
     for reason, flags in indirect:
         for row in np.flatnonzero(flags & among).tolist():
             reasons.setdefault(row, [reason])
-    return Held(reasons, strangers)
+    return Held(reasons, sorted(strangers, key=astuple))

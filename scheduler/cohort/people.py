@@ -1,54 +1,51 @@
 """All that is known of the mothers without the call log: the roster, service calls, earlier lists and holds."""
 
-from dataclasses import dataclass, replace
 from datetime import date
-from typing import Self
+from functools import lru_cache
 
+from scheduler import sources
 from scheduler.cohort import continuity, eligibility, holds, resting
 from scheduler.cohort.eligibility import Standing
 from scheduler.config import Settings
-from scheduler.records.holds import Cause, Hold
-from scheduler.records.tables import Roster, ServiceCalls
-from scheduler.sources.inputs import Tables, holds_in
+from scheduler.records.holds import Hold
 from scheduler.store.folder import Folder
+from scheduler.store.formats import LedgerEntry
 from scheduler.store.history import History
-from scheduler.store.ledger import Entry, Ledger
+from scheduler.store.ledger import Ledger
 
 
-@dataclass(frozen=True)
 class People:
-    settings: Settings
-    roster: Roster
-    calls: ServiceCalls
-    history: History
-    ledger: Ledger
-    sighted: list[Hold]  # the holds that the inputs call for
-    unrecorded: list[Hold]  # those of them that the ledger lacks
+    """For the weeks from `first` to `last`. Refuses an `out` that is another programme's, or has lost its holds."""
 
-    @classmethod
-    def of(cls, tables: Tables, settings: Settings, first: date, last: date) -> Self:
-        """For the weeks from `first` to `last`. Refuses an `out` that is another programme's, or has lost holds."""
-        history = History(settings, tables.roster.ids, first, last)
-        ledger = Ledger.load(settings)
-        newest = history.last_run(date.max)
-        continuity.refuse_another_programme(newest, tables.roster, settings)
-        continuity.refuse_lost_holds(newest, ledger)
-        sighted = tables.holds + holds_in(Folder.at(settings.out, settings), history.typed_in(), settings)
-        unrecorded = holds.unrecorded(sighted, ledger, tables.roster, history.numbers_listed)
-        return cls(settings, tables.roster, tables.calls, history, ledger, sighted, unrecorded)
+    def __init__(self, tables: sources.Tables, settings: Settings, first: date, last: date) -> None:
+        self.settings = settings
+        self.roster = tables.roster
+        self.calls = tables.calls
+        self.history = History(settings, self.roster.ids, first, last)
+        self.ledger = Ledger(settings)
+        newest = self.history.last_run(date.max)
+        continuity.refuse_another_programme(newest, self.roster, settings)
+        continuity.refuse_lost_holds(newest, self.ledger)
 
-    def record_holds(self) -> Self:
+        self._sighted = tables.holds + sources.holds_in(Folder.out(settings), self.history.typed_in(), settings)
+        self._unrecorded = holds.unrecorded(self._sighted, self.ledger, self.roster, self.history.numbers_listed)
+        # A backfill finishes with one week before it asks for the next.
+        self.past = lru_cache(maxsize=1)(self.history.past)
+        self.standing = lru_cache(maxsize=1)(self._standing)
+
+    def record_holds(self) -> None:
         """Stores the new holds, so that they outlive the sheets that they came from."""
-        if not self.unrecorded:
-            return self
-        ledger = self.ledger.add(Entry(written=self.settings.today(), placed=self.unrecorded))
-        return replace(self, ledger=ledger, unrecorded=[])
+        if self._unrecorded:
+            self.ledger.add(LedgerEntry(written=self.settings.today(), placed=self._unrecorded))
+            self._unrecorded = []
 
-    def holds(self) -> list[tuple[Hold, Cause]]:
-        return holds.in_force(self.ledger, self.unrecorded, self.sighted, self.roster, self.calls, self.settings)
+    def lift(self, lifted: list[Hold]) -> None:
+        self.ledger.add(LedgerEntry(written=self.settings.today(), lifted=lifted))
+        self.standing.cache_clear()
 
-    def contact(self, week: date) -> resting.Contact:
-        return resting.contact(self.calls.attempts, self.history.past(week), week)
+    def holds(self) -> list[holds.InForce]:
+        return holds.in_force(self.ledger, self._unrecorded, self._sighted, self.roster, self.calls, self.settings)
 
-    def standing(self, week: date, contact: resting.Contact | None = None) -> Standing:
-        return eligibility.standing(self.roster, self.holds(), contact or self.contact(week), week, self.settings)
+    def _standing(self, week: date) -> Standing:
+        contact = resting.contact(self.calls.attempts, self.past(week), week)
+        return eligibility.standing(self.roster, self.holds(), contact, week, self.settings)

@@ -47,21 +47,22 @@ def contact(attempts: Attempts, past: Past, week: date) -> Contact:
 
     # A listed mother rests unless a row says that she was not dialled, and none says that she was.
     listed = past.listed | by_sheet(on_sheet)
-    undialled = by_sheet(attempts.undialled) | by_date(attempts.undialled & ~on_sheet)
-    released = undialled & ~called & ~by_sheet(attempts.dialled)
-    awaited = listed & ~called & ~released
+    said_undialled = by_sheet(attempts.undialled) | by_date(attempts.undialled & ~on_sheet)
+    said_dialled = called | by_sheet(attempts.dialled)
+    released = bits.without(said_undialled, said_dialled)
+    awaited = bits.without(listed, called | released)
 
-    # She asked to be called back, and has not been reached since.
+    # She does not rest if she asked to be called back, unless she was then reached.
     asked = by_date(attempts.call_back) | by_sheet(attempts.call_back)
-    call_back = asked & ~reached & ~by_sheet(attempts.reached)
+    call_back = bits.without(asked, reached | by_sheet(attempts.reached))
 
     # A call that an earlier run saw still counts if its row has gone.
-    remembered = past.called & ~released
+    remembered = bits.without(past.called, released)
     return Contact(
         called=called,
         reached=reached,
-        missed=by_date(attempts.missed) & ~reached,
+        missed=bits.without(by_date(attempts.missed), reached),
         awaited=awaited,
-        rests_after_call=(called | remembered) & ~call_back,
-        rests_after_list=awaited & ~call_back,
+        rests_after_call=bits.without(called | remembered, call_back),
+        rests_after_list=bits.without(awaited, call_back),
     )

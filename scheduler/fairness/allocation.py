@@ -5,54 +5,71 @@ import math
 import numpy as np
 
 from scheduler.config import Settings
-from scheduler.core.allocate.counts import fairest
+from scheduler.core.allocate.counts import Quotas, fairest
 from scheduler.core.allocate.policy import plan, quotas_for
 from scheduler.fairness.standard import standards
 from scheduler.records.bits import Array
+from scheduler.records.findings import AllocationFindings
 from scheduler.records.week import Allocation, Cohort, Forecast
 
-COLD_CALLS, COLD_EXPLORATION = 500, 0.1  # until it has that many calls to learn from, the default explores more
+COLD_CALLS = 500  # until it has that many calls to learn from, the default explores more
+COLD_EXPLORATION = 0.1
+_THRESHOLD_SETTINGS = ("kl_threshold", "second_attribute.kl_threshold")
+_BUDGET_STEP = 20  # the search for a budget that passes takes steps of one part in this many of the rise so far
 
 
-def _remedy(settings: Settings, cohort: Cohort, index: Array) -> str:
-    eligible, options = cohort.eligible[cohort.enrolled], []
-    quotas, _ = quotas_for(standards(settings, cohort, index), eligible)
-    if (best := fairest(quotas)) is not None:
-        names = ("kl_threshold", "second_attribute.kl_threshold")
-        needed = [
-            f"{name} = {np.format_float_positional(math.ceil(kl * 1e6) / 1e6, trim='0')}"
-            for name, kl, limit in zip(names, quotas.kl(best), quotas.thresholds, strict=False)
-            if kl > limit
-        ]
-        options.append(" and ".join(needed))
-    budget = quotas.budget
+def _thresholds_needed(quotas: Quotas) -> str | None:
+    counts = fairest(quotas)
+    if counts is None:
+        return None
+    needed = []
+    for name, kl, limit in zip(_THRESHOLD_SETTINGS, quotas.kl(counts), quotas.thresholds, strict=False):
+        if kl > limit:
+            rounded_up = math.ceil(kl * 1e6) / 1e6
+            needed.append(f"{name} = {np.format_float_positional(rounded_up, trim='0')}")
+    return " and ".join(needed)
+
+
+def _budget_needed(settings: Settings, cohort: Cohort, index: Array, tried: int) -> str | None:
+    eligible = cohort.eligible[cohort.enrolled]
+    budget = tried
     while budget < eligible.sum():  # a list of everyone eligible always passes
-        budget = min(int(eligible.sum()), budget + 1 + (budget - quotas.budget) // 20)
-        larger, _ = quotas_for(standards(settings, cohort, index, budget), eligible)
-        if (best := fairest(larger)) is not None and larger.passes(best):
-            options.append(f"budget = {budget}")
-            break
-    return f"No list of {quotas.budget} calls can pass the audit. It would pass with {', or with '.join(options)}."
+        budget = min(int(eligible.sum()), budget + 1 + (budget - tried) // _BUDGET_STEP)
+        quotas, _ = quotas_for(standards(settings, cohort, index, budget), eligible)
+        counts = fairest(quotas)
+        if counts is not None and quotas.passes(counts):
+            return f"budget = {budget}"
+    return None
+
+
+def _remedy(settings: Settings, cohort: Cohort, index: Array, quotas: Quotas) -> str:
+    options = [_thresholds_needed(quotas), _budget_needed(settings, cohort, index, quotas.budget)]
+    either = ", or with ".join(filter(None, options))
+    return f"No list of {quotas.budget} calls can pass the audit. It would pass with {either}."
+
+
+def _exploration(settings: Settings, forecast: Forecast) -> float:
+    is_cold = forecast.findings.past_calls < COLD_CALLS
+    return COLD_EXPLORATION if is_cold and "exploration" not in settings.model_fields_set else settings.exploration
 
 
 def allocate(settings: Settings, cohort: Cohort, forecast: Forecast) -> Allocation:
-    eligible, index = cohort.eligible[cohort.enrolled], forecast.index
-    cold = forecast.findings.past_calls < COLD_CALLS and "exploration" not in settings.model_fields_set
-    exploration = COLD_EXPLORATION if cold else settings.exploration
+    eligible = cohort.eligible[cohort.enrolled]
     rows = np.flatnonzero(eligible)
-    quotas, cells = quotas_for(standards(settings, cohort, index), eligible)
-    result = plan(index[rows], cells, quotas, exploration, cohort.rng(settings.seed, "draw"))
+    exploration = _exploration(settings, forecast)
+    quotas, cells = quotas_for(standards(settings, cohort, forecast.index), eligible)
+    drawn = plan(forecast.index[rows], cells, quotas, exploration, cohort.rng(settings.seed, "draw"))
     chances = np.zeros(len(eligible))
-    chances[rows] = result.chances
-    passes = quotas.passes(np.bincount(cells[result.order], minlength=len(quotas.supply)))
-    facts = {
-        "exploration": exploration,
-        "fairness": result.fairness,
-        "temperature": result.temperature,
-        "value": float((chances * index).sum()),
-        "unconstrained_value": result.unconstrained_value,
-        "unconstrained_calls": result.unconstrained.tolist(),
-        "curve": result.curve,
-        "remedy": None if passes else _remedy(settings, cohort, index),
-    }
-    return Allocation(chances, rows[result.order], facts)
+    chances[rows] = drawn.chances
+    passes = quotas.passes(np.bincount(cells[drawn.order], minlength=len(quotas.supply)))
+    findings = AllocationFindings(
+        exploration=exploration,
+        fairness=drawn.fairness,
+        temperature=drawn.temperature,
+        value=float((chances * forecast.index).sum()),
+        unconstrained_value=drawn.unconstrained_value,
+        unconstrained_calls=drawn.unconstrained.tolist(),
+        curve=drawn.curve,
+        remedy=None if passes else _remedy(settings, cohort, forecast.index, quotas),
+    )
+    return Allocation(chances=chances, order=rows[drawn.order], findings=findings)

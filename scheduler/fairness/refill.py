@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from scheduler.records.findings import Audit
 from scheduler.records.bits import Array
 from scheduler.records.labels import NO_NUMBER, key
 from scheduler.records.tables import Roster
@@ -12,16 +13,15 @@ from scheduler.records.tables import Roster
 class Groups:
     """Each scored mother's group in the published audit, or -1, for every attribute."""
 
-    def __init__(self, roster: Roster, rows: Array, audit: dict[str, Any]) -> None:
-        results = [audit, *audit["other_attributes"]]
+    def __init__(self, roster: Roster, rows: Array, audit: Audit) -> None:
         found = []
-        for result in results:
-            labels = roster.attributes[result["attribute"]]
-            position = {key(name): g for g, group in enumerate(result["groups"]) for name in group["members"]}
+        for result in audit.attributes:
+            labels = roster.attributes[result.attribute]
+            position = {key(name): g for g, group in enumerate(result.groups) for name in group.members}
             of_label = np.array([position.get(key(name), -1) for name in labels.names])
             found.append(np.where(rows >= 0, of_label[labels.codes[rows]], -1))
         self.of = np.array(found)  # [attribute, mother]
-        self.published = [np.array([group["calls"] for group in result["groups"]]) for result in results]
+        self.published = [np.array([group.calls for group in result.groups]) for result in audit.attributes]
 
     def count(self, mothers: Array) -> list[Array]:
         pairs = zip(self.of[:, mothers], self.published, strict=True)

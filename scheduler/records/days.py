@@ -16,6 +16,15 @@ def day_number(day: date) -> int:
     return (day - date(1970, 1, 1)).days
 
 
+def sunday_number(week: date) -> int:
+    return day_number(week) + 6
+
+
+def weeks_ago(earlier: date, week: date) -> int:
+    """The position of an earlier Monday in a week's masks, where 0 is the week just ended."""
+    return (week - earlier).days // 7 - 1
+
+
 def date_of(number: int) -> date:
     return date(1970, 1, 1) + timedelta(int(number))
 

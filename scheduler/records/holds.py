@@ -46,6 +46,10 @@ class Hold:
     name: str = ""
 
     @property
+    def when(self) -> date:
+        return self.day or self.seen
+
+    @property
     def key(self) -> tuple[str, Cause, date | None, str, int | None]:
         """The same for every copy of the cell, wherever it is saved."""
         # A corrected number may prove wrong too, in the same week.

@@ -35,3 +35,8 @@ def find(roster_ids: pd.Series, wanted: pa.Array | pd.Series) -> Array:
         stray = len(np.unique(loose[doubled])) < _STRIPPED_FILE
         rows[lost] = np.where(doubled & stray, -1, loose)
     return rows
+
+
+def find_one(roster_ids: pd.Series, user_id: str) -> int | None:
+    (row,) = find(roster_ids, pa.array([user_id])).tolist()
+    return row if row >= 0 else None

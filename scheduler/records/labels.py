@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ NO_NUMBER = -1
 _PLACEHOLDER = "|".join([*(f".?{digit}+" for digit in range(10)), "0?1234567(8|89|890)?", "9876543210"])
 _SHORTEST_NUMBER = 7  # digits
 _TITLES = {"mrs", "ms", "miss", "smt", "shrimati", "sau", "श्रीमती", "सौ"}
+_AMOUNT = r"(\d+(?:\.\d+)?)(lakhs?|k|l|)(?![a-z]{2})"
 _UNITS = {"": 1, "k": 1e3, "l": 1e5, "lakh": 1e5, "lakhs": 1e5}
 _LEVELS = {"verylow": 0, "lowest": 0, "low": 1, "lower": 1, "medium": 2, "middle": 2, "mid": 2, "high": 3, "upper": 3}
 
@@ -23,17 +25,25 @@ def key(label: str) -> str:
     return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", re.sub("[‐-―−]", "-", plain))
 
 
-def rank(label: str) -> tuple[float, int, str]:
+class Rank(NamedTuple):
+    amount: float  # infinite for a label that has none
+    side: int  # -1 for "under" the amount, and 1 for "over" it
+    spelling: str
+
+
+def rank(label: str) -> Rank:
     """Brackets by their first amount, as in `<5k`, `5-10k`, `>30k`; other labels after them, alphabetically."""
-    plain = key(label)
-    amounts = re.findall(r"(\d+(?:\.\d+)?)(lakhs?|k|l|)(?![a-z]{2})", plain.replace(",", "").replace("to", "-"))
+    spelling = key(label)
+    amounts = re.findall(_AMOUNT, spelling.replace(",", "").replace("to", "-"))
     if not amounts:
-        return _LEVELS.get(plain, float("inf")), 0, plain
+        return Rank(_LEVELS.get(spelling, float("inf")), 0, spelling)
     first, unit = amounts[0]
-    if not unit and float(first) < float(amounts[-1][0]):
-        unit = amounts[-1][1]
-    side = bool(re.search(r">|\+|above|over|more", plain)) - bool(re.search("<|≤|below|under|less|up-?to", plain))
-    return float(first) * _UNITS[unit], side, plain
+    last, last_unit = amounts[-1]
+    if not unit and float(first) < float(last):
+        unit = last_unit
+    is_over = bool(re.search(r">|\+|above|over|more", spelling))
+    is_under = bool(re.search("<|≤|below|under|less|up-?to", spelling))
+    return Rank(float(first) * _UNITS[unit], int(is_over) - int(is_under), spelling)
 
 
 def phone_digits(phones: pd.Series) -> pd.Series:

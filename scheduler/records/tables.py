@@ -1,6 +1,6 @@
 """The roster and the service calls, once they are clean. Mothers are rows, sorted by id."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
@@ -22,10 +22,22 @@ class Labels:
 
 
 @dataclass(frozen=True)
-class Roster:
+class Mothers:
+    """What the model and the allocator may know of the roster. It has no names or phones."""
+
     ids: pd.Series
     registered: Array  # day numbers, NEVER where blank
     ends: Array
+    attributes: dict[str, Labels]  # the audited columns
+    features: dict[str, Labels]
+
+    @property
+    def income(self) -> Labels:
+        return self.attributes["income_bracket"]
+
+
+@dataclass(frozen=True)
+class Roster(Mothers):
     exits: Array
     do_not_call: Array
     ruled_out: Array  # by callable_when
@@ -35,9 +47,10 @@ class Roster:
     twin_exits: Array  # the day on which a mother with her number and name left
     contacts: pd.DataFrame
     numbers: Array  # her phone as an integer, or NO_NUMBER
-    attributes: dict[str, Labels]
-    features: dict[str, Labels]
     filled: dict[str, int]  # cells that are not blank, in the columns whose loss would do harm
+
+    def without_contacts(self) -> Mothers:
+        return Mothers(**{field.name: getattr(self, field.name) for field in fields(Mothers)})
 
 
 @dataclass(frozen=True)
@@ -56,8 +69,9 @@ class Attempts(Columns):
 
     @classmethod
     def none(cls) -> Self:
-        numbers, flags = np.empty(0, np.int64), np.empty(0, bool)
-        return cls(numbers, numbers, numbers, numbers, flags, flags, flags, flags, flags)
+        numbers = dict.fromkeys(("mothers", "days", "sheets", "source"), np.empty(0, np.int64))
+        flags = dict.fromkeys(("dialled", "undialled", "reached", "missed", "call_back"), np.empty(0, bool))
+        return cls(**numbers, **flags)
 
 
 @dataclass(frozen=True)

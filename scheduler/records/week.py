@@ -5,14 +5,15 @@ from datetime import date
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from scheduler.records import bits
 from scheduler.records.bits import Array
 from scheduler.records.columns import Columns
 from scheduler.records.days import day_number, week_rng
-from scheduler.records.findings import ModelFindings
+from scheduler.records.findings import AllocationFindings, InputFindings, ModelFindings, RosterProfile
 from scheduler.records.holds import FollowUp
-from scheduler.records.tables import Roster
+from scheduler.records.tables import Mothers
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,11 @@ class Draws(Columns):
     chance: Array  # NaN where staff chose
     mass: Array  # the rows that this one stands for
 
+    @classmethod
+    def none(cls) -> Self:
+        rows = np.empty(0, np.int64)
+        return cls(mothers=rows, ago=rows, listed=np.empty(0, bool), chance=np.empty(0), mass=np.empty(0))
+
 
 @dataclass(frozen=True)
 class Past:
@@ -62,8 +68,16 @@ class Past:
     listed: Array  # [mother]: a mask
     called: Array  # [mother]: the recent weeks in which the last run knew of a service call to her
     draws: Draws
-    roster: dict[str, Any] | None  # the newest list's profile of the roster
-    versions: dict[str, int]  # by week
+    roster: RosterProfile | None  # the newest list's profile of the roster
+    versions: dict[date, int]  # by week
+
+
+@dataclass(frozen=True)
+class CallsMade:
+    """Which mothers really had a service call in the week that is replayed."""
+
+    attempted: Array
+    reached: Array
 
 
 @dataclass(frozen=True)
@@ -71,17 +85,19 @@ class Cohort:
     """Everything known on a week's Monday."""
 
     week: date
-    roster: Roster
+    roster: Mothers
     log: Log
     draws: Draws
     state: Array  # engaged in her last observed week
     enrolled: Array
     eligible: Array
-    reason: Array  # why she is not eligible: an eligibility.Reason
-    follow_up: list[FollowUp]
-    rests_after_call: Array  # [mother]: a mask
-    facts: dict[str, Any] = field(default_factory=dict)  # counts, warnings and fingerprints, as JSON
-    calls_made: Array | None = None  # in a backfill, [attempted, reached][mother] in the week itself
+    reason: Array  # a Reason
+    findings: InputFindings
+    calls_made: CallsMade | None = None  # in a backfill
+
+    @property
+    def enrolled_ids(self) -> pd.Series:
+        return self.roster.ids[self.enrolled].reset_index(drop=True)
 
     @property
     def tenure(self) -> Array:
@@ -128,4 +144,4 @@ class Standard:
 class Allocation:
     chances: Array  # [enrolled mother]
     order: Array  # the listed among the enrolled, first to call first
-    facts: dict[str, Any]
+    findings: AllocationFindings

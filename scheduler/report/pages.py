@@ -9,6 +9,10 @@ from typing import Any
 
 import jinja2
 
+_STEPS = 4
+_LEAST_SPAN = 0.02  # of the highest value, so that a flat line looks flat
+_ROUNDING = 1e-9
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -24,14 +28,15 @@ class Axis:
 
 
 def axis(values: Sequence[float], start: float, end: float) -> Axis:
-    low, high = min(values, default=0), max(values, default=1)
-    span = max(high - low, abs(high) * 0.02) or 1
-    unit = 10 ** math.floor(math.log10(span / 4))
-    step = next(unit * m for m in (1, 2, 5, 10) if span / (unit * m) <= 4.5)
-    first = math.floor(low / step + 1e-9)
-    return Axis(
-        [round(k * step, 12) for k in range(first, max(first + 1, math.ceil(high / step - 1e-9)) + 1)], start, end
-    )
+    """With about _STEPS steps between ticks, each of 1, 2 or 5 times a power of ten."""
+    low = min(values, default=0)
+    high = max(values, default=1)
+    span = max(high - low, abs(high) * _LEAST_SPAN) or 1
+    unit = 10 ** math.floor(math.log10(span / _STEPS))
+    step = next(unit * times for times in (1, 2, 5, 10) if span / (unit * times) <= _STEPS + 0.5)
+    first = math.floor(low / step + _ROUNDING)
+    last = max(first + 1, math.ceil(high / step - _ROUNDING))
+    return Axis([round(tick * step, 12) for tick in range(first, last + 1)], start, end)
 
 
 def _kl(value: float | None) -> str:
@@ -64,5 +69,5 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def page(template: str, **content: Any) -> bytes:
+def page(template: str, **content: object) -> bytes:
     return _environment().get_template(template).render(content).encode()

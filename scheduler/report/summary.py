@@ -1,17 +1,38 @@
 """The counts behind a week's report, as stored in summary.json."""
 
-from typing import Any
-
 import numpy as np
 
 from scheduler import __version__
 from scheduler.config import Settings
 from scheduler.records import bits
 from scheduler.records.bits import Array
-from scheduler.records.tables import UNKNOWN
-from scheduler.records.week import Allocation, Cohort, Forecast, Standard
+from scheduler.records.findings import Audit, Calibration
+from scheduler.records.tables import UNKNOWN, Labels
+from scheduler.records.week import Allocation, Cohort, Forecast, Log, Standard
+from scheduler.report.groups import SMALL
+from scheduler.store.formats import Summary, WeeklyCounts
 
-SMALL = 10  # no figure is shown for this many mothers or fewer
+
+def _weekly_counts(log: Log, groups: Array, size: int) -> WeeklyCounts:
+    members = [np.flatnonzero(groups == group) for group in range(size)]
+
+    def by_week(mask: Array) -> list[list[int]]:
+        of_groups = (mask[rows] for rows in members)
+        return [bits.per_week(masks[masks != 0]).tolist() for masks in of_groups]
+
+    return WeeklyCounts(
+        enrolled=by_week(log.active),
+        observed=by_week(log.observed & log.active),
+        engaged=by_week(log.engaged & log.active),
+        listed=by_week(log.listed),
+        attempted=by_week(log.called),
+        reached=by_week(log.reached),
+    )
+
+
+def _rare(labels: Labels, enrolled: Array) -> list[str]:
+    sizes = np.bincount(labels.codes[enrolled], minlength=len(labels.names))
+    return [name for name, size in zip(labels.names, sizes, strict=True) if 0 < size <= SMALL and name != UNKNOWN]
 
 
 def build(
@@ -20,48 +41,29 @@ def build(
     forecast: Forecast,
     allocation: Allocation,
     income: Standard,
-    audit: dict[str, Any],
+    audit: Audit,
     backfill: bool,
-) -> dict[str, Any]:
-    """Lists by group follow the audit's groups. Lists by week start with the week just ended."""
-    log, size = cohort.log, len(income.labels)
-    groups = income.of_label[cohort.roster.attributes["income_bracket"].codes]
-    members = [np.flatnonzero(groups == g) for g in range(size)]
+) -> Summary:
+    size = len(income.labels)
+    groups = income.of_label[cohort.roster.income.codes]
 
-    def by_week(mask: Array) -> list[list[int]]:
-        return [bits.per_week(own[own != 0]).tolist() for own in (mask[rows] for rows in members)]
+    def by_group(mothers: Array) -> list[int]:
+        return np.bincount(groups[mothers], minlength=size).tolist()
 
-    masks = {
-        "enrolled": log.active,
-        "observed": log.observed & log.active,
-        "engaged": log.engaged & log.active,
-        "listed": log.listed,
-        "attempted": log.called,
-        "reached": log.reached,
-    }
-    unnamed = []
-    for labels in cohort.roster.attributes.values():
-        sizes = np.bincount(labels.codes[cohort.enrolled], minlength=len(labels.names))
-        unnamed.append(
-            [name for name, n in zip(labels.names, sizes, strict=True) if 0 < n <= SMALL and name != UNKNOWN]
-        )
-    calibration = {k: np.bincount(income.of_label, x, size).tolist() for k, x in forecast.findings.calibration}
+    by_label = forecast.findings.calibration
+    calibration = Calibration(**{name: np.bincount(income.of_label, sums, size).tolist() for name, sums in by_label})
     made = cohort.calls_made
-    return {
-        "week": str(cohort.week),
-        "backfill": backfill,
-        "product_version": __version__,
-        "settings": settings.deciding(),
-        **{name: cohort.facts[name] for name in ("reasons", "warnings", "roster", "fingerprints")},
-        **{name: cohort.facts[name] for name in ("earlier_lists", "missing_lists", "hold_files")},
-        "follow_up": len(cohort.follow_up),
-        "corrected": 0,
-        "audit": audit,
-        "unnamed": unnamed,
-        "allocation": allocation.facts,
-        "model": forecast.findings.model_dump() | {"calibration": calibration},
-        "weeks": {name: by_week(mask) for name, mask in masks.items()},
-        "outcomes_noted": bool((log.reached | log.missed).any()),
-        "calls_made": None if made is None else [np.bincount(groups[rows], minlength=size).tolist() for rows in made],
-        "withdrawn": 0,
-    }
+    return Summary(
+        **dict(cohort.findings),
+        week=cohort.week,
+        backfill=backfill,
+        product_version=__version__,
+        settings=settings.deciding(),
+        audit=audit,
+        unnamed=[_rare(labels, cohort.enrolled) for labels in cohort.roster.attributes.values()],
+        allocation=allocation.findings,
+        model=forecast.findings.model_copy(update={"calibration": calibration}),
+        weeks=_weekly_counts(cohort.log, groups, size),
+        outcomes_noted=bool((cohort.log.reached | cohort.log.missed).any()),
+        calls_made=(by_group(made.attempted), by_group(made.reached)) if made else None,
+    )

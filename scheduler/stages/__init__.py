@@ -1,5 +1,8 @@
-"""Extract, predict, allocate, audit, publish: what the command line and the DAG both call."""
+"""What changes OUT: the five stages of a week, a backfill, a recheck and a reinstatement. Start with steps.py."""
 
-from scheduler.stages.steps import STAGES, Run, abandon, backfill, complete, read
+from scheduler.stages.decision import Action
+from scheduler.stages.replays import backfill
+from scheduler.stages.run import Result, Run
+from scheduler.stages.steps import STAGES, complete, perform, perform_stage
 
-__all__ = ["STAGES", "Run", "abandon", "backfill", "complete", "read"]
+__all__ = ["STAGES", "Action", "Result", "Run", "backfill", "complete", "perform", "perform_stage"]

@@ -1,50 +1,56 @@
-"""A week's files, from what the stages found."""
+"""Fills a week's files from what the stages found. store/formats.py describes each."""
 
-from datetime import date
-from typing import Any
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
 
-from scheduler.cohort.eligibility import Reason
-from scheduler.config import Settings
+from scheduler.cohort.eligibility import Standing
+from scheduler.cohort.people import People
+from scheduler.records import bits
+from scheduler.records.days import NEVER
 from scheduler.records.holds import FollowUp
+from scheduler.records.ids import find
+from scheduler.records.reasons import Reason
 from scheduler.records.week import Allocation, Cohort, Forecast
 from scheduler.report import weekly
-from scheduler.store import history, sheet
-from scheduler.store.versions import Files, to_json
+from scheduler.stages.run import Run
+from scheduler.store import formats, sheet
+from scheduler.store.formats import Files, Provenance, Summary, encoded
+from scheduler.store.history import ever_listed
+from scheduler.store.versions import Version
+
+UNLISTED_KEPT = 10  # in draw.parquet, for each mother listed
 
 
-def verdict_files(summary: dict[str, Any]) -> Files:
-    """What a held week has, too."""
-    return {
-        "report.html": weekly.render(summary),
-        "audit.json": to_json(summary["audit"]),
-        "summary.json": to_json(summary),
-    }
+def verdict_files(summary: Summary) -> Files:
+    report = {formats.REPORT: weekly.render(summary)}
+    return report | encoded(formats.AUDIT, summary.audit) | encoded(formats.SUMMARY, summary)
 
 
-def follow_up_file(follow_up: list[FollowUp]) -> bytes:
+def follow_up_file(follow_up: list[FollowUp]) -> Files:
     rows = [(entry.user_id, entry.reason) for entry in follow_up]
-    return sheet.to_csv(pd.DataFrame(rows, columns=["user_id", "reason"], dtype="str"))
+    return encoded(formats.FOLLOW_UP, pd.DataFrame(rows, columns=formats.FOLLOW_UP.columns, dtype="str"))
 
 
-def list_files(frame: pd.DataFrame, week: date, live: bool) -> Files:
-    return {"call_list.csv": sheet.to_csv(frame)} | ({"call_list.xlsx": sheet.to_xlsx(frame, week)} if live else {})
+def held_files(summary: Summary, standing: Standing) -> Files:
+    """Of a week that the audit holds."""
+    return verdict_files(summary) | (follow_up_file(standing.follow_up) if standing.follow_up else {})
 
 
-def week_files(
-    settings: Settings, cohort: Cohort, forecast: Forecast, allocation: Allocation, live: bool, replaced: pd.Series
-) -> Files:
-    """`replaced` are the ids on the version of the list that this one replaces."""
-    rows = np.flatnonzero(cohort.enrolled)
-    rank = np.zeros(len(rows), np.int32)
+def list_files(call_list: pd.DataFrame, week: date) -> Files:
+    return encoded(formats.CALL_LIST, call_list) | {formats.WORKBOOK: sheet.to_xlsx(call_list, week)}
+
+
+def _scores(cohort: Cohort, forecast: Forecast, allocation: Allocation) -> pd.DataFrame:
+    rank = np.zeros(len(forecast.index), np.int32)
     rank[allocation.order] = np.arange(1, len(allocation.order) + 1)
-    scores = pd.DataFrame(
+    reasons = pd.Index([reason.text for reason in Reason])
+    return pd.DataFrame(
         {
-            "user_id": cohort.roster.ids.iloc[rows].reset_index(drop=True),
-            "eligible": cohort.eligible[rows],
-            "state": cohort.state[rows].astype(np.int8),
+            "user_id": cohort.enrolled_ids,
+            "eligible": cohort.eligible[cohort.enrolled],
+            "state": cohort.state[cohort.enrolled].astype(np.int8),
             "p_engage_no_call": forecast.no_call,
             "p_engage_call": forecast.call,
             "index": forecast.index,
@@ -52,17 +58,77 @@ def week_files(
             "selected": rank > 0,
             "drawn": rank > 0,  # stays as it is when a recheck changes `selected`
             "rank": rank,
-            "reason": pd.Categorical.from_codes(cohort.reason[rows], pd.Index([reason.text for reason in Reason])),
+            "reason": pd.Categorical.from_codes(cohort.reason[cohort.enrolled], reasons),
         },
         copy=False,
     )
-    draw = history.draw_record(scores, cohort.roster.registered[rows], cohort.rng(settings.seed, "record"))
-    called = history.called_record(cohort.roster.ids, cohort.rests_after_call, cohort.week, settings.rest_weeks)
+
+
+def _draw(scores: pd.DataFrame, cohort: Cohort, rng: np.random.Generator) -> pd.DataFrame:
+    """The listed and a weighted sample of the others, so that later weeks need not read every score."""
+    chance = scores["probability"].to_numpy()
+    listed = scores["selected"].to_numpy()
+    # Half of the sample follows the chances, and half is even.
+    even_chance = listed.sum() / scores["eligible"].sum()
+    rate = np.where(listed, 1, UNLISTED_KEPT / 2 * (chance + even_chance)).clip(0, 1)
+    kept = scores["eligible"].to_numpy() & (rng.random(len(rate)) < rate)
+    return pd.DataFrame(
+        {
+            "user_id": scores["user_id"][kept],
+            "listed": listed[kept],
+            "chance": chance[kept],
+            "mass": 1 / rate[kept],
+            "registered": cohort.roster.registered[cohort.enrolled][kept],
+        }
+    )
+
+
+def with_undrawn(draw: pd.DataFrame, ids: pd.Series) -> pd.DataFrame:
+    """Adds mothers who were on some version of the list without this draw. They rest, but no estimate counts them."""
+    others = ids[~ids.isin(draw["user_id"][draw["listed"]])]
+    undrawn = pd.DataFrame({"user_id": others, "listed": True, "chance": 0.0, "mass": 0.0, "registered": NEVER})
+    return pd.concat([draw, undrawn])
+
+
+def _called(people: People, week: date) -> pd.DataFrame:
+    """The service calls after which mothers are still resting, in case their rows vanish from the inputs."""
+    called = people.standing(week).contact.rests_after_call
+    rest_weeks = people.settings.rest_weeks
+    resting = np.flatnonzero(bits.in_last(called, rest_weeks))
+    mothers, ago = np.nonzero(bits.unpack(called[resting], rest_weeks))
+    weeks = pd.Series([week - timedelta(weeks=back + 1) for back in ago.tolist()], dtype=object)
+    return pd.DataFrame({"user_id": people.roster.ids.iloc[resting[mothers]].array, "week": weeks})
+
+
+def week_files(run: Run, people: People, replaced: Version | None) -> Files:
+    cohort = run.get(Cohort)
+    forecast = run.get(Forecast)
+    allocation = run.get(Allocation)
+    scores = _scores(cohort, forecast, allocation)
+    draw = _draw(scores, cohort, cohort.rng(run.settings.seed, "record"))
+    if replaced:
+        draw = with_undrawn(draw, ever_listed(replaced))
+    call_list = sheet.call_list(people.roster, find(people.roster.ids, scores["user_id"].iloc[allocation.order]))
+    if run.backfill:  # nobody dials it
+        lists = encoded(formats.CALL_LIST, call_list[list(formats.CALL_LIST.columns)])
+    else:
+        lists = list_files(call_list, run.week)
     return {
-        "scores.parquet": history.to_parquet(scores),
-        "draw.parquet": history.to_parquet(history.with_extras(draw, replaced)),
-        "called.parquet": history.to_parquet(called),
-        "follow_up.csv": follow_up_file(cohort.follow_up),
-        "model.safetensors": forecast.model,
-        **list_files(sheet.call_list(cohort.roster, rows[allocation.order], contacts=live), cohort.week, live),
+        **verdict_files(run.get(Summary)),
+        **encoded(formats.SCORES, scores),
+        **encoded(formats.DRAW, draw),
+        **encoded(formats.CALLED, _called(people, run.week)),
+        **follow_up_file(people.standing(run.week).follow_up),
+        formats.MODEL: forecast.model,
+        **lists,
     }
+
+
+def provenance(run: Run, summary: Summary) -> Provenance:
+    return Provenance(
+        week=run.week,
+        backfill=run.backfill,
+        settings=run.settings.public(),
+        inputs=summary.fingerprints,
+        learner=summary.model.learner,
+    )

@@ -8,27 +8,21 @@ from scheduler.errors import InputError
 from scheduler.records.days import monday
 from scheduler.store import versions
 from scheduler.store.folder import Folder
-from scheduler.store.versions import BACKFILL, LIVE, Week
+from scheduler.store.versions import Kind, Week, archive_name, stored_weeks
+from scheduler.stages.run import WORK
 
-WORK = ".work"
 SET_ASIDE = "set-aside"
 ABANDONED_AFTER = timedelta(days=7)  # a run that has stored no stage for this long will not be resumed
-
-
-def refuse_future(week: date, settings: Settings) -> None:
-    if week > settings.today():
-        raise InputError(
-            f"the week of {week} has not begun in {settings.timezone}, so its list would be stale before it was dialled"
-        )
 
 
 def _was_made_early(week: Week, day: date, settings: Settings) -> bool:
     """Format 1 could hold a list for a week that had not begun. Once it has, only the file's age shows that."""
     if day > settings.today():
         return True
-    if day != monday(settings.today()) or not week.version() or week.manifest()["format_version"] > 1:
+    version = week.newest() if day == monday(settings.today()) else None
+    if not version or version.manifest.format_version > 1:
         return False
-    made = week.folder.modified(f"version-{week.version()}.zip")
+    made = week.folder.modified(archive_name(version.number))
     return made is not None and made.astimezone(ZoneInfo(settings.timezone)).date() < day
 
 
@@ -46,10 +40,10 @@ def _is_abandoned(work: Folder, name: str) -> bool:
 
 
 def tidy(settings: Settings) -> None:
-    out = Folder.at(settings.out, settings)
+    out = Folder.out(settings)
     out.remove_drafts()
-    for kind in (LIVE, BACKFILL):
-        for day in versions.stored_weeks(settings, kind):
+    for kind in (Kind.LIVE, Kind.BACKFILL):
+        for day in stored_weeks(settings, kind):
             if _was_made_early(Week.at(settings, kind, day), day, settings):
                 _set_aside(out, f"{kind}/{day}")
     work = out / WORK

@@ -39,6 +39,10 @@ class Folder:
             ) from None
         return cls(fs, path.rstrip("/"), redact(location).rstrip("/"))
 
+    @classmethod
+    def out(cls, settings: Settings) -> Self:
+        return cls.at(settings.out, settings)
+
     def __str__(self) -> str:
         return self.shown
 
@@ -64,7 +68,11 @@ class Folder:
 
     def walk(self, name: str) -> Iterator[str]:
         for entry in (self / name).list():
-            yield from self.walk(f"{name}/{entry}") if self.is_folder(f"{name}/{entry}") else [f"{name}/{entry}"]
+            path = f"{name}/{entry}"
+            if self.is_folder(path):
+                yield from self.walk(path)
+            else:
+                yield path
 
     def is_folder(self, name: str) -> bool:
         with self.reaching():

@@ -1,61 +1,107 @@
-"""The output folder, and publishing that survives a crash or a race.
+"""A week's folder, and publishing that survives a crash or a race.
 
 A week is claimed by one create-only write: `version-N.zip`, which holds all of its files. Any run may then
 copy the newest version into place, manifest last. So there is one winner, and no lock to wait out.
 """
 
-import hashlib
 import io
-import json
 import re
 import zipfile
-import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from typing import Any, Self
+from enum import StrEnum
+from functools import cached_property
+from typing import Self
+
+from pydantic import ValidationError
 
 from scheduler import __version__
 from scheduler.config import Settings
-from scheduler.errors import FaircallError, InputError
+from scheduler.errors import FaircallError
+from scheduler.store import archive, formats
 from scheduler.store.folder import Folder
+from scheduler.store.formats import CALL_LIST, MANIFEST, WORKBOOK, Content, Files, Manifest, Provenance, StoredFile, sha256
 
-FORMAT = 2
-MANIFEST = "manifest.json"
-LIVE, BACKFILL, EVALUATION = "weeks", "backfill", "evaluation"
-Files = dict[str, bytes]
-# zipfile raises the last two for a garbled compression method or encryption flag.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, NotImplementedError, RuntimeError)
+EDITED = "edited-"  # starts the name under which a list that someone typed into is kept
+_LISTS = (CALL_LIST.name, WORKBOOK)
 
 
-def to_json(content: Any) -> bytes:
-    return json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False).encode() + b"\n"
+class Kind(StrEnum):
+    """The folders of OUT that have one folder a week."""
+
+    LIVE = "weeks"
+    BACKFILL = "backfill"
+    EVALUATION = "evaluation"
 
 
-def sha256(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
+def archive_name(number: int) -> str:
+    return f"version-{number}.zip"
 
 
-def check_format(stored: int, folder: Folder) -> None:
-    if stored > FORMAT:
-        raise InputError(f"{folder}: stored in format {stored}, by a newer Faircall; upgrade this one")
-
-
-def pack(files: Files) -> bytes:
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name, data in files.items():
-            archive.writestr(zipfile.ZipInfo(name), data)
-    return buffer.getvalue()
-
-
-def stored_weeks(settings: Settings, kind: str) -> list[date]:
+def stored_weeks(settings: Settings, kind: Kind) -> list[date]:
     """The weeks that have a folder, published or not."""
     found = []
-    for name in (Folder.at(settings.out, settings) / kind).list():
+    for name in (Folder.out(settings) / kind).list():
         with suppress(ValueError):
-            found += [day for day in [date.fromisoformat(name)] if str(day) == name]
+            if str(day := date.fromisoformat(name)) == name:
+                found.append(day)
     return found
+
+
+@dataclass(frozen=True)
+class Version:
+    """One version of a week. Each of its files is read from whichever copy is sound."""
+
+    folder: Folder
+    number: int
+
+    def archived(self, name: str) -> bytes | None:
+        return archive.member(self.folder, archive_name(self.number), name)
+
+    def _damaged(self, name: str) -> FaircallError:
+        return FaircallError(
+            f"{self.folder}/{name} and its copy in {archive_name(self.number)} are damaged or missing; "
+            "restore either from a backup"
+        )
+
+    @cached_property
+    def manifest_bytes(self) -> bytes:
+        return self.archived(MANIFEST.name) or self.folder.read(MANIFEST.name) or b""
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        with suppress(ValidationError):
+            formats.refuse_newer_format(self.manifest_bytes, self.folder)
+            manifest = MANIFEST.decode(self.manifest_bytes)
+            if manifest.version == self.number:
+                return manifest
+        raise self._damaged(MANIFEST.name)
+
+    def has(self, name: str) -> bool:
+        return name in self.manifest.files
+
+    def is_sound(self, name: str, data: bytes) -> bool:
+        return sha256(data) == self.manifest.files.get(name)
+
+    def read(self, name: str) -> bytes:
+        for fetch in (self.folder.read, self.archived):
+            data = fetch(name)
+            if data is not None and self.is_sound(name, data):
+                return data
+        raise self._damaged(name)
+
+    def get(self, file: StoredFile[Content]) -> Content:
+        return file.decode(self.read(file.name))
+
+    @property
+    def is_installed(self) -> bool:
+        return self.folder.read(MANIFEST.name) == self.manifest_bytes
+
+    def hashes_if_kept(self) -> dict[str, str]:
+        """Of its files, or of none if its archive has been removed."""
+        data = self.archived(MANIFEST.name)
+        return MANIFEST.decode(data).files if data else {}
 
 
 @dataclass(frozen=True)
@@ -63,111 +109,81 @@ class Week:
     folder: Folder
 
     @classmethod
-    def at(cls, settings: Settings, kind: str, monday: date) -> Self:
-        return cls(Folder.at(settings.out, settings) / kind / str(monday))
+    def at(cls, settings: Settings, kind: Kind, monday: date) -> Self:
+        return cls(Folder.out(settings) / kind / str(monday))
 
-    def version(self) -> int:
-        """The newest version, or 0 if the week is not claimed."""
+    def newest(self) -> Version | None:
+        """None if the week is not claimed."""
         names = self.folder.list()
         numbers = [int(found[1]) for name in names if (found := re.fullmatch(r"version-(\d+)\.zip", name))]
-        if numbers or MANIFEST not in names:
-            return max(numbers, default=0)
-        with suppress(*_DAMAGE, TypeError):  # the archives were removed, but the week stands
-            return int(json.loads(self.folder.read(MANIFEST) or b"")["version"])
-        return 1
+        if numbers:
+            return Version(self.folder, max(numbers))
+        if MANIFEST.name not in names:
+            return None
+        with suppress(ValidationError):  # the archives were removed, but the week stands
+            return Version(self.folder, MANIFEST.decode(self.folder.read(MANIFEST.name) or b"").version)
+        return Version(self.folder, 1)
 
-    def archived(self, name: str, version: int) -> bytes | None:
-        with (
-            self.folder.reaching(),
-            suppress(*_DAMAGE, FileNotFoundError),
-            self.folder.open(f"version-{version}.zip") as stream,
-        ):
-            try:
-                return zipfile.ZipFile(stream).read(name)
-            except OSError as error:
-                if error.errno != 22:  # a damaged directory makes zipfile seek before the start
-                    raise
-        return None
-
-    def _damaged(self, name: str, version: int) -> FaircallError:
-        return FaircallError(
-            f"{self.folder}/{name} and its copy in version-{version}.zip are damaged or missing; "
-            "restore either from a backup"
+    def publish(self, files: Files, provenance: Provenance, number: int) -> bool:
+        """Claims a version, and installs the newest one. False if another run had claimed it."""
+        manifest = Manifest(
+            **{name: getattr(provenance, name) for name in Provenance.model_fields},
+            format_version=formats.FORMAT,
+            product_version=__version__,
+            version=number,
+            files={name: sha256(data) for name, data in files.items()},
         )
-
-    def manifest(self, version: int | None = None) -> dict[str, Any]:
-        version = version or self.version()
-        try:
-            manifest = json.loads(self.archived(MANIFEST, version) or self.folder.read(MANIFEST) or b"")
-            stored, current = int(manifest["format_version"]), manifest["version"] == version
-        except (*_DAMAGE, TypeError):
-            raise self._damaged(MANIFEST, version) from None
-        check_format(stored, self.folder)
-        if not current:
-            raise self._damaged(MANIFEST, version)
-        return manifest
-
-    def read(self, name: str, version: int | None = None) -> bytes:
-        """A file of the week, from whichever copy is sound."""
-        version = version or self.version()
-        expected = self.manifest(version)["files"].get(name)
-        for fetch in (lambda: self.folder.read(name), lambda: self.archived(name, version)):
-            if (data := fetch()) is not None and sha256(data) == expected:
-                return data
-        raise self._damaged(name, version)
-
-    def publish(self, files: Files, details: dict[str, Any], version: int) -> bool:
-        """Claims `version` and installs the newest one. False if another run had claimed it."""
-        manifest = {
-            "format_version": FORMAT,
-            "product_version": __version__,
-            **details,
-            "version": version,
-            "files": {name: sha256(data) for name, data in files.items()},
-        }
-        won = self.folder.write(f"version-{version}.zip", pack(files | {MANIFEST: to_json(manifest)}), create_only=True)
+        packed = archive.pack(files | formats.encoded(MANIFEST, manifest))
+        won = self.folder.write(archive_name(number), packed, create_only=True)
         self.install()
         return won
 
-    def install(self) -> bool:
-        """Makes the folder hold the newest version. False if it did already; it is then only repaired."""
-        installed, changed = 0, False
-        while (version := self.version()) != installed:
-            manifest = self.manifest(version)
-            whole = self.folder.read(MANIFEST) == to_json(manifest)
-            earlier = [self._files_of(v) for v in range(1, version)] if not whole else []
-            if not whole:
-                self.folder.remove(MANIFEST)
-            # The list comes last but for the manifest, so that callers never see one without its audit.
-            for name in sorted(manifest["files"], key=lambda name: name.startswith("call_list")):
-                hashes = [files.get(name) for files in (manifest["files"], *earlier)]
-                self._restore(name, version, hashes, stands=whole or (bool(earlier) and hashes[0] == hashes[-1]))
-            for name in {name for files in earlier for name in files} - set(manifest["files"]):
-                self.folder.remove(name)
-            if not whole:
-                self.folder.write(MANIFEST, to_json(manifest))
-            installed = version
-            changed |= not whole
-        return changed
+    def install(self) -> None:
+        """Makes the folder hold the newest version, looking again in case another run claims one meanwhile."""
+        done = None
+        while (version := self.newest()) != done:
+            assert version  # a claim is never withdrawn
+            if version.is_installed:
+                for name in version.manifest.files:
+                    self._put_in_place(version, name, earlier=[], still_current=True)
+            else:
+                self._switch_to(version)
+            done = version
 
-    def _files_of(self, version: int) -> dict[str, str]:
-        return json.loads(self.archived(MANIFEST, version) or b'{"files": {}}')["files"]
+    def _switch_to(self, version: Version) -> None:
+        files = version.manifest.files
+        earlier = [Version(self.folder, number).hashes_if_kept() for number in range(1, version.number)]
+        self.folder.remove(MANIFEST.name)
+        # The list comes last but for the manifest, so that callers never see one without its audit.
+        for name in sorted(files, key=lambda name: name in _LISTS):
+            hashes = [hashes.get(name) for hashes in earlier]
+            self._put_in_place(version, name, hashes, still_current=hashes[-1:] == [files[name]])
+        for name in {name for hashes in earlier for name in hashes} - set(files):
+            self.folder.remove(name)
+        self.folder.write(MANIFEST.name, version.manifest_bytes)
 
-    def _restore(self, name: str, version: int, hashes: list[str | None], stands: bool) -> None:
+    def _put_in_place(self, version: Version, name: str, earlier: list[str | None], still_current: bool) -> None:
+        """`earlier` are the file's hashes in earlier versions. What callers typed straight into a list is never lost."""
         found = self.folder.read(name)
-        if found and sha256(found) == hashes[0]:
+        if found and version.is_sound(name, found):
             return
-        if found and name.startswith("call_list") and sha256(found) not in hashes:
-            # Callers may have typed their outcomes straight into it.
-            if stands and zipfile.is_zipfile(io.BytesIO(found)):
+        if found and name in _LISTS and sha256(found) not in earlier:
+            if still_current and zipfile.is_zipfile(io.BytesIO(found)):
                 return
-            self.folder.write(f"edited-{sha256(found)[:8]}-{name}", found)
-        self.folder.write(name, self.read(name, version))
+            self.folder.write(f"{EDITED}{sha256(found)[:8]}-{name}", found)
+        self.folder.write(name, version.read(name))
 
-    def hold(self, files: Files) -> Folder:
-        """Stores a held week's report: in the week's folder or, if a list is published there, below it."""
-        folder = self.folder / "held" if self.version() else self.folder
+    def store_held(self, files: Files) -> Folder:
+        """Stores the report of a week that the audit holds: in its folder or, if a list is published there, below it."""
+        folder = self.folder / "held" if self.newest() else self.folder
         for name, data in files.items():
             folder.write(name, data)
         self.install()  # another run may have published meanwhile
         return folder
+
+
+def published(settings: Settings) -> dict[date, Version]:
+    """The newest version of every week that has begun and has a list, oldest first."""
+    begun = [day for day in stored_weeks(settings, Kind.LIVE) if day <= settings.today()]
+    newest = {day: Week.at(settings, Kind.LIVE, day).newest() for day in begun}
+    return {day: version for day, version in newest.items() if version}

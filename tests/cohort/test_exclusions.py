@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from scheduler.cohort.eligibility import Reason
+from scheduler.records.reasons import Reason
 from tests.helpers import WEEK, weeks_on
 
 
@@ -88,7 +88,7 @@ def test_an_opt_out_may_be_a_date(begun, free, cell):
 )
 def test_doubt_about_one_row_holds_her_alone(begun, free, cells):
     begun.edit(free[0], **cells)
-    assert barred(begun, free) == {free[0]} and [entry.user_id for entry in begun.cohort().follow_up] == [free[0]]
+    assert barred(begun, free) == {free[0]} and [entry.user_id for entry in begun.to_follow_up()] == [free[0]]
 
 
 def test_a_column_of_unclear_opt_outs_stops_the_run(begun, free):
@@ -105,7 +105,7 @@ def test_an_opt_out_covers_her_number_under_any_id(begun, free, cells):
     begun.configure('callable_when.consent = "yes"').edit(free[0], phone="+91 98200 11111", **cells)
     begun.edit(free[1], phone="09820011111")
     assert barred(begun, free) == set(free[:2])
-    assert [entry.user_id for entry in begun.cohort().follow_up] == [free[1]]
+    assert [entry.user_id for entry in begun.to_follow_up()] == [free[1]]
 
 
 @pytest.mark.parametrize("cells", [{"exit_date": "2026-05-20"}, {"status": "Stillbirth"}])

@@ -31,7 +31,7 @@ def test_a_gap_in_the_last_week_stops_unless_accepted(site, clean, fault):
     assert fault in message and "2026-05-25" in message and "--accept-feed-gap" in message
     cohort, truth = site.cohort(accept_feed_gap=True), clean.cohort()
     unseen = cohort.log.observed & 1 == 0
-    assert unseen[cohort.enrolled].any() and fault in cohort.facts["warnings"][0]
+    assert unseen[cohort.enrolled].any() and fault in cohort.findings.warnings[0]
     assert (cohort.state == np.where(unseen, truth.log.rewind(slice(None), 1).state, truth.state)).all()
 
 
@@ -45,7 +45,7 @@ PAST = [(f, "unknown") for f in FAULTS] + [
 def test_a_past_outage_is_unobserved_not_disengaged(site, clean, fault, silent_week):
     cohort, truth = spoil(site, 3, FAULTS[fault]).cohort(silent_week=silent_week), clean.cohort()
     disengaged = bits.at(cohort.log.observed & ~cohort.log.engaged, 3)
-    assert not (disengaged & bits.at(truth.log.engaged, 3)).any() and "2026-05-04" in cohort.facts["warnings"][0]
+    assert not (disengaged & bits.at(truth.log.engaged, 3)).any() and "2026-05-04" in cohort.findings.warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_past_outage_is_unobserved_not_disengaged(site, clean, fault, silent_w
     ids=["holiday", "other days"],
 )
 def test_an_unusual_week_runs(site, change):
-    assert spoil(site, 0, change).cohort().facts["warnings"] == []
+    assert spoil(site, 0, change).cohort().findings.warnings == []
 
 
 def test_ids_that_stop_matching(site):
@@ -86,7 +86,7 @@ def test_a_sudden_change_in_the_roster_stops_unless_accepted(site, change, messa
         beneficiaries=roster, **{n: site.tables[n].merge(roster[["user_id"]]) for n in ("calls", "interventions")}
     )
     assert message in site.refusal()
-    assert message in " ".join(site.cohort(WEEK, accept_roster_change=True).facts["warnings"])
+    assert message in " ".join(site.cohort(WEEK, accept_roster_change=True).findings.warnings)
 
 
 def test_a_few_new_income_labels_are_reported(site):

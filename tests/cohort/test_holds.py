@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from openpyxl.comments import Comment
 
-from scheduler.cohort.eligibility import Reason
+from scheduler.records.reasons import Reason
 from tests.helpers import WEEK, assert_whole, snapshot, weeks_on
 
 LAST = weeks_on(-1)
@@ -61,7 +61,7 @@ def test_it_holds_her_alone_and_says_why(begun, cells, why):
     her = returned(begun, **cells)
     cohort = begun.cohort()
     assert set(cohort.roster.ids[cohort.reason == Reason.HELD]) == {her}
-    ((user_id, reason),) = [(entry.user_id, entry.reason) for entry in cohort.follow_up]
+    ((user_id, reason),) = [(entry.user_id, entry.reason) for entry in begun.to_follow_up()]
     assert user_id == her and why in reason and "sheet.csv, row 2" in reason
 
 
@@ -195,7 +195,7 @@ def test_a_hold_reaches_her_other_ids(begun):
 
 def test_a_mistyped_id_holds_by_the_sheets_phone(begun):
     her = returned(begun, outcome="opted out", user_id="77")
-    assert held(begun) == {her} and "not on the roster" in begun.cohort().follow_up[-1].reason
+    assert held(begun) == {her} and "not on the roster" in begun.to_follow_up()[-1].reason
 
 
 def test_a_second_pregnancy_ends_a_loss_but_not_an_opt_out(begun):

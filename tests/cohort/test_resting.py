@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from scheduler.cohort.eligibility import Reason
+from scheduler.records.reasons import Reason
 from scheduler.config import load
 from scheduler.records.days import date_of, day_number
 from scheduler.sources.sheet_dates import sheet_days

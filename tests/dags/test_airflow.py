@@ -125,6 +125,7 @@ def live(tmp_path_factory, alerts):
     )
     with deployed(tmp_path_factory.mktemp("live"), AIRFLOW_CONN_FAIRCALL_ALERTS=hook) as (airflow, _):
         assert airflow.finished("run_type = 'scheduled'") == {"success"}
+        airflow.scheduled_list = airflow.site.listed(NOW)  # a test may replace it
         yield airflow
 
 
@@ -149,7 +150,7 @@ def test_parsing_the_dag_imports_nothing_heavy(tmp_path):
 def test_a_scheduled_run_publishes_this_week_as_an_asset(live, tmp_path):
     ((event,),) = live.sql("SELECT extra FROM asset_event WHERE source_run_id LIKE 'scheduled%'")
     assert event["week"] == str(NOW)
-    assert Site(tmp_path, live.site.tables).run(week=NOW) == live.site.listed(NOW)
+    assert Site(tmp_path, live.site.tables).run(week=NOW) == live.scheduled_list
 
 
 def test_a_manual_run_with_no_logical_date(live):
@@ -176,6 +177,7 @@ def test_bad_input_and_a_held_week_alert_without_a_retry(live, alerts, task, con
         (task, 1)
     ]
     assert servers.wait_for(lambda: [text for text in alerts.texts if cause in text], what="the alert")
+    assert not list(live.site.out.glob(".work/*replay*"))
 
 
 def test_no_secret_or_mother_is_in_a_log_or_xcom(live):

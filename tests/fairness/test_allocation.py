@@ -17,7 +17,7 @@ from scheduler.fairness.standard import standards
 from scheduler.records.tables import Labels
 
 
-def attempt(income, index, eligible=None, school=None, state=None, **options):
+def made_up(income, eligible=None, school=None, state=None, **options):
     n = len(income)
     eligible = np.ones(n, bool) if eligible is None else eligible
     columns = {"income_bracket": income} | ({} if school is None else {"school": school})
@@ -29,9 +29,14 @@ def attempt(income, index, eligible=None, school=None, state=None, **options):
         state=np.zeros(n, bool) if state is None else state,
         rng=lambda seed, _: np.random.default_rng(seed),
     )
-    chosen = load(data="unused", **options)
+    return load(data="unused", **options), cohort
+
+
+def attempt(income, index, eligible=None, **options):
+    chosen, cohort = made_up(income, eligible, **options)
+    eligible = cohort.eligible
     found = allocate(chosen, cohort, SimpleNamespace(index=index, findings=SimpleNamespace(past_calls=10**6)))
-    return found, audit(standards(chosen, cohort, index), eligible, found.order)
+    return found, audit(standards(chosen, cohort, index), eligible, found.order).model_dump()
 
 
 def skewed(n=3000, seed=0):
@@ -76,7 +81,7 @@ def test_exactly_k_eligible_and_passes_whenever_any_list_can(seed, n, budget, th
     assert eligible[found.order].all() and not found.chances[~eligible].any()
     assert found.chances.sum() == pytest.approx(len(found.order)) and found.chances.max() <= 1 + 1e-12
     assert verdict["passed"] == can_pass(verdict)
-    assert (found.facts["remedy"] is None) == verdict["passed"]
+    assert (found.findings.remedy is None) == verdict["passed"]
 
 
 @settings(max_examples=40)
@@ -107,7 +112,7 @@ def test_spends_the_threshold_and_no_more():
     income, index = skewed()
     results = [attempt(income, index, budget=300, kl_threshold=t, min_share=0) for t in (0.001, 0.05, 50)]
     assert 0.04 < results[1][1]["kl"] <= 0.05
-    weights, values = ([found.facts[name] for found, _ in results] for name in ("fairness", "value"))
+    weights, values = ([getattr(found.findings, name) for found, _ in results] for name in ("fairness", "value"))
     assert weights[0] > weights[1] > weights[2] == [0] and values == sorted(values)
 
 
@@ -124,7 +129,7 @@ def test_the_remedy_for_a_held_week_works():
     income, index = skewed()
     found, verdict = attempt(income, index, budget=13, kl_threshold=0.001)
     assert not verdict["passed"]
-    threshold, budget = re.search(r"kl_threshold = ([\d.]+\d).*budget = (\d+)", found.facts["remedy"]).groups()
+    threshold, budget = re.search(r"kl_threshold = ([\d.]+\d).*budget = (\d+)", found.findings.remedy).groups()
     assert attempt(income, index, budget=13, kl_threshold=float(threshold))[1]["passed"]
     assert attempt(income, index, budget=int(budget), kl_threshold=0.001)[1]["passed"]
 
@@ -161,3 +166,20 @@ def test_the_last_rank_does_not_give_away_a_group(budget):
     income, index = skewed()
     lasts = {income[attempt(income, index, budget=budget, seed=seed)[0].order[-1]] for seed in range(15)}
     assert len(lasts) >= 3
+
+
+def test_the_audit_of_pooled_groups_against_a_recount():
+    income, index = skewed()
+    income[:20], income[20:45], income[45:47] = 4, 5, 6  # each is owed under one call of 100, but together over one
+    found, verdict = attempt(income, index, budget=100)
+    pooled = np.minimum(income, 4)
+    enrolled, listed = np.bincount(pooled), np.bincount(pooled[found.order])
+    assert [group["members"] for group in verdict["groups"]] == [["g0"], ["g1"], ["g2"], ["g3"], ["g4", "g5", "g6"]]
+    assert [group["enrolled"] for group in verdict["groups"]] == enrolled.tolist()
+    assert [group["floor"] for group in verdict["groups"]] == (80 * enrolled // 3000).tolist()
+    assert calls(verdict).tolist() == listed.tolist() and verdict["kl"] == pytest.approx(entropy(enrolled, listed))
+
+    spare = np.setdiff1d(np.flatnonzero(income == 0), found.order)
+    without_the_pool = np.append(found.order[pooled[found.order] < 4], spare[: listed[4]])
+    failed = audit(standards(*made_up(income, budget=100), index), np.ones(3000, bool), without_the_pool)
+    assert not failed.passed and failed.kl is None

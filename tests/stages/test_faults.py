@@ -15,7 +15,8 @@ import pytest
 from scheduler import stages
 from scheduler.config import load
 from scheduler.errors import InputError
-from scheduler.store.versions import LIVE, Week
+from scheduler.store.versions import Kind, Week
+from scheduler.store.formats import Provenance
 from tests.helpers import WEEK, assert_whole, faircall, snapshot, weeks_on
 
 ROOT = Path(__file__).parents[2]
@@ -72,24 +73,27 @@ def test_when_both_copies_are_corrupt_it_says_so(site):
 
 
 def test_of_racing_claims_one_wins(site):
-    week = Week.at(load(site.config), LIVE, WEEK)
+    week = Week.at(load(site.config), Kind.LIVE, WEEK)
+    made = Provenance(week=WEEK, backfill=False, settings={}, inputs={}, learner="two_stage")
     with ThreadPoolExecutor(8) as pool:
-        won = list(pool.map(lambda k: week.publish(dict.fromkeys("abc", b"%d" % k), {}, 1), range(8)))
+        won = list(pool.map(lambda k: week.publish(dict.fromkeys("abc", b"%d" % k), made, 1), range(8)))
     assert sum(won) == 1 and {(site.folder() / name).read_bytes() for name in "abc"} == {b"%d" % won.index(True)}
 
 
 def staged(site, *names):
     """As the DAG does it: each stage knows only what is stored."""
     for name in names:
-        stages.STAGES[name](stages.Run(load(site.config), WEEK, name="live-test"))
+        stages.perform_stage(name, stages.Run(load(site.config), WEEK, name="live-test"))
 
 
 def test_separate_stages_give_the_same_files_and_store_no_contacts(site, clean):
+    site.save(beneficiaries=site.roster.assign(name="Asha"))
     staged(site, "extract", "predict", "allocate", "audit")
     assert not any(
-        b"+91" in content or int(clean.listed()[0]).to_bytes(8, "little") in content
+        b"+91" in content or b"Asha" in content
         for content, _ in snapshot(site.out).values()
     )
+    site.save(beneficiaries=site.roster)
     staged(site, "publish", "publish")
     assert site.json("manifest")["files"] == clean.json("manifest")["files"] and not snapshot(site.out / ".work")
 
@@ -104,7 +108,7 @@ def test_settings_that_change_between_stages(site):
 
 def test_a_corrupt_stage(site):
     staged(site, "extract")
-    next(site.out.rglob("extract.zip")).write_bytes(b"junk")
+    next(site.out.rglob("cohort.zip")).write_bytes(b"junk")
     with pytest.raises(InputError, match="again from extract"):
         staged(site, "predict")
 
@@ -145,6 +149,6 @@ def test_format_1_still_opens(tmp_path):
 
 def test_a_newer_format_is_refused(site, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("scheduler.store.versions.FORMAT", 99)
+        patch.setattr("scheduler.store.formats.FORMAT", 99)
         site.run(week=weeks_on(-1))
     assert "newer Faircall" in site.refusal()

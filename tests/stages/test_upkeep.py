@@ -29,7 +29,7 @@ def test_a_week_that_has_not_begun_is_refused_everywhere(site, monkeypatch):
         with pytest.raises(InputError, match="has not begun"):
             stages.complete(stages.Run(settings, WEEK, backfill))
         with pytest.raises(InputError, match="has not begun"):
-            stages.STAGES["extract"](stages.Run(settings, WEEK, backfill, name="as-the-dag-does"))
+            stages.perform_stage("extract", stages.Run(settings, WEEK, backfill, name="as-the-dag-does"))
     assert not site.out.exists()
 
 
@@ -119,7 +119,7 @@ def test_drafts_and_abandoned_stages_are_swept(begun):
 
 def test_a_failed_replay_leaves_no_work(site):
     def stage(name):
-        stages.STAGES[name](stages.Run(load(site.config), WEEK, backfill=True, name="replay-test"))
+        stages.perform_stage(name, stages.Run(load(site.config), WEEK, backfill=True, name="replay-test"))
 
     stage("extract")
     site.configure(budget=70)

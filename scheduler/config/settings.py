@@ -1,4 +1,4 @@
-"""Settings: an option beats FAIRCALL_<NAME>, which beats faircall.toml."""
+"""Every setting, with its default and its limits. docs/settings.md says what each means."""
 
 import difflib
 import os
@@ -12,36 +12,17 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import BaseModel, BeforeValidator, Field, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
+from scheduler.config.locations import checked_location, redact
+from scheduler.config.tables import FEATURES, OPTIONAL, REQUIRED, Table
+from pydantic import JsonValue
+from pydantic_settings import InitSettingsSource, PydanticBaseSettingsSource
 from scheduler.errors import InputError
 from scheduler.records.outcomes import Outcome, plain
 
-CONTACTS = ("name", "phone", "language", "call_slots")
-FEATURES = (
-    *("enroll_gest_age", "enroll_delivery_status", "age", "education", "language", "phone_owner", "call_slots"),
-    *("ChannelType", "ngo_hosp_id", "income_bracket", "g", "p", "s", "l"),
-)
-REQUIRED = {
-    "beneficiaries": ("user_id", "registration_date", "income_bracket"),
-    "calls": ("user_id", "startdatetime", "duration"),
-    "interventions": ("user_id", "intervention_date"),
-}
-OPTIONAL = {
-    "beneficiaries": ("end_date", "exit_date", "do_not_call", *CONTACTS),
-    "calls": ("callStatus",),
-    "interventions": ("outcome", "list_week"),
-}
-Table = Literal["beneficiaries", "calls", "interventions"]
+PREFIX = "FAIRCALL_"
+_WHERE_AND_HOW = ("data", "out", "engine", "spark_master")  # these cannot change a list
+
 Share = Annotated[float, Field(ge=0, le=1)]
-_CREDENTIALS = re.compile(r"(?i)\b(password|passwd|pwd|secret|token)\s*[=:]|[^:]{2}:.*@")
-
-
-def _location(value: object) -> object:
-    if not isinstance(value, str | Path):
-        return value
-    place = str(value)
-    if "://" not in place and _CREDENTIALS.search(place) and not os.path.exists(place):
-        raise ValueError("looks like a database login; write it as postgresql://user:password@host/name or mysql://…")
-    return place
 
 
 def _cells(value: object) -> list[str]:
@@ -53,7 +34,7 @@ def _outcome(value: object) -> object:
     return plain(value).replace("dialed", "dialled") if isinstance(value, str) else value
 
 
-Location = Annotated[str, BeforeValidator(_location), Field(min_length=1)]
+Location = Annotated[str, BeforeValidator(checked_location), Field(min_length=1)]
 Cells = Annotated[tuple[str, ...], BeforeValidator(_cells)]
 
 
@@ -69,7 +50,7 @@ class Attribute(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="FAIRCALL_", env_nested_delimiter="__", frozen=True, extra="forbid", allow_inf_nan=False
+        env_prefix=PREFIX, env_nested_delimiter="__", frozen=True, extra="forbid", allow_inf_nan=False
     )
 
     data: Location = Field(repr=False)
@@ -109,6 +90,19 @@ class Settings(BaseSettings):
     spark_master: str = "local[*]"
     storage_options: dict[str, SecretStr] = {}
 
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """`load` passes the file among the arguments, since its path differs from call to call."""
+        assert isinstance(init_settings, InitSettingsSource)
+        return init_settings, env_settings, *init_settings.init_kwargs.pop("lower_sources", ())
+
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, name: str) -> str:
@@ -131,7 +125,9 @@ class Settings(BaseSettings):
         if not all(map(plain, self.outcomes)):
             raise ValueError("outcomes: a blank says nothing, and cannot be given a meaning")
         for table, mapping in self.columns.items():
-            known = {name.lower() for name in (*self.wanted(table), *(FEATURES if table == "beneficiaries" else ()))}
+            known = {name.lower() for name in self.wanted(table)}
+            if table == "beneficiaries":
+                known |= {name.lower() for name in FEATURES}
             if unknown := [name for name in mapping if name.lower() not in known]:
                 raise ValueError(f"columns.{table}.{unknown[0]} is not a column that Faircall reads")
         return self
@@ -139,7 +135,8 @@ class Settings(BaseSettings):
     @property
     def attributes(self) -> list[Attribute]:
         shared = {name: getattr(self, name) for name in Attribute.model_fields if name != "column"}
-        return [Attribute(column="income_bracket", **shared), *filter(None, [self.second_attribute])]
+        income = Attribute(column="income_bracket", **shared)
+        return [income, self.second_attribute] if self.second_attribute else [income]
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -163,70 +160,13 @@ class Settings(BaseSettings):
     def today(self) -> date:
         return datetime.now(ZoneInfo(self.timezone)).date()
 
-    def public(self) -> dict[str, Any]:
+    def public(self) -> dict[str, JsonValue]:
         """The settings as JSON, without secrets."""
         shown = self.model_dump(mode="json", exclude={"storage_options"})
         return shown | {"data": redact(self.data), "out": redact(self.out)}
 
-    def deciding(self) -> dict[str, Any]:
+    def deciding(self) -> dict[str, JsonValue]:
         """The settings that can change a list."""
-        return {k: v for k, v in self.public().items() if k not in ("data", "out", "engine", "spark_master")}
+        return {name: value for name, value in self.public().items() if name not in _WHERE_AND_HOW}
 
 
-def redact(location: str) -> str:
-    """A URL without its user, password and options."""
-    if "://" not in location:
-        return location
-    place = re.sub(r"://.*@", "://", location, flags=re.S)
-    return re.split(r"[?;]|[\s&,]\w+=", place)[0]
-
-
-def _merge(low: dict[str, Any], high: dict[str, Any]) -> dict[str, Any]:
-    both = {k: _merge(low[k], v) for k, v in high.items() if isinstance(v, dict) and isinstance(low.get(k), dict)}
-    return low | high | both
-
-
-def _from_file(path: Path) -> dict[str, Any]:
-    try:
-        values = tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except ValueError as error:
-        raise InputError(f"{path}: not TOML in UTF-8: {error}") from None
-    for name in ("data", "out"):  # cron starts elsewhere, so a relative path starts at the file
-        if isinstance(place := values.get(name), str) and place and "://" not in place:
-            values[name] = str(path.parent / Path(place).expanduser())
-    return values
-
-
-def _hint(name: str) -> str:
-    close = difflib.get_close_matches(name.lower(), Settings.model_fields, 1, cutoff=0.8)
-    return f"; did you mean {close[0]}?" if close else ""
-
-
-def load(config: Path | None = None, fallback: dict[str, Any] | None = None, **options: Any) -> Settings:
-    """Settings from options, the environment and the file: `config`, FAIRCALL_CONFIG or ./faircall.toml."""
-    named = config or os.environ.get("FAIRCALL_CONFIG")
-    path = Path(named or "faircall.toml")
-    values = (fallback or {}) | (_from_file(path) if named or path.exists() else {})
-    # Platforms set FAIRCALL_* variables of their own, so only near misses count as mistakes.
-    keys = {name: name[9:].split("__")[0].lower() for name in os.environ if name.startswith("FAIRCALL_")}
-    problems = [
-        f"{n} is not a setting{_hint(k)}" for n, k in keys.items() if k not in Settings.model_fields and _hint(k)
-    ]
-    try:
-        values = _merge(values, EnvSettingsSource(Settings)())
-        settings = Settings(**_merge(values, {name: value for name, value in options.items() if value is not None}))
-    except SettingsError as error:
-        raise InputError(f"{error}: give a list or table as JSON") from None
-    except ValidationError as error:
-        for fault in error.errors():  # never the value, which may hold a password
-            name = ".".join(map(str, fault["loc"]))
-            cause = {
-                "missing": f"missing; give it in faircall.toml or as FAIRCALL_{name.upper().replace('.', '__')}",
-                "extra_forbidden": f"unknown{_hint(name)}",
-            }.get(fault["type"], fault["msg"].removeprefix("Value error, "))
-            problems.append(f"setting {name}: {cause}" if name else f"settings: {cause}")
-    if problems:
-        raise InputError(*problems)
-    return settings

@@ -1,0 +1,85 @@
+"""Whether a week's inputs can be believed. Each check adds a problem or, if that is accepted, a warning."""
+
+from datetime import date, timedelta
+
+from scheduler import sources
+from scheduler.cohort import continuity, drift
+from scheduler.cohort.feed import LAST_WEEK, Health, Listening
+from scheduler.cohort.people import People
+from scheduler.errors import InputError
+from scheduler.records.findings import RosterProfile
+from scheduler.records.reasons import Reason
+
+_OUTAGES_NAMED = 6
+
+
+class Review:
+    def __init__(self, inputs: sources.Inputs, people: People, week: date) -> None:
+        self.people = people
+        self.settings = people.settings
+        self.week = week
+        self.tallies = inputs.tallies
+        self.origin = {tally.table: tally.origin for tally in inputs.tallies}
+        self.problems: list[str] = []
+        self.warnings: list[str] = []
+        self.notes: list[str] = []
+
+    def nothing_has_vanished(self) -> None:
+        before = self.people.past(self.week).roster
+        has_shrunk = before is not None and len(self.people.roster.ids) < drift.KEPT * before.rows
+        # Mothers who were purged from the roster take their service calls with them.
+        accepted = self.settings.accept_feed_gap or (has_shrunk and self.settings.accept_roster_change)
+        for loss in continuity.losses(self.people.history, self.people.calls, self.week, self.settings):
+            if accepted:
+                self.warnings.append(f"In {loss}. The run went on.")
+            else:
+                self.problems.append(f"{loss}. If that cannot be done, go on with --accept-feed-gap")
+
+    def ids_match(self, listening: Listening) -> None:
+        share = self.settings.max_doubtful_share
+        if listening.strangers_last_week > max(sources.FEW, share * listening.ids_last_week):
+            self.problems.append(
+                f"{self.origin['calls']}, column user_id: {listening.strangers_last_week:,} of last week's "
+                f"{listening.ids_last_week:,} ids are not on the roster. "
+                f"That is more than max_doubtful_share = {share:g} allows"
+            )
+
+    def last_week_is_whole(self, health: Health) -> None:
+        if LAST_WEEK not in health.faults:
+            return
+        gap = f"the week of {self.week - timedelta(weeks=1)} {health.faults[LAST_WEEK]}"
+        if self.settings.accept_feed_gap:
+            self.warnings.append(f"In the call log, {gap}. The run went on, from each mother's last observed week.")
+        else:
+            self.problems.append(f"{self.origin['calls']}: {gap}. Mend the feed, or go on with --accept-feed-gap")
+
+    def roster_is_steady(self, now: RosterProfile) -> None:
+        changes = drift.compare(self.people.roster, now.enrolled, self.people.past(self.week).roster, self.settings)
+        self.notes += changes.notes
+        for change in changes.faults:
+            if self.settings.accept_roster_change:
+                self.warnings.append(f"Roster: {change}. The run went on.")
+            else:
+                advice = "Mend it, or go on with --accept-roster-change"
+                self.problems.append(f"{self.origin['beneficiaries']}: {change}. {advice}")
+
+    def somebody_is_eligible(self, reasons: dict[str, int]) -> None:
+        if not reasons[Reason.NONE.text]:
+            why = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count)
+            self.problems.append(f"{self.origin['beneficiaries']}: nobody is eligible in the week of {self.week}: {why}")
+
+    def conclude(self, health: Health) -> list[str]:
+        """Raises every problem at once. If there is none, returns the warnings for the report."""
+        if self.problems:
+            raise InputError(*self.problems)
+        warnings = list(self.warnings)
+        outages = [str(self.week - timedelta(weeks=ago + 1)) for ago in health.faults if ago != LAST_WEEK]
+        if outages:
+            weeks = ", ".join(outages[:_OUTAGES_NAMED])
+            if len(outages) > _OUTAGES_NAMED:
+                weeks += " and earlier"
+            warnings.append(f"The call log has gaps in the weeks of {weeks}. They count as unobserved, not as disengaged.")
+        for tally in self.tallies:
+            warnings += dict.fromkeys(tally.warnings)
+            warnings += [f"In {tally.table}, {rows:,} {kind} were left out." for kind, rows in tally.doubtful.items() if rows]
+        return warnings + self.notes

@@ -1,0 +1,139 @@
+"""Reads the inputs, and builds a week's cohort from what was known on its Monday."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import date, timedelta
+
+import numpy as np
+
+from scheduler import sources
+from scheduler.cohort import checks, continuity, drift, eligibility, feed, fingerprints, resting
+from scheduler.cohort.feed import Listening
+from scheduler.cohort.people import People
+from scheduler.config import Settings
+from scheduler.records import bits
+from scheduler.records.bits import Array
+from scheduler.records.findings import InputFindings
+from scheduler.records.reasons import NOT_ENROLLED, Reason
+from scheduler.records.week import CallsMade, Cohort, Log
+
+logger = logging.getLogger(__name__)
+
+_SATURDAY = 5
+
+
+def _on_at_least(count: int, days: list[Array]) -> Array:
+    """The weeks in which she has rows on at least `count` days."""
+    reached = [np.zeros_like(days[0]) for _ in range(count)]  # [k]: on more than k days
+    for day in days:
+        for k in reversed(range(1, count)):
+            reached[k] |= reached[k - 1] & day
+        reached[0] |= day
+    return reached[-1]
+
+
+class Reading:
+    """One reading of the inputs, for the weeks from `first` to `last`. `meanwhile` is called while it waits."""
+
+    def __init__(self, settings: Settings, first: date, last: date, meanwhile: Callable[[], None] | None = None) -> None:
+        logger.info("Reading the inputs")
+        self.settings = settings
+        self.inputs = sources.read(settings, first, last, meanwhile or (lambda: None))
+        self.people = People(self.inputs.tables, settings, first, last)
+
+    def _listening(self, week: date) -> Listening:
+        def mask(name: str) -> Array:
+            return self.inputs.feed.mask(name, week)
+
+        mothers = len(self.people.roster.ids)
+        days = [mask(name) for name in sources.DAYS]
+        heard_last_week = bits.at(np.bitwise_or.reduce(days), 0)
+        return Listening(
+            active=eligibility.active_weeks(self.people.roster, week),
+            days=[day[:mothers] for day in days],
+            brief=mask("brief")[:mothers],
+            engaged=mask("engaged")[:mothers],
+            long=mask("lengthy")[:mothers],
+            ids_last_week=int(heard_last_week.sum()),
+            strangers_last_week=int(heard_last_week[mothers:].sum()),
+            scheduled=self.settings.silent_week == "unknown",
+        )
+
+    def _log(self, week: date, listening: Listening, unusable: int) -> Log:
+        contact = self.people.standing(week).contact
+        known = listening.seen if listening.scheduled else listening.seen | listening.active
+        observed = bits.without(known, unusable)
+        return Log(
+            active=listening.active,
+            observed=observed,
+            engaged=listening.engaged & observed,
+            brief=listening.brief & observed,
+            long=listening.long & observed,
+            two_days=_on_at_least(2, listening.days) & observed,
+            four_days=_on_at_least(4, listening.days) & observed,
+            weekend=np.bitwise_or.reduce(listening.days[_SATURDAY:]) & observed,
+            called=contact.called,
+            reached=contact.reached,
+            missed=contact.missed,
+            listed=self.people.past(week).listed,
+            awaited=contact.awaited,
+            eligible=eligibility.eligible_weeks(self.people.roster, week, listening.active, contact, self.settings),
+        )
+
+    def cohort(self, week: date, live: bool = True) -> Cohort:
+        """Raises InputError if the inputs cannot be believed. Only a `live` list needs all that earlier runs read."""
+        people = self.people
+        standing = people.standing(week)
+        reason = eligibility.reasons(people.roster, standing, week, self.settings)
+        enrolled = ~np.isin(reason, NOT_ENROLLED)
+        counts = np.bincount(reason, minlength=len(Reason))
+        reasons = {kind.text: int(counts[kind]) for kind in Reason}
+        profile = drift.profile(people.roster, int(enrolled.sum()))
+        listening = self._listening(week)
+        health = feed.inspect(listening)
+
+        review = checks.Review(self.inputs, people, week)
+        if live:
+            review.nothing_has_vanished()
+        review.ids_match(listening)
+        review.last_week_is_whole(health)
+        review.roster_is_steady(profile)
+        review.somebody_is_eligible(reasons)
+        warnings = review.conclude(health)
+
+        log = self._log(week, listening, health.unusable)
+        findings = InputFindings(
+            reasons=reasons,
+            warnings=warnings,
+            roster=profile,
+            fingerprints=fingerprints.of(people.roster, log, reason),
+            earlier_lists=people.past(week).versions,
+            missing_lists=continuity.missing_lists(people.history, people.calls, week, self.settings),
+            hold_files=list(people.ledger.entries),
+            follow_up=len(standing.follow_up),
+        )
+        return Cohort(
+            week=week,
+            roster=people.roster.without_contacts(),
+            log=log,
+            draws=people.past(week).draws,
+            state=log.state,
+            enrolled=enrolled,
+            eligible=reason == Reason.NONE,
+            reason=reason,
+            findings=findings,
+        )
+
+    def replayed_cohort(self, week: date) -> Cohort:
+        """With the service calls that were really made in the week, which only a backfill's report reads."""
+        cohort = self.cohort(week, live=False)
+        attempts = self.people.calls.attempts
+
+        def in_the_week(rows: Array) -> Array:
+            next_week = week + timedelta(weeks=1)
+            return bits.at(resting.weeks_of(attempts, rows, attempts.days, len(cohort.state), next_week), 0)
+
+        made = CallsMade(attempted=in_the_week(attempts.dialled), reached=in_the_week(attempts.reached))
+        prints = cohort.findings.fingerprints | {"calls_made": fingerprints.digest([made.attempted, made.reached])}
+        return replace(cohort, calls_made=made, findings=cohort.findings.model_copy(update={"fingerprints": prints}))

@@ -1,0 +1,8 @@
+"""Settings: an option beats FAIRCALL_<NAME>, which beats faircall.toml."""
+
+from scheduler.config.loading import load
+from scheduler.config.locations import redact
+from scheduler.config.settings import Attribute, Settings
+from scheduler.config.tables import CONTACTS, FEATURES, OPTIONAL, REQUIRED, Table
+
+__all__ = ["CONTACTS", "FEATURES", "OPTIONAL", "REQUIRED", "Attribute", "Settings", "Table", "load", "redact"]

@@ -1,0 +1,85 @@
+"""Gathers the settings from options, the environment and the file, and names every fault in them."""
+
+import difflib
+import os
+import tomllib
+from importlib.resources.abc import Traversable
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_settings import InitSettingsSource, SettingsError, TomlConfigSettingsSource
+
+from scheduler.config.settings import PREFIX, Settings
+from scheduler.errors import InputError
+
+_NEAR_MISS = 0.8  # how like a setting's name a mistyped one is
+
+
+class _SettingsFile(TomlConfigSettingsSource):
+    def _read_file(self, file_path: Path | Traversable) -> dict[str, Any]:
+        values = tomllib.loads(file_path.read_text("utf-8-sig"))  # Notepad writes a byte order mark
+        for name in ("data", "out"):  # cron starts elsewhere, so a relative path starts at the file
+            place = values.get(name)
+            if isinstance(place, str) and place and "://" not in place:
+                values[name] = str(Path(str(file_path)).parent / Path(place).expanduser())
+        return values
+
+
+def _file(config: Path | None) -> _SettingsFile:
+    named = config or os.environ.get(f"{PREFIX}CONFIG")
+    path = Path(named or "faircall.toml")
+    if named and not path.is_file():
+        raise InputError(f"{path}: no such file")
+    try:
+        return _SettingsFile(Settings, path)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: not TOML in UTF-8: {error}") from None
+
+
+def _suggestion(name: str) -> str:
+    close = difflib.get_close_matches(name.lower(), Settings.model_fields, 1, cutoff=_NEAR_MISS)
+    return f"; did you mean {close[0]}?" if close else ""
+
+
+def _mistyped_variables() -> list[str]:
+    """Platforms set FAIRCALL_* variables of their own, so only near misses count as mistakes."""
+    problems = []
+    for variable in os.environ:
+        name = variable.removeprefix(PREFIX).split("__")[0].lower()
+        if variable.startswith(PREFIX) and name not in Settings.model_fields and _suggestion(name):
+            problems.append(f"{variable} is not a setting{_suggestion(name)}")
+    return problems
+
+
+def _faults(error: ValidationError) -> list[str]:
+    """They never quote the value, which may hold a password."""
+    problems = []
+    for fault in error.errors():
+        name = ".".join(map(str, fault["loc"]))
+        if fault["type"] == "missing":
+            cause = f"missing; give it in faircall.toml or as {PREFIX}{name.upper().replace('.', '__')}"
+        elif fault["type"] == "extra_forbidden":
+            cause = f"unknown{_suggestion(name)}"
+        else:
+            cause = fault["msg"].removeprefix("Value error, ")
+        problems.append(f"setting {name}: {cause}" if name else f"settings: {cause}")
+    return problems
+
+
+def load(config: Path | None = None, fallback: dict[str, Any] | None = None, **options: Any) -> Settings:
+    """The file is `config`, else FAIRCALL_CONFIG, else ./faircall.toml. `fallback` serves where nothing else does."""
+    given = {name: value for name, value in options.items() if value is not None}
+    given["lower_sources"] = (_file(config), InitSettingsSource(Settings, fallback or {}))
+    problems = _mistyped_variables()
+    try:
+        settings = Settings(**given)
+    except SettingsError as error:
+        raise InputError(f"{error}: give a list or table as JSON") from None
+    except ValidationError as error:
+        problems += _faults(error)
+    if problems:
+        raise InputError(*problems)
+    return settings

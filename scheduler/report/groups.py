@@ -1,0 +1,68 @@
+"""An attribute's groups as a page shows them: those that are too small to show are merged, and not named."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from scheduler.fairness.standard import pool
+from scheduler.records.bits import Array
+from scheduler.records.findings import AttributeAudit, GroupAudit
+
+SMALL = 10  # no figure is shown for this many mothers or fewer
+_LONGEST_LABEL = 60  # characters
+
+
+@dataclass(frozen=True)
+class Group:
+    title: str
+    members: list[str]  # the roster's labels
+    enrolled: int
+    calls: int
+    shortfall: int
+    target: float  # these three are shares
+    population: float
+    share: float
+
+
+def _title(members: list[str], unnamed: list[str]) -> str:
+    """A label that only a few mothers have might identify them, so it is not printed."""
+    named = [name for name in members if name not in unnamed]
+    parts = [name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…" for name in named]
+    if hidden := len(members) - len(named):
+        parts.append("1 small group" if hidden == 1 else f"{hidden} small groups")
+    return " + ".join(parts)
+
+
+class Groups:
+    def __init__(self, audit: AttributeAudit, unnamed: list[str]) -> None:
+        self.audit = audit
+        self._unnamed = unnamed
+        enrolled = np.array([group.enrolled for group in audit.groups])
+        merged = pool(enrolled, enrolled <= SMALL, least=SMALL + 1)
+        shown = merged.max() + 1 if enrolled.sum() > SMALL else 0
+        self._includes = np.arange(shown)[:, None] == merged  # [shown group, the audit's group]
+        self.rows = [self._row([audit.groups[k] for k in np.flatnonzero(flags)]) for flags in self._includes]
+
+    def _row(self, parts: list[GroupAudit]) -> Group:
+        members = [name for part in parts for name in part.members]
+        enrolled = sum(part.enrolled for part in parts)
+        calls = sum(part.calls for part in parts)
+        return Group(
+            title=_title(members, self._unnamed),
+            members=members,
+            enrolled=enrolled,
+            calls=calls,
+            shortfall=sum(part.shortfall for part in parts),
+            target=sum(part.target for part in parts),
+            population=enrolled / sum(group.enrolled for group in self.audit.groups),
+            share=calls / (self.audit.calls or 1),
+        )
+
+    @property
+    def pooled(self) -> bool:
+        return any(len(row.members) > 1 for row in self.rows)
+
+    def merge(self, by_group: Array | Sequence[object]) -> Array:
+        """Sums figures that follow the audit's groups into the rows that are shown."""
+        return self._includes @ np.array(by_group)

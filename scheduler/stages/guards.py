@@ -1,0 +1,82 @@
+"""What must still be true for a week to get a list, or for its list to stand."""
+
+import logging
+from datetime import date
+
+import pandas as pd
+
+from scheduler import sources
+from scheduler.cohort.eligibility import repeated
+from scheduler.cohort.people import People
+from scheduler.config import Settings
+from scheduler.errors import FaircallError, InputError
+from scheduler.records.bits import Array
+from scheduler.records.ids import find
+from scheduler.records.reasons import Reason
+from scheduler.records.week import Allocation, Cohort
+from scheduler.stages.run import Run
+from scheduler.store.formats import CALL_LIST
+from scheduler.store.history import numbers_before
+from scheduler.store.versions import Version, published
+
+logger = logging.getLogger(__name__)
+
+
+def refuse_future(week: date, settings: Settings) -> None:
+    if week > settings.today():
+        raise InputError(
+            f"the week of {week} has not begun in {settings.timezone}, so its list would be stale before it was dialled"
+        )
+
+
+def refuse_stale(run: Run) -> None:
+    newest = run.week if run.backfill else max(published(run.settings), default=run.week)
+    if newest > run.week:
+        raise InputError(
+            f"the week of {newest} is already published, so a list for {run.week} would never be dialled. "
+            f"To replay it, use: faircall backfill --from {run.week} --to {run.week}"
+        )
+
+
+def people_now(run: Run) -> People:
+    """As extract read them or, in another process, read again: names and phones are never handed over."""
+    if run.people is None:
+        run.people = People(sources.read_tables(run.settings), run.settings, run.week, run.week)
+        if not run.backfill:
+            run.people.record_holds()
+    return run.people
+
+
+def _barred(ids: pd.Series, people: People, week: date) -> Array:
+    rows = find(people.roster.ids, ids)
+    return (rows < 0) | (people.standing(week).reason[rows] != Reason.NONE)
+
+
+def basis_has_changed(run: Run) -> bool:
+    """Whether an earlier list, or who may be phoned, has changed since extract in a way that matters to this list."""
+    refuse_stale(run)
+    cohort = run.get(Cohort)
+    if not run.backfill and numbers_before(published(run.settings), run.week) != cohort.findings.earlier_lists:
+        return True
+    if not run.name:
+        return False
+    people = people_now(run)
+    listed = cohort.enrolled_ids.iloc[run.get(Allocation).order]
+    share_a_phone = repeated(people.roster.numbers[find(people.roster.ids, listed)]).any()
+    other_follow_up = len(people.standing(run.week).follow_up) != cohort.findings.follow_up
+    return bool(_barred(listed, people, run.week).any() or share_a_phone or other_follow_up)
+
+
+def look_over(version: Version, run: Run) -> None:
+    """Refuses another programme's list, and says if this one's needs a recheck. It stands even with no inputs."""
+    try:
+        tables, _ = sources.read_what_can_be(run.settings)
+    except FaircallError:
+        if version.manifest.settings["data"] == run.settings.public()["data"]:
+            return
+        raise
+    people = People(tables, run.settings, run.week, run.week)
+    if barred := int(_barred(version.get(CALL_LIST)["user_id"], people, run.week).sum()):
+        logger.warning(
+            "%d on the published list must no longer be phoned. Run faircall recheck before anyone dials.", barred
+        )

@@ -1,0 +1,32 @@
+"""Files packed into one zip, so that they can be written in one step."""
+
+import errno
+import io
+import zipfile
+import zlib
+from contextlib import suppress
+
+from scheduler.store.folder import Folder
+
+# zipfile raises the last two for a garbled compression method or encryption flag.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, NotImplementedError, RuntimeError)
+
+
+def pack(files: dict[str, bytes]) -> bytes:
+    """The same files give the same bytes."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in files.items():
+            archive.writestr(zipfile.ZipInfo(name), data)
+    return buffer.getvalue()
+
+
+def member(folder: Folder, archive: str, name: str) -> bytes | None:
+    """One file of an archive, without reading the others. None if either is missing or damaged."""
+    with folder.reaching(), suppress(*_DAMAGE, FileNotFoundError), folder.open(archive) as stream:
+        try:
+            return zipfile.ZipFile(stream).read(name)
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # a damaged directory makes zipfile seek before the start
+                raise
+    return None

@@ -1,0 +1,202 @@
+"""Every file that Faircall stores and reads back: its name, its fields, and how it becomes bytes.
+
+Format 2 only adds to format 1. What format 1 lacks has a default, here or in records/findings.py.
+"""
+
+import hashlib
+import io
+import json
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Generic, Protocol, TypeVar
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+from pydantic import BaseModel, JsonValue
+
+from scheduler.errors import InputError
+from scheduler.records.days import NEVER
+from scheduler.records.findings import AllocationFindings, Audit, Finding, InputFindings, ModelFindings
+from scheduler.records.holds import Hold
+from scheduler.store import sheet
+
+FORMAT = 2
+
+Files = dict[str, bytes]
+Content = TypeVar("Content")
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Provenance(Finding, frozen=True):
+    """How a week's list was made. A recheck leaves it as it is."""
+
+    week: date
+    backfill: bool
+    settings: dict[str, JsonValue]  # without secrets
+    inputs: dict[str, str]  # fingerprints
+    learner: str
+
+
+class Manifest(Provenance, frozen=True):
+    format_version: int
+    product_version: str
+    version: int
+    files: dict[str, str]  # the SHA-256 of each
+
+
+class WeeklyCounts(Finding, frozen=True):
+    """Mothers by [group][week], starting with the week just ended."""
+
+    enrolled: list[list[int]]
+    observed: list[list[int]]
+    engaged: list[list[int]]
+    listed: list[list[int]]
+    attempted: list[list[int]]
+    reached: list[list[int]]
+
+
+class Summary(InputFindings, frozen=True):
+    """The counts behind a week's report. Lists by group follow the audit's groups."""
+
+    week: date
+    backfill: bool
+    product_version: str
+    settings: dict[str, JsonValue]
+    audit: Audit
+    unnamed: list[list[str]]  # for each attribute, the labels that too few mothers have to be printed
+    allocation: AllocationFindings
+    model: ModelFindings
+    weeks: WeeklyCounts
+    outcomes_noted: bool
+    calls_made: tuple[list[int], list[int]] | None  # in a backfill: attempted and reached in the week itself
+    withdrawn: int = 0  # by rechecks
+    corrected: int = 0
+
+
+class LedgerEntry(BaseModel, frozen=True):
+    """One file of OUT/holds/."""
+
+    format_version: int = FORMAT
+    written: date
+    placed: list[Hold] = []
+    lifted: list[Hold] = []
+
+
+class StoredFile(Protocol[Content]):
+    @property
+    def name(self) -> str: ...
+
+    def encode(self, content: Content) -> bytes: ...
+
+    def decode(self, data: bytes) -> Content: ...
+
+
+@dataclass(frozen=True)
+class JsonFile(Generic[Model]):
+    name: str
+    model: type[Model]
+
+    def encode(self, content: Model) -> bytes:
+        return json.dumps(content.model_dump(mode="json"), indent=1, ensure_ascii=False).encode() + b"\n"
+
+    def decode(self, data: bytes) -> Model:
+        return self.model.model_validate_json(data)
+
+
+@dataclass(frozen=True)
+class ParquetFile:
+    name: str
+    columns: dict[str, pa.DataType]
+    defaults: dict[str, int] = field(default_factory=dict)
+
+    def encode(self, content: pd.DataFrame) -> bytes:
+        table = pa.Table.from_pandas(content, pa.schema(self.columns), preserve_index=False)
+        categories = [name for name, kind in self.columns.items() if pa.types.is_dictionary(kind)]
+        buffer = io.BytesIO()
+        pyarrow.parquet.write_table(table.replace_schema_metadata(), buffer, use_dictionary=categories)
+        return buffer.getvalue()
+
+    def decode(self, data: bytes) -> pd.DataFrame:
+        frame = pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read().to_pandas()
+        return frame.assign(**{name: value for name, value in self.defaults.items() if name not in frame})
+
+
+@dataclass(frozen=True)
+class CsvFile:
+    """For people to open. Every column but `rank` is text."""
+
+    name: str
+    columns: tuple[str, ...]  # that it starts with
+
+    def encode(self, content: pd.DataFrame) -> bytes:
+        if tuple(content.columns[: len(self.columns)]) != self.columns:
+            raise TypeError(f"{self.name} must start with the columns {self.columns}")
+        return sheet.to_csv(content)
+
+    def decode(self, data: bytes) -> pd.DataFrame:
+        return sheet.from_csv(data)
+
+
+_TEXT = pa.large_string()
+
+MANIFEST = JsonFile("manifest.json", Manifest)
+SUMMARY = JsonFile("summary.json", Summary)
+AUDIT = JsonFile("audit.json", Audit)
+CALL_LIST = CsvFile("call_list.csv", ("rank", "user_id"))  # then her contacts
+WITHDRAWN = CsvFile("withdrawn.csv", ("rank", "user_id", "reason"))
+FOLLOW_UP = CsvFile("follow_up.csv", ("user_id", "reason"))
+WORKBOOK = "call_list.xlsx"
+REPORT = "report.html"
+MODEL = "model.safetensors"
+
+# One row an enrolled mother. docs/outputs.md explains the columns.
+SCORES = ParquetFile(
+    "scores.parquet",
+    {
+        "user_id": _TEXT,
+        "eligible": pa.bool_(),
+        "state": pa.int8(),
+        "p_engage_no_call": pa.float64(),
+        "p_engage_call": pa.float64(),
+        "index": pa.float64(),
+        "probability": pa.float64(),
+        "selected": pa.bool_(),
+        "drawn": pa.bool_(),
+        "rank": pa.int32(),
+        "reason": pa.dictionary(pa.int8(), _TEXT),
+    },
+)
+# Everyone on any version of the list, and a weighted sample of the others.
+DRAW = ParquetFile(
+    "draw.parquet",
+    {
+        "user_id": _TEXT,
+        "listed": pa.bool_(),
+        "chance": pa.float64(),
+        "mass": pa.float64(),  # the mothers that the row stands for; 0 if she was listed without this draw
+        "registered": pa.int32(),  # a day number, by which the programme is recognised
+    },
+    defaults={"registered": NEVER},
+)
+# The service calls after which mothers are still resting. Format 1 has no such file.
+CALLED = ParquetFile("called.parquet", {"user_id": _TEXT, "week": pa.date32()})
+
+
+def encoded(file: StoredFile[Content], content: Content) -> Files:
+    return {file.name: file.encode(content)}
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+class _Stamp(BaseModel):
+    format_version: int
+
+
+def refuse_newer_format(data: bytes, place: object) -> None:
+    """Comes before the rest of a JSON file is read, since a newer release may have changed any other field."""
+    stored = _Stamp.model_validate_json(data).format_version
+    if stored > FORMAT:
+        raise InputError(f"{place}: stored in format {stored}, by a newer Faircall; upgrade this one")
