@@ -1,3 +1,3 @@
-from scheduler.cli.parser import console
+from scheduler.cli import console
 
 console()

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from scheduler import cli, stages
+from scheduler import cli
 from scheduler.cohort import Reading
-from scheduler.records.reasons import Reason
 from scheduler.config import load
+from scheduler.records.reasons import Reason
 from scheduler.simulation.programme import Programme
 from scheduler.simulation.worlds import WORLDS
 

@@ -66,7 +66,9 @@ class Review:
     def somebody_is_eligible(self, reasons: dict[str, int]) -> None:
         if not reasons[Reason.NONE.text]:
             why = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count)
-            self.problems.append(f"{self.origin['beneficiaries']}: nobody is eligible in the week of {self.week}: {why}")
+            self.problems.append(
+                f"{self.origin['beneficiaries']}: nobody is eligible in the week of {self.week}: {why}"
+            )
 
     def conclude(self, health: Health) -> list[str]:
         """Raises every problem at once. If there is none, returns the warnings for the report."""
@@ -78,8 +80,12 @@ class Review:
             weeks = ", ".join(outages[:_OUTAGES_NAMED])
             if len(outages) > _OUTAGES_NAMED:
                 weeks += " and earlier"
-            warnings.append(f"The call log has gaps in the weeks of {weeks}. They count as unobserved, not as disengaged.")
+            warnings.append(
+                f"The call log has gaps in the weeks of {weeks}. They count as unobserved, not as disengaged."
+            )
         for tally in self.tallies:
             warnings += dict.fromkeys(tally.warnings)
-            warnings += [f"In {tally.table}, {rows:,} {kind} were left out." for kind, rows in tally.doubtful.items() if rows]
+            warnings += [
+                f"In {tally.table}, {rows:,} {kind} were left out." for kind, rows in tally.doubtful.items() if rows
+            ]
         return warnings + self.notes

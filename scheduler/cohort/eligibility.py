@@ -88,7 +88,9 @@ def _follow_up(roster: Roster, held: Held, no_number: Array) -> list[FollowUp]:
     return [FollowUp(user_id, "; ".join(reasons[row])) for user_id, row in zip(ids, rows, strict=True)] + held.strangers
 
 
-def standing(roster: Roster, in_force: list[holds.InForce], contact: Contact, week: date, settings: Settings) -> Standing:
+def standing(
+    roster: Roster, in_force: list[holds.InForce], contact: Contact, week: date, settings: Settings
+) -> Standing:
     departed = gone(roster, week)
     present = departed == Reason.NONE
     held = holds.held(in_force, roster, present, week, settings.today())

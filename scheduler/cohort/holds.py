@@ -1,21 +1,18 @@
 """Whom the holds keep off the list: those that are stored, and those that the inputs call for now."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
 from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
 
-from scheduler.records.days import sunday_number
-from scheduler.records.holds import FollowUp
 from scheduler.config import Settings
 from scheduler.records import twins
 from scheduler.records.bits import Array
-from scheduler.records.days import NEVER, day_number, monday, monday_number
-from scheduler.records.holds import ABOUT_HER_NUMBER, CAUSE_OF, Cause, Hold
+from scheduler.records.days import NEVER, day_number, monday, monday_number, sunday_number
+from scheduler.records.holds import ABOUT_HER_NUMBER, CAUSE_OF, Cause, FollowUp, Hold
 from scheduler.records.ids import find
-from scheduler.records.labels import NO_NUMBER
 from scheduler.records.outcomes import Outcome, Vocabulary
 from scheduler.records.tables import Roster, ServiceCalls
 from scheduler.sources import causes_of, same_header

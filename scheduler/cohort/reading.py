@@ -36,7 +36,9 @@ def _on_at_least(count: int, days: list[Array]) -> Array:
 class Reading:
     """One reading of the inputs, for the weeks from `first` to `last`. `meanwhile` is called while it waits."""
 
-    def __init__(self, settings: Settings, first: date, last: date, meanwhile: Callable[[], None] | None = None) -> None:
+    def __init__(
+        self, settings: Settings, first: date, last: date, meanwhile: Callable[[], None] | None = None
+    ) -> None:
         logger.info("Reading the inputs")
         self.settings = settings
         self.inputs = sources.read(settings, first, last, meanwhile or (lambda: None))

@@ -23,5 +23,3 @@ def redact(location: str) -> str:
         return location
     place = re.sub(r"://.*@", "://", location, flags=re.S)
     return re.split(r"[?;]|[\s&,]\w+=", place)[0]
-
-

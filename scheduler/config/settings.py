@@ -1,22 +1,28 @@
 """Every setting, with its default and its limits. docs/settings.md says what each means."""
 
 import difflib
-import os
-import re
-import tomllib
 from datetime import date, datetime
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import BaseModel, BeforeValidator, Field, SecretStr, ValidationError, field_validator, model_validator
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+)
 
 from scheduler.config.locations import checked_location, redact
 from scheduler.config.tables import FEATURES, OPTIONAL, REQUIRED, Table
-from pydantic import JsonValue
-from pydantic_settings import InitSettingsSource, PydanticBaseSettingsSource
-from scheduler.errors import InputError
 from scheduler.records.outcomes import Outcome, plain
 
 PREFIX = "FAIRCALL_"
@@ -168,5 +174,3 @@ class Settings(BaseSettings):
     def deciding(self) -> dict[str, JsonValue]:
         """The settings that can change a list."""
         return {name: value for name, value in self.public().items() if name not in _WHERE_AND_HOW}
-
-

@@ -42,7 +42,7 @@ def _judge(attribute: str, threshold: float, groups: list[GroupAudit]) -> Attrib
 def _together(results: list[AttributeAudit]) -> Audit:
     income, *others = results
     passed = all(result.passed for result in results)
-    return Audit(**dict(income) | {"passed": passed}, other_attributes=others)
+    return Audit.model_validate(dict(income) | {"passed": passed, "other_attributes": others})
 
 
 def _count(standard: Standard, eligible: Array, listed: Array) -> list[GroupAudit]:

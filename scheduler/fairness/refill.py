@@ -1,11 +1,9 @@
 """Fills the places that a recheck has vacated, keeping each group's calls as they were where it can."""
 
-from typing import Any
-
 import numpy as np
 
-from scheduler.records.findings import Audit
 from scheduler.records.bits import Array
+from scheduler.records.findings import Audit
 from scheduler.records.labels import NO_NUMBER, key
 from scheduler.records.tables import Roster
 

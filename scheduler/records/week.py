@@ -1,8 +1,8 @@
 """What passes between the stages of a week. Masks are described in bits.py."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from datetime import date
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,6 @@ from scheduler.records.bits import Array
 from scheduler.records.columns import Columns
 from scheduler.records.days import day_number, week_rng
 from scheduler.records.findings import AllocationFindings, InputFindings, ModelFindings, RosterProfile
-from scheduler.records.holds import FollowUp
 from scheduler.records.tables import Mothers
 
 

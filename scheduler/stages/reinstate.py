@@ -33,7 +33,9 @@ def reinstate(settings: Settings, user_id: str, week: date) -> str:
         if row is None:
             raise InputError("that user_id is neither on the roster nor on hold")
         if remains := _what_remains(people, row, week):
-            raise InputError(f"She has no hold of her own to lift, so nothing changed. She is not listed because: {remains}")
+            raise InputError(
+                f"She has no hold of her own to lift, so nothing changed. She is not listed because: {remains}"
+            )
         return "She is not on hold. Nothing changed."
 
     people.lift([found.hold for found in hers])

@@ -4,12 +4,10 @@ from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from scheduler.config import Settings
-from scheduler.errors import InputError
 from scheduler.records.days import monday
-from scheduler.store import versions
+from scheduler.stages.run import WORK
 from scheduler.store.folder import Folder
 from scheduler.store.versions import Kind, Week, archive_name, stored_weeks
-from scheduler.stages.run import WORK
 
 SET_ASIDE = "set-aside"
 ABANDONED_AFTER = timedelta(days=7)  # a run that has stored no stage for this long will not be resumed

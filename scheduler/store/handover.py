@@ -12,6 +12,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from scheduler.errors import InputError
+from scheduler.records.bits import Array
 from scheduler.store import archive
 from scheduler.store.folder import Folder
 
@@ -56,9 +57,8 @@ def _decode(kind: Any, node: Any, files: zipfile.ZipFile) -> Any:
         return None
     if type(None) in get_args(kind):
         kind = get_args(kind)[0]
-    base = get_origin(getattr(kind, "__value__", kind)) or kind
-    base = get_origin(getattr(base, "__value__", base)) or base
-    if base is np.ndarray:
+    base = get_origin(kind) or kind
+    if kind == Array:
         return np.load(io.BytesIO(files.read(node)), allow_pickle=False)
     if base is pd.Series:
         return pd.read_parquet(io.BytesIO(files.read(node)))["values"]

@@ -21,7 +21,17 @@ from scheduler.config import Settings
 from scheduler.errors import FaircallError
 from scheduler.store import archive, formats
 from scheduler.store.folder import Folder
-from scheduler.store.formats import CALL_LIST, MANIFEST, WORKBOOK, Content, Files, Manifest, Provenance, StoredFile, sha256
+from scheduler.store.formats import (
+    CALL_LIST,
+    MANIFEST,
+    WORKBOOK,
+    Content,
+    Files,
+    Manifest,
+    Provenance,
+    StoredFile,
+    sha256,
+)
 
 EDITED = "edited-"  # starts the name under which a list that someone typed into is kept
 _LISTS = (CALL_LIST.name, WORKBOOK)
@@ -163,7 +173,7 @@ class Week:
         self.folder.write(MANIFEST.name, version.manifest_bytes)
 
     def _put_in_place(self, version: Version, name: str, earlier: list[str | None], still_current: bool) -> None:
-        """`earlier` are the file's hashes in earlier versions. What callers typed straight into a list is never lost."""
+        """`earlier` are its hashes in earlier versions. What callers typed straight into a list is never lost."""
         found = self.folder.read(name)
         if found and version.is_sound(name, found):
             return
@@ -174,7 +184,7 @@ class Week:
         self.folder.write(name, version.read(name))
 
     def store_held(self, files: Files) -> Folder:
-        """Stores the report of a week that the audit holds: in its folder or, if a list is published there, below it."""
+        """Stores the report of a week that the audit holds: in its folder or, if it has a list, below it."""
         folder = self.folder / "held" if self.newest() else self.folder
         for name, data in files.items():
             folder.write(name, data)

@@ -7,9 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from scheduler.records.reasons import Reason
 from scheduler.config import load
 from scheduler.records.days import date_of, day_number
+from scheduler.records.reasons import Reason
 from scheduler.sources.sheet_dates import sheet_days
 from tests.helpers import WEEK, weeks_on
 

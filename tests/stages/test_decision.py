@@ -34,6 +34,10 @@ def test_the_caller_is_told_what_happened(site):
         result = stages.perform(stages.Run(load(site.config), WEEK, **options))
         return result.action, result.version
 
-    assert [perform(), perform(), perform(replace=True)] == [(Action.PUBLISH, 1), (Action.LEAVE, 1), (Action.REPLACE, 2)]
+    assert [perform(), perform(), perform(replace=True)] == [
+        (Action.PUBLISH, 1),
+        (Action.LEAVE, 1),
+        (Action.REPLACE, 2),
+    ]
     (site.folder() / "manifest.json").unlink()
     assert perform() == (Action.RESUME, 2)

@@ -15,8 +15,8 @@ import pytest
 from scheduler import stages
 from scheduler.config import load
 from scheduler.errors import InputError
-from scheduler.store.versions import Kind, Week
 from scheduler.store.formats import Provenance
+from scheduler.store.versions import Kind, Week
 from tests.helpers import WEEK, assert_whole, faircall, snapshot, weeks_on
 
 ROOT = Path(__file__).parents[2]
@@ -89,10 +89,7 @@ def staged(site, *names):
 def test_separate_stages_give_the_same_files_and_store_no_contacts(site, clean):
     site.save(beneficiaries=site.roster.assign(name="Asha"))
     staged(site, "extract", "predict", "allocate", "audit")
-    assert not any(
-        b"+91" in content or b"Asha" in content
-        for content, _ in snapshot(site.out).values()
-    )
+    assert not any(b"+91" in content or b"Asha" in content for content, _ in snapshot(site.out).values())
     site.save(beneficiaries=site.roster)
     staged(site, "publish", "publish")
     assert site.json("manifest")["files"] == clean.json("manifest")["files"] and not snapshot(site.out / ".work")
