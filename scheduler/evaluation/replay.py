@@ -2,24 +2,24 @@
 
 import logging
 from collections import defaultdict
-from dataclasses import asdict
 from datetime import date
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from scheduler import stages
 from scheduler.cohort import extraction
 from scheduler.config import Settings
-from scheduler.core.model import fitting
-from scheduler.core.model.fitting import Gains
+from scheduler.core.model.fitting import log_loss
+from scheduler.core.model.gains import Gains, this_week
+from scheduler.core.model.listening import View
 from scheduler.core.offpolicy import decisions, estimators
-from scheduler.core.offpolicy.estimators import Decisions
+from scheduler.core.offpolicy.decisions import Decisions
 from scheduler.errors import InputError
-from scheduler.evaluation.policies import TITLES, WEIGHTS, Policies
+from scheduler.evaluation.policies import TITLES, WEIGHTS, Policies, Policy
+from scheduler.evaluation.rows import Figures, PolicyRow, TradeoffRow, to_csv
 from scheduler.fairness.audit import kl
 from scheduler.fairness.standard import standards
+from scheduler.forecast.learning import income_groups
 from scheduler.forecast.prediction import one_thread
 from scheduler.records import bits
 from scheduler.records.bits import Array
@@ -31,6 +31,8 @@ from scheduler.store.versions import EVALUATION, Week
 logger = logging.getLogger(__name__)
 
 MOTHERS = 100_000  # a larger programme is judged on a sample of this many
+WEEKS_WITHOUT_CALLS = 8  # replayed where the log has no usable calls, as there is still a KL to sweep
+PER_CALLS = 100  # values are given for this many calls
 
 
 def _logged(cohort: Cohort, stored: Draws, among: Array, ago: int) -> Draws:
@@ -39,65 +41,102 @@ def _logged(cohort: Cohort, stored: Draws, among: Array, ago: int) -> Draws:
         return stored.take((stored.ago == ago) & among[stored.mothers])
     mothers = np.flatnonzero(bits.at(cohort.log.eligible, ago) & among)
     acted = bits.at(cohort.log.called[mothers] & decisions.staff_weeks(cohort.log), ago)
-    return Draws(mothers, np.full(len(mothers), ago), acted, np.full(len(mothers), np.nan), np.ones(len(mothers)))
+    return Draws(
+        mothers=mothers,
+        ago=np.full(len(mothers), ago),
+        listed=acted,
+        chance=np.full(len(mothers), np.nan),
+        mass=np.ones(len(mothers)),
+    )
 
 
 class Replay:
     """Every policy's chances, beside what was done and what followed."""
 
     def __init__(self, settings: Settings, cohort: Cohort, stored: Draws, sample: Array) -> None:
-        self.standard, self.horizon = standards(settings, cohort, None)[0], decisions.horizon(cohort.log)
-        listed = bits.anyone(cohort.log.listed) & ~int(bits.recent(self.horizon - 1))
-        usable = bits.positions(listed | decisions.staff_weeks(cohort.log))
-        if not len(usable):
-            stored = stored.take(stored.ago < 0)
-        self.weeks = usable if len(usable) else np.arange(8)  # there is still a KL to sweep
-        rng, parts = cohort.rng(settings.seed, "evaluate"), []
+        self.cohort = cohort
+        self.budget = settings.budget
+        self.standard, *_others = standards(settings, cohort, None)
+        self.groups = income_groups(cohort, self.standard)
+        self.horizon = decisions.horizon(cohort.log)
+        self.weeks = bits.positions(decisions.listed_weeks(cohort.log) | decisions.staff_weeks(cohort.log))
+        if not len(self.weeks):
+            self.weeks = np.arange(WEEKS_WITHOUT_CALLS)
+            stored = stored.take(np.zeros(len(stored.ago), bool))
+
+        # Each list gains an entry for each week of each half.
+        self._decisions: list[Decisions] = []
+        self._chances: dict[Policy, list[Array]] = defaultdict(list)
+        self._losses: dict[float, list[float]] = defaultdict(list)
+        self._observed: list[int] = []  # the mothers behind each loss
+        rng = cohort.rng(settings.seed, "evaluate")
         half = rng.random(len(sample)) < 0.5
-        chances, self.losses = defaultdict(list), defaultdict(list)
         for number, held in enumerate((half, ~half), 1):
             logger.info("Fitting the learners for half %d of 2", number)
-            policies = Policies(settings, cohort, self.standard, ~held, rng)
-            first_week = {weight: Gains(policies.gains[weight].effect, 1) for weight in WEIGHTS}
-            for done, ago in enumerate(self.weeks.tolist()):
-                if done % 10 == 0:
-                    logger.info("  replaying week %d of %d", done + 1, len(self.weeks))
-                draws = _logged(cohort, stored, held & sample, ago)
-                if not len(draws.ago):
-                    continue
-                share = min(1.0, settings.budget / max(1, bits.at(cohort.log.eligible, ago).sum()))
-                view = policies.listening.view(draws.mothers, ago + 1)
-                parts.append(policies.annotate(draws, view))
-                for name, found in policies.chances(
-                    draws.mothers, ago + 1, view, max(1, round(share * len(draws.ago)))
-                ).items():
-                    chances[name].append(found.astype(np.float32))
-                seen, engaged = (
-                    bits.at(mask[draws.mothers], ago) for mask in (cohort.log.observed, cohort.log.engaged)
-                )
-                for weight, gains in first_week.items() if seen.any() else ():
-                    no_call, call = fitting.this_week(view, gains, policies.listening.habits.shocks[ago])
-                    loss = fitting.log_loss(np.where(draws.listed, call, no_call)[seen], engaged[seen])
-                    self.losses[weight].append((loss, seen.sum()))
-        if not self.losses:
+            self._replay(Policies(settings, cohort, self.standard, ~held, rng), stored, among=held & sample)
+        if not self._observed:
             raise InputError(
                 f"no mother was eligible and observed before the week of {cohort.week}; nothing to evaluate"
             )
-        self.data, self.groups = Decisions.join(parts), policies.groups
-        self.chances: dict[str | float, Array] = {name: np.concatenate(found) for name, found in chances.items()}
+        self.data = Decisions.join(self._decisions)
+        self.chances = {name: np.concatenate(found) for name, found in self._chances.items()}
+        self._decisions.clear()
+        self._chances.clear()
 
-    def row(self, policy: str | float, estimator: str = estimators.DEFAULT) -> dict[str, Any]:
-        """Values are engaged weeks per 100 calls. KL is that of all the replayed weeks together."""
-        chances, target = self.chances[policy].astype(float), self.standard.target
-        found = asdict(estimators.estimate(self.data, chances, estimator))
+    def _replay(self, policies: Policies, stored: Draws, among: Array) -> None:
+        first_week = {weight: Gains(policies.gains[weight].effect, horizon=1) for weight in WEIGHTS}
+        for done, ago in enumerate(self.weeks.tolist()):
+            if done % 10 == 0:
+                logger.info("  replaying week %d of %d", done + 1, len(self.weeks))
+            draws = _logged(self.cohort, stored, among, ago)
+            if len(draws.ago):
+                view = policies.listening.view(draws.mothers, ago + 1)
+                self._record_choices(policies, draws, view, ago)
+                self._record_losses(policies, first_week, draws, view, ago)
+
+    def _record_choices(self, policies: Policies, draws: Draws, view: View, ago: int) -> None:
+        """These mothers get their share of the week's budget."""
+        share = min(1.0, self.budget / max(1, bits.at(self.cohort.log.eligible, ago).sum()))
+        budget = max(1, round(share * len(draws.ago)))
+        self._decisions.append(policies.annotate(draws, view))
+        for name, chances in policies.chances(draws.mothers, ago + 1, view, budget).items():
+            self._chances[name].append(chances.astype(np.float32))
+
+    def _record_losses(
+        self, policies: Policies, first_week: dict[float, Gains], draws: Draws, view: View, ago: int
+    ) -> None:
+        seen = bits.at(self.cohort.log.observed[draws.mothers], ago)
+        if not seen.any():
+            return
+        engaged = bits.at(self.cohort.log.engaged[draws.mothers], ago)
+        self._observed.append(int(seen.sum()))
+        for weight, gains in first_week.items():
+            engaging = this_week(view, gains, policies.listening.habits.shocks[ago])
+            predicted = np.where(draws.listed, engaging.call, engaging.no_call)
+            self._losses[weight].append(log_loss(predicted[seen], engaged[seen]))
+
+    def predictive_loss(self, weight: float) -> float:
+        """The log-loss on a week's engagement, of the model that was tuned at this weight."""
+        return float(np.average(self._losses[weight], weights=self._observed))
+
+    def figures(self, policy: Policy, estimator: str = estimators.DEFAULT) -> Figures:
+        chances = self.chances[policy].astype(float)
+        target = self.standard.target
+        found = estimators.estimate(self.data, chances, estimator)
         calls = np.bincount(self.groups[self.data.mothers], chances, len(target))
-        return {
-            **{name: found[name] and 100 * found[name] for name in ("value", "low", "high")},
-            "ess": found["ess"],
-            "model_value": 100 * chances @ self.data.effect / (chances.sum() or 1),
-            "kl": kl(target, calls) if chances.any() else None,
-            "note": found["note"],
-        }
+        return Figures(
+            value=_scaled(found.value),
+            low=_scaled(found.low),
+            high=_scaled(found.high),
+            ess=found.ess,
+            model_value=float(PER_CALLS * chances @ self.data.effect / (chances.sum() or 1)),
+            kl=kl(target, calls) if chances.any() else None,
+            note=found.note,
+        )
+
+
+def _scaled(per_call: float | None) -> float | None:
+    return None if per_call is None else PER_CALLS * per_call
 
 
 def evaluate(settings: Settings, week: date) -> str:
@@ -106,26 +145,37 @@ def evaluate(settings: Settings, week: date) -> str:
     sample = cohort.rng(settings.seed, "sample").random(len(cohort.state)) < MOTHERS / cohort.enrolled.sum()
     with one_thread():
         replay = Replay(settings, cohort, people.history.every_draw(sample), sample)
+    return _write(settings, week, replay)
+
+
+def _write(settings: Settings, week: date, replay: Replay) -> str:
     kinds = np.unique(np.where(replay.data.stored[replay.data.acted], "stored", "estimated"))
     chances = " and ".join(kinds) or "none"
     policies = [
-        {"policy": policy, "estimator": estimator, **replay.row(policy, estimator), "chances": chances}
+        PolicyRow(policy=policy, estimator=estimator, chances=chances, **vars(replay.figures(policy, estimator)))
         for policy in TITLES
         for estimator in estimators.ESTIMATORS
     ]
-    tradeoff = []
-    for weight in WEIGHTS:
-        losses, sizes = zip(*replay.losses[weight], strict=True)
-        row, loss = replay.row(weight), float(np.average(losses, weights=sizes))
-        tradeoff.append({"fairness": weight, "value": row["value"], "predictive_loss": loss, "kl": row["kl"]} | row)
+    tradeoff = [
+        TradeoffRow(fairness=weight, predictive_loss=replay.predictive_loss(weight), **vars(replay.figures(weight)))
+        for weight in WEIGHTS
+    ]
     report = page(
-        "evaluation.html", week=week, weeks=len(replay.weeks), horizon=replay.horizon, chances=chances, titles=TITLES,
-        policies=policies, tradeoff=tradeoff, threshold=settings.kl_threshold, estimator=estimators.DEFAULT,
+        "evaluation.html",
+        week=week,
+        weeks=len(replay.weeks),
+        horizon=replay.horizon,
+        chances=chances,
+        titles=TITLES,
+        policies=policies,
+        tradeoff=tradeoff,
+        threshold=settings.kl_threshold,
+        estimator=estimators.DEFAULT,
         ticks=[(k, f"{weight:g}") for k, weight in enumerate(WEIGHTS)][::2],
-    )  # fmt: skip
+    )
     folder = Week.at(settings, EVALUATION, week).folder
-    for name, rows in {"policies.csv": policies, "tradeoff.csv": tradeoff}.items():
-        folder.write(name, pd.DataFrame(rows).to_csv(index=False).encode())
+    folder.write("policies.csv", to_csv(policies, PolicyRow.COLUMNS))
+    folder.write("tradeoff.csv", to_csv(tradeoff, TradeoffRow.COLUMNS))
     folder.write("report.html", report)
     index.refresh(settings)
     return f"Report: {folder}/report.html"

@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -14,21 +12,21 @@ from threadpoolctl import threadpool_limits
 
 from scheduler.config import Settings
 from scheduler.core import tuning
-from scheduler.core.model import fitting
 from scheduler.core.model.effect import Effect
-from scheduler.core.model.features import Features
-from scheduler.core.model.fitting import Gains, Listening
-from scheduler.core.model.habits import Examples
+from scheduler.core.model.gains import Gains, still_sent, this_week
+from scheduler.core.model.listening import Listening
 from scheduler.core.offpolicy import decisions, estimators
+from scheduler.core.offpolicy.decisions import Decisions
 from scheduler.fairness.standard import standards
+from scheduler.forecast.learning import Learnt, goal_for, learn
 from scheduler.records import bits
 from scheduler.records.bits import Array
-from scheduler.records.findings import ModelFindings
-from scheduler.records.week import Cohort, Forecast, Standard
+from scheduler.records.findings import Calibration, Estimate, ModelFindings, PastEffects, Tuning
+from scheduler.records.week import Cohort, Forecast
 
-DECISIONS = 10_000  # of each kind, for tuning and for the estimate of what calls did
-TUNING_CALLS = 200  # fewer cannot say anything about a policy
-CHUNK = 16_384
+JUDGES = 0.25  # the share of mothers who are held out from the tuning, to judge it
+CHUNK = 16_384  # mothers scored at once
+MOST_THREADS = 8
 
 
 @contextmanager
@@ -45,72 +43,98 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+def predict(settings: Settings, cohort: Cohort) -> Forecast:
+    with one_thread():
+        rng = cohort.rng(settings.seed, "model")
+        everyone = np.ones(len(cohort.state), bool)
+        learnt = learn(cohort, everyone, rng)
+        effect, verdict = _tune(settings, cohort, learnt, rng)
+        no_call, call, index = _score(learnt.listening, effect, np.flatnonzero(cohort.enrolled))
+        return Forecast(
+            no_call=no_call,
+            call=call,
+            index=index * still_sent(cohort.log)[cohort.enrolled],
+            findings=_findings(settings, cohort, learnt, effect, verdict),
+            model=_serialise(learnt.listening, effect),
+        )
+
+
+def _tune(settings: Settings, cohort: Cohort, learnt: Learnt, rng: np.random.Generator) -> tuple[Effect, Tuning | None]:
+    """The effect to use and, if a tuning was tried, how it was judged."""
+    held = rng.random(len(cohort.state)) < JUDGES
+    judging = held[learnt.decisions.mothers]
+    both_sides = judging.any() and not judging.all()
+    if settings.learner == "two_stage" or learnt.calls is None or not learnt.can_tune or not both_sides:
+        return learnt.effect, None
+    scores = Gains(learnt.effect)(learnt.view)
+    income, *_others = standards(settings, cohort, None)
+    goal = goal_for(cohort, income, learnt.decisions, scores)
+    if settings.learner == "fair_decision_focused":
+        goal = goal.within(income.threshold, torch.from_numpy(scores))
+    tuned = tuning.tune(learnt.effect, learnt.view, goal, rows=~judging)
+    verdict = tuning.verdict(learnt.effect, tuned, learnt.view, goal, rows=judging, calls=learnt.calls, held=held)
+    return (tuned if verdict.kept else learnt.effect), verdict
+
+
 def _score(listening: Listening, effect: Effect, mothers: Array) -> Array:
-    """[no call, call, index][mother]."""
-    index, first_week, shock = Gains(effect), Gains(effect, 1), listening.shock
+    """Three rows: each mother's chance of engaging with no call, her chance with one, and her index."""
+    index = Gains(effect)
+    first_week = Gains(effect, horizon=1)
+    shock = listening.shock
 
     def chunk(rows: Array) -> Array:
         torch.set_flush_denormal(True)  # a setting of each thread
         view = listening.view(rows, 0)
-        return np.array([*fitting.this_week(view, first_week, shock), index(view)])
+        engaging = this_week(view, first_week, shock)
+        return np.array([engaging.no_call, engaging.call, index(view)])
 
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1)) as pool:
         return np.hstack(list(pool.map(chunk, np.split(mothers, range(CHUNK, len(mothers), CHUNK)))))
 
 
-def _calibration(listening: Listening, test: Examples, cohort: Cohort) -> dict[str, list[float]]:
+def _findings(
+    settings: Settings, cohort: Cohort, learnt: Learnt, effect: Effect, verdict: Tuning | None
+) -> ModelFindings:
+    return ModelFindings(
+        learner=settings.learner if verdict and verdict.kept else "two_stage",
+        tuning=verdict,
+        check=learnt.check,
+        calibration=_calibration(cohort, learnt),
+        past_calls=int(bits.count(cohort.log.called & cohort.log.active).sum()),
+        profile=effect.weights.profile.tolist(),
+        features=list(cohort.roster.features),
+        horizon=decisions.horizon(cohort.log),
+        effect=_past_effects(learnt.decisions),
+    )
+
+
+def _calibration(cohort: Cohort, learnt: Learnt) -> Calibration:
     """Held-out sums for each income label."""
     income = cohort.roster.attributes["income_bracket"]
-    predicted = (listening.see(test.rows).logit + listening.habits.shocks[test.ago]).sigmoid().numpy()
-    columns = {"weeks": None, "predicted": predicted, "observed": test.engaged}
-    return {name: np.bincount(income.codes[test.mothers], x, len(income.names)).tolist() for name, x in columns.items()}
+    test = learnt.held_out
+    logit = learnt.listening.see(test.rows).logit + learnt.listening.habits.shocks[test.ago]
+
+    def by_income(values: Array) -> list[float]:
+        return np.bincount(income.codes[test.mothers], values, len(income.names)).astype(float).tolist()
+
+    return Calibration(
+        weeks=by_income(np.ones(len(test.mothers))),
+        predicted=by_income(logit.sigmoid().numpy()),
+        observed=by_income(test.engaged),
+    )
 
 
-def goal_for(cohort: Cohort, standard: Standard, data: estimators.Decisions, scores: Array) -> tuning.Objective:
-    groups = standard.of_label[cohort.roster.attributes["income_bracket"].codes[data.mothers]]
-    return tuning.objective(data, scores, groups, standard.target, standard.budget / cohort.eligible.sum())
+def _past_effects(data: Decisions) -> PastEffects:
+    def among(rows: Array) -> Estimate | None:
+        return estimators.overlap_effect(data.take(rows)) if rows.any() else None
+
+    return PastEffects(randomised=among(data.stored), staff=among(~data.stored))
 
 
-def predict(settings: Settings, cohort: Cohort) -> Forecast:
-    with one_thread():
-        rng, everyone, log = cohort.rng(settings.seed, "model"), np.ones(len(cohort.state), bool), cohort.log
-        listening, test, check = fitting.fit_listening(Features(cohort), everyone, rng)
-        effect, calls = fitting.fit_effect(listening, everyone, rng)
-        draws = decisions.sample(log, cohort.draws, everyone, DECISIONS, rng)
-        view = listening.view(draws.mothers, draws.ago + 1)
-        data = decisions.Annotator(listening, effect, draws, view)(draws, view)
-
-        verdict: dict[str, Any] | None = None
-        held = rng.random(len(everyone)) < 0.25
-        checking = held[data.mothers]
-        enough = data.acted.sum() >= TUNING_CALLS and checking.any() and not checking.all()
-        if settings.learner != "two_stage" and calls and enough:
-            scores, standard = Gains(effect)(view), standards(settings, cohort, None)[0]
-            goal = goal_for(cohort, standard, data, scores)
-            if settings.learner == "fair_decision_focused":
-                goal = goal.within(standard.threshold, torch.from_numpy(scores))
-            tuned = tuning.tune(effect, view, goal, ~checking)
-            verdict = tuning.verdict(effect, tuned, view, goal, checking, calls, held)
-            effect = tuned if verdict["kept"] else effect
-
-        no_call, call, index = _score(listening, effect, np.flatnonzero(cohort.enrolled))
-        index *= fitting.still_sent(log)[cohort.enrolled]
-        facts = {
-            "learner": settings.learner if verdict and verdict["kept"] else "two_stage",
-            "tuning": verdict,
-            "check": check,
-            "calibration": _calibration(listening, test, cohort),
-            "past_calls": int(bits.count(log.called & log.active).sum()),
-            "profile": effect.weights["profile"].tolist(),
-            "features": list(cohort.roster.features),
-            "horizon": decisions.horizon(log),
-            "effect": {
-                name: asdict(estimators.overlap_effect(data.take(rows))) if rows.any() else None
-                for name, rows in {"randomised": data.stored, "staff": ~data.stored}.items()
-            },
-        }
-    parts = {"habits": listening.habits.weights, "effect": effect.weights}
+def _serialise(listening: Listening, effect: Effect) -> bytes:
+    """The contents of model.safetensors."""
+    parts = {"habits": listening.habits.state_dict(), "effect": effect.weights._asdict()}
     tensors = {f"{part}.{name}": w.numpy().copy() for part, weights in parts.items() for name, w in weights.items()}
     if listening.fallback is not None:
         tensors["fallback"] = listening.fallback
-    return Forecast(no_call, call, index, ModelFindings.model_validate(facts), safetensors.numpy.save(tensors))
+    return safetensors.numpy.save(tensors)

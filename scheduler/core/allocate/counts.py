@@ -44,15 +44,19 @@ def _solve(quotas: Quotas, wanted: Array | None, least: Array) -> Array | None:
         LinearConstraint(calls, np.maximum(quotas.floors, fair > 0)),
         LinearConstraint(quotas.shares @ logs + excess, -_SCALE * quotas.thresholds),
     ]
-    low, high = np.full(len(counts.T), -np.inf), np.full(len(counts.T), np.inf)
-    low[:cells], high[:cells] = least, quotas.supply
+    low = np.full(len(counts.T), -np.inf)
+    high = np.full(len(counts.T), np.inf)
+    low[:cells] = least
+    high[:cells] = quotas.supply
     if wanted is None:
-        cost = excess[0]
+        cost = excess.sum(0)
     else:
-        cost, high[-1] = distance.sum(0), 0
+        cost = distance.sum(0)
+        high[excess.any(0)] = 0
         limits += [LinearConstraint(distance - counts, -wanted), LinearConstraint(distance + counts, wanted)]
 
-    audited, cut = np.flatnonzero(fair > 0).tolist(), set[tuple[int, int]]()
+    audited = np.flatnonzero(fair > 0).tolist()
+    cut: set[tuple[int, int]] = set()  # (g, j): group g has the chord of the logarithm from j calls to j + 1
     near = [fair] if wanted is None else [fair, wanted @ quotas.member]
     found = None
     while fresh := {(g, max(1, int(n[g]) + step)) for n in near for g in audited for step in (-1, 0, 1)} - cut:

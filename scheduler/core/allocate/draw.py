@@ -20,8 +20,10 @@ def draw(chances: Array, count: int, rng: np.random.Generator) -> Array:
 def in_blocks(scores: Array, cells: Array, member: Array, rng: np.random.Generator) -> Array:
     """An order for the listed: best first within a cell, every block in proportion, shuffled inside a block."""
     left = np.bincount(cells, minlength=len(member))
-    queue, position = np.lexsort((rng.random(len(cells)), -scores, cells)), np.cumsum(left) - left
-    pace, behind = left @ member / len(cells), np.zeros(member.shape[1])
+    queue = np.lexsort((rng.random(len(cells)), -scores, cells))  # by cell, best first, ties at random
+    position = np.cumsum(left) - left  # [cell]: its next in the queue
+    pace = left @ member / len(cells)  # [group]: its share of the list
+    behind = np.zeros(member.shape[1])  # [group]: places that it is owed so far
     order = np.empty(len(cells), np.int64)
     for k in range(len(cells)):
         behind += pace

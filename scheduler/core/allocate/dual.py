@@ -7,10 +7,19 @@ each group holds max(floor, pull / b) calls, where pull = λ · budget · target
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from scheduler.records.bits import Array
+
+BONUSES = slice(1, None)  # of the duals, after the cut-off
+CUT_OFF = 0
+NEWTON_STEPS = 100
+HALVINGS = 50  # of one step
+ROUGH = 1e-2  # the tolerance on the way to the real problem
+COOLING = 8  # the factor by which the temperature falls on that way
+RELAXING = 100  # likewise, the barrier
 
 
 @dataclass(frozen=True)
@@ -41,9 +50,16 @@ class Solution:
     converged: bool
 
 
-def _state(problem: Problem, duals: Array, temperature: float, pull: Array) -> tuple[Array, Array, Array]:
-    """Probabilities, and the dual's gradient and Hessian. The solver spends its time here, hence the work in place."""
-    design, bonus = problem.design, duals[1:]
+class _State(NamedTuple):
+    probabilities: Array
+    gradient: Array  # of the dual
+    hessian: Array
+
+
+def _state(problem: Problem, duals: Array, temperature: float, pull: Array) -> _State:
+    """The solver spends its time here, hence the work in place."""
+    design = problem.design
+    bonus = duals[BONUSES]
     odds = (design @ duals).take(problem.cells)
     odds += problem.scores
     odds *= -1 / temperature
@@ -52,35 +68,39 @@ def _state(problem: Problem, duals: Array, temperature: float, pull: Array) -> t
     taken = p * problem.mass
     odds *= p
     odds *= taken
-    calls, slope = (np.bincount(problem.cells, x, len(design)) for x in (taken, odds))
+    calls = np.bincount(problem.cells, taken, len(design))
+    slope = np.bincount(problem.cells, odds, len(design))  # Σ mass · p · (1 - p)
     wanted = pull / bonus
-    gradient, hessian = design.T @ calls, (design.T * (slope / temperature)) @ design
-    gradient[0] += problem.budget
-    gradient[1:] += problem.given - np.maximum(wanted, problem.floors)
+    gradient = design.T @ calls
+    hessian = (design.T * (slope / temperature)) @ design
+    gradient[CUT_OFF] += problem.budget
+    gradient[BONUSES] += problem.given - np.maximum(wanted, problem.floors)
     diagonal = hessian.reshape(-1)[:: len(duals) + 1]
-    diagonal[1:] += (wanted > problem.floors) * wanted / bonus
+    diagonal[BONUSES] += np.where(wanted > problem.floors, wanted / bonus, 0)
     diagonal += 1e-14 * (diagonal + problem.budget / temperature)  # for cells with nobody near the cut-off
-    return p, gradient, hessian
+    return _State(probabilities=p, gradient=gradient, hessian=hessian)
 
 
 def _newton(problem: Problem, duals: Array, temperature: float, pull: Array, tolerance: float) -> Solution:
     p, gradient, hessian = _state(problem, duals, temperature, pull)
     reach = np.ptp(problem.scores) + np.abs(problem.scores.max() + problem.design @ duals).max() + 40 * temperature
-    for _ in range(100):
+    for _ in range(NEWTON_STEPS):
         if np.abs(gradient).max() <= tolerance * problem.budget:
             break
         step = -np.linalg.solve(hessian, gradient)
-        shrink = (-step[1:] / duals[1:]).max(initial=0)
+        # A step keeps every bonus positive, and moves no cell past the whole range of scores.
+        shrink = (-step[BONUSES] / duals[BONUSES]).max(initial=0)
         size = 1 / max(1, shrink / 0.95, np.abs(problem.design @ step).max() / reach)
         # The slope alone decides: near the optimum the dual's value changes by less than its rounding.
-        for _ in range(50):
+        for _ in range(HALVINGS):
             trial = _state(problem, duals + size * step, temperature, pull)
-            if trial[1] @ step <= -0.3 * (gradient @ step):
+            if trial.gradient @ step <= -0.3 * (gradient @ step):
                 break
             size /= 2
-        duals, (p, gradient, hessian) = duals + size * step, trial
+        duals = duals + size * step
+        p, gradient, hessian = trial
     error = float(np.abs(gradient).max() / problem.budget)
-    return Solution(p, duals, hessian, pull, error, error <= tolerance)
+    return Solution(probabilities=p, duals=duals, hessian=hessian, pull=pull, error=error, converged=error <= tolerance)
 
 
 def solve(problem: Problem, tolerance: float) -> Solution:
@@ -96,11 +116,11 @@ def solve(problem: Problem, tolerance: float) -> Solution:
     lifted = problem.scores + (problem.member @ bonus)[problem.cells]
     duals = np.append(np.quantile(lifted[:: 1 + len(lifted) // 5000], 1 - share), bonus)
     while temperature > problem.temperature:
-        duals = _newton(problem, duals, temperature, pull(temperature), 1e-2).duals
-        temperature /= 8
+        duals = _newton(problem, duals, temperature, pull(temperature), ROUGH).duals
+        temperature /= COOLING
     # Relax the barrier only where it is what keeps a bonus positive.
     level = problem.temperature
     while level > 1e-9 * problem.temperature and (pull(level) > problem.pull).any():
-        duals = _newton(problem, duals, problem.temperature, pull(level), 1e-2).duals
-        level /= 100
+        duals = _newton(problem, duals, problem.temperature, pull(level), ROUGH).duals
+        level /= RELAXING
     return _newton(problem, duals, problem.temperature, pull(level), tolerance)

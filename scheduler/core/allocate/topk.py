@@ -61,8 +61,17 @@ def fair_soft_topk(
     cells, member = cross(codes, [len(s) for s in shares])
     pull = budget * np.concatenate([w * s for w, s in zip(weights, shares, strict=True)])
     acting = (pull > 0) & member.any(0)  # an empty group adds only a constant to the KL
-    zero, centre = np.zeros(acting.sum()), values.max()
-    problem = Problem(values - centre, cells, counts, member[:, acting], budget, temperature, pull[acting], zero, zero)
+    problem = Problem(
+        scores=values - values.max(),
+        cells=cells,
+        mass=counts,
+        member=member[:, acting],
+        budget=budget,
+        temperature=temperature,
+        pull=pull[acting],
+        floors=np.zeros(acting.sum()),
+        given=np.zeros(acting.sum()),
+    )
     # A bonus of the size of λ is known to about 1e-16 of itself, and the temperature magnifies that.
     solution = solve(problem, max(tolerance, 1e-14 * weights.sum() / temperature))
     if not solution.converged:
@@ -71,8 +80,10 @@ def fair_soft_topk(
     p = torch.from_numpy(solution.probabilities)
     if scores.requires_grad:
         # The optimum's first-order response to the scores, written as a term whose value is zero.
-        design, cell = torch.from_numpy(problem.design), torch.from_numpy(cells)
-        slope, change = p * (1 - p) / temperature, (scores - scores.detach()).double()
+        design = torch.from_numpy(problem.design)
+        cell = torch.from_numpy(cells)
+        slope = p * (1 - p) / temperature
+        change = (scores - scores.detach()).double()
         push = torch.zeros(len(design), dtype=p.dtype).index_add(0, cell, slope * change * torch.from_numpy(counts))
         shift = design @ torch.linalg.solve(torch.from_numpy(solution.hessian), design.T @ push)
         p = p + slope * (change - shift[cell])

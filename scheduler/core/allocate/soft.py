@@ -1,0 +1,121 @@
+"""The soft top-k over a whole roster, beside an even share of exploration."""
+
+from functools import partial
+
+import numpy as np
+
+from scheduler.core.allocate.counts import Quotas
+from scheduler.core.allocate.dual import Problem, solve
+from scheduler.core.allocate.search import least_weight
+from scheduler.records.bits import Array
+
+LIST_SOFTNESS = 0.02  # the temperature, as a share of the mean index of the best `budget` mothers
+RESOLUTION = 64  # steps in one temperature, to which scores are rounded
+SEARCH_TOLERANCE = 1e-6
+FINAL_TOLERANCE = 1e-10  # for the chances that are drawn from, and stored
+LEAST_WEIGHT = 1e-2  # the range searched for λ, in temperatures
+MOST_WEIGHT = 1e5
+ROUNDS = 3  # of the search, where one attribute's weight moves another's KL
+
+
+def list_temperature(scores: Array, budget: int) -> float:
+    best = np.partition(scores, -budget)[-budget:]
+    return LIST_SOFTNESS * (float(np.abs(best).mean()) or 1.0)
+
+
+class SoftPolicy:
+    """Mothers with one cell and one rounded score are one point, so a solve costs the same for any roster."""
+
+    def __init__(self, scores: Array, cells: Array, quotas: Quotas, exploration: float) -> None:
+        self.quotas = quotas
+        self.even = exploration * quotas.budget / len(scores)  # each mother's chance from exploration
+        self.temperature = list_temperature(scores, quotas.budget)
+        steps = np.round(scores / self.temperature * RESOLUTION).astype(np.int64)
+        keys = steps * len(quotas.member) + cells
+        points, self.point_of_mother, self.mass = np.unique(keys, return_inverse=True, return_counts=True)
+        steps, self.cells = np.divmod(points, len(quotas.member))
+        self.scores = steps * self.temperature / RESOLUTION
+
+    @property
+    def explored(self) -> Array:
+        """[cell]: the calls that exploration gives it."""
+        return self.even * self.quotas.supply
+
+    def chances(self, fairness: Array, floors: bool) -> Array:
+        """[point], at the weights `fairness[attribute]`."""
+        quotas = self.quotas
+        if self.explored.sum() >= quotas.budget - 1e-9 or quotas.budget == quotas.supply.sum():
+            return np.full(len(self.mass), quotas.budget / quotas.supply.sum())
+        pull = quotas.budget * fairness @ quotas.shares
+        least = quotas.floors * (1 - 1e-6) if floors else np.zeros(len(pull))
+        acting = (pull + least > 0) & quotas.member.any(0)
+        problem = Problem(
+            scores=self.scores,
+            cells=self.cells,
+            mass=self.mass * (1 - self.even),
+            member=quotas.member[:, acting],
+            budget=quotas.budget - self.explored.sum(),
+            temperature=self.temperature,
+            pull=pull[acting],
+            floors=least[acting],
+            given=(self.explored @ quotas.member)[acting],
+        )
+        # Floors may be out of reach beside exploration. The whole counts meet them regardless.
+        return self.even + (1 - self.even) * solve(problem, SEARCH_TOLERANCE).probabilities
+
+    def calls(self, chances: Array) -> Array:
+        """[cell]: expected."""
+        return np.bincount(self.cells, chances * self.mass)
+
+    def value(self, chances: Array) -> float:
+        return float((chances * self.mass * self.scores).sum())
+
+    def least_fairness(self) -> Array:
+        """[attribute]: each weight is searched for in turn, with the others held."""
+        attributes = len(self.quotas.thresholds)
+        fairness = np.zeros(attributes)
+
+        def meets(attribute: int, weight: float) -> bool:
+            trial = fairness.copy()
+            trial[attribute] = weight
+            kl = self.quotas.kl(self.calls(self.chances(trial, floors=True)))
+            return bool(kl[attribute] <= self.quotas.thresholds[attribute])
+
+        for _ in range(1 if attributes == 1 else ROUNDS):
+            for attribute in range(attributes):
+                fairness[attribute] = least_weight(
+                    partial(meets, attribute),
+                    ladder=(0, MOST_WEIGHT * self.temperature),
+                    bisect_from=LEAST_WEIGHT * self.temperature,
+                )
+        return fairness
+
+    def within(self, counts: Array) -> Array:
+        """Each mother's chance once every cell's count is fixed."""
+        chances = np.empty(len(self.mass))
+        for cell, (count, supply) in enumerate(zip(counts, self.quotas.supply, strict=True)):
+            points = self.cells == cell
+            unexplored = count - self.even * supply
+            if unexplored <= 1e-9 or count == supply:
+                chances[points] = count / supply
+            else:
+                chances[points] = self.even + (1 - self.even) * self._plain_topk(points, unexplored)
+        return chances[self.point_of_mother]
+
+    def _plain_topk(self, points: Array, budget: float) -> Array:
+        no_groups = np.empty(0)
+        problem = Problem(
+            scores=self.scores[points],
+            cells=np.zeros_like(self.cells[points]),
+            mass=self.mass[points] * (1 - self.even),
+            member=np.empty((1, 0)),
+            budget=budget,
+            temperature=self.temperature,
+            pull=no_groups,
+            floors=no_groups,
+            given=no_groups,
+        )
+        solution = solve(problem, FINAL_TOLERANCE)
+        if not solution.converged:
+            raise ArithmeticError(f"the soft top-k stopped {solution.error:.1e} short")
+        return solution.probabilities

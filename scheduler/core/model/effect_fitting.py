@@ -1,0 +1,105 @@
+"""Finds the most probable effect of a call, and how far to shrink each column's part in it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+from torch import Tensor
+from torch.nn.utils import parameters_to_vector
+
+from scheduler.core.model import effect_weights
+from scheduler.core.model.effect import Effect, Scores
+from scheduler.core.model.effect_weights import Normal, Weights
+from scheduler.core.model.features import EffectColumns
+from scheduler.core.model.habits import Habits
+from scheduler.core.model.past_calls import Calls
+from scheduler.core.regression import shrinkage
+from scheduler.records.bits import Array
+
+FIRST_ITERATIONS = 8  # of L-BFGS, with the columns' weights pinned
+LATER_ITERATIONS = (8, 12)  # after each round of shrinkage
+TYPICAL_VARIANCE = 0.02  # of a column's weight
+
+
+def fit(habits: Habits, calls: Calls | None, columns: EffectColumns) -> Effect:
+    """The most probable effect. With no calls, that is the prior."""
+    prior = effect_weights.prior(len(habits.logits), columns.answering_prior)
+    weights = Weights(*(torch.tensor(normal.mean, dtype=torch.float32) for normal in prior))
+    effect = Effect(logits=habits.logits, weights=weights, precision=torch.eye(len(columns.blocks)))
+    if calls is None:
+        return effect
+    effect = _maximise(effect, calls, prior, FIRST_ITERATIONS)
+    for iterations in LATER_ITERATIONS:
+        slopes = _slopes(effect, calls)
+        weights = effect.weights
+        response = _shrink(weights.response_weights, prior.response_weights, slopes.responding, calls, columns.blocks)
+        answer = _shrink(weights.answer_weights, prior.answer_weights, slopes.answering, calls, columns.blocks)
+        prior = prior._replace(response_weights=response.prior, answer_weights=answer.prior)
+        weights = weights._replace(response_weights=response.weights, answer_weights=answer.weights)
+        effect = _maximise(replace(effect, weights=weights, precision=response.precision), calls, prior, iterations)
+    return effect
+
+
+def _slopes(effect: Effect, calls: Calls) -> Scores:
+    """Of each call's log-likelihood, in its two scores."""
+    both = torch.cat(effect.scores(calls.x), 1).requires_grad_()
+    (slopes,) = torch.autograd.grad(effect.log_likelihood(calls, Scores(*both.split(1, dim=1))).sum(), both)
+    return Scores(*slopes.split(1, dim=1))
+
+
+@dataclass(frozen=True)
+class _Shrunk:
+    weights: Tensor
+    prior: Normal
+    precision: Tensor
+
+
+def _shrink(weights: Tensor, prior: Normal, slope: Tensor, calls: Calls, blocks: Array) -> _Shrunk:
+    """Refits one linear part and its prior variances. The outer product of the slopes stands in for the curvature."""
+    slope = slope.squeeze(1)
+    curvature = calls.weight * slope**2
+    x = calls.x - curvature @ calls.x / (curvature.sum() + 1e-9)  # the intercept is free
+    hessian = ((x.T * curvature) @ x).double().numpy()
+    pull = (x.T @ (calls.weight * slope)).numpy() + hessian @ (weights.numpy() - prior.mean)
+    found, variances = shrinkage(hessian, pull, blocks, typical=TYPICAL_VARIANCE)
+    return _Shrunk(
+        weights=torch.from_numpy(prior.mean + found).float(),
+        prior=replace(prior, deviation=variances**0.5),
+        precision=torch.from_numpy(hessian + np.diag(1 / variances)).float(),
+    )
+
+
+def _maximise(start: Effect, calls: Calls, prior: Weights[Normal], iterations: int) -> Effect:
+    """L-BFGS on  Σ ((weight - mean) / deviation)² / 2 - Σ the calls' weighted log-likelihoods."""
+
+    def per_weight(values: Iterable[Array | float]) -> Tensor:
+        pairs = zip(values, start.weights, strict=True)
+        return parameters_to_vector(torch.tensor(np.full(like.shape, value)) for value, like in pairs).float()
+
+    mean = per_weight(normal.mean for normal in prior)
+    deviation = per_weight(normal.deviation for normal in prior)
+    information = per_weight(normal.information for normal in prior)
+    # Steps are measured in rough posterior deviations, which L-BFGS would be slow to learn.
+    unit = (deviation**-2 + calls.weight.sum() * information) ** -0.5
+    origin = parameters_to_vector(start.weights)
+
+    def at(vector: Tensor) -> Effect:
+        # Not torch's vector_to_parameters, through which no gradient passes.
+        parts = vector.split([like.numel() for like in start.weights])
+        shaped = (part.view_as(like) for part, like in zip(parts, start.weights, strict=True))
+        return replace(start, weights=Weights(*shaped))
+
+    def loss(point: Array) -> tuple[float, Array]:
+        step = torch.tensor(point, dtype=torch.float32, requires_grad=True)
+        vector = origin + unit * step
+        effect = at(vector)
+        fitted = (effect.log_likelihood(calls, effect.scores(calls.x)) * calls.weight).sum(dtype=torch.float64)
+        total = ((vector - mean) / deviation).square().sum() / 2 - fitted
+        (gradient,) = torch.autograd.grad(total, step)
+        return total.item(), gradient.double().numpy()
+
+    options = {"maxiter": iterations, "maxfun": 2 * iterations, "gtol": 0.2, "ftol": 0, "maxcor": 20}
+    best = minimize(loss, np.zeros(len(mean)), jac=True, method="L-BFGS-B", options=options).x
+    return at(origin + unit * torch.from_numpy(best).float())

@@ -1,0 +1,132 @@
+"""Trains the network of habits on weeks with no service call."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from scheduler.core.model.features import Features, Rows
+from scheduler.core.model.habits import AHEAD, GRID, Habits
+from scheduler.core.model.transitions import Transitions, transitions
+from scheduler.records import bits
+from scheduler.records.bits import Array
+
+BATCH = 512
+STEPS = 240
+EPOCHS = 6  # a small log stops after this many passes, and SPARE_STEPS more
+SPARE_STEPS = 20
+WARM_UP_STEPS = 15
+RATE = 0.02
+DECAY = 150  # the precision of a normal prior on the layers' weights
+SHOCK_PENALTY = 1e-3
+ANCHOR = 0.01  # holds the habits near their grid, since a short log cannot tell a very sticky one from a dead number
+EXAMPLE_HALF_LIFE = 30  # weeks, of an example's weight, so that the fit follows drift
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Weeks with no service call, and what followed."""
+
+    rows: Rows
+    mothers: Array
+    ago: Array
+    engaged: Array
+    ahead: Array  # [row, event]: counts of transitions, then of silent weeks without and with a brief pick-up
+    tail: Array  # twice the weeks of her last run with no pick-up, plus 1 if it began from an engaged week
+
+
+class _Batch(NamedTuple):
+    """Examples as tensors."""
+
+    inputs: Tensor
+    counts: Tensor
+    state: Tensor
+    ago: Tensor
+    engaged: Tensor
+    ahead: Tensor
+    tail: Tensor
+    weight: Tensor
+
+    def take(self, rows: Tensor) -> "_Batch":
+        return _Batch(*(column.index_select(0, rows) for column in self))
+
+
+def examples(features: Features, among: Array, most: int, rng: np.random.Generator) -> Examples:
+    log = features.log
+    uncalled = bits.without(log.observed & log.active, log.called | log.awaited)
+    mothers, ago, _ = bits.sample(bits.of(uncalled, among), most, rng)
+    own = log.rewind(mothers, 0)
+    window = bits.window(ago, AHEAD)
+    steps = Transitions(*(mask & window for mask in transitions(own)))
+    silent = steps.stays_silent | steps.stops
+    events = [*steps, bits.without(silent, own.brief), silent & own.brief]
+    last_run = silent & bits.since((own.engaged | own.brief) & window)
+    began_engaged = last_run & steps.stops != 0
+    return Examples(
+        rows=features.at(mothers, ago + 1),
+        mothers=mothers,
+        ago=ago,
+        engaged=bits.at(own.engaged, ago),
+        ahead=np.column_stack([bits.count(mask) for mask in events]),
+        tail=2 * bits.count(last_run & steps.stays_silent) + began_engaged,
+    )
+
+
+def train(data: Examples, steps: int, rng: np.random.Generator) -> Habits:
+    """Adam, at a rate that warms up and then falls along a cosine."""
+    model = Habits(data.rows.inputs.shape[1], rng)
+    size = len(data.ago)
+    if not size:
+        return model
+    steps = min(steps, EPOCHS * size // BATCH + SPARE_STEPS)
+
+    def pace(step: int) -> float:
+        return min((step + 1) / WARM_UP_STEPS, 1) * (1 + math.cos(math.pi * step / steps)) / 2
+
+    model.requires_grad_(True)
+    optimiser = torch.optim.Adam(model.parameters(), lr=RATE, betas=(0.9, 0.99), foreach=True)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, pace)
+    everything = _tensors(data)
+    for rows in torch.from_numpy(np.resize(rng.permutation(size), (steps, BATCH))):
+        optimiser.zero_grad()
+        for layer in (model.first, model.second, model.last):
+            layer.grad = DECAY / size * layer.detach()  # the prior's gradient, to which the loss's is added
+        _loss(model, everything.take(rows)).backward()
+        optimiser.step()
+        schedule.step()
+    return model.requires_grad_(False)
+
+
+def _loss(model: Habits, batch: _Batch) -> Tensor:
+    """The mean of -log P(this week) - log Σ P(habit) · P(the weeks ahead | habit), and two penalties."""
+    logit, log_habits = model(batch.inputs, batch.counts, batch.state)
+    this_week = F.binary_cross_entropy_with_logits(logit + model.shocks[batch.ago], batch.engaged, reduction="none")
+    weeks_ahead = -(log_habits + model.future(batch.ahead, batch.tail)).logsumexp(1)
+    return (
+        (this_week + weeks_ahead) @ batch.weight / batch.weight.sum()
+        + SHOCK_PENALTY * model.shocks.square().sum()
+        + ANCHOR * (model.grid - torch.tensor(GRID)).square().sum()
+    )
+
+
+def _tensors(data: Examples) -> _Batch:
+    def real(values: Array) -> Tensor:
+        return torch.from_numpy(np.ascontiguousarray(values, np.float32))
+
+    def whole(values: Array) -> Tensor:
+        return torch.from_numpy(values.astype(np.int64))
+
+    return _Batch(
+        inputs=real(data.rows.inputs),
+        counts=real(data.rows.counts),
+        state=whole(data.rows.state),
+        ago=whole(data.ago),
+        engaged=real(data.engaged),
+        ahead=real(data.ahead),
+        tail=whole(data.tail),
+        weight=real(0.5 ** (data.ago / EXAMPLE_HALF_LIFE)),
+    )

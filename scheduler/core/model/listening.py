@@ -1,0 +1,47 @@
+"""The no-call half of the model, once fitted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from scheduler.core.model.features import Features, Rows
+from scheduler.core.model.habits import Habits
+from scheduler.records import bits
+from scheduler.records.bits import Array
+
+SHOCK_WEEKS = 5  # the logged weeks from which this week's shock is expected
+
+
+@dataclass(frozen=True)
+class View:
+    """What the model makes of some mothers at the start of a week."""
+
+    rows: Rows
+    logit: Tensor  # of engaging with no call, before the week's shock
+    habits: Tensor  # [row, habit]: chances
+    x: Tensor  # the columns that the effect reads
+
+
+@dataclass(frozen=True)
+class Listening:
+    features: Features
+    habits: Habits
+    fallback: Array | None  # [pattern]: chances to use in place of the network's
+
+    def view(self, mothers: Array, weeks_back: Array | int) -> View:
+        return self.see(self.features.at(mothers, weeks_back))
+
+    def see(self, rows: Rows) -> View:
+        logit, log_habits = self.habits.predict(rows)
+        if self.fallback is not None:
+            logit = torch.from_numpy(self.fallback[rows.pattern]).float().logit()
+        x = rows.inputs.take(self.features.effect_columns.places, axis=1)
+        return View(rows=rows, logit=logit, habits=log_habits.exp(), x=torch.from_numpy(x))
+
+    @property
+    def shock(self) -> float:
+        """Expected this week: the median of recent weeks, so that a holiday is not carried forward."""
+        logged = bits.positions(bits.anyone(self.features.log.observed))[:SHOCK_WEEKS]
+        return float(np.median(self.habits.shocks.numpy()[logged])) if len(logged) else 0.0

@@ -1,0 +1,71 @@
+"""Past service calls and the weeks after each, laid out for the effect's likelihood."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from scheduler.core.model.transitions import KINDS
+from scheduler.records import bits
+from scheduler.records.bits import Array
+from scheduler.records.week import Log
+
+LAGS = 8  # weeks in which a call acts, its own included
+CALL_HALF_LIFE = 80  # weeks, of a past call's weight
+BLOCK = 64  # calls
+
+
+@dataclass(frozen=True)
+class Calls:
+    """Past calls in blocks that share a week, so that a block's likelihood is one product of matrices."""
+
+    mothers: Array
+    x: Tensor  # [call, column]
+    habits: Tensor  # [call, habit]: chances, from before the call
+    steps: Tensor  # [block, call, lag · transition]: 1 for the transition seen in each week from the call on
+    shocks: Tensor  # [week, lag]
+    weeks: Tensor  # [block]
+    maybe_missed: Tensor  # [call, 1]: 0 if it is known to have reached her
+    maybe_reached: Tensor  # [call, 1]: 0 if it is known to have missed her
+    weight: Tensor  # [call]: 0 for padding
+
+    @classmethod
+    def gather(cls, log: Log, mothers: Array, ago: Array, x: Tensor, habits: Tensor, shocks: Tensor) -> Self:
+        weeks, sizes = np.unique(ago, return_counts=True)
+        blocks = np.ceil(sizes / BLOCK).astype(np.int64)
+        # Each week is padded to whole blocks with copies of its first call.
+        padded = blocks * BLOCK
+        place = np.arange(padded.sum()) - np.repeat(np.cumsum(padded) - padded, padded)
+        real = place < np.repeat(sizes, padded)
+        first = np.repeat(np.cumsum(sizes) - sizes, padded)
+        rows = np.argsort(ago, kind="stable")[first + np.where(real, place, 0)]
+        own = log.rewind(mothers[rows], 0)
+        ago = ago[rows]
+        return cls(
+            mothers=mothers[rows],
+            x=x[rows],
+            habits=habits[rows],
+            steps=torch.from_numpy(_steps_after(own, ago)).float().view(-1, BLOCK, LAGS * KINDS),
+            shocks=shocks[torch.from_numpy((weeks[:, None] - np.arange(LAGS)).clip(0))],
+            weeks=torch.from_numpy(np.repeat(np.arange(len(weeks)), blocks)),
+            maybe_missed=torch.from_numpy(~bits.at(own.reached, ago)).float()[:, None],
+            maybe_reached=torch.from_numpy(~bits.at(own.missed, ago)).float()[:, None],
+            weight=torch.from_numpy(np.where(real, 0.5 ** (ago / CALL_HALF_LIFE), 0)).float(),
+        )
+
+
+def _steps_after(own: Log, ago: Array) -> Array:
+    """[call, lag, transition]: whether it was seen. `own` has the called mother's log for each call."""
+    # A later call ends the weeks that speak of this one.
+    later = bits.lasting((own.called | own.awaited) & bits.recent(ago), LAGS)
+    week = ago[:, None] - np.arange(LAGS)
+    ended = week >= 0
+    week = week.clip(0)
+    seen = ended & bits.at(bits.without(own.observed, later)[:, None], week)
+    seen[:, 1:] &= bits.at(own.observed[:, None], week[:, :-1])  # a transition needs the week before it too
+    after = bits.at(own.engaged[:, None], week)
+    state_when_called = own.rewind(slice(None), ago + 1).state
+    before = np.column_stack([state_when_called, after[:, :-1]])
+    return ((2 * before + after)[..., None] == np.arange(KINDS)) & seen[..., None]

@@ -1,0 +1,44 @@
+"""A mother's steps from one week's state to the next, away from service calls."""
+
+from typing import Generic, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from scheduler.records import bits
+from scheduler.records.bits import Array
+from scheduler.records.week import Log
+
+AFTERGLOW = 4  # weeks from a service call in which her listening is not taken for her habit
+KINDS = 4  # of transition
+
+T = TypeVar("T")
+
+
+class Transitions(NamedTuple, Generic[T]):
+    """One value for each transition. Along an array's axis they lie in this order: 2 · state before + state after."""
+
+    stays_silent: T
+    starts: T
+    stops: T
+    goes_on: T
+
+
+def transitions(log: Log) -> Transitions[Array]:
+    """Masks of the weeks that ended each transition."""
+    both_observed = log.observed & bits.week_after(log.observed)
+    steps = bits.without(both_observed, bits.lasting(log.called | log.awaited, AFTERGLOW))
+    from_engaged = steps & bits.week_after(log.engaged)
+    from_silent = bits.without(steps, from_engaged)
+    return Transitions(
+        stays_silent=bits.without(from_silent, log.engaged),
+        starts=from_silent & log.engaged,
+        stops=bits.without(from_engaged, log.engaged),
+        goes_on=from_engaged & log.engaged,
+    )
+
+
+def log_chances(logits: Tensor) -> Tensor:
+    """From the logits[..., state] of engaging next week, the log chances [..., transition]."""
+    return F.logsigmoid(torch.stack([-logits, logits], -1).flatten(-2))

@@ -1,0 +1,103 @@
+"""Adds to past draws what the estimators need."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.special import expit, logit
+
+from scheduler.core.model.effect import Effect
+from scheduler.core.model.gains import Gains
+from scheduler.core.model.listening import Listening, View
+from scheduler.core.offpolicy.decisions import Decisions, horizon
+from scheduler.core.regression import logistic, ridge
+from scheduler.records import bits
+from scheduler.records.bits import Array
+from scheduler.records.week import Draws
+
+BASELINE_PENALTY = 30
+# A column that is scaled up is held back less by its regression's prior.
+INTERCEPT_SCALE = 5
+SHOCK_SCALE = 10
+
+
+@dataclass(frozen=True)
+class _Outcomes:
+    engaged: Array  # her engaged weeks over the horizon
+    guess: Array  # what her habits predict of that
+    x: Array  # columns with which to correct the guess
+
+
+class Annotator:
+    """Learns a no-call baseline and the chances of staff's calls from some draws, and applies them to any."""
+
+    def __init__(self, listening: Listening, effect: Effect, draws: Draws, view: View) -> None:
+        self.log = listening.features.log
+        self.habits = listening.habits
+        self.horizon = horizon(self.log)
+        self.gains = Gains(effect, self.horizon)
+        self.correction = self._fit_correction(draws, view)
+        called = bits.per_week(self.log.eligible & self.log.called)
+        eligible = bits.per_week(self.log.eligible)
+        self.call_logits = logit((called + 1e-3) / (eligible + 2e-3))  # [ago]
+        self.preference = self._fit_preference(draws, view)
+
+    def __call__(self, draws: Draws, view: View) -> Decisions:
+        outcomes = self._outcomes(draws, view)
+        stored = ~np.isnan(draws.chance)
+        estimated = expit(self.call_logits[draws.ago] + _cues(view) @ self.preference.astype(np.float32))
+        return Decisions(
+            mothers=draws.mothers,
+            ago=draws.ago,
+            acted=draws.listed,
+            chance=np.where(stored, draws.chance, estimated),
+            stored=stored,
+            mass=draws.mass,
+            outcome=outcomes.engaged,
+            baseline=outcomes.guess + outcomes.x @ self.correction.astype(np.float32),
+            effect=self.gains(view),
+        )
+
+    def _fit_correction(self, draws: Draws, view: View) -> Array:
+        outcomes = self._outcomes(draws, view)
+        miss = outcomes.engaged - outcomes.guess
+        return ridge(outcomes.x[~draws.listed], miss[~draws.listed], penalty=BASELINE_PENALTY)
+
+    def _fit_preference(self, draws: Draws, view: View) -> Array:
+        """How each cue moves the log-odds that staff call her."""
+        staff = np.isnan(draws.chance)
+        acted = draws.listed[staff]
+        mass = draws.mass[staff]
+        # Calls are over-represented in the sample, which shifts the odds by a known amount.
+        shift = np.log(mass[~acted][0] / mass[acted][0]) if 0 < acted.sum() < len(acted) else 0.0
+        return logistic(_cues(view)[staff], acted, offset=self.call_logits[draws.ago[staff]] + shift)
+
+    def _outcomes(self, draws: Draws, view: View) -> _Outcomes:
+        weeks = draws.ago[:, None] - np.arange(self.horizon)
+        seen = bits.at(self.log.observed[draws.mothers, None], weeks.clip(0)) & (weeks >= 0)
+        expected = self._expected(view)
+        guess = (expected * seen).sum(1)
+        share = seen.mean(1, dtype=np.float32, keepdims=True)
+        shocks = (expected * (1 - expected) * self.habits.shocks.numpy()[weeks.clip(0)] * seen).sum(1)
+        return _Outcomes(
+            engaged=bits.count(self.log.engaged[draws.mothers] & bits.window(draws.ago, self.horizon)).astype(float),
+            guess=guess,
+            x=np.column_stack([share, share * view.x.numpy(), share * view.rows.cues, guess, SHOCK_SCALE * shocks]),
+        )
+
+    def _expected(self, view: View) -> Array:
+        """[row, week]: her chance of engaging with no call, by her habits."""
+        after_silent, after_engaged = self.habits.logits.sigmoid().T
+        engaged = torch.arange(2.0)[:, None]  # [state now, habit]
+        weeks = []
+        for _ in range(self.horizon):
+            engaged = after_silent + (after_engaged - after_silent) * engaged
+            weeks.append(engaged)
+        if_silent, if_engaged = view.habits @ torch.stack(weeks, 2)
+        return np.where(view.rows.state[:, None], if_engaged.numpy(), if_silent.numpy())
+
+
+def _cues(view: View) -> Array:
+    """What staff might have chosen by."""
+    intercept = np.full(len(view.x), INTERCEPT_SCALE, np.float32)
+    return np.column_stack([view.x.numpy(), view.rows.cues, intercept])

@@ -1,0 +1,69 @@
+"""What a weekly run and an evaluation both learn from some of the mothers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scheduler.core import tuning
+from scheduler.core.model import fitting
+from scheduler.core.model.effect import Effect
+from scheduler.core.model.features import Features
+from scheduler.core.model.habit_training import Examples
+from scheduler.core.model.listening import Listening, View
+from scheduler.core.model.past_calls import Calls
+from scheduler.core.offpolicy import decisions
+from scheduler.core.offpolicy.annotator import Annotator
+from scheduler.core.offpolicy.decisions import Decisions
+from scheduler.records.bits import Array
+from scheduler.records.findings import FitCheck
+from scheduler.records.week import Cohort, Standard
+
+DECISIONS = 10_000  # of each kind, for tuning and for the estimate of what calls did
+TUNING_CALLS = 200  # fewer cannot say anything about a policy
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """The model before any tuning, and a sample of past decisions to tune it on."""
+
+    listening: Listening
+    held_out: Examples
+    check: FitCheck
+    effect: Effect
+    calls: Calls | None
+    annotate: Annotator
+    decisions: Decisions
+    view: View  # of each decision's mother, at the start of its week
+
+    @property
+    def can_tune(self) -> bool:
+        return self.calls is not None and bool(self.decisions.acted.sum() >= TUNING_CALLS)
+
+
+def learn(cohort: Cohort, among: Array, rng: np.random.Generator) -> Learnt:
+    listening, held_out, check = fitting.fit_listening(Features(cohort), among, rng)
+    effect, calls = fitting.fit_effect(listening, among, rng)
+    draws = decisions.sample(cohort.log, cohort.draws, among, DECISIONS, rng)
+    view = listening.view(draws.mothers, draws.ago + 1)
+    annotate = Annotator(listening, effect, draws, view)
+    return Learnt(
+        listening=listening,
+        held_out=held_out,
+        check=check,
+        effect=effect,
+        calls=calls,
+        annotate=annotate,
+        decisions=annotate(draws, view),
+        view=view,
+    )
+
+
+def income_groups(cohort: Cohort, standard: Standard) -> Array:
+    """[mother]: her group in the audit."""
+    return standard.of_label[cohort.roster.attributes["income_bracket"].codes]
+
+
+def goal_for(cohort: Cohort, standard: Standard, data: Decisions, scores: Array) -> tuning.Objective:
+    """The value of calling this week's share of the eligible, with no fairness term yet."""
+    groups = income_groups(cohort, standard)[data.mothers]
+    return tuning.objective(data, scores, groups, standard.target, share=standard.budget / cohort.eligible.sum())
