@@ -6,7 +6,7 @@ It runs what `faircall evaluate` runs, on each of the simulator's worlds in turn
 """
 
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ def once(name, seed):
         replay = Replay(settings, cohort, cohort.draws, np.ones(len(cohort.state), bool))
     gains = past[replay.data.ago, replay.data.mothers]
     return [
-        {"world": name, "policy": policy, "estimator": estimator, **replay.row(policy, estimator)}
+        {"world": name, "policy": policy, "estimator": estimator, **asdict(replay.figures(policy, estimator))}
         | {"truth": 100 * np.average(gains, weights=replay.chances[policy])}
         for policy in ("fair_soft_topk", "two_stage", "random")
         for estimator in estimators.ESTIMATORS

@@ -17,9 +17,11 @@ from scheduler.core import whittle_index
 from scheduler.core.model import fitting
 from scheduler.core.model.features import Features
 from scheduler.core.offpolicy import decisions
+from scheduler.core.offpolicy.annotator import Annotator
 from scheduler.fairness.allocation import allocate
 from scheduler.fairness.standard import standards
-from scheduler.forecast.prediction import goal_for, predict
+from scheduler.forecast.learning import goal_for
+from scheduler.forecast.prediction import predict
 from scheduler.records import bits
 from scheduler.simulation.worlds import WORLDS
 
@@ -42,7 +44,7 @@ def small_model(settings, cohort):
     listening, _, _ = fitting.fit_listening(Features(cohort), everyone, rng)
     draws = decisions.sample(cohort.log, cohort.draws, everyone, 20_000, rng)
     past, now = listening.view(draws.mothers, draws.ago + 1), listening.view(np.flatnonzero(cohort.enrolled), 0)
-    data = decisions.Annotator(listening, fitting.fit_effect(listening, everyone, rng)[0], draws, past)(draws, past)
+    data = Annotator(listening, fitting.fit_effect(listening, everyone, rng).effect, draws, past)(draws, past)
     data = replace(data, effect=0 * data.effect)  # or the larger model would be teaching the small one
 
     def engage(weights, view):
@@ -86,7 +88,7 @@ def once(name, seed):
             {
                 "world": name,
                 "model": size,
-                "kept": default.facts["tuning"]["kept"],
+                "kept": default.findings.tuning.kept,
                 **{k: gain(found[k]) for k in found},
             }
             for size, found in indices.items()

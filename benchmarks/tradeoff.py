@@ -20,9 +20,9 @@ def once(gap, seed):
         replay = Replay(settings, cohort, cohort.draws, np.ones(len(cohort.state), bool))
     gains, rows = past[replay.data.ago, replay.data.mothers], []
     for weight in WEIGHTS:
-        losses, sizes = zip(*replay.losses[weight], strict=True)
-        value, loss = 100 * np.average(gains, weights=replay.chances[weight]), np.average(losses, weights=sizes)
-        rows.append({"gap": gap, "fairness": weight, "value": value, "loss": loss, "kl": replay.row(weight)["kl"]})
+        value = 100 * np.average(gains, weights=replay.chances[weight])
+        loss = replay.predictive_loss(weight)
+        rows.append({"gap": gap, "fairness": weight, "value": value, "loss": loss, "kl": replay.figures(weight).kl})
     return rows
 
 

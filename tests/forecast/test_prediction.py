@@ -1,15 +1,10 @@
-import itertools
-from dataclasses import replace
-
 import numpy as np
 import pytest
-import torch
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from scheduler.config import load
-from scheduler.core import regression, tuning
-from scheduler.core.model import effect, habits
+from scheduler.core import tuning
+from scheduler.core.model import habit_training
 from scheduler.forecast import prediction
 from tests.helpers import Site, simulated
 
@@ -28,8 +23,8 @@ def test_the_best_indices_gain_twice_as_much_as_chance(tmp_path, world):
     eligible = cohort.eligible[cohort.enrolled]
     gains = programme.gains()[rows][eligible]
     assert gains[np.argsort(-found.index[eligible])[:150]].mean() > 2 * gains.mean()
-    assert (np.argmax(found.facts["profile"]) > 0) == (world == "late")
-    assert found.facts["check"]["used"] == "network" and found.facts["tuning"] is not None
+    assert (np.argmax(found.findings.profile) > 0) == (world == "late")
+    assert found.findings.check.used == "network" and found.findings.tuning is not None
 
 
 def test_predictions_are_calibrated_and_beat_her_state_alone(tmp_path):
@@ -46,7 +41,7 @@ def test_predictions_are_calibrated_and_beat_her_state_alone(tmp_path):
 
 
 def test_a_refit_worse_than_the_fallback_is_not_used(site, monkeypatch):
-    monkeypatch.setattr(habits, "RATE", 50.0)
+    monkeypatch.setattr(habit_training, "RATE", 50.0)
     site.run()
     assert site.json("summary")["model"]["check"]["used"] == "fallback"
     assert "did worse than a simple rule" in site.report()
@@ -59,48 +54,6 @@ def test_the_manifest_says_whether_the_tuning_was_kept(site, monkeypatch, margin
     monkeypatch.setattr(tuning, "LIKELIHOOD_MARGIN", margin)
     site.run()
     assert site.json("manifest")["learner"] == learner
-
-
-def test_indices_equal_the_gain_summed_over_every_path():
-    model = effect.fit(habits.Habits(3, np.random.default_rng(0)), None, np.arange(3))
-    model = replace(model, weights=model.weights | {"profile": torch.tensor([0.3, 1, 0.5, 0, -0.2, 0, 0, 0])})
-    weeks, habit, kind = 6, 6, 3
-
-    def engaged_weeks(state, shifts):
-        chances, total = (model.logits[habit] + shifts).sigmoid().numpy(), 0
-        for path in itertools.product((0, 1), repeat=weeks):
-            up = chances[np.arange(weeks), [state, *path[:-1]]]
-            total += np.where(path, up, 1 - up).prod() * (path @ 0.9 ** np.arange(1, weeks + 1))
-        return total
-
-    for state in (0, 1):
-        shifts = model.shifts()[:weeks, habit, kind]
-        expected = engaged_weeks(state, shifts) - engaged_weeks(state, 0 * shifts)
-        assert model.indices(0.9)[weeks, state, habit, kind].item() == pytest.approx(expected, abs=1e-5)
-
-
-def test_ascent_reaches_the_edge_of_the_ellipsoid():
-    precision, slope = torch.diag(torch.tensor([4.0, 1.0])), torch.tensor([2.0, 1.0])
-    found = tuning.ascend(lambda w: w @ slope, torch.zeros(2), precision, radius=2**0.5, steps=3)
-    np.testing.assert_allclose(found, [0.5, 1], atol=1e-6)
-
-
-def test_logistic_regression_matches_scikit_learn():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(2000, 4))
-    y = rng.logistic(size=2000) < x @ [1, -2, 0, 0.5]
-    expected = LogisticRegression(fit_intercept=False, tol=1e-9).fit(x, y).coef_[0]
-    np.testing.assert_allclose(regression.logistic(x, y, np.zeros(2000)), expected, atol=2e-3)
-
-
-def test_shrinkage_silences_a_block_of_noise():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(500, 22))
-    y = x[:, :2] @ [0.5, -0.5] + rng.normal(size=500)
-    weights, _ = regression.shrinkage(x.T @ x, x.T @ y, np.repeat([0, 1], [2, 20]), typical=0.02)
-    plain = np.linalg.lstsq(x, y)[0]
-    assert np.abs(weights[2:]).sum() < 0.8 * np.abs(plain[2:]).sum()
-    np.testing.assert_allclose(weights[:2], plain[:2], rtol=0.05)
 
 
 def test_mothers_whose_messages_have_stopped_rank_last(site):

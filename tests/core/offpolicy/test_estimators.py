@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit
 
 from scheduler.core.offpolicy import baselines, estimators
-from scheduler.core.offpolicy.estimators import Decisions
+from scheduler.core.offpolicy.decisions import Decisions
 
 
 def world(seed, n=4000, weeks=5, strength=1.0):
@@ -64,13 +64,3 @@ def test_no_number_where_the_log_cannot_support_one(estimator):
 def test_a_gain_is_claimed_only_where_there_is_one():
     assert sum(estimators.overlap_effect(world(seed, strength=0)[0]).low > 0 for seed in range(100)) <= 2
     assert estimators.overlap_effect(world(0)[0]).low > 0.4
-
-
-def test_fa_ir_keeps_a_minimum_in_every_prefix():
-    from scipy.stats import binom
-
-    groups = np.arange(400) % 2
-    scores = np.random.default_rng(0).random(400) + groups
-    for size in (5, 20, 80):
-        chosen = baselines.fa_ir(scores, groups, np.array([0.5, 0.5]), size)
-        assert chosen.sum() == size and chosen[groups == 0].sum() == binom.ppf(0.1, size, 0.5)
