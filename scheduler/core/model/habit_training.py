@@ -35,7 +35,7 @@ class Examples:
     mothers: Array
     ago: Array
     engaged: Array
-    ahead: Array  # [row, event]: counts of transitions, then of silent weeks without and with a brief pick-up
+    ahead: Array  # [row, event]: how often each habits.Event came
     tail: Array  # twice the weeks of her last run with no pick-up, plus 1 if it began from an engaged week
 
 

@@ -5,6 +5,7 @@ distribution over habits: two-state chains, one of them a number that has gone d
 rule on her own transitions, and is trained on the weeks that follow, so it knows how long a lift would last.
 """
 
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from scheduler.core.model.features import Rows
-from scheduler.core.model.transitions import Transitions, log_chances
+from scheduler.core.model.transitions import log_chances
 from scheduler.records import bits
 
 HIDDEN = 48
@@ -24,6 +25,17 @@ HAZARD = 0.005  # a week's chance that a number dies
 GRID = [(low, low + gap) for low in (-3.3, -1.9, -0.7, 0.7) for gap in (0.3, 1.8, 3.4, 5.4)]
 DEAD_LOGIT = -7.0  # of engaging, or picking up, on a dead number
 LARGEST_EXPONENT = 30  # keeps sums of exponentials finite
+
+
+class Event(IntEnum):
+    """What is counted in the weeks ahead: the four transitions, then the two kinds of silent week."""
+
+    STAYS_SILENT = 0
+    STARTS = 1
+    STOPS = 2
+    GOES_ON = 3
+    NO_PICK_UP = 4
+    BRIEF_PICK_UP = 5
 
 
 class Prediction(NamedTuple):
@@ -89,11 +101,11 @@ class Habits(nn.Module):
         """
         pick_up = F.pad(self.pick_up, (0, 1), value=DEAD_LOGIT)
         events = torch.cat([log_chances(self.logits), log_chances(pick_up[:, None])], 1).T
-        *steps, no_pick_up, _brief_pick_up = events
-        step = Transitions(*steps)
-        surprise = -(step.stays_silent + no_pick_up) * torch.arange(AHEAD + 1.0)[:, None]  # [j, habit]
+        surprise = (
+            -(events[Event.STAYS_SILENT] + events[Event.NO_PICK_UP]) * torch.arange(AHEAD + 1.0)[:, None]
+        )  # [j, habit]
         died_in_silence = surprise.clamp(max=LARGEST_EXPONENT).exp().cumsum(0) - 1
-        died_at_stop = (surprise - step.stops - no_pick_up).clamp(max=LARGEST_EXPONENT).exp()
+        died_at_stop = (surprise - events[Event.STOPS] - events[Event.NO_PICK_UP]).clamp(max=LARGEST_EXPONENT).exp()
         by_tail = torch.stack([died_in_silence, died_in_silence + died_at_stop], 1).flatten(0, 1)
         return torch.addmm((HAZARD * by_tail).log1p().index_select(0, tail), ahead, events)
 
