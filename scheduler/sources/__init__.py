@@ -1,14 +1,23 @@
-"""Files and databases in, clean tables out."""
+"""Files and databases in, clean tables out.
 
-from scheduler.sources.calls import DAYS
+`inputs` drives the reading. Rows travel as a `Chunk`, and a `Tally` records what became of them.
+
+    formats/  finds a table's files and reads them as chunks of raw cells
+    cells/    turns raw cells into ids, numbers, dates and categories
+    tables/   builds the roster, the call log and the service calls from chunks
+    engines/  runs the weekly query on the call log; a database also supplies chunks
+"""
+
 from scheduler.sources.chunk import FEW, Tally
-from scheduler.sources.exclusions import causes_of
-from scheduler.sources.headers import same as same_header
+from scheduler.sources.formats.headers import same as same_header
 from scheduler.sources.inputs import Inputs, Tables, holds_in, read, read_roster, read_tables, read_what_can_be
+from scheduler.sources.tables.calls import DAYS, Feed
+from scheduler.sources.tables.exclusions import causes_of
 
 __all__ = [
     "DAYS",
     "FEW",
+    "Feed",
     "Inputs",
     "Tables",
     "Tally",

@@ -17,8 +17,9 @@ from scheduler.errors import InputError
 from scheduler.records.days import NEVER
 from scheduler.records.holds import Hold
 from scheduler.records.tables import Roster, ServiceCalls
-from scheduler.sources import calls, files, interventions, roster
 from scheduler.sources.chunk import FEW, Chunk, Tally
+from scheduler.sources.formats import files
+from scheduler.sources.tables import calls, interventions, roster
 from scheduler.store.folder import Folder
 
 MOST_PROBLEMS = 40  # that one message lists
@@ -39,7 +40,7 @@ class _Files:
 
     def weekly_states(self, week: date, tally: Tally) -> pa.Table:
         if self.settings.engine == "spark":
-            from scheduler.sources import spark
+            from scheduler.sources.engines import spark
 
             return spark.summarise(files.locate(self.folder, self.settings, tally), self.settings, week, tally)
         return calls.summarise(self.chunks(tally), self.settings, week)
@@ -48,7 +49,7 @@ class _Files:
 @contextmanager
 def _open(settings: Settings) -> Iterator[Source]:
     if re.match(r"(?i)(postgres(ql)?|mysql|mariadb)(\+\w+)?://", settings.data):
-        from scheduler.sources.database import connect
+        from scheduler.sources.engines.database import connect
 
         with connect(settings) as database:
             yield database

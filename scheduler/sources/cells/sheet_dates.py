@@ -11,9 +11,9 @@ from scheduler.config import Settings
 from scheduler.records.arrow import arrow
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, date_of, day_number, monday_number
-from scheduler.sources import values
+from scheduler.sources.cells import values
+from scheduler.sources.cells.dates import BAD, readings_of
 from scheduler.sources.chunk import Chunk
-from scheduler.sources.dates import BAD, readings_of
 
 DIALLED_WITHIN = 28  # days from the sheet's Monday
 _LEAP_YEAR = 2024  # lent to a date that has no year, so that 29 February can be read

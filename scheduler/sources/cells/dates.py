@@ -16,7 +16,7 @@ from scheduler.config import Settings
 from scheduler.records.arrow import series
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, day_number
-from scheduler.sources import values
+from scheduler.sources.cells import values
 from scheduler.sources.chunk import Chunk
 
 BAD = -NEVER

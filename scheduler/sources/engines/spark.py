@@ -10,9 +10,10 @@ from sqlglot import exp
 
 from scheduler.config import Settings
 from scheduler.errors import InputError
-from scheduler.sources import calls, files
 from scheduler.sources.chunk import Tally
-from scheduler.sources.dialects import weekly_states
+from scheduler.sources.engines.dialects import weekly_states
+from scheduler.sources.formats import files
+from scheduler.sources.tables import calls
 from scheduler.store.folder import Folder
 
 

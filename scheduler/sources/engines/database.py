@@ -14,9 +14,10 @@ from sqlglot import exp
 
 from scheduler.config import Settings, redact
 from scheduler.errors import FaircallError, InputError
-from scheduler.sources import calls, layout
 from scheduler.sources.chunk import OTHER, Chunk, Tally
-from scheduler.sources.dialects import weekly_states
+from scheduler.sources.engines.dialects import weekly_states
+from scheduler.sources.formats import layout
+from scheduler.sources.tables import calls
 
 _DRIVERS = {"postgres": "postgresql+psycopg", "mysql": "mysql+pymysql"}
 # Type codes of the wire protocols, and SQLSTATEs.

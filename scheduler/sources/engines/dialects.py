@@ -6,7 +6,7 @@ import sqlglot
 from sqlglot import exp
 
 from scheduler.config import Settings
-from scheduler.sources import calls
+from scheduler.sources.tables import calls
 
 
 def weekly_states(dialect: str, source: exp.Expression, settings: Settings, week: date) -> str:

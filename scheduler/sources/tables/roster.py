@@ -18,12 +18,12 @@ from scheduler.records.days import NEVER, day_number
 from scheduler.records.holds import Cause, Hold
 from scheduler.records.labels import NO_NUMBER, phone_numbers
 from scheduler.records.tables import Labels, Roster
-from scheduler.sources import values
-from scheduler.sources.categories import bracketed, categorise
+from scheduler.sources.cells import values
+from scheduler.sources.cells.categories import bracketed, categorise
+from scheduler.sources.cells.dates import dated, swapped
 from scheduler.sources.chunk import MAX_CATEGORIES, MAX_GROUPS, Chunk, Tally
-from scheduler.sources.dates import dated, swapped
-from scheduler.sources.exclusions import ExclusionReader, Marks
-from scheduler.sources.repeats import Repeats
+from scheduler.sources.tables.exclusions import ExclusionReader, Marks
+from scheduler.sources.tables.repeats import Repeats
 
 _DATES = ["registration_date", "end_date", "exit_date"]
 UNDATED_EXIT = 26 * 7  # days from her registration within which an exit that has no date is taken to lie

@@ -17,8 +17,8 @@ from python_calamine import CalamineSheet, CalamineWorkbook
 
 from scheduler.config import Settings
 from scheduler.errors import InputError
-from scheduler.sources import layout
 from scheduler.sources.chunk import OTHER, Chunk, Tally
+from scheduler.sources.formats import layout
 
 MAX_BYTES = 600 << 20  # unzipped
 MAX_CELLS = 30_000_000  # in the rectangle that a sheet's cells span

@@ -16,8 +16,8 @@ import pyarrow.csv
 from scheduler.config import Settings
 from scheduler.errors import InputError
 from scheduler.records.arrow import true
-from scheduler.sources import layout
 from scheduler.sources.chunk import MAX_FIELD, Chunk, Tally
+from scheduler.sources.formats import layout
 
 BLOCK = 8 << 20
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]

@@ -17,8 +17,8 @@ from python_calamine import CalamineError
 
 from scheduler.config import Settings
 from scheduler.errors import InputError
-from scheduler.sources import delimited, layout, workbook
 from scheduler.sources.chunk import MAX_FIELD, OTHER, Chunk, Tally
+from scheduler.sources.formats import delimited, layout, workbook
 from scheduler.store.folder import Folder
 
 MAX_FILE_BYTES = 200 << 30

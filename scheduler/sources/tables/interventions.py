@@ -18,11 +18,13 @@ from scheduler.records.ids import find
 from scheduler.records.labels import NO_NUMBER, phone_numbers
 from scheduler.records.outcomes import Outcome, Vocabulary
 from scheduler.records.tables import Attempts, ServiceCalls
-from scheduler.sources import headers, notes, values
+from scheduler.sources.cells import values
+from scheduler.sources.cells.dates import dated
+from scheduler.sources.cells.sheet_dates import sheet_days, sheet_weeks
 from scheduler.sources.chunk import FEW, Chunk, Tally, is_quotable
-from scheduler.sources.dates import dated
-from scheduler.sources.notes import OutcomeColumn
-from scheduler.sources.sheet_dates import sheet_days, sheet_weeks
+from scheduler.sources.formats import headers
+from scheduler.sources.tables import notes
+from scheduler.sources.tables.notes import OutcomeColumn
 
 MOST_UNCLEAR = 0.2  # of a week's outcomes
 _SHOWN_WORDS = 5

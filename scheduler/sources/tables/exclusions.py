@@ -16,10 +16,11 @@ from scheduler.records.days import NEVER
 from scheduler.records.holds import Cause
 from scheduler.records.labels import key
 from scheduler.records.outcomes import NO, YES, Alarm, Vocabulary, plain
-from scheduler.sources import layout, values
+from scheduler.sources.cells import values
+from scheduler.sources.cells.dates import BAD, readings_of
 from scheduler.sources.chunk import FEW, OTHER, RULE, Chunk, Tally
-from scheduler.sources.dates import BAD, readings_of
-from scheduler.sources.headers import Hint, hint
+from scheduler.sources.formats import layout
+from scheduler.sources.formats.headers import Hint, hint
 
 MOST_STATUSES = 30  # a column with more different values is free text
 _STATUSES = frozenset(

@@ -9,10 +9,11 @@ import pandas as pd
 from scheduler.records.bits import Array
 from scheduler.records.holds import CAUSE_OF, Cause
 from scheduler.records.outcomes import NO, Outcome, Vocabulary, plain
-from scheduler.sources import headers, values
+from scheduler.sources.cells import values
 from scheduler.sources.chunk import Chunk
-from scheduler.sources.exclusions import alarms_in, causes_of
-from scheduler.sources.headers import Hint
+from scheduler.sources.formats import headers
+from scheduler.sources.formats.headers import Hint
+from scheduler.sources.tables.exclusions import alarms_in, causes_of
 
 
 class Column:

@@ -20,9 +20,9 @@ from scheduler.records import bits
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, day_number
 from scheduler.records.ids import find
-from scheduler.sources import values
+from scheduler.sources.cells import values
+from scheduler.sources.cells.dates import dated
 from scheduler.sources.chunk import Chunk, Tally
-from scheduler.sources.dates import dated
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from scheduler.errors import InputError
 from scheduler.records.arrow import true
 from scheduler.records.bits import Array
 from scheduler.sources.chunk import MAX_COLUMNS, MAX_FIELD, OTHER, RULE, Chunk, Tally
-from scheduler.sources.headers import Hint, hint, same
+from scheduler.sources.formats.headers import Hint, hint, same
 
 HEADER_WITHIN = 100  # rows
 TOTAL = r"(?i)^\W*((grand|sub)[ -]?)?(totals?|sum|count)\b|^\W*[\d,.]+ (rows?|records?)\b"

@@ -9,7 +9,7 @@ from scheduler.errors import InputError
 from scheduler.records.bits import Array
 from scheduler.records.labels import key, rank
 from scheduler.records.tables import UNKNOWN, Labels
-from scheduler.sources import values
+from scheduler.sources.cells import values
 
 BRACKETS = (5e3, 10e3, 15e3, 20e3, 25e3, 30e3)  # mMitra's, in rupees a month
 BINS = 256

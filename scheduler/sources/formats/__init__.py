@@ -1,0 +1,1 @@
+"""Files become chunks of raw cells, under Faircall's names for their columns."""

@@ -1,0 +1,1 @@
+"""Chunks become the roster, the call log and the service calls."""
