@@ -11,8 +11,9 @@
 from scheduler.sources.chunk import FEW, Tally
 from scheduler.sources.formats.headers import same as same_header
 from scheduler.sources.inputs import Inputs, Tables, holds_in, read, read_roster, read_tables, read_what_can_be
-from scheduler.sources.tables.calls import DAYS, Feed
+from scheduler.sources.tables.calls import DAYS
 from scheduler.sources.tables.exclusions import causes_of
+from scheduler.sources.tables.feed import Feed
 
 __all__ = [
     "DAYS",

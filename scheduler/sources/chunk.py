@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -24,10 +26,16 @@ FEW = 3  # doubtful rows that never stop a run, however small the table
 RULE = "rule:"  # and a key of the setting callable_when
 OTHER = "other:"  # and the position of a column that no setting names
 
+_LONGEST_QUOTE = 32  # characters
+
+
+class PastLimit(InputError):
+    """An input is too large to read. The run is refused at once, without the wait for the call log."""
+
 
 def is_quotable(value: str) -> bool:
     """Whether a cell is short and holds no phone number or address, so that a message may show it."""
-    return len(value) <= 32 and not re.search(r"\d{7}|\d{5} \d{5}|@", value)
+    return len(value) <= _LONGEST_QUOTE and not re.search(r"\d{7}|\d{5} \d{5}|@", value)
 
 
 @dataclass
@@ -43,15 +51,25 @@ class Tally:
     warnings: list[str] = field(default_factory=list)
     problems: dict[tuple[str, ...], str] = field(default_factory=dict)
     holds: list[Hold] = field(default_factory=list)  # that its cells call for
+    past_limit: bool = False  # one of the problems is a PastLimit
     abandoned: bool = False  # tells a reader in another thread to stop
 
     def refuse(self, problem: str, *kind: str) -> None:
         """Keeps the first problem of each kind."""
         self.problems.setdefault(kind or (problem,), problem)
 
+    @contextmanager
+    def noting_faults(self) -> Iterator[None]:
+        """Keeps an InputError as a problem, so that reading goes on and all faults are reported together."""
+        try:
+            yield
+        except InputError as error:
+            self.refuse(str(error))
+            self.past_limit |= isinstance(error, PastLimit)
+
     def check_size(self, origin: str, rows: int) -> None:
         if self.rows + rows > MAX_ROWS[self.table]:
-            raise InputError(f"{origin}: past the limit of {MAX_ROWS[self.table]:,} rows of {self.table}")
+            raise PastLimit(f"{origin}: past the limit of {MAX_ROWS[self.table]:,} rows of {self.table}")
 
 
 @dataclass(frozen=True)

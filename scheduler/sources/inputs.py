@@ -18,14 +18,19 @@ from scheduler.records.days import NEVER
 from scheduler.records.holds import Hold
 from scheduler.records.tables import Roster, ServiceCalls
 from scheduler.sources.chunk import FEW, Chunk, Tally
+from scheduler.sources.engines import local
 from scheduler.sources.formats import files
-from scheduler.sources.tables import calls, interventions, roster
+from scheduler.sources.formats.locating import locate
+from scheduler.sources.tables import interventions, roster
+from scheduler.sources.tables.feed import Feed, gather
 from scheduler.store.folder import Folder
 
 MOST_PROBLEMS = 40  # that one message lists
 
 
 class Source(Protocol):
+    """A folder of files, or a database."""
+
     def chunks(self, tally: Tally) -> Iterator[Chunk]: ...
 
     def weekly_states(self, week: date, tally: Tally) -> pa.Table: ...
@@ -33,36 +38,29 @@ class Source(Protocol):
 
 class _Files:
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.folder = settings, Folder.at(settings.data, settings)
+        self.settings = settings
+        self.folder = Folder.at(settings.data, settings)
 
     def chunks(self, tally: Tally) -> Iterator[Chunk]:
-        return files.read(self.folder, files.locate(self.folder, self.settings, tally), self.settings, tally)
+        return files.read(self.folder, locate(self.folder, self.settings, tally), self.settings, tally)
 
     def weekly_states(self, week: date, tally: Tally) -> pa.Table:
         if self.settings.engine == "spark":
             from scheduler.sources.engines import spark
 
-            return spark.summarise(files.locate(self.folder, self.settings, tally), self.settings, week, tally)
-        return calls.summarise(self.chunks(tally), self.settings, week)
+            return spark.summarise(locate(self.folder, self.settings, tally), self.settings, week, tally)
+        return local.summarise(self.chunks(tally), self.settings, week)
 
 
 @contextmanager
 def _open(settings: Settings) -> Iterator[Source]:
     if re.match(r"(?i)(postgres(ql)?|mysql|mariadb)(\+\w+)?://", settings.data):
-        from scheduler.sources.engines.database import connect
+        from scheduler.sources.engines.connection import connect
 
         with connect(settings) as database:
             yield database
     else:
         yield _Files(settings)
-
-
-@contextmanager
-def _noting(tally: Tally) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        tally.refuse(str(error))
 
 
 def _problems(tallies: list[Tally], settings: Settings) -> list[str]:
@@ -96,24 +94,27 @@ class Tables:
 @dataclass(frozen=True)
 class Inputs:
     tables: Tables
-    feed: calls.Feed
+    feed: Feed
     tallies: list[Tally]
 
 
 def _tables(source: Source, settings: Settings, of_roster: Tally, of_attempts: Tally) -> Tables | None:
     mothers = None
     attempts = interventions.read([], None, settings, of_attempts)
-    with _noting(of_roster):
+    with of_roster.noting_faults():
         mothers = roster.read(source.chunks(of_roster), settings, of_roster)
-    with _noting(of_attempts):
+    with of_attempts.noting_faults():
         ids = mothers.ids if mothers else None
         attempts = interventions.read(source.chunks(of_attempts), ids, settings, of_attempts)
-    return Tables(mothers, attempts, of_roster.holds + of_attempts.holds) if mothers else None
+    if mothers is None:
+        return None
+    return Tables(roster=mothers, calls=attempts, holds=of_roster.holds + of_attempts.holds)
 
 
 def read_what_can_be(settings: Settings) -> tuple[Tables, list[str]]:
     """The tables, and any faults in the service calls. One bad sheet must not hide a loss on another."""
-    of_roster, of_attempts = Tally("beneficiaries"), Tally("interventions")
+    of_roster = Tally("beneficiaries")
+    of_attempts = Tally("interventions")
     with _open(settings) as source:
         tables = _tables(source, settings, of_roster, of_attempts)
     _conclude([of_roster], settings)
@@ -149,7 +150,10 @@ def read(settings: Settings, first: date, last: date, meanwhile: Callable[[], ob
 
     The log takes longest, so the other tables are read, and `meanwhile` is called, while it is summarised.
     """
-    of_roster, of_calls, of_attempts = tallies = [Tally("beneficiaries"), Tally("calls"), Tally("interventions")]
+    of_roster = Tally("beneficiaries")
+    of_calls = Tally("calls")
+    of_attempts = Tally("interventions")
+    tallies = [of_roster, of_calls, of_attempts]
     feed = None
     with _open(settings) as source, ThreadPoolExecutor(1) as pool:
         summarise: Callable[[], pa.Table] = partial(source.weekly_states, last, of_calls)
@@ -158,17 +162,17 @@ def read(settings: Settings, first: date, last: date, meanwhile: Callable[[], ob
             summarise = pool.submit(summarise).result
         try:
             tables = _tables(source, settings, of_roster, of_attempts)
-            problems = [problem for tally in tallies for problem in list(tally.problems.values())]
-            if not problems:
+            if not any(tally.problems for tally in tallies):
                 meanwhile()
             # A table past a limit is refused at once, without the wait for the call log.
-            if not any("past the limit" in problem for problem in problems):
-                with _noting(of_calls):
+            if not any(tally.past_limit for tally in tallies):
+                with of_calls.noting_faults():
                     states = summarise()
-                    feed = calls.gather(states, tables.roster.ids, first, last, of_calls) if tables else None
+                    feed = gather(states, tables.roster.ids, first, last, of_calls) if tables else None
         finally:
             of_calls.abandoned = True
     _conclude(tallies, settings)
     assert tables and feed
     registered = np.where(tables.roster.registered == NEVER, feed.first_day, tables.roster.registered)
-    return Inputs(replace(tables, roster=replace(tables.roster, registered=registered)), feed, tallies)
+    tables = replace(tables, roster=replace(tables.roster, registered=registered))
+    return Inputs(tables=tables, feed=feed, tallies=tallies)

@@ -5,14 +5,17 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from scheduler.errors import InputError
 from scheduler.records.bits import Array
 from scheduler.records.labels import key, rank
 from scheduler.records.tables import UNKNOWN, Labels
 from scheduler.sources.cells import values
+from scheduler.sources.chunk import PastLimit
 
 BRACKETS = (5e3, 10e3, 15e3, 20e3, 25e3, 30e3)  # mMitra's, in rupees a month
 BINS = 256
+_CURRENCY = r"(?i)^(rs\.?|inr|[₹$€£])\s*|\s*(/-|rs\.?|inr|[₹$€£])$"
+_LARGEST_CODE = 1000  # a column with no larger number holds codes, not money
+_SPELLINGS_A_LABEL = 20  # with more than this for each label allowed, merging them is not worth the wait
 _NOT_KNOWN = {UNKNOWN, "not known", "missing", "?", "#n/a", "#error", "#ref!", "#value!", "#div/0!", "#name?"}
 
 
@@ -20,19 +23,66 @@ def _blanked(texts: pd.Series) -> pd.Series:
     return texts.mask(values.is_blank(texts) | texts.str.lower().isin(_NOT_KNOWN), UNKNOWN)
 
 
-def bracketed(codes: Array, texts: pd.Series, edges: tuple[float, ...] | None) -> tuple[pd.Series, bool]:
-    """Incomes with each amount replaced by its bracket, which includes its upper edge; and whether there were any."""
-    bare = texts.str.replace(r"(?i)^(rs\.?|inr|[₹$€£])\s*|\s*(/-|rs\.?|inr|[₹$€£])$", "", regex=True)
+def _bracket_names(edges: tuple[float, ...]) -> Array:
+    shown = ["0", *(f"{edge / 1000:g}k" if edge >= 1000 else f"{edge:g}" for edge in edges)]
+    closed = [f"{low}-{high}" for low, high in pairwise(shown)]
+    return np.array([*closed, f">{shown[-1]}"])
+
+
+def _look_like_money(amounts: Array, texts: pd.Series, rows: Array) -> bool:
+    """Small numbers are codes, and a stray number among other labels is a label."""
+    numeric = np.isfinite(amounts)
+    other_label = ~numeric & (_blanked(texts) != UNKNOWN) & ~texts.isin(_bracket_names(BRACKETS))
+    return bool(np.nanmax(amounts) > _LARGEST_CODE and rows[numeric].sum() >= rows[other_label].sum())
+
+
+def bracketed(codes: Array, texts: pd.Series, edges: tuple[float, ...] | None) -> pd.Series | None:
+    """Incomes with each amount replaced by its bracket, which includes its upper edge. None if there are no amounts."""
+    bare = texts.str.replace(_CURRENCY, "", regex=True)
     amounts = np.fmax(values.numbers(bare, "."), values.numbers(bare, ","))  # money has no three decimals
-    shown = ["0", *(f"{edge / 1000:g}k" if edge >= 1000 else f"{edge:g}" for edge in edges or BRACKETS)]
-    names = np.array([*(f"{low}-{high}" for low, high in pairwise(shown)), f">{shown[-1]}"])
-    rows, numeric = np.bincount(codes, minlength=len(texts)), np.isfinite(amounts)
-    labelled = rows[~numeric & (_blanked(texts) != UNKNOWN) & ~texts.isin(names)].sum()
-    # Without the setting, small numbers are codes, and a stray number among other labels is a label.
-    if not numeric.any() or (edges is None and (np.nanmax(amounts) <= 1000 or labelled > rows[numeric].sum())):
-        return texts, False
-    brackets = np.where(amounts < 0, UNKNOWN, names[np.searchsorted(edges or BRACKETS, np.nan_to_num(amounts))])
-    return texts.mask(numeric, pd.Series(brackets, dtype="str")), True
+    numeric = np.isfinite(amounts)
+    if not numeric.any():
+        return None
+    if edges is None and not _look_like_money(amounts, texts, np.bincount(codes, minlength=len(texts))):
+        return None
+    edges = edges or BRACKETS
+    brackets = _bracket_names(edges)[np.searchsorted(edges, np.nan_to_num(amounts))]
+    return texts.mask(numeric, pd.Series(np.where(amounts < 0, UNKNOWN, brackets), dtype="str"))
+
+
+def _binned(amounts: Array, rows: Array) -> Array:
+    """Where there are over BINS different numbers, each falls to the lower edge of its quantile."""
+    numeric = np.isfinite(amounts)
+    if len(np.unique(amounts[numeric])) <= BINS:
+        return amounts
+    edges = np.quantile(amounts[numeric], np.linspace(0, 1, BINS), weights=rows[numeric], method="inverted_cdf")
+    lower = np.searchsorted(edges, np.where(numeric, amounts, edges.min()), "right") - 1
+    return np.where(numeric, edges[lower], np.nan)
+
+
+def _one_spelling_a_number(texts: pd.Series, amounts: Array) -> pd.Series:
+    distinct, position = np.unique(amounts, return_inverse=True)
+    spelled = np.array([f"{amount:.15g}" for amount in distinct])
+    return texts.mask(np.isfinite(amounts), pd.Series(spelled[position], dtype="str"))
+
+
+def _spellings(place: str, texts: pd.Series, rows: Array, amounts: Array, limit: int) -> pd.DataFrame:
+    """Each different `text`, with its `rows`, its `amount`, and the `key` that all spellings of its label share."""
+    spellings = pd.DataFrame({"text": texts, "rows": rows, "amount": amounts})
+    spellings = spellings.groupby("text", as_index=False).agg({"rows": "sum", "amount": "first"})
+    if len(spellings) <= _SPELLINGS_A_LABEL * limit:
+        spellings["key"] = spellings["text"].map(key)
+        if spellings["key"].nunique() <= limit + 1:  # `unknown` does not count
+            return spellings
+    raise PastLimit(f"{place}: past the limit of {limit:,} different values; is it the right column?")
+
+
+def _usual_spellings(spellings: pd.DataFrame) -> pd.DataFrame:
+    """The commonest spelling of each label but `unknown`, in the labels' natural order."""
+    usual = spellings.sort_values(["rows", "text"], ascending=[False, True]).drop_duplicates("key")
+    known = usual[usual["key"] != UNKNOWN]
+    ranks = [rank(text) for text in known["text"]]
+    return known.iloc[sorted(range(len(ranks)), key=ranks.__getitem__)]
 
 
 def categorise(place: str, codes: Array, texts: pd.Series, limit: int, bin_numbers: bool) -> Labels:
@@ -40,23 +90,15 @@ def categorise(place: str, codes: Array, texts: pd.Series, limit: int, bin_numbe
     rows = np.bincount(codes, minlength=len(texts))
     texts = _blanked(texts).mask(rows == 0, UNKNOWN)
     amounts = np.fmin(values.numbers(texts, "."), values.numbers(texts, ","))
-    numeric = np.isfinite(amounts)
-    if bin_numbers and len(np.unique(amounts[numeric])) > BINS:
-        edges = np.quantile(amounts[numeric], np.linspace(0, 1, BINS), weights=rows[numeric], method="inverted_cdf")
-        lower = np.searchsorted(edges, np.where(numeric, amounts, edges[0]), "right") - 1
-        amounts = np.where(numeric, edges[lower], np.nan)
-    if bin_numbers:  # one spelling a number
-        found, position = np.unique(amounts, return_inverse=True)
-        texts = texts.mask(numeric, pd.Series(np.array([f"{x:.15g}" for x in found])[position], dtype="str"))
-    spellings = pd.DataFrame({"text": texts, "rows": rows, "amount": amounts})
-    spellings = spellings.groupby("text", as_index=False).agg({"rows": "sum", "amount": "first"})
-    if len(spellings) <= 20 * limit:
-        spellings["key"] = spellings["text"].map(key)
-    if "key" not in spellings or spellings["key"].nunique() > limit + 1:
-        raise InputError(f"{place}: past the limit of {limit:,} different values; is it the right column?")
-    usual = spellings.sort_values(["rows", "text"], ascending=[False, True]).drop_duplicates("key")
-    known = usual[usual["key"] != UNKNOWN]
-    ordered = sorted(zip(known["text"], known["key"], known["amount"], strict=True), key=lambda label: rank(label[0]))
-    names, keys, numbers = zip(*ordered, (UNKNOWN, UNKNOWN, np.nan), strict=True)
-    position = pd.Index(keys).get_indexer(spellings["key"])[pd.Index(spellings["text"]).get_indexer(texts)]
-    return Labels(position.astype(np.int16)[codes], list(names), np.array(numbers, float))
+    if bin_numbers:
+        amounts = _binned(amounts, rows)
+        texts = _one_spelling_a_number(texts, amounts)
+    spellings = _spellings(place, texts, rows, amounts, limit)
+    labels = _usual_spellings(spellings)
+    label_of_spelling = pd.Index([*labels["key"], UNKNOWN]).get_indexer(pd.Index(spellings["key"]))
+    label_of_text = label_of_spelling[pd.Index(spellings["text"]).get_indexer(texts)]
+    return Labels(
+        codes=label_of_text.astype(np.int16)[codes],
+        names=[*labels["text"], UNKNOWN],
+        values=np.array([*labels["amount"], np.nan], float),
+    )

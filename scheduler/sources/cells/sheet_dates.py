@@ -12,7 +12,9 @@ from scheduler.records.arrow import arrow
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, date_of, day_number, monday_number
 from scheduler.sources.cells import values
-from scheduler.sources.cells.dates import BAD, readings_of
+from scheduler.sources.cells.date_formats import BAD, Order
+from scheduler.sources.cells.date_order import ASK_FOR_ORDER
+from scheduler.sources.cells.dates import readings_of
 from scheduler.sources.chunk import Chunk
 
 DIALLED_WITHIN = 28  # days from the sheet's Monday
@@ -21,20 +23,20 @@ _LEAP_YEAR = 2024  # lent to a date that has no year, so that 29 February can be
 
 def sheet_weeks(chunk: Chunk, settings: Settings) -> Array:
     """The Monday of the list that each row is on, or NEVER in a plain log."""
-    day_first, month_first = readings_of(chunk.get("list_week"), settings.timezone)
+    readings = readings_of(chunk.get("list_week"), settings.timezone)
     today = day_number(settings.today())
 
     def fitness(days: Array) -> Array:
         """A list's week is a date, a Monday, and not in the future."""
-        return np.sum([days != BAD, (days != BAD) & (days == monday_number(days)), (days != BAD) & (days <= today)], 0)
+        is_date = days != BAD
+        return np.sum([is_date, is_date & (days == monday_number(days)), is_date & (days <= today)], axis=0)
 
-    lead = fitness(month_first) - fitness(day_first)
-    tied = (lead == 0) & (day_first != month_first)
+    lead = fitness(readings.month_first) - fitness(readings.day_first)
+    tied = (lead == 0) & (readings.day_first != readings.month_first)
     if settings.date_order is None:
-        chunk.refuse(
-            "list_week", tied, 'could be day first or month first; set date_order to "day_first" or "month_first"'
-        )
-    days = np.where((lead > 0) | (tied & (settings.date_order == "month_first")), month_first, day_first)
+        chunk.refuse("list_week", tied, ASK_FOR_ORDER)
+    is_month_first = (lead > 0) | (tied & (settings.date_order == Order.MONTH_FIRST.value))
+    days = np.where(is_month_first, readings.month_first, readings.day_first)
     known = (days != BAD) & (days <= today)
     weeks = np.where(known, monday_number(days), NEVER)
     # A row that was added or typed over belongs to the sheet that it is on.
@@ -45,7 +47,7 @@ def sheet_weeks(chunk: Chunk, settings: Settings) -> Array:
 def _settled(readings: list[int], monday: int, today: int) -> int:
     """The reading that falls soonest in or after the sheet's week, with day and month in either order."""
     options = []
-    for day in map(date_of, (reading for reading in readings if abs(reading) != NEVER)):
+    for day in map(date_of, (reading for reading in readings if reading not in (NEVER, BAD))):
         for year in (date_of(monday).year, date_of(monday).year + 1):
             for month, of_month in ((day.month, day.day), (day.day, day.month)):
                 with suppress(ValueError):
@@ -61,10 +63,10 @@ def sheet_days(cells: pa.Array, weeks: Array, settings: Settings) -> Array:
     with_year = texts.str.replace(r"^(\w+\W+\w+)\W*?(\s.*)?$", rf"\1/{_LEAP_YEAR}", regex=True)
     as_typed = readings_of(arrow(texts), settings.timezone)
     lent = readings_of(arrow(with_year), settings.timezone)
-    readings = np.column_stack([*as_typed, *lent])
+    readings = np.column_stack([as_typed.day_first, as_typed.month_first, lent.day_first, lent.month_first])
     today = day_number(settings.today())
 
     position, pairs = pd.MultiIndex.from_arrays([codes, weeks]).factorize()
     days = [_settled(readings[code].tolist(), int(monday), today) for code, monday in pairs]
-    is_blank = as_typed[0][codes] == NEVER
+    is_blank = as_typed.day_first[codes] == NEVER
     return np.where(is_blank, NEVER, np.array(days, np.int64)[position])

@@ -1,6 +1,5 @@
-"""Turns cells into ids, numbers and choices. Nothing is left to a library's type guessing."""
+"""Cells of any type as text, as ids and as numbers."""
 
-import re
 from functools import reduce
 
 import numpy as np
@@ -14,6 +13,8 @@ from scheduler.sources.chunk import Chunk
 
 BLANKS = frozenset({"", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n", "-", "--", "–", "—"})
 SPACE = " \t\r\n\u00a0\u2009\u202f\u200b\u200e\u200f\ufeff"
+ROUNDED = "is a long number that a spreadsheet has rounded; export the column as text"
+_LONGEST_BLANK = max(map(len, BLANKS))
 
 
 def text(cells: pa.Array) -> pa.Array:
@@ -45,7 +46,7 @@ def unwrap(texts: pa.Array) -> pa.Array:
     odd = ~true(pc.ascii_is_decimal(texts))
     if odd.any():  # these tests are far cheaper than the pattern
         tests = [pc.starts_with(texts, mark) for mark in "'="] + [pc.match_substring(texts, mark) for mark in ".,"]
-        odd &= true(reduce(pc.or_, tests, pc.less(pc.binary_length(texts), 5)))
+        odd &= true(reduce(pc.or_, tests, pc.less_equal(pc.binary_length(texts), _LONGEST_BLANK)))
     if not odd.any():
         return texts
     plain = pc.replace_substring_regex(texts.filter(odd), r"""^'(.+)$|^="(.*)"$|^(\d+)[.,]0{1,2}$""", r"\1\2\3")
@@ -55,9 +56,6 @@ def unwrap(texts: pa.Array) -> pa.Array:
 
 def is_rounded(ids: pa.Array) -> Array:
     return true(pc.match_substring_regex(ids, r"^\d([.,]\d+)?[eE]\+\d+$"))
-
-
-ROUNDED = "is a long number that a spreadsheet has rounded; export the column as text"
 
 
 def ids(chunk: Chunk) -> pa.Array:
@@ -75,27 +73,3 @@ def numbers(texts: pd.Series, mark: str) -> Array:
     plain = texts.mask(grouped, texts.str.replace(other, "")).str.replace(",", ".")
     valid = plain.str.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
     return pa.array(plain.where(valid)).cast(pa.float64()).to_numpy(zero_copy_only=False)
-
-
-def seconds(chunk: Chunk) -> pa.Array:
-    """A blank duration is a call that nobody picked up."""
-    cells = chunk.columns["duration"]
-    if pa.types.is_duration(cells.type):
-        return pc.divide(cells.cast(pa.duration("ns")).cast(pa.int64()).cast(pa.float64(), safe=False), 1e9)
-    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type):
-        cells = cells.cast(pa.float64(), safe=False)
-        return pc.if_else(pc.is_nan(cells), 0.0, cells)
-    codes, texts = distinct(cells)
-    texts = texts.str.replace(r"(?i)^'|\s*(s|secs?|seconds?)$", "", regex=True)
-    point, comma = numbers(texts, "."), numbers(texts, ",")
-    either = np.isfinite(point + comma) & (point != comma)
-    marks = {mark for mark in ".," if (texts.str.contains(mark, regex=False) & (point == comma)).any()}
-    if len(marks) != 1 and not chunk.decimal_point:
-        chunk.refuse("duration", either[codes], "could have a decimal mark or a thousands mark; write it with neither")
-    found = np.where(either, comma if marks == {","} else point, np.fmax(point, comma))
-    for k in np.flatnonzero(np.isnan(found)).tolist():
-        if clock := re.fullmatch(r"(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)", texts.iat[k]):
-            found[k] = 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3])
-    found[is_blank(texts)] = 0
-    chunk.refuse("duration", np.isnan(found)[codes], "is not a number of seconds")
-    return pa.array(np.nan_to_num(found)[codes])

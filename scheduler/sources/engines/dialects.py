@@ -1,6 +1,7 @@
 """The weekly query in another engine's dialect."""
 
 from datetime import date
+from enum import StrEnum
 
 import sqlglot
 from sqlglot import exp
@@ -9,7 +10,15 @@ from scheduler.config import Settings
 from scheduler.sources.tables import calls
 
 
-def weekly_states(dialect: str, source: exp.Expression, settings: Settings, week: date) -> str:
+class Dialect(StrEnum):
+    """By SQLGlot's names."""
+
+    POSTGRES = "postgres"
+    MYSQL = "mysql"  # and MariaDB
+    SPARK = "spark"
+
+
+def weekly_states(dialect: Dialect, source: exp.Expression, settings: Settings, week: date) -> str:
     """`source` stands in for the table `calls`. Names and values enter as syntax nodes, never as text."""
     tree = sqlglot.parse_one(calls.query(), "duckdb")
     given = {k: v.isoformat() if isinstance(v, date) else v for k, v in calls.parameters(settings, week).items()}

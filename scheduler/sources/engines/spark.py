@@ -11,7 +11,7 @@ from sqlglot import exp
 from scheduler.config import Settings
 from scheduler.errors import InputError
 from scheduler.sources.chunk import Tally
-from scheduler.sources.engines.dialects import weekly_states
+from scheduler.sources.engines.dialects import Dialect, weekly_states
 from scheduler.sources.formats import files
 from scheduler.sources.tables import calls
 from scheduler.store.folder import Folder
@@ -45,14 +45,15 @@ def summarise(paths: list[str], settings: Settings, week: date, tally: Tally) ->
 
     def clean(tasks: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for path in (paths[k] for task in tasks for k in task["id"].to_pylist()):
-            own, folder = Tally("calls"), Folder.at(settings.data, settings)
+            own = Tally("calls")
+            folder = Folder.at(settings.data, settings)
             for batch in calls.clean(files.read(folder, [path], settings, own), settings):
                 yield batch.set_column(0, "user_id", batch["user_id"].cast(pa.string()))
             tallies.add({path: own})
 
     rows = spark.range(len(paths), numPartitions=len(paths))
     rows.mapInArrow(clean, "user_id string, startdatetime date, duration double").createOrReplaceTempView("calls")
-    states = spark.sql(weekly_states("spark", exp.table_("calls"), settings, week)).toArrow()
+    states = spark.sql(weekly_states(Dialect.SPARK, exp.table_("calls"), settings, week)).toArrow()
     for _, own in sorted(tallies.value.items()):
         tally.rows += own.rows
         tally.skipped += own.skipped

@@ -17,9 +17,9 @@ from scheduler.records.holds import Cause
 from scheduler.records.labels import key
 from scheduler.records.outcomes import NO, YES, Alarm, Vocabulary, plain
 from scheduler.sources.cells import values
-from scheduler.sources.cells.dates import BAD, readings_of
+from scheduler.sources.cells.dates import readings_of
 from scheduler.sources.chunk import FEW, OTHER, RULE, Chunk, Tally
-from scheduler.sources.formats import layout
+from scheduler.sources.formats import columns
 from scheduler.sources.formats.headers import Hint, hint
 
 MOST_STATUSES = 30  # a column with more different values is free text
@@ -90,17 +90,20 @@ class ExclusionReader:
         remarks = np.isin(codes, list(alarms_in(texts, self.vocabulary)))
         if not remarks.any():
             return chunk
-        cells, apart = values.text(cells), f"{OTHER}exit_date"
-        columns = {"exit_date": pc.if_else(remarks, "", cells), apart: pc.if_else(remarks, cells, "")}
+        cells = values.text(cells)
+        apart = f"{OTHER}exit_date"
+        parted = {"exit_date": pc.if_else(remarks, "", cells), apart: pc.if_else(remarks, cells, "")}
         return replace(
-            chunk, columns=chunk.columns | columns, headers=chunk.headers | {apart: chunk.headers["exit_date"]}
+            chunk, columns=chunk.columns | parted, headers=chunk.headers | {apart: chunk.headers["exit_date"]}
         )
 
     def add(self, chunk: Chunk, features: dict[str, tuple[Array, pd.Series]]) -> None:
         """`features` are the chunk's columns that have been split into codes and distinct texts already."""
         opted_out, unclear, answered = self._do_not_call(chunk)
         ruled_out, refused = self._rules(chunk)
-        self.parts.append(Marks(opted_out, unclear, answered, ruled_out, refused))
+        self.parts.append(
+            Marks(opted_out=opted_out, unclear=unclear, answered=answered, ruled_out=ruled_out, refused=refused)
+        )
         for name, cells in chunk.columns.items():
             if name in _FREE_TEXT:
                 self._search(chunk, name, np.arange(len(cells)), series(values.text(cells)))
@@ -115,19 +118,19 @@ class ExclusionReader:
         marks = Marks.join(self.parts)
         if self._first_unclear and marks.unclear.sum() > max(FEW, self.settings.max_doubtful_share * self._rows):
             chunk, rows = self._first_unclear
-            advice = layout.how_to_read(self._opt_out_header)
+            advice = columns.how_to_read(self._opt_out_header)
             chunk.refuse("do_not_call", rows, f"is not understood; write yes, no or a date. Or unmap it and, {advice}")
         if marks.opted_out.mean() > 0.5 and hint(self._opt_out_header) not in (Hint.OPT_OUT, Hint.LOSS):
             self.tally.refuse(
                 f"{self.tally.origin}: read as do_not_call, column {self._opt_out_header} excludes most mothers, so it "
                 f"may mean the opposite. Remove columns.beneficiaries.do_not_call and, "
-                f"{layout.how_to_read(self._opt_out_header)}"
+                f"{columns.how_to_read(self._opt_out_header)}"
             )
         for header, counts in self._unread.items():
             if self._holds_statuses(counts):
                 self.tally.refuse(
                     f"{self.tally.origin}: the values of column {header} look like a status, a loss or a refusal, "
-                    f"and nothing reads them; {layout.how_to_read(header)}"
+                    f"and nothing reads them; {columns.how_to_read(header)}"
                 )
         return marks
 
@@ -135,10 +138,9 @@ class ExclusionReader:
         self._opt_out_header = chunk.headers.get("do_not_call", self._opt_out_header)
         codes, texts = values.distinct(chunk.get("do_not_call"))
         meanings = texts.map(_meaning)
-        day_first, month_first = readings_of(arrow(texts), self.settings.timezone)
-        day = np.maximum(day_first, month_first)
-        answered = (meanings != "").to_numpy() & (day != NEVER)
-        opted_out = (meanings == "yes").to_numpy() | (answered & (day != BAD))
+        dates = readings_of(arrow(texts), self.settings.timezone)
+        answered = (meanings != "").to_numpy() & (dates.day_first != NEVER)
+        opted_out = (meanings == "yes").to_numpy() | (answered & ~dates.unreadable)
         unclear = answered & ~opted_out & (meanings != "no").to_numpy()
         if unclear[codes].any() and not self._first_unclear:
             self._first_unclear = chunk, unclear[codes]
@@ -163,16 +165,23 @@ class ExclusionReader:
         """Looks for alarming words. Mothers' own answers, such as a "refused" income, count only if they say death."""
         header = chunk.headers[name].strip()
         is_feature = not name.startswith(OTHER) and name not in _FREE_TEXT
-        if layout.is_ruled_or_ignored(header, self.settings):
+        if columns.is_ruled_or_ignored(header, self.settings):
             return
-        if not layout.is_accounted_for(header, self.settings) and hint(header) is not Hint.NOTES:
+        if not columns.is_accounted_for(header, self.settings) and hint(header) is not Hint.NOTES:
             self._count(header, codes, texts)
         alarms = alarms_in(texts, self.vocabulary)
         for row in np.flatnonzero(np.isin(codes, list(alarms))).tolist() if alarms else []:
             alarm = alarms[codes[row]]
             for cause in causes_of(replace(alarm, refusal=False) if is_feature else alarm):
-                text = texts.iat[codes[row]]
-                self.remarks.append(Remark(self._rows + row, cause, text, chunk.origin, int(chunk.rows[row]), header))
+                remark = Remark(
+                    position=self._rows + row,
+                    cause=cause,
+                    text=texts.iat[codes[row]],
+                    source=chunk.origin,
+                    row=int(chunk.rows[row]),
+                    column=header,
+                )
+                self.remarks.append(remark)
 
     def _count(self, header: str, codes: Array, texts: pd.Series) -> None:
         counts = self._unread[header]

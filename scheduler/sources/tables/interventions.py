@@ -1,7 +1,7 @@
 """The service calls that were attempted, and those left undialled, from a log or from filled-in call sheets."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 import numpy as np
@@ -19,15 +19,14 @@ from scheduler.records.labels import NO_NUMBER, phone_numbers
 from scheduler.records.outcomes import Outcome, Vocabulary
 from scheduler.records.tables import Attempts, ServiceCalls
 from scheduler.sources.cells import values
-from scheduler.sources.cells.dates import dated
+from scheduler.sources.cells.date_order import dated
 from scheduler.sources.cells.sheet_dates import sheet_days, sheet_weeks
-from scheduler.sources.chunk import FEW, Chunk, Tally, is_quotable
+from scheduler.sources.chunk import Chunk, Tally
 from scheduler.sources.formats import headers
 from scheduler.sources.tables import notes
 from scheduler.sources.tables.notes import OutcomeColumn
+from scheduler.sources.tables.unclear import WrittenOutcomes
 
-MOST_UNCLEAR = 0.2  # of a week's outcomes
-_SHOWN_WORDS = 5
 _LOG_DATE = "log date"  # intervention_date, on the rows that are on no sheet
 _SHEET_WEEK = "sheet week"
 _CONVERSATIONS = (Outcome.REACHED, Outcome.OPTED_OUT, Outcome.LOSS)
@@ -49,9 +48,40 @@ def _with_weeks(chunks: Iterable[Chunk], settings: Settings) -> Iterator[Chunk]:
 
 def _is_count(chunk: Chunk, name: str) -> bool:
     """Whether a column such as `attempt 1` holds a length or a count, and so no outcome."""
-    texts = values.distinct(chunk.columns[name])[1]
+    _, texts = values.distinct(chunk.columns[name])
     numbers = values.numbers(texts[~values.is_blank(texts)], ".")
     return bool(np.isfinite(numbers).all() and (numbers > 1).any())
+
+
+@dataclass(frozen=True)
+class _AttemptColumns:
+    """The names of the columns that describe a row's attempts."""
+
+    outcomes: list[str]  # from the first attempt on
+    later_dates: list[str]  # from the second on
+
+
+def _attempt_columns(chunk: Chunk, is_sheet: bool) -> _AttemptColumns:
+    if "intervention_date" not in chunk.columns:  # a tab of remarks
+        return _AttemptColumns(outcomes=[], later_dates=[])
+    further = [name for name in chunk.others if headers.is_attempt(chunk.headers[name])]
+    later_dates = [name for name in further if headers.is_date(chunk.headers[name])]
+    later_outcomes = [name for name in further if name not in later_dates and not _is_count(chunk, name)]
+    first = ["outcome"]
+    if is_sheet and "outcome" not in chunk.columns:  # a caller may have renamed it
+        first = [name for name in chunk.others if headers.is_outcome(chunk.headers[name])][:1]
+    return _AttemptColumns(outcomes=first + later_outcomes, later_dates=later_dates)
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """What all the attempts in a chunk's rows have in common."""
+
+    chunk: Chunk
+    ids: pa.Array
+    weeks: Array  # the Monday of the sheet that the row is on, or NEVER
+    days: Array  # of the first attempt, or else that Monday
+    held: Array
 
 
 class _Reader:
@@ -62,43 +92,45 @@ class _Reader:
         self.sources: list[str] = []
         self.ids: list[pa.Array] = []
         self.parts: list[Attempts] = []
-        self.written: list[pd.DataFrame] = []
+        self.written = WrittenOutcomes()
 
     def add(self, chunk: Chunk, log_days: Array) -> None:
         weeks = chunk.columns[_SHEET_WEEK].to_numpy()
         chunk = replace(chunk, columns={k: v for k, v in chunk.columns.items() if k not in (_LOG_DATE, _SHEET_WEEK)})
-        on_sheet = weeks != NEVER
+        self.sources.append(chunk.origin)
         ids = values.ids(chunk)
-        further = [name for name in chunk.others if headers.is_attempt(chunk.headers[name])]
-        dates = [name for name in further if headers.is_date(chunk.headers[name])]
-        named = ["outcome", *(name for name in further if name not in dates and not _is_count(chunk, name))]
-        if "intervention_date" not in chunk.columns:  # a tab of remarks
-            dates, named = [], []
-        elif "outcome" not in chunk.columns and on_sheet.any():
-            named[:1] = [name for name in chunk.others if headers.is_outcome(chunk.headers[name])][:1]
-        outcomes = {name: OutcomeColumn(chunk, name, self.vocabulary) for name in named}
-
-        first_days = log_days.astype(np.int64)
-        cells = chunk.get("intervention_date")
-        first_days[on_sheet] = sheet_days(cells.filter(on_sheet), weeks[on_sheet], self.settings)
+        named = _attempt_columns(chunk, is_sheet=bool((weeks != NEVER).any()))
+        outcomes = {name: OutcomeColumn(chunk, name, self.vocabulary) for name in named.outcomes}
+        first_days = self._first_days(chunk, log_days, weeks)
         row_days = np.where(first_days == NEVER, weeks, first_days)
         held = self._hold(chunk, ids, outcomes, row_days)
+        rows = _Rows(chunk=chunk, ids=ids, weeks=weeks, days=row_days, held=held)
 
-        self.sources.append(chunk.origin)
-        days = [first_days, *(self._later_days(chunk, name, row_days) for name in dates)]
-        for own_days, column in zip_longest(days, outcomes.values()):
-            own_days = np.full(len(weeks), NEVER) if own_days is None else own_days
-            column = column or OutcomeColumn(chunk, "absent", self.vocabulary)
-            attempts = self._attempts(column, own_days, row_days, weeks)
-            if not self.tally.problems:
-                undated = attempts.dialled & (attempts.days == NEVER) & ~held
-                chunk.refuse("intervention_date", undated, "is blank, though there is an outcome", quote=False)
-            telling = (attempts.days != NEVER) & (on_sheet | attempts.dialled | attempts.undialled)
-            self.ids.append(ids.filter(telling))
-            self.parts.append(attempts.take(telling))
-            self._note_written(chunk, column, np.where(on_sheet, weeks, monday_number(attempts.days)))
+        later_days = [self._later_days(chunk, name, row_days) for name in named.later_dates]
+        for own_days, column in zip_longest([first_days, *later_days], outcomes.values()):
+            if own_days is None:
+                own_days = np.full(len(weeks), NEVER)
+            self._add_attempt(rows, column or OutcomeColumn(chunk, "absent", self.vocabulary), own_days)
         filled = np.any([first_days != NEVER, *(column.filled for column in outcomes.values())], axis=0)
         self.tally.skipped["blank rows, which say nothing"] += int((~filled).sum())
+
+    def _add_attempt(self, rows: _Rows, column: OutcomeColumn, own_days: Array) -> None:
+        """Adds the first attempt of every row, or the second, and so on."""
+        attempts = self._attempts(column, own_days, rows.days, rows.weeks)
+        if not self.tally.problems:
+            undated = attempts.dialled & (attempts.days == NEVER) & ~rows.held
+            rows.chunk.refuse("intervention_date", undated, "is blank, though there is an outcome", quote=False)
+        on_sheet = rows.weeks != NEVER
+        telling = (attempts.days != NEVER) & (on_sheet | attempts.dialled | attempts.undialled)
+        self.ids.append(rows.ids.filter(telling))
+        self.parts.append(attempts.take(telling))
+        self.written.add(rows.chunk, column, np.where(on_sheet, rows.weeks, monday_number(attempts.days)))
+
+    def _first_days(self, chunk: Chunk, log_days: Array, weeks: Array) -> Array:
+        on_sheet = weeks != NEVER
+        days = log_days.astype(np.int64)
+        days[on_sheet] = sheet_days(chunk.get("intervention_date").filter(on_sheet), weeks[on_sheet], self.settings)
+        return days
 
     def _later_days(self, chunk: Chunk, name: str, row_days: Array) -> Array:
         """A further attempt's date is settled by the week of the first."""
@@ -148,37 +180,6 @@ class _Reader:
                 self.tally.holds.append(hold)
         return held
 
-    def _note_written(self, chunk: Chunk, column: OutcomeColumn, weeks: Array) -> None:
-        written = {
-            "week": weeks,
-            "unclear": column.unclear,
-            "text": column.texts.iloc[column.codes].to_numpy(),
-            "source": chunk.origin,
-            "row": chunk.rows,
-            "column": column.header,
-        }
-        self.written.append(pd.DataFrame(written)[column.filled])
-
-    def refuse_unclear_weeks(self) -> None:
-        """So many unknown words are the programme's own vocabulary, or another column, and not doubt about a few."""
-        written = pd.concat(self.written)
-        weeks = written.groupby("week")["unclear"].agg(["sum", "size"])
-        weeks = weeks[(weeks["sum"] > 1) & (weeks["sum"] > MOST_UNCLEAR * weeks["size"])]
-        if weeks.empty:
-            return
-        unclear = written[written["unclear"] & written["week"].isin(weeks.index)]
-        first = unclear.iloc[0]
-        count, total = weeks.loc[first["week"]]
-        # What is typed only once or twice may be about one mother.
-        common = [text for text, rows in unclear["text"].value_counts().items() if rows >= FEW]
-        shown = ", ".join([repr(text) for text in common if is_quotable(str(text))][:_SHOWN_WORDS])
-        examples = f", such as {shown}" if shown else ""
-        self.tally.refuse(
-            f"{first['source']}, row {first['row']}, column {first['column']}: {count:,} of that week's {total:,} "
-            f"outcomes are not understood{examples}. Under [outcomes], say which of these each word stands for: "
-            f"{', '.join(Outcome)}"
-        )
-
 
 def _rows_by_week(ids: pa.Array, attempts: Attempts) -> dict[int, int]:
     """How many mothers each week's rows say something about, whether or not they are on the roster."""
@@ -194,9 +195,9 @@ def read(chunks: Iterable[Chunk], roster_ids: pd.Series | None, settings: Settin
     for chunk, dates in dated(_with_weeks(chunks, settings), [_LOG_DATE], settings):
         reader.add(chunk, dates[_LOG_DATE])
     if reader.parts:
-        reader.refuse_unclear_weeks()
+        reader.written.refuse_unclear_weeks(tally)
     if roster_ids is None or not reader.parts:
-        return ServiceCalls(Attempts.none(), [], {})
+        return ServiceCalls(attempts=Attempts.none(), sources=[], mothers_by_week={})
 
     ids = pa.concat_arrays(reader.ids)
     attempts = replace(Attempts.join(reader.parts), mothers=find(roster_ids, ids))
@@ -205,4 +206,6 @@ def read(chunks: Iterable[Chunk], roster_ids: pd.Series | None, settings: Settin
     tally.skipped["rows not dialled"] += int(attempts.undialled.sum())
     tally.doubtful["rows whose user_id is not on the roster"] += int((attempts.dialled & ~known).sum())
     tally.doubtful["rows dated after today"] += int((attempts.dialled & known & future).sum())
-    return ServiceCalls(attempts.take(known & ~future), reader.sources, _rows_by_week(ids, attempts))
+    return ServiceCalls(
+        attempts=attempts.take(known & ~future), sources=reader.sources, mothers_by_week=_rows_by_week(ids, attempts)
+    )

@@ -1,0 +1,107 @@
+"""Opens a database read-only, and tells a refusal from a server that is down."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psycopg
+import pymysql  # type: ignore[import-untyped]
+import sqlalchemy as sa
+from pymysql.constants import ER  # type: ignore[import-untyped]
+
+from scheduler.config import Settings, redact
+from scheduler.errors import FaircallError, InputError
+from scheduler.sources.engines.database import Database
+from scheduler.sources.engines.dialects import Dialect
+
+_DRIVERS = {Dialect.POSTGRES: "postgresql+psycopg", Dialect.MYSQL: "mysql+pymysql"}
+_CONNECT_SECONDS = 15
+
+# A login that is refused, a privilege that is lacking, or a name that the server does not know.
+_POSTGRES_REFUSALS = (
+    psycopg.errors.InvalidPassword,
+    psycopg.errors.InsufficientPrivilege,
+    psycopg.errors.InvalidCatalogName,
+    psycopg.errors.InvalidSchemaName,
+    psycopg.errors.UndefinedTable,
+    psycopg.errors.UndefinedColumn,
+    psycopg.errors.UndefinedFunction,
+    psycopg.errors.UndefinedObject,
+)
+_ACCESS_DENIED_NO_PASSWORD = 1698  # PyMySQL has no name for it
+_MYSQL_REFUSALS = (
+    ER.ACCESS_DENIED_ERROR,
+    ER.DBACCESS_DENIED_ERROR,
+    ER.TABLEACCESS_DENIED_ERROR,
+    ER.COLUMNACCESS_DENIED_ERROR,
+    ER.PROCACCESS_DENIED_ERROR,
+    ER.SPECIFIC_ACCESS_DENIED_ERROR,
+    _ACCESS_DENIED_NO_PASSWORD,
+    ER.BAD_DB_ERROR,
+    ER.SP_DOES_NOT_EXIST,
+    ER.NO_SUCH_USER,
+)
+_ACCOUNT_LOCKED = (3118, 4151)  # MySQL's code, and MariaDB's
+
+
+def _libpq_says_refused(message: str) -> bool:
+    """While it connects, libpq passes on the server's text but no SQLSTATE, so there is nothing else to go by."""
+    return bool(re.search("authentication failed|no password|denied|does not exist|connection option", message))
+
+
+def _first_line(error: BaseException | None) -> str:
+    return str(error).partition("\n")[0]
+
+
+def _is_refusal(error: BaseException | None) -> bool:
+    """Trying again cannot mend a refusal, but may find the server up."""
+    if isinstance(error, pymysql.MySQLError):
+        code = next(iter(error.args), None)
+        return code in _MYSQL_REFUSALS + _ACCOUNT_LOCKED
+    if isinstance(error, psycopg.Error) and error.sqlstate is None:
+        return _libpq_says_refused(_first_line(error))
+    return isinstance(error, _POSTGRES_REFUSALS)
+
+
+def _explained(error: sa.exc.DBAPIError, url: sa.URL, settings: Settings) -> FaircallError:
+    cause = _first_line(error.orig)
+    for secret in filter(None, (url.password, url.query.get("password"))):
+        cause = cause.replace(str(secret), "***")
+    if _is_refusal(error.orig):
+        return InputError(f"the database at {redact(settings.data)} refused access: {cause}")
+    return FaircallError(f"the database at {redact(settings.data)} is down or failed: {cause}")
+
+
+def _url(data: str, dialect: Dialect) -> sa.URL:
+    try:
+        url = sa.make_url(data).set(drivername=_DRIVERS[dialect])
+    except (sa.exc.ArgumentError, ValueError):
+        raise InputError("setting data: not a database URL like postgresql://user:password@host:5432/name") from None
+    if "@" in (url.host or "") + (url.database or ""):
+        raise InputError("setting data: write @ as %40 and / as %2F in the database's user name and password")
+    return url
+
+
+def _begin_read_only(connection: sa.Connection, dialect: Dialect, zone: str) -> None:
+    if dialect is Dialect.POSTGRES:
+        connection.exec_driver_sql("SET TRANSACTION READ ONLY")
+        connection.exec_driver_sql("SET LOCAL DateStyle = ISO")
+        connection.execute(sa.select(sa.func.set_config("TimeZone", zone, True)))
+    else:
+        connection.exec_driver_sql("SET time_zone = '+00:00'")
+        connection.exec_driver_sql("START TRANSACTION READ ONLY")
+
+
+@contextmanager
+def connect(settings: Settings) -> Iterator[Database]:
+    """One read-only snapshot serves all three tables."""
+    dialect = Dialect.POSTGRES if settings.data.lower().startswith("postgres") else Dialect.MYSQL
+    url = _url(settings.data, dialect)
+    options = {} if "connect_timeout" in url.query else {"connect_timeout": _CONNECT_SECONDS}
+    engine = sa.create_engine(url, poolclass=sa.NullPool, isolation_level="REPEATABLE READ", connect_args=options)
+    try:
+        with engine.connect() as connection:
+            _begin_read_only(connection, dialect, settings.timezone)
+            yield Database(connection, dialect, settings)
+    except sa.exc.DBAPIError as error:
+        raise _explained(error, url, settings) from None

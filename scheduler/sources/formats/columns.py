@@ -1,0 +1,147 @@
+"""Matches a header to the columns that Faircall reads, and refuses a roster whose exclusions could be missed."""
+
+import difflib
+from collections.abc import Sequence
+
+from scheduler.config import FEATURES, OPTIONAL, REQUIRED, Settings, Table
+from scheduler.errors import InputError
+from scheduler.sources.chunk import MAX_COLUMNS, OTHER, RULE, PastLimit, Tally
+from scheduler.sources.formats.headers import Hint, hint, same
+
+_STANDARD = (*REQUIRED["beneficiaries"], *OPTIONAL["beneficiaries"], *FEATURES)
+_LOOKS_LIKE = {
+    Hint.OPT_OUT: "opt-outs",
+    Hint.LOSS: "losses",
+    Hint.CONSENT: "consent",
+    Hint.STATUS: "a status",
+    Hint.WELL: "a status",
+    Hint.WRONG_NUMBER: "wrong numbers",
+    Hint.RIGHT_NUMBER: "wrong numbers",
+}
+_REPEATABLE = ("outcome", "intervention_date")  # a second column of that name is a second attempt
+
+
+def spellings(settings: Settings, table: Table) -> dict[str, list[str]]:
+    """The headers that each column may have, the preferred first."""
+    wanted = settings.wanted(table)
+    if table == "interventions":  # filled-in call sheets keep Faircall's own headers beside an export that has others
+        return {name: [same(header), same(name)] for name, header in wanted.items()}
+    return {name: [same(header)] for name, header in wanted.items()}
+
+
+def match(origin: str, header: Sequence[str], settings: Settings, tally: Tally) -> dict[str, int]:
+    """The position of each column that Faircall reads."""
+    if len(header) > MAX_COLUMNS:
+        raise PastLimit(f"{origin}: past the limit of {MAX_COLUMNS:,} columns")
+    plain = [same(cell) for cell in header]
+    found = _named_columns(plain, settings, tally.table)
+    problems = [
+        f"two columns are called {header[position].strip()}"
+        for name, position in found.items()
+        if plain.count(plain[position]) > 1 and name not in _REPEATABLE
+    ]
+    if tally.table == "beneficiaries" and found:
+        for column in settings.callable_when:
+            if plain.count(same(column)) == 1:
+                found[RULE + column] = plain.index(same(column))
+            else:
+                problems.append(f"callable_when needs exactly one column {column}")
+        problems += _unsafe_columns(header, found, settings)
+    unmatched = [
+        cell.strip() for position, cell in enumerate(header) if position not in found.values() and cell.strip()
+    ]
+    problems += _missing_columns(found, unmatched, settings, tally.table)
+    if problems:
+        raise InputError(*(f"{origin}: {problem}" for problem in problems))
+
+    tally.ignored.update(unmatched)
+    if tally.table == "calls":
+        found.pop("callStatus", None)  # the duration alone decides
+        return found
+    return found | _other_columns(plain, found, settings)
+
+
+def _named_columns(plain: list[str], settings: Settings, table: Table) -> dict[str, int]:
+    found = {}
+    for name, options in spellings(settings, table).items():
+        spelling = next((option for option in options if option in plain), None)
+        if spelling is not None:
+            found[name] = plain.index(spelling)
+    return found
+
+
+def _missing_columns(found: dict[str, int], unmatched: list[str], settings: Settings, table: Table) -> list[str]:
+    problems = []
+    for name in settings.required(table):
+        if name in found:
+            continue
+        wanted = settings.wanted(table)[name]
+        # Where nothing matched, the row may be a mother's, which a message must not quote.
+        close = difflib.get_close_matches(wanted, unmatched, n=1) if found else []
+        guess = f" (is it {close[0]}?)" if close else ""
+        problems.append(f"no column {wanted}{guess}; if it has another name, set columns.{table}.{name}")
+    return problems
+
+
+def _other_columns(plain: list[str], found: dict[str, int], settings: Settings) -> dict[str, int]:
+    """Those that no setting names. They are searched for signs that she must not be phoned."""
+    ignored = {same(column) for column in settings.ignore_columns}
+    return {
+        f"{OTHER}{position}": position
+        for position, title in enumerate(plain)
+        if position not in found.values() and title not in ignored
+    }
+
+
+def remarks_only(header: Sequence[str], settings: Settings) -> dict[str, int]:
+    """The columns of a tab that staff added to a call sheet: ids, and whatever they wrote. Empty if it has no ids."""
+    plain = [same(cell) for cell in header]
+    id_titles = spellings(settings, "interventions")["user_id"]
+    for position, title in enumerate(plain):
+        if title in id_titles:
+            found = {"user_id": position}
+            return found | _other_columns(plain, found, settings)
+    return {}
+
+
+def how_to_read(column: str) -> str:
+    """Advice that is safe whichever way round the column is."""
+    return (
+        f'under [callable_when], list the values with which she may be phoned, as in "{column}" = ["…"], '
+        'with "" among them if a blank is one. If it says nothing about who may be phoned, name it in ignore_columns'
+    )
+
+
+def is_ruled_or_ignored(column: str, settings: Settings) -> bool:
+    return same(column) in map(same, [*settings.callable_when, *settings.ignore_columns])
+
+
+def is_accounted_for(column: str, settings: Settings) -> bool:
+    """Whether a roster column is one of Faircall's own, or a setting says what it means for calling her."""
+    own = [header for name, header in settings.wanted("beneficiaries").items() if name in _STANDARD]
+    return same(column) in map(same, [*own, *FEATURES]) or is_ruled_or_ignored(column, settings)
+
+
+def _unsafe_columns(header: Sequence[str], found: dict[str, int], settings: Settings) -> list[str]:
+    """The ways in which this roster could let a mother be phoned who must not be."""
+    problems = []
+    exclusions = [name for name in ("exit_date", "do_not_call") if name in found]
+    for name in exclusions:
+        column = header[found[name]].strip()
+        if hint(column) in (Hint.CONSENT, Hint.WELL, Hint.RIGHT_NUMBER):
+            problems.append(
+                f"column {column} seems to mark those who may be phoned, but {name} marks those who may not. "
+                f"Remove columns.beneficiaries.{name} and, {how_to_read(column)}"
+            )
+    for column in map(str.strip, header):
+        kind = hint(column)
+        if kind in _LOOKS_LIKE and not is_accounted_for(column, settings):
+            problems.append(
+                f"column {column} looks like {_LOOKS_LIKE[kind]}, and nothing reads it; {how_to_read(column)}"
+            )
+    if not (problems or exclusions or settings.callable_when or settings.keeps_no_exclusions):
+        problems.append(
+            "no column exit_date or do_not_call, so mothers who left or opted out would be called; map one under "
+            "columns.beneficiaries, set callable_when, or set keeps_no_exclusions if the programme records neither"
+        )
+    return problems

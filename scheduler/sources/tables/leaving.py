@@ -1,0 +1,87 @@
+"""Whom each exit and opt-out on the roster covers.
+
+An opt-out covers all her enrolments and her phone. An exit covers the enrolment in which it falls.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from scheduler.records import twins
+from scheduler.records.arrow import series
+from scheduler.records.bits import Array
+from scheduler.records.days import NEVER
+from scheduler.records.labels import phone_numbers
+from scheduler.sources.cells.dates import swapped
+from scheduler.sources.tables.exclusions import Marks
+from scheduler.sources.tables.repeats import Repeats
+from scheduler.sources.tables.roster_rows import RosterRows
+
+UNDATED_EXIT = 26 * 7  # days from her registration within which an exit that has no date is taken to lie
+
+
+@dataclass(frozen=True)
+class Mothers:
+    """What her rows agree on."""
+
+    registered: Array  # for her latest enrolment
+    contacts: pd.DataFrame
+    numbers: Array
+
+
+class Leaving:
+    """Its attributes have an entry for each row. Its public methods return the Roster's fields of the same names."""
+
+    def __init__(self, rows: RosterRows, marks: Marks, repeats: Repeats, mothers: Mothers) -> None:
+        self.rows = rows
+        self.marks = marks
+        self.repeats = repeats
+        self.mothers = mothers
+        self.exit = rows.days["exit_date"]
+        self.enrolled = mothers.registered[repeats.mother_of]
+        self.in_this_enrolment = (self.exit >= self.enrolled) | (self.enrolled == NEVER)
+        undated = np.minimum(rows.days["registration_date"] + UNDATED_EXIT, NEVER)
+        self.left_by = np.where(self.exit != NEVER, self.exit, undated)
+
+    def exits(self) -> Array:
+        first = np.full(len(self.mothers.registered), NEVER)
+        np.minimum.at(first, self.repeats.mother_of[self.in_this_enrolment], self.exit[self.in_this_enrolment])
+        return first
+
+    def doubtful_exit(self, today: int) -> Array:
+        """A row's exit before its own registration is from an earlier pregnancy, unless day and month were swapped."""
+        early = np.flatnonzero(~self.in_this_enrolment & ~self.repeats.is_earlier)
+        other_reading = swapped(self.exit[early])
+        doubtful = np.zeros(self.rows.count, bool)
+        doubtful[early] = (other_reading >= self.enrolled[early]) & (other_reading <= today)
+        return self.repeats.any_row(doubtful)
+
+    def ruled_out(self) -> Array:
+        still_applies = ~self.repeats.is_earlier | (self.left_by >= self.enrolled)
+        return self.repeats.any_row((self.marks.ruled_out & still_applies) | self.marks.refused)
+
+    def shares_opt_out(self) -> Array:
+        refusals = np.flatnonzero(self.marks.opted_out | self.marks.refused | self.marks.unclear)
+        numbers_then = phone_numbers(self._contact("phone", refusals))
+        numbers_now = self.mothers.numbers[self.repeats.mother_of[refusals]]
+        return twins.on_numbers(self.mothers.numbers, np.append(numbers_then, numbers_now))
+
+    def twin_exits(self) -> Array:
+        gone = np.flatnonzero((self.exit != NEVER) | self.marks.ruled_out)
+        departures = twins.Departures(
+            numbers=phone_numbers(self._contact("phone", gone)),
+            names=self._contact("name", gone).to_numpy(object),
+            since=np.where(self.marks.ruled_out, -NEVER, self.exit)[gone],
+            until=self.left_by[gone],
+        )
+        mothers = self.mothers
+        return twins.first_departure(departures, mothers.numbers, mothers.contacts.get("name"), mothers.registered)
+
+    def _contact(self, name: str, positions: Array) -> pd.Series:
+        """A contact column for some rows. One of several copies may be blank, and then has her merged value."""
+        own = series(self.rows.texts[name].take(positions))
+        if name not in self.mothers.contacts:
+            return own
+        merged = self.mothers.contacts[name].iloc[self.repeats.mother_of[positions]]
+        return own.mask(own == "", merged.reset_index(drop=True))

@@ -1,0 +1,64 @@
+"""The roster's rows as they were read, before those that share an id are merged."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scheduler.config import CONTACTS, Settings
+from scheduler.records.arrow import true
+from scheduler.records.bits import Array
+from scheduler.sources.cells import values
+from scheduler.sources.cells.date_order import dated
+from scheduler.sources.chunk import Chunk, Tally
+from scheduler.sources.tables.exclusions import ExclusionReader
+
+_DATES = ["registration_date", "end_date", "exit_date"]
+
+
+class RosterRows:
+    def __init__(self, chunks: Iterable[Chunk], settings: Settings, tally: Tally) -> None:
+        self.audited = [attribute.column for attribute in settings.attributes]
+        self.places: list[tuple[str, Array]] = []  # each chunk's origin and row numbers
+        self.headers: dict[str, str] = {}
+        self.exclusions = ExclusionReader(settings, tally)
+        self.coded: dict[str, list[tuple[Array, pd.Series]]] = defaultdict(list)  # each chunk's codes and texts
+        texts: dict[str, list[pa.Array]] = defaultdict(list)
+        days: dict[str, list[Array]] = defaultdict(list)
+        for whole, dates in dated(map(self.exclusions.with_remarks_apart, chunks), _DATES, settings):
+            ids = values.ids(whole)
+            has_id = true(pc.not_equal(ids, ""))
+            tally.doubtful["rows with no user_id"] += int((~has_id).sum())
+            chunk = whole.keep(has_id)
+            texts["user_id"].append(ids.filter(has_id))
+            for name in CONTACTS:
+                texts[name].append(values.unwrap(values.text(chunk.get(name))))
+            for name in _DATES:
+                days[name].append(dates[name][has_id])
+            self._add(chunk, settings)
+        self.count = sum(len(rows) for _, rows in self.places)
+        self.texts = {name: pa.concat_arrays(texts.pop(name)) for name in list(texts)}
+        self.days = {name: np.concatenate(parts) for name, parts in days.items()}
+
+    def _add(self, chunk: Chunk, settings: Settings) -> None:
+        self.places.append((chunk.origin, chunk.rows))
+        self.headers |= chunk.headers
+        coded = {name: values.distinct(chunk.get(name)) for name in sorted({*self.audited, *settings.feature_names})}
+        for name, part in coded.items():
+            self.coded[name].append(part)
+        self.exclusions.add(chunk, coded)
+
+    def take_coded(self, name: str) -> tuple[Array, pd.Series]:
+        """One column of codes and texts, from each chunk's own. Those are dropped, to spare memory."""
+        parts = self.coded.pop(name)
+        position, distinct = pd.factorize(pd.concat([texts for _, texts in parts]))
+        position = position.astype(np.int32)
+        joined = []
+        start = 0
+        for codes, texts in parts:
+            joined.append(position[start + codes])
+            start += len(texts)
+        return np.concatenate(joined), pd.Series(distinct)
