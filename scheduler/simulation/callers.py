@@ -8,6 +8,7 @@ import pandas as pd
 
 DIALLED = 0.95  # of the list, from the top
 DATED = 0.7  # of the rows that were dialled
+_WORKING_DAYS = 6
 
 # What is typed as the outcome and as the note, with how often.
 _AFTER_A_CONVERSATION = {
@@ -38,8 +39,10 @@ def return_sheet(call_list: pd.DataFrame, reached: np.ndarray, week: date, path:
     rng = np.random.default_rng(week.toordinal())
     dialled = len(reached)
     typed = np.where(reached[:, None], _typed(_AFTER_A_CONVERSATION, dialled, rng), _typed(_AFTER_NONE, dialled, rng))
-    days = [f"{week + timedelta(6 * row // dialled):%d/%m}" if rng.random() < DATED else "" for row in range(dialled)]
-    filled = pd.DataFrame({"intervention_date": days, "outcome": typed[:, 0], "notes": typed[:, 1]})
+    outcomes, notes = typed.T
+    days = [week + timedelta(_WORKING_DAYS * row // dialled) for row in range(dialled)]
+    dates = [f"{day:%d/%m}" if rng.random() < DATED else "" for day in days]
+    filled = pd.DataFrame({"intervention_date": dates, "outcome": outcomes, "notes": notes})
     sheet = call_list.join(filled).fillna({"outcome": "not dialled"}).assign(list_week=str(week))
     path.parent.mkdir(parents=True, exist_ok=True)
     sheet.to_excel(path, index=False, engine="xlsxwriter")

@@ -34,8 +34,11 @@ def trial(
         folder = Path(str(stages.complete(stages.Run(settings, monday))))
         call_list = pd.read_csv(folder / "call_list.csv", dtype=str)
         rows = pd.Index(programme.ids).get_indexer(pd.Index(call_list["user_id"].astype(int)))
-        gains, kl = programme.gains(), json.loads((folder / "audit.json").read_bytes())["kl"]
-        yield Outcome(folder, float(gains[rows].mean()), float(gains[programme.eligible].mean()), kl)
+        gains = programme.gains()
+        kl = json.loads((folder / "audit.json").read_bytes())["kl"]
+        yield Outcome(
+            folder=folder, gain=float(gains[rows].mean()), random_gain=float(gains[programme.eligible].mean()), kl=kl
+        )
         if week == weeks - 1:
             break
         if not sheets:

@@ -2,75 +2,76 @@
 
 from copy import copy
 from datetime import date, timedelta
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
 from scheduler.records.bits import Array
+from scheduler.simulation.population import STAY, draw_population
 from scheduler.simulation.worlds import World
 
-STAY = 70  # weeks
 SETTLE = 12  # unlogged weeks before the history, so that habits have formed
-ON, AWAY, LOST = range(3)
-_INCOMES = {"0-5k": 16, "5k-10k": 28, "10k-15k": 24, "15k-20k": 13, "20k-25k": 8, "25k-30k": 6, ">30k": 5}
-_SCHOOLING = ["None", "Primary", "Secondary", "Higher secondary", "Graduate"]
-_LANGUAGES = {"Hindi": 50, "Marathi": 38, "Telugu": 8, "Urdu": 4}
+_LONG_AGO = -1000  # the week of a call that never was
+_WARM_UP = 6  # weeks before staff would call her
+_REST = 4  # weeks after a call in which they would not
+_ENGAGED_AT_FIRST = 0.6
+_STAYS_AWAY = 0.8  # a week's chance that a phone that is away stays so
+_MOOD_KEPT = 0.95  # from one week to the next
+_MOOD_RENEWED = 0.31  # √(1 − 0.95²), so that the mood's spread stays `world.wander`
+_BAD_WEEK = 0.7  # the interest that everyone loses in one
+_FADING = 0.005  # the interest that she loses with each week in the programme
+_FUTURE_SEEDS = 1000  # keeps the seed of a week before the start from being negative
+
+_HOUR = 3600  # seconds
+_MESSAGE_DAYS = np.array([0, 3])  # Monday and Thursday
+_CALLING_HOURS = (9 * _HOUR, 19 * _HOUR)
+_ENGAGED_SECONDS = 30
+_PICKS_UP = 0.3  # a message that she will not listen to, as a share of the service calls that she answers
 
 
-def _labels(codes: Array, names: list[str]) -> "pd.Categorical[str]":
-    return pd.Categorical.from_codes(codes, pd.Index(names))
+class Phone(IntEnum):
+    ON = 0
+    AWAY = 1
+    LOST = 2
+
+
+class _Chances(NamedTuple):
+    """Of listening this week, by what she did in the last."""
+
+    if_lapsed: Array
+    if_engaged: Array
+
+    def after(self, listened: Array) -> Array:
+        """`listened` is the chance that she did last week."""
+        return self.if_lapsed + listened * (self.if_engaged - self.if_lapsed)
 
 
 class Programme:
-    """Starts on the Monday `week`, with `world.weeks` of history behind it and `ahead` weeks of enrolments to come."""
+    """Starts on the Monday `week`, with `world.weeks` of history behind it and `ahead` weeks of enrolments to come.
+
+    Weeks are counted from `week`. Seeded results depend on the order in which random numbers are drawn.
+    """
 
     def __init__(self, world: World, seed: int, week: date, ahead: int = 0) -> None:
-        self.world, self.seed, self.start = world, seed, week
-        self.rng = rng = np.random.default_rng(seed)
-        n = round(world.mothers * (STAY + world.weeks + ahead) / STAY)
-
-        def pick(weights: list[int]) -> Array:
-            return rng.choice(len(weights), n, p=np.array(weights) / sum(weights))
-
-        income, language = pick([*_INCOMES.values()]), pick([*_LANGUAGES.values()])
-        school = rng.binomial(4, 0.3 + 0.06 * income)
-        shared = rng.random(n) < 0.42 - 0.05 * income
-        age, births = 18 + rng.binomial(22, 0.33, n), rng.binomial(4, 0.22, n)
-        traits = np.array([school - 1.7, (age - 25) / 2.2, births - 0.9, 2.0 * shared - 0.6, language == 1])
-        taste, openness = (weights / np.linalg.norm(weights) @ traits for weights in rng.normal(size=(2, 5)))
-        # A third of mothers are keen, and the others are spread thin.
-        unseen = world.hidden * np.where(rng.random(n) < 0.33, rng.normal(0.6, 0.25, n), rng.normal(-0.3, 0.45, n))
-        self.interest = 0.25 + 0.2 * taste + 0.04 * (income - 2) + unseen
-        self.habit = 0.55 + 1.3 * world.hidden * (rng.beta(2, 2.5, n) - 0.44)
-        wealth = world.income_gap * (income - 2)
-        self.answers = np.clip(0.58 + 0.055 * wealth - 0.12 * shared + 0.1 * unseen, 0.05, 0.95)
-        by_roster = {
-            "trend": np.exp(0.35 * openness + 0.06 * wealth - 0.06),
-            "pockets": 0.35 + 1.6 * ((births == 0) ^ (school > 1)) * (age < 28),
-            "none": 1.0,
-        }[world.responders]
-        self.response = by_roster * rng.gamma(8, 1 / 8, n)
-        self.joined = rng.integers(-STAY - world.weeks + 1, ahead, n)
-        self.leaves = self.joined + rng.geometric(0.0006, n)
-        self.ids = 500_000 + rng.permutation(n)
-        self.opts_out = rng.random(n) < 0.4
-        self.columns = {
-            "income_bracket": _labels(np.where(rng.random(n) < 0.03, -1, income), [*_INCOMES]),
-            "education": _labels(school, _SCHOOLING),
-            "language": _labels(language, [*_LANGUAGES]),
-            "phone_owner": _labels(shared.astype(int), ["Mother", "Family"]),
-            "call_slots": _labels(pick([3, 4, 3]), ["Morning", "Afternoon", "Evening"]),
-            "age": age,
-            "p": births,
-            "enroll_gest_age": rng.integers(8, 34, n),
-        }
+        self.world = world
+        self.seed = seed
+        self.start = week
+        self.rng = np.random.default_rng(seed)
+        self.mothers = draw_population(world, ahead, self.rng)
+        self.ids = self.mothers.ids
+        size = len(self.ids)
         self.now = -world.weeks - SETTLE
-        self.engaged, self.phone, self.mood = rng.random(n) < 0.6, np.full(n, ON), np.zeros(n)
-        self.shock = 0.0
-        self.called, self.reached = np.full((2, n), -1000)
-        self.dose = np.zeros(n)  # of the last call that reached her
-        self.times_reached = np.zeros(n, int)
+        self.engaged = self.rng.random(size) < _ENGAGED_AT_FIRST
+        self.phone = np.full(size, Phone.ON)
+        self.mood = np.zeros(size)
+        self.shock = 0.0  # this week's luck, which all share
+        self.called = np.full(size, _LONG_AGO)  # the week of her last call
+        self.reached = np.full(size, _LONG_AGO)  # and of the last that reached her
+        self.dose = np.zeros(size)  # the strength of that call
+        self.times_reached = np.zeros(size, int)
         for _ in range(SETTLE):
             self.step(np.empty(0, int), logged=False)
 
@@ -80,58 +81,47 @@ class Programme:
 
     @property
     def present(self) -> Array:
-        return (self.joined <= self.now) & (self.now < np.minimum(self.joined + STAY, self.leaves))
+        joined = self.mothers.joined
+        return (joined <= self.now) & (self.now < np.minimum(joined + STAY, self.mothers.leaves))
 
     @property
     def eligible(self) -> Array:
-        return self.present & (self.now - self.joined >= 6) & (self.now - self.called > 4)
+        warmed_up = self.now - self.mothers.joined >= _WARM_UP
+        rested = self.now - self.called > _REST
+        return self.present & warmed_up & rested
 
     def roster(self) -> pd.DataFrame:
         """As it stands on this Monday."""
-        joined, gone = (
-            np.datetime64(self.start) + 7 * self.joined,
-            self.leaves <= np.minimum(self.now, self.joined + STAY),
+        mothers = self.mothers
+        start = np.datetime64(self.start)
+        registered = start + 7 * mothers.joined
+        gone = mothers.leaves <= np.minimum(self.now, mothers.joined + STAY)
+        last_day = start + 7 * mothers.leaves - 1
+        frame = pd.DataFrame(
+            {
+                "user_id": self.ids,
+                "registration_date": registered,
+                "end_date": registered + 7 * STAY - 1,
+                "exit_date": np.where(gone & ~mothers.opts_out, last_day, np.datetime64("NaT")),
+                "do_not_call": gone & mothers.opts_out,
+                **mothers.columns,
+            }
         )
-        left = np.where(gone & ~self.opts_out, np.datetime64(self.start) + 7 * self.leaves - 1, np.datetime64("NaT"))
-        dates = {"registration_date": joined, "end_date": joined + 7 * STAY - 1, "exit_date": left}
-        frame = pd.DataFrame({"user_id": self.ids, **dates, "do_not_call": gone & self.opts_out, **self.columns})
-        # No real number begins like this.
-        return frame.assign(phone="+91 00" + frame["user_id"].astype(str).str.zfill(8))[self.joined < self.now]
-
-    def _drift(self, rng: np.random.Generator) -> None:
-        world, luck = self.world, rng.random(len(self.ids))
-        back = (self.phone == AWAY) & (luck > 0.8)
-        fails = self.present & (self.phone == ON)
-        changes = [back, fails & (luck < world.phone_lost), fails & (luck > 1 - world.phone_away)]
-        self.phone = np.select(changes, [ON, LOST, AWAY], self.phone)
-        self.mood = 0.95 * self.mood + 0.31 * world.wander * rng.normal(size=len(luck))
-        self.shock = rng.normal(0, world.shocks) - 0.7 * (rng.random() < world.bad_weeks)
-
-    def _chances(self, since: Array, dose: Array) -> Array:
-        """[state, mother]: of listening this week, `since` weeks after a call that reached her."""
-        profile = np.array([*self.world.effect, 0.0])
-        level = self.interest + self.mood + self.shock - 0.005 * (self.now - self.joined)
-        level = level + dose * profile[np.minimum(since, len(profile) - 1)]
-        reminded = np.minimum(1, self.world.reminder * dose) * (since == 0)
-        return (1 - ndtr([self.habit - level, -self.habit - level]) * (1 - reminded)) * (self.phone == ON)
-
-    def _next_dose(self) -> Array:
-        return self.response * (1 - self.world.weariness) ** self.times_reached
+        frame["phone"] = "+91 00" + frame["user_id"].astype(str).str.zfill(8)  # no real number begins like this
+        return frame[mothers.joined < self.now]
 
     def gains(self, horizon: int = 40) -> Array:
         """The engaged weeks that calling each mother now would add: unbiased, from one drawn future of her luck."""
-        future, rng = copy(self), np.random.default_rng([self.seed, 1000 + self.now])
-        listens, total = np.array([self.engaged] * 2, float), np.zeros(len(self.ids))
+        future = copy(self)
+        rng = np.random.default_rng([self.seed, _FUTURE_SEEDS + self.now])
+        if_called = if_left = self.engaged.astype(float)
+        total = np.zeros(len(self.ids))
         for week in range(horizon):
-            called = future._chances(np.full(len(total), week), self._next_dose())
-            for row, (low, high) in zip(
-                listens, (called, future._chances(future.now - self.reached, self.dose)), strict=True
-            ):
-                row[:] = low + row * (high - low)
-            total += (listens[0] - listens[1]) * future.present
-            future.now += 1
-            future._drift(rng)
-        return total * self.answers * (self.phone == ON)
+            if_called = future._chances(np.full(len(total), week), self._next_dose()).after(if_called)
+            if_left = future._chances(future.now - self.reached, self.dose).after(if_left)
+            total += np.where(future.present, if_called - if_left, 0)
+            future._next_week(rng)
+        return np.where(self.phone == Phone.ON, total * self.mothers.answers, 0)
 
     def staff_choice(self) -> Array:
         pool = np.flatnonzero(self.eligible)
@@ -140,29 +130,85 @@ class Programme:
 
     def step(self, called: Array, logged: bool = True) -> dict[str, pd.DataFrame]:
         """Lives one week in which these mothers are called, and returns its new rows."""
-        rng, monday = self.rng, np.datetime64(self.monday, "s")
-        answered = (rng.random(len(called)) < self.answers[called]) & (self.phone[called] == ON)
-        reached = called[answered]
-        self.called[called], self.reached[reached], self.dose[reached] = self.now, self.now, self._next_dose()[reached]
-        self.times_reached[reached] += 1
-        chance = np.choose(self.engaged, self._chances(self.now - self.reached, self.dose))
-        rows = np.flatnonzero(self.present)
-        self.engaged[rows] = rng.random(len(rows)) < chance[rows]
-        tables = {"interventions": pd.DataFrame({"user_id": self.ids[called], "intervention_date": monday})}
-        if self.world.outcomes:
-            tables["interventions"]["outcome"] = pd.array(np.where(answered, "reached", "not reached"), dtype="str")
-        if logged and not (self.now < -1 and rng.random() < self.world.outages):
-            tables["calls"] = self._messages(rows, monday)
-        self.now += 1
-        self._drift(rng)
+        monday = np.datetime64(self.monday, "s")
+        tables = {"interventions": self._dial(called, monday)}
+        present = np.flatnonzero(self.present)
+        self._listen(present)
+        if logged and not self._log_is_lost():
+            tables["calls"] = self._messages(present, monday)
+        self._next_week(self.rng)
         return tables
 
+    def _dial(self, called: Array, monday: np.datetime64) -> pd.DataFrame:
+        answered = (self.rng.random(len(called)) < self.mothers.answers[called]) & (self.phone[called] == Phone.ON)
+        reached = called[answered]
+        self.called[called] = self.now
+        self.reached[reached] = self.now
+        self.dose[reached] = self._next_dose()[reached]
+        self.times_reached[reached] += 1
+        rows = pd.DataFrame({"user_id": self.ids[called], "intervention_date": monday})
+        if self.world.outcomes:
+            rows["outcome"] = pd.array(np.where(answered, "reached", "not reached"), dtype="str")
+        return rows
+
+    def _listen(self, present: Array) -> None:
+        chances = self._chances(self.now - self.reached, self.dose)
+        chance = np.where(self.engaged, chances.if_engaged, chances.if_lapsed)
+        self.engaged[present] = self.rng.random(len(present)) < chance[present]
+
+    def _log_is_lost(self) -> bool:
+        """Never that of the week before the start, without which a run would stop."""
+        return self.now < -1 and self.rng.random() < self.world.outages
+
+    def _next_dose(self) -> Array:
+        return self.mothers.response * (1 - self.world.weariness) ** self.times_reached
+
+    def _chances(self, since: Array, dose: Array) -> _Chances:
+        """`since` weeks after a call that reached her."""
+        mothers = self.mothers
+        effect = np.array([*self.world.effect, 0.0])
+        level = mothers.interest + self.mood + self.shock - _FADING * (self.now - mothers.joined)
+        level = level + dose * effect[np.minimum(since, len(effect) - 1)]
+        reminded = np.where(since == 0, np.minimum(1, self.world.reminder * dose), 0)
+
+        def chance(hurdle: Array) -> Array:
+            misses = ndtr(hurdle - level) * (1 - reminded)
+            return np.where(self.phone == Phone.ON, 1 - misses, 0)
+
+        return _Chances(if_lapsed=chance(mothers.habit), if_engaged=chance(-mothers.habit))
+
+    def _next_week(self, rng: np.random.Generator) -> None:
+        """Phones, moods and everyone's luck drift. Arrays are replaced, not changed: `gains` runs this on a copy."""
+        self.now += 1
+        world = self.world
+        luck = rng.random(len(self.ids))
+        in_use = self.present & (self.phone == Phone.ON)
+        comes_back = (self.phone == Phone.AWAY) & (luck > _STAYS_AWAY)
+        is_lost = in_use & (luck < world.phone_lost)
+        goes_away = in_use & (luck > 1 - world.phone_away)
+        self.phone = np.select([comes_back, is_lost, goes_away], [Phone.ON, Phone.LOST, Phone.AWAY], self.phone)
+        self.mood = _MOOD_KEPT * self.mood + _MOOD_RENEWED * world.wander * rng.normal(size=len(luck))
+        self.shock = rng.normal(0, world.shocks)
+        if rng.random() < world.bad_weeks:
+            self.shock -= _BAD_WEEK
+
     def _messages(self, rows: Array, monday: np.datetime64) -> pd.DataFrame:
-        """Two messages a week, on Monday and Thursday."""
-        rng, shape = self.rng, (len(rows), 2)
-        heard = self.engaged[rows, None] & (rng.integers(0, 3, (len(rows), 1)) != [0, 1])
-        picked_up = (self.phone[rows, None] == ON) & (rng.random(shape) < 0.3 * self.answers[rows, None])
-        seconds = np.where(heard, 30 + rng.gamma(2, 22, shape), picked_up * rng.uniform(1, 29, shape))
-        times = monday + np.array([0, 3 * 86400]) + rng.integers(9 * 3600, 19 * 3600, shape)
-        columns = {"startdatetime": times.ravel(), "duration": seconds.ravel().astype(np.int32)}
-        return pd.DataFrame({"user_id": np.repeat(self.ids[rows], 2), **columns})
+        """Two messages a week. A mother who is engaged misses the first, the second or neither."""
+        rng = self.rng
+        messages = len(_MESSAGE_DAYS)
+        shape = (len(rows), messages)
+        missed = rng.integers(0, messages + 1, (len(rows), 1))
+        heard = self.engaged[rows, None] & (missed != np.arange(messages))
+        willing = rng.random(shape) < _PICKS_UP * self.mothers.answers[rows, None]
+        picked_up = willing & (self.phone[rows, None] == Phone.ON)
+        long = _ENGAGED_SECONDS + rng.gamma(shape=2, scale=22, size=shape)
+        brief = rng.uniform(1, _ENGAGED_SECONDS - 1, shape)
+        seconds = np.select([heard, picked_up], [long, brief], 0)
+        times = monday + _MESSAGE_DAYS * 24 * _HOUR + rng.integers(*_CALLING_HOURS, shape)
+        return pd.DataFrame(
+            {
+                "user_id": np.repeat(self.ids[rows], messages),
+                "startdatetime": times.ravel(),
+                "duration": seconds.ravel().astype(np.int32),
+            }
+        )

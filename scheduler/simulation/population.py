@@ -1,0 +1,138 @@
+"""The mothers of a simulated programme: what the roster shows of each, and the traits that it does not.
+
+The coefficients are made up. Seeded results depend on the order in which random numbers are drawn.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from scheduler.records.bits import Array
+from scheduler.simulation.worlds import World
+
+STAY = 70  # weeks
+_FIRST_ID = 500_000
+_LEAVES_EARLY = 0.0006  # a week's chance
+_OPTS_OUT = 0.4  # of those who leave early; the others get an exit date
+_INCOME_UNKNOWN = 0.03
+_KEEN = 0.33  # of mothers; the others are spread thin
+_MIDDLE_INCOME = 2  # a position in _INCOMES
+_NO_LABEL = -1
+
+# Labels, with how common each is.
+_INCOMES = {"0-5k": 16, "5k-10k": 28, "10k-15k": 24, "15k-20k": 13, "20k-25k": 8, "25k-30k": 6, ">30k": 5}
+_LANGUAGES = {"Hindi": 50, "Marathi": 38, "Telugu": 8, "Urdu": 4}
+_SLOTS = {"Morning": 3, "Afternoon": 4, "Evening": 3}
+_SCHOOLING = ["None", "Primary", "Secondary", "Higher secondary", "Graduate"]
+
+
+@dataclass(frozen=True)
+class Population:
+    """Everyone who ever enrols."""
+
+    ids: Array
+    joined: Array  # weeks from the start
+    leaves: Array  # the week in which she would leave early, if her stay lasted so long
+    opts_out: Array  # when she leaves
+    interest: Array
+    habit: Array  # how much last week's listening adds to her interest, and its absence takes away
+    answers: Array  # her chance of picking up a service call
+    response: Array  # how strongly one moves her
+    columns: dict[str, object]  # of the roster
+
+
+@dataclass(frozen=True)
+class _Background:
+    """What she tells the programme. Labels are positions in the tables above."""
+
+    income: Array
+    language: Array
+    school: Array
+    shares_phone: Array
+    age: Array
+    births: Array
+
+
+def _labels(codes: Array, names: list[str]) -> "pd.Categorical[str]":
+    return pd.Categorical.from_codes(codes, pd.Index(names))
+
+
+def _pick(frequencies: dict[str, int], size: int, rng: np.random.Generator) -> Array:
+    weights = np.array(list(frequencies.values()))
+    return rng.choice(len(weights), size, p=weights / weights.sum())
+
+
+def _background(size: int, rng: np.random.Generator) -> _Background:
+    income = _pick(_INCOMES, size, rng)
+    return _Background(
+        income=income,
+        language=_pick(_LANGUAGES, size, rng),
+        school=rng.binomial(len(_SCHOOLING) - 1, 0.3 + 0.06 * income),
+        shares_phone=rng.random(size) < 0.42 - 0.05 * income,
+        age=18 + rng.binomial(22, 0.33, size),
+        births=rng.binomial(4, 0.22, size),
+    )
+
+
+def _leaning(her: _Background, rng: np.random.Generator) -> Array:
+    """A random blend of her traits, each roughly centred and scaled, so that each seed has its own pattern."""
+    speaks_marathi = her.language == list(_LANGUAGES).index("Marathi")
+    traits = np.array(
+        [her.school - 1.7, (her.age - 25) / 2.2, her.births - 0.9, 2.0 * her.shares_phone - 0.6, speaks_marathi]
+    )
+    weights = rng.normal(size=len(traits))
+    return weights / np.linalg.norm(weights) @ traits
+
+
+def _keenness(size: int, rng: np.random.Generator) -> Array:
+    is_keen = rng.random(size) < _KEEN
+    return np.where(is_keen, rng.normal(0.6, 0.25, size), rng.normal(-0.3, 0.45, size))
+
+
+def _response_by_roster(world: World, her: _Background, openness: Array, wealth: Array) -> Array:
+    in_pocket = ((her.births == 0) ^ (her.school > _SCHOOLING.index("Primary"))) & (her.age < 28)
+    return {
+        "trend": np.exp(0.35 * openness + 0.06 * wealth - 0.06),
+        "pockets": 0.35 + np.where(in_pocket, 1.6, 0),
+        "none": np.ones(len(wealth)),
+    }[world.responders]
+
+
+def _roster_columns(her: _Background, rng: np.random.Generator) -> dict[str, object]:
+    size = len(her.income)
+    untold = rng.random(size) < _INCOME_UNKNOWN
+    return {
+        "income_bracket": _labels(np.where(untold, _NO_LABEL, her.income), list(_INCOMES)),
+        "education": _labels(her.school, _SCHOOLING),
+        "language": _labels(her.language, list(_LANGUAGES)),
+        "phone_owner": _labels(her.shares_phone.astype(int), ["Mother", "Family"]),
+        "call_slots": _labels(_pick(_SLOTS, size, rng), list(_SLOTS)),
+        "age": her.age,
+        "p": her.births,
+        "enroll_gest_age": rng.integers(8, 34, size),
+    }
+
+
+def draw_population(world: World, ahead: int, rng: np.random.Generator) -> Population:
+    """Enough mothers to keep `world.mothers` enrolled through the history, and for `ahead` weeks more."""
+    size = round(world.mothers * (STAY + world.weeks + ahead) / STAY)
+    her = _background(size, rng)
+    taste = _leaning(her, rng)
+    openness = _leaning(her, rng)
+    unseen = world.hidden * _keenness(size, rng)
+    habit = 0.55 + 1.3 * world.hidden * (rng.beta(2, 2.5, size) - 0.44)
+    wealth = world.income_gap * (her.income - _MIDDLE_INCOME)
+    response = _response_by_roster(world, her, openness, wealth) * rng.gamma(8, 1 / 8, size)
+    joined = rng.integers(-STAY - world.weeks + 1, ahead, size)
+    return Population(
+        joined=joined,
+        leaves=joined + rng.geometric(_LEAVES_EARLY, size),
+        ids=_FIRST_ID + rng.permutation(size),
+        opts_out=rng.random(size) < _OPTS_OUT,
+        interest=0.25 + 0.2 * taste + 0.04 * (her.income - _MIDDLE_INCOME) + unseen,
+        habit=habit,
+        answers=np.clip(0.58 + 0.055 * wealth - 0.12 * her.shares_phone + 0.1 * unseen, 0.05, 0.95),
+        response=response,
+        columns=_roster_columns(her, rng),
+    )
