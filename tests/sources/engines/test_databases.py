@@ -13,19 +13,6 @@ from tests.servers import PASSWORD, QUOTED
 pytestmark = pytest.mark.xdist_group("databases")
 
 
-@pytest.fixture(scope="module", params=["postgres", "mariadb"])
-def server(request):
-    with getattr(servers, request.param)() as url:
-        yield url
-
-
-@pytest.fixture
-def database(server):
-    system = f"{server}/{'postgres' if 'postgres' in server else 'mysql'}"
-    servers.execute(system, "DROP DATABASE IF EXISTS programme", "CREATE DATABASE programme")
-    return f"{server}/programme"
-
-
 def fill(url, tables, **types):
     with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
         if "mysql" in url:

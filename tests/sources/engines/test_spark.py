@@ -1,7 +1,7 @@
 import pytest
 
+from tests.sources.engines.test_databases import at_the_edges
 from tests.sources.forms import rewrite
-from tests.sources.test_databases import at_the_edges
 
 pytestmark = pytest.mark.heavy
 
