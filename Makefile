@@ -7,7 +7,7 @@ demo: .venv/.base
 	.venv/bin/faircall demo
 
 test: .venv/.dev
-	.venv/bin/pytest -n 2 --dist loadgroup
+	OMP_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadgroup
 
 lint: .venv/.dev
 	.venv/bin/ruff check .
@@ -20,7 +20,7 @@ airflow: .venv/.airflow
 	scripts/local-airflow.sh
 
 test-spark: .venv/.dev .venv/.spark
-	.venv/bin/pytest -m heavy tests/sources/test_spark.py
+	.venv/bin/pytest -m heavy tests/sources/engines/test_spark.py
 
 test-celery: .venv/.dev
 	.venv/bin/pytest -m heavy tests/test_airflow.py

@@ -12,8 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from scheduler import stages
-from scheduler.cohort import extraction
+from scheduler.cohort import Reading
 from scheduler.config import load
 from scheduler.forecast.prediction import one_thread
 from scheduler.simulation import export
@@ -31,8 +30,8 @@ def lived(world, seed, horizon=None):
             past.insert(0, programme.gains(horizon) if horizon else None)
             export.live(programme, programme.staff_choice(), Path(folder), roster=programme.now == -1)
         settings = load(data=folder, out=f"{folder}/out", budget=round(world.call_share * world.mothers))
-        inputs, people = stages.read(settings, WEEK, WEEK)
-        cohort = extraction.cohort(inputs, people, WEEK)
+        reading = Reading(settings, WEEK, WEEK)
+        cohort = reading.cohort(WEEK)
         rows = pd.Index(programme.ids).get_indexer(cohort.roster.ids.astype(int))
         yield settings, cohort, programme.gains()[rows], np.array(past)[:, rows] if horizon else None
 

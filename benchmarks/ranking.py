@@ -14,8 +14,7 @@ import numpy as np
 import pandas as pd
 from common import WEEK
 
-from scheduler import stages
-from scheduler.cohort import extraction
+from scheduler.cohort import Reading
 from scheduler.config import load
 from scheduler.core.offpolicy import estimators
 from scheduler.evaluation.policies import TITLES, Policies
@@ -29,8 +28,8 @@ def main(folder, budget):
         evaluate(settings, WEEK)
         print(f"evaluate took {time.perf_counter() - start:.0f} s")
         table = pd.read_csv(f"{out}/evaluation/{WEEK}/policies.csv").pivot(index="policy", columns="estimator")["value"]
-        inputs, people = stages.read(settings, WEEK, WEEK)
-        cohort = extraction.cohort(inputs, people, WEEK)
+        reading = Reading(settings, WEEK, WEEK)
+        cohort = reading.cohort(WEEK)
     mothers, everyone = np.flatnonzero(cohort.eligible), np.ones(len(cohort.state), bool)
     policies = Policies(settings, cohort, standards(settings, cohort, None)[0], everyone, np.random.default_rng(0))
     chances = policies.chances(mothers, 0, policies.listening.view(mothers, 0), budget)

@@ -6,8 +6,7 @@ from datetime import date
 
 import numpy as np
 
-from scheduler import stages
-from scheduler.cohort import extraction
+from scheduler.cohort import Reading
 from scheduler.config import Settings
 from scheduler.core.model.fitting import log_loss
 from scheduler.core.model.gains import Gains, this_week
@@ -26,7 +25,7 @@ from scheduler.records.bits import Array
 from scheduler.records.week import Cohort, Draws
 from scheduler.report import index
 from scheduler.report.pages import page
-from scheduler.store.versions import EVALUATION, Week
+from scheduler.store.versions import Kind, Week
 
 logger = logging.getLogger(__name__)
 
@@ -140,11 +139,11 @@ def _scaled(per_call: float | None) -> float | None:
 
 
 def evaluate(settings: Settings, week: date) -> str:
-    inputs, people = stages.read(settings, week, week)
-    cohort = extraction.cohort(inputs, people, week, live=False)
+    reading = Reading(settings, week, week)
+    cohort = reading.cohort(week, live=False)
     sample = cohort.rng(settings.seed, "sample").random(len(cohort.state)) < MOTHERS / cohort.enrolled.sum()
     with one_thread():
-        replay = Replay(settings, cohort, people.history.every_draw(sample), sample)
+        replay = Replay(settings, cohort, reading.people.history.every_draw(sample), sample)
     return _write(settings, week, replay)
 
 
@@ -173,7 +172,7 @@ def _write(settings: Settings, week: date, replay: Replay) -> str:
         estimator=estimators.DEFAULT,
         ticks=[(k, f"{weight:g}") for k, weight in enumerate(WEIGHTS)][::2],
     )
-    folder = Week.at(settings, EVALUATION, week).folder
+    folder = Week.at(settings, Kind.EVALUATION, week).folder
     folder.write("policies.csv", to_csv(policies, PolicyRow.COLUMNS))
     folder.write("tradeoff.csv", to_csv(tradeoff, TradeoffRow.COLUMNS))
     folder.write("report.html", report)

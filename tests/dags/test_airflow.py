@@ -20,7 +20,7 @@ from scheduler import shipped
 from scheduler.records.days import monday
 from tests import servers
 from tests.helpers import WEEK, Site, simulated, snapshot
-from tests.sources.test_databases import fill
+from tests.sources.engines.test_databases import fill
 
 pytestmark = pytest.mark.xdist_group("airflow")
 DAG = "faircall_weekly"

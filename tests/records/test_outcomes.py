@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 import pytest
 
 from scheduler.records.outcomes import Outcome, Vocabulary
-from scheduler.sources.headers import Hint, hint, is_attempt
+from scheduler.sources.formats.headers import Hint, hint, is_attempt
 
 TYPED = {
     Outcome.REACHED: ["done", "✓", "✔️", "Completed.", "हाँ", "होय", " YES ", "1.0", "done ✅", "busy, then done"],

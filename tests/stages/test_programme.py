@@ -126,7 +126,7 @@ class Play:
 
     def run(self, *words):
         said, before, after = self.command("run", *words)
-        assert ("already published" in said) == (before == after)
+        assert ("and stands" in said) == (before == after)
         if "Published version" in said:
             self.check_the_list()
         else:

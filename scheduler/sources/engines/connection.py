@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import psycopg
-import pymysql  # type: ignore[import-untyped]
+import pymysql
 import sqlalchemy as sa
-from pymysql.constants import ER  # type: ignore[import-untyped]
+from pymysql.constants import ER
 
 from scheduler.config import Settings, redact
 from scheduler.errors import FaircallError, InputError

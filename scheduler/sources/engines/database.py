@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import sqlalchemy as sa
 from psycopg.postgres import types as postgres_types
-from pymysql.constants import FIELD_TYPE  # type: ignore[import-untyped]
+from pymysql.constants import FIELD_TYPE
 from sqlglot import exp
 
 from scheduler.config import Settings
