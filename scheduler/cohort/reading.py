@@ -45,7 +45,7 @@ class Reading:
         self.people = People(self.inputs.tables, settings, first, last)
 
     def _listening(self, week: date) -> Listening:
-        def mask(name: str) -> Array:
+        def mask(name: sources.MaskName) -> Array:
             return self.inputs.feed.mask(name, week)
 
         mothers = len(self.people.roster.ids)

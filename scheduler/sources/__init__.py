@@ -11,7 +11,7 @@
 from scheduler.sources.chunk import FEW, Tally
 from scheduler.sources.formats.headers import same as same_header
 from scheduler.sources.inputs import Inputs, Tables, holds_in, read, read_roster, read_tables, read_what_can_be
-from scheduler.sources.tables.calls import DAYS
+from scheduler.sources.tables.calls import DAYS, MaskName
 from scheduler.sources.tables.exclusions import causes_of
 from scheduler.sources.tables.feed import Feed
 
@@ -20,6 +20,7 @@ __all__ = [
     "FEW",
     "Feed",
     "Inputs",
+    "MaskName",
     "Tables",
     "Tally",
     "causes_of",

@@ -42,7 +42,7 @@ class Result:
         if self.action.makes_a_list:
             return f"Published version {self.version} of the week of {self.week}."
         if self.action is Action.RESUME:
-            return f"The week of {self.week} was already published, but not yet in place. Give callers version {self.version}."
+            return f"The week of {self.week} was already published, but only now is version {self.version} in place."
         return f"The week of {self.week} was already published, and stands."
 
 
