@@ -14,7 +14,7 @@ REQUIRED = {
 }
 OPTIONAL = {
     "beneficiaries": ("end_date", "exit_date", "do_not_call", *CONTACTS),
-    "calls": ("callStatus",),
+    "calls": ("callStatus", "answerdatetime", "enddatetime"),
     "interventions": ("outcome", "list_week"),
 }
 Table = Literal["beneficiaries", "calls", "interventions"]

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Self
+from datetime import date
+from typing import Self, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +28,7 @@ RULE = "rule:"  # and a key of the setting callable_when
 OTHER = "other:"  # and the position of a column that no setting names
 
 _LONGEST_QUOTE = 32  # characters
+Bound = TypeVar("Bound", date, float)
 
 
 class PastLimit(InputError):
@@ -36,6 +38,16 @@ class PastLimit(InputError):
 def is_quotable(value: str) -> bool:
     """Whether a cell is short and holds no phone number or address, so that a message may show it."""
     return len(value) <= _LONGEST_QUOTE and not re.search(r"\d{7}|\d{5} \d{5}|@", value)
+
+
+@dataclass
+class Understood:
+    """How one column was read, for `faircall check`. It holds nothing about any one mother."""
+
+    headers: set[str] = field(default_factory=set)
+    ways: set[str] = field(default_factory=set)  # such as "dates, day first"
+    low: date | float | None = None
+    high: date | float | None = None
 
 
 @dataclass
@@ -51,12 +63,23 @@ class Tally:
     warnings: list[str] = field(default_factory=list)
     problems: dict[tuple[str, ...], str] = field(default_factory=dict)
     holds: list[Hold] = field(default_factory=list)  # that its cells call for
+    columns: dict[str, Understood] = field(default_factory=dict)  # by Faircall's names
     past_limit: bool = False  # one of the problems is a PastLimit
     abandoned: bool = False  # tells a reader in another thread to stop
 
     def refuse(self, problem: str, *kind: str) -> None:
         """Keeps the first problem of each kind."""
         self.problems.setdefault(kind or (problem,), problem)
+
+    def understood(self, name: str, header: str, way: str, span: tuple[Bound, Bound] | None = None) -> None:
+        """Notes how some of a column's cells were read, and the least and greatest of them."""
+        column = self.columns.setdefault(name, Understood())
+        column.headers.add(header.strip())
+        column.ways.add(way)
+        if span:
+            low, high = span
+            column.low = low if column.low is None else min(low, cast(Bound, column.low))
+            column.high = high if column.high is None else max(high, cast(Bound, column.high))
 
     @contextmanager
     def noting_faults(self) -> Iterator[None]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from scheduler.config import FEATURES, OPTIONAL, REQUIRED, Settings, Table
 from scheduler.errors import InputError
 from scheduler.sources.chunk import MAX_COLUMNS, OTHER, RULE, PastLimit, Tally
+from scheduler.sources.formats.call_columns import with_stand_ins
 from scheduler.sources.formats.headers import Hint, hint, same
 
 _STANDARD = (*REQUIRED["beneficiaries"], *OPTIONAL["beneficiaries"], *FEATURES)
@@ -35,6 +36,8 @@ def match(origin: str, header: Sequence[str], settings: Settings, tally: Tally) 
         raise PastLimit(f"{origin}: past the limit of {MAX_COLUMNS:,} columns")
     plain = [same(cell) for cell in header]
     found = _named_columns(plain, settings, tally.table)
+    if tally.table == "calls":
+        found = with_stand_ins(plain, found, settings)
     problems = [
         f"two columns are called {header[position].strip()}"
         for name, position in found.items()
@@ -56,7 +59,6 @@ def match(origin: str, header: Sequence[str], settings: Settings, tally: Tally) 
 
     tally.ignored.update(unmatched)
     if tally.table == "calls":
-        found.pop("callStatus", None)  # the duration alone decides
         return found
     return found | _other_columns(plain, found, settings)
 
@@ -73,7 +75,7 @@ def _named_columns(plain: list[str], settings: Settings, table: Table) -> dict[s
 def _missing_columns(found: dict[str, int], unmatched: list[str], settings: Settings, table: Table) -> list[str]:
     problems = []
     for name in settings.required(table):
-        if name in found:
+        if name in found or (name == "duration" and "enddatetime" in found):
             continue
         wanted = settings.wanted(table)[name]
         # Where nothing matched, the row may be a mother's, which a message must not quote.
