@@ -41,7 +41,10 @@ SELECT
     BIT_OR(CASE WHEN seconds >= $engaged_seconds THEN week_bit ELSE 0 END) AS engaged,
     BIT_OR(CASE WHEN seconds >= 3 * $engaged_seconds THEN week_bit ELSE 0 END) AS lengthy,
     MAX(CASE WHEN week_bit > 0 THEN days_ago END) AS first_days_ago,
+    CAST(CEIL(LEAST(MAX(seconds), 1000000000)) AS BIGINT) AS longest,
     COUNT(*) AS all_rows,
+    COUNT(CASE WHEN days_ago >= 0 AND days_ago < 7 THEN 1 END) AS last_week_rows,
+    COUNT(CASE WHEN days_ago >= 7 AND days_ago < 35 THEN 1 END) AS month_before_rows,
     COUNT(CASE WHEN seconds < 0 THEN 1 END) AS negative_rows,
     COUNT(CASE WHEN seconds >= 0 AND days_ago < $today_ago THEN 1 END) AS future_rows
 FROM marked

@@ -7,16 +7,27 @@ import numpy as np
 
 from scheduler.cohort import Reading
 from scheduler.config import Settings
+from scheduler.fairness.standard import standards
 from scheduler.records import bits
 from scheduler.records.bits import Array
 from scheduler.records.week import Cohort
-from scheduler.sources import Tally
+from scheduler.sources import Tally, Understood
+
+
+def _column(name: str, column: Understood) -> str:
+    sources = ", ".join(sorted(filter(None, column.headers)))
+    line = f"{name}: from {sources or name}, read as {'; '.join(sorted(column.ways))}"
+    if column.low is None or column.high is None:
+        return line
+    low, high = (str(end) if isinstance(end, date) else f"{end:,.6g}" for end in (column.low, column.high))
+    return f"{line}, {low} to {high}"
 
 
 def _table(tally: Tally) -> Iterator[str]:
     yield f"{tally.table}: {tally.rows:,} rows in {tally.origin}" if tally.origin else f"{tally.table}: absent"
     yield from (f"  {count:,} {kind}" for kind, count in tally.skipped.items() if count)
     yield from (f"  {count:,} {kind} (doubtful)" for kind, count in tally.doubtful.items() if count)
+    yield from (f"  {_column(name, column)}" for name, column in tally.columns.items())
     if tally.ignored:
         yield f"  columns ignored: {', '.join(sorted(tally.ignored))}"
 
@@ -43,6 +54,13 @@ def _last_week(cohort: Cohort) -> Iterator[str]:
         f"Last week: {mothers(log.observed)} observed, {mothers(log.engaged)} engaged, "
         f"{mothers(log.called)} given a service call"
     )
+    if observed := int(bits.count(log.observed & log.active).sum()):
+        engaged = int(bits.count(log.engaged & log.active).sum()) / observed
+        picked_up = int(bits.count((log.engaged | log.brief) & log.active).sum()) / observed
+        yield (
+            f"Of all observed weeks: {engaged:.0%} engaged, {picked_up - engaged:.0%} picked up only briefly, "
+            f"{1 - picked_up:.0%} silent"
+        )
     yield f"To follow up: {cohort.findings.follow_up:,}"
     yield f"Features: {', '.join(cohort.roster.features) or 'none'}"
     yield from (f"Warning: {warning}" for warning in cohort.findings.warnings)
@@ -51,6 +69,7 @@ def _last_week(cohort: Cohort) -> Iterator[str]:
 def check(settings: Settings, week: date) -> str:
     reading = Reading(settings, week, week)
     cohort = reading.cohort(week)
+    standards(settings, cohort, None)  # refuses a group that the settings name, and the roster lacks
     paragraphs = [
         [f"The inputs are sound for the week of {week}."],
         *map(_table, reading.inputs.tallies),

@@ -7,10 +7,14 @@ from scheduler.cohort import continuity, drift
 from scheduler.cohort.feed import LAST_WEEK, Health, Listening
 from scheduler.cohort.people import People
 from scheduler.errors import InputError
+from scheduler.records import bits
+from scheduler.records.days import day_number
 from scheduler.records.findings import RosterProfile
 from scheduler.records.reasons import Reason
 
 _OUTAGES_NAMED = 6
+_MESSAGED_WITHIN = 2  # weeks
+_FAR_FEWER = 0.5
 
 
 class Review:
@@ -44,7 +48,33 @@ class Review:
                 f"That is more than max_doubtful_share = {share:g} allows"
             )
 
-    def last_week_is_whole(self, health: Health) -> None:
+    def exclusions_are_the_right_way_round(self, listening: Listening) -> bool:
+        """If messages go to those whom the roster excludes, and not to the others, its column is read backwards."""
+        roster = self.people.roster
+        current = (roster.registered < day_number(self.week)) & (roster.ends >= day_number(self.week))
+        current &= roster.exits > day_number(self.week)
+        excluded = current & (roster.do_not_call | roster.ruled_out)
+        included = current & ~excluded
+        messaged = bits.in_last(listening.seen, _MESSAGED_WITHIN)
+        if excluded.sum() <= max(included.sum(), sources.FEW) or not included.any():
+            return True
+        if messaged[included].mean() >= _FAR_FEWER * messaged[excluded].mean():
+            return True
+        self.problems.append(
+            f"{self.origin['beneficiaries']}: do_not_call or callable_when excludes most mothers, yet those get "
+            "messages and the others do not, so a column seems to be read the wrong way round. For a column of "
+            "consent, give callable_when the value that means yes, and do not call it do_not_call"
+        )
+        return False
+
+    def last_week_is_whole(self, listening: Listening, health: Health) -> None:
+        if listening.silence.worked_out:
+            self.warnings.append(listening.silence.worked_out)
+        if health.dip:
+            self.warnings.append(
+                f"Last week has only {health.dip:.0%} of the call log's usual rows. It was taken for a holiday. "
+                "If rows are missing instead, load them and replace this list."
+            )
         if LAST_WEEK not in health.faults:
             return
         gap = f"the week of {self.week - timedelta(weeks=1)} {health.faults[LAST_WEEK]}"

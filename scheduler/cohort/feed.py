@@ -1,11 +1,11 @@
 """Tells a feed that failed from a week in which few mothers listened, by comparing each week with those near it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
+from scheduler.cohort.silence import Silence
 from scheduler.records import bits
 from scheduler.records.bits import Array
 
@@ -24,6 +24,11 @@ BUSY_DAY = 0.25  # of the busiest day's rows. The best of such days sets the wee
 IDLE_DAY = 0.01  # of the week's rows. Such a day says nothing by being empty
 DEAD_AT_THE_END = 0.05  # of the week's rows, usually on the dead days that end it
 DEAD_ANYWHERE = 0.3  # the same for dead days in any place
+
+CYCLES = (2, 3, 4)  # weeks between a programme's messages, if it does not send them weekly
+CYCLES_COMPARED = 4  # the nearest weeks at the same point of the cycle, of which the log must have two
+OFF_WEEK = 0.1  # of the coverage in the cycle's best week
+DIP = 0.65  # of the usual rows, under which last week of an activity log is remarked on
 
 
 @dataclass(frozen=True)
@@ -47,17 +52,16 @@ class Listening:
     long: Array
     ids_last_week: int
     strangers_last_week: int  # those of them that the roster lacks
-    scheduled: bool  # every mother should have rows every week, unlike in an activity log
-
-    @cached_property
-    def seen(self) -> Array:
-        return np.bitwise_or.reduce(self.days)
+    seen: Array  # the weeks in which she has any row
+    silence: Silence
+    row_share: float  # last week's rows, as a share of those in an average week of the month before
 
 
 @dataclass(frozen=True)
 class Health:
     faults: dict[int, str]  # by weeks ago
     unusable: int  # the weeks in which even the rows that came cannot be trusted
+    dip: float | None  # last week's share of the usual rows, if an activity log thinned without failing
 
 
 @dataclass(frozen=True)
@@ -75,8 +79,8 @@ class _Weeks:
         def by_slice(mask: Array) -> Array:
             return np.array([bits.per_week(mask[start:end]) for start, end in pairwise(edges)])
 
-        self.scheduled = log.scheduled
-        self.limits = _SCHEDULED if log.scheduled else _ACTIVITY
+        self.scheduled = log.silence.scheduled
+        self.limits = _SCHEDULED if log.silence.scheduled else _ACTIVITY
         self.expected_by_slice = by_slice(log.active)
         present_by_slice = by_slice(log.seen & log.active)
         self.expected = np.maximum(self.expected_by_slice.sum(0), 1)
@@ -84,7 +88,7 @@ class _Weeks:
         self.coverage = self.present / self.expected
         self.coverage_by_slice = present_by_slice / np.maximum(self.expected_by_slice, 1)
         self.coverage_by_day = np.array([bits.per_week(day & log.active) for day in log.days]) / self.expected
-        observed = np.maximum(self.present, 1) if log.scheduled else self.expected
+        observed = np.maximum(self.present, 1) if log.silence.scheduled else self.expected
         self.engagement = bits.per_week(log.engaged & log.active) / observed
         self.logged = np.flatnonzero(self.present)
 
@@ -118,10 +122,29 @@ class _Weeks:
         large_enough = due * self.expected_by_slice[:, ago] >= EVIDENCE
         return bool((large_enough & (self.coverage_by_slice[:, ago] < ABSENT_SLICE * due)).any())
 
+    def in_step(self, ago: int) -> Array | None:
+        """The nearest weeks at this one's point of a cycle, if they are all thinner than the weeks between them."""
+        length = self.logged.max(initial=0) + 1
+        for cycle in CYCLES:
+            same = [week for week in range(ago % cycle, length, cycle) if week != ago]
+            near = np.array(sorted(same, key=lambda week: abs(week - ago))[:CYCLES_COMPARED], int)
+            best = np.array([self.coverage[max(0, week - cycle + 1) : week + cycle].max() for week in near])
+            if len(near) > 1 and (self.coverage[near] < self.limits.thin * best).all():
+                return near
+        return None
+
+    def is_off(self, ago: int) -> bool:
+        """Whether the programme sends nothing in such a week, but for a few retries."""
+        near = self.in_step(ago)
+        if near is None:
+            return False
+        return bool(self.coverage[[ago, *near]].max() < OFF_WEEK * self.coverage[: near.max() + 1].max())
+
     def fault(self, ago: int) -> _Fault | None:
         if not self.present[ago]:
             return _Fault("has no rows")
-        near = self._near(ago)
+        in_step = self.in_step(ago)
+        near = self._near(ago) if in_step is None or not self.present[in_step].all() else in_step
         if self._lacks_days(ago, near):
             return _Fault("stops midweek or lacks days that usually have rows")
 
@@ -144,10 +167,25 @@ class _Weeks:
         return None
 
 
+def _dip(log: Listening, weeks: _Weeks) -> float | None:
+    """Lost rows look like a holiday. With many rows a day, only their count shows the loss; with few, the days do."""
+    days = weeks.coverage_by_day.sum(0)
+    before = weeks.logged[weeks.logged != LAST_WEEK][:NEARBY]
+    if log.silence.scheduled or not len(before) or weeks.in_step(LAST_WEEK) is not None:
+        return None
+    share = min(log.row_share, days[LAST_WEEK] / np.median(days[before]))
+    return float(share) if share < DIP else None
+
+
 def inspect(log: Listening) -> Health:
     weeks = _Weeks(log)
     length = int(weeks.logged.max(initial=-1)) + 1
-    faults = {ago: fault for ago in range(max(length, 1)) if (fault := weeks.fault(ago))}
+    off = [ago for ago in range(length) if weeks.is_off(ago)]
+    faults = {ago: fault for ago in range(max(length, 1)) if ago not in off and (fault := weeks.fault(ago))}
     before_the_log = bits.ALL & ~int(bits.recent(length))
-    spoilt = sum(1 << ago for ago, fault in faults.items() if not fault.rows_are_sound)
-    return Health({ago: fault.text for ago, fault in faults.items()}, spoilt | before_the_log)
+    spoilt = [ago for ago, fault in faults.items() if not fault.rows_are_sound]
+    return Health(
+        faults={ago: fault.text for ago, fault in faults.items()},
+        unusable=sum(1 << ago for ago in (*spoilt, *off)) | before_the_log,
+        dip=None if LAST_WEEK in faults else _dip(log, weeks),
+    )

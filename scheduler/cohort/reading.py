@@ -8,7 +8,7 @@ from datetime import date, timedelta
 import numpy as np
 
 from scheduler import sources
-from scheduler.cohort import checks, continuity, drift, eligibility, feed, fingerprints, resting
+from scheduler.cohort import checks, continuity, drift, eligibility, feed, fingerprints, resting, silence
 from scheduler.cohort.feed import Listening
 from scheduler.cohort.people import People
 from scheduler.config import Settings
@@ -50,21 +50,34 @@ class Reading:
 
         mothers = len(self.people.roster.ids)
         days = [mask(name) for name in sources.DAYS]
-        heard_last_week = bits.at(np.bitwise_or.reduce(days), 0)
+        seen = np.bitwise_or.reduce(days)
+        heard_last_week = bits.at(seen, feed.LAST_WEEK)
+        active = eligibility.active_weeks(self.people.roster, week)
+        brief = mask("brief")[:mothers]
+        engaged = mask("engaged")[:mothers]
         return Listening(
-            active=eligibility.active_weeks(self.people.roster, week),
+            active=active,
             days=[day[:mothers] for day in days],
-            brief=mask("brief")[:mothers],
-            engaged=mask("engaged")[:mothers],
+            brief=brief,
+            engaged=engaged,
             long=mask("lengthy")[:mothers],
             ids_last_week=int(heard_last_week.sum()),
             strangers_last_week=int(heard_last_week[mothers:].sum()),
-            scheduled=self.settings.silent_week == "unknown",
+            seen=seen[:mothers],
+            silence=silence.meaning(active, seen[:mothers], brief | engaged, self.settings),
+            row_share=self._row_share(week),
         )
+
+    def _row_share(self, week: date) -> float:
+        """Rows are counted only for the newest week that was read."""
+        log = self.inputs.feed
+        if week != log.week or not log.rows_month_before:
+            return 1.0
+        return log.rows_last_week / (log.rows_month_before / sources.MONTH_BEFORE)
 
     def _log(self, week: date, listening: Listening, unusable: int) -> Log:
         contact = self.people.standing(week).contact
-        known = listening.seen if listening.scheduled else listening.seen | listening.active
+        known = listening.seen | (listening.active & listening.silence.means_not_engaged)
         observed = bits.without(known, unusable)
         return Log(
             active=listening.active,
@@ -99,7 +112,8 @@ class Reading:
         if live:
             review.nothing_has_vanished()
         review.ids_match(listening)
-        review.last_week_is_whole(health)
+        if review.exclusions_are_the_right_way_round(listening):
+            review.last_week_is_whole(listening, health)
         review.roster_is_steady(profile)
         review.somebody_is_eligible(reasons)
         warnings = review.conclude(health)

@@ -76,7 +76,8 @@ class Settings(BaseSettings):
     learner: Literal["two_stage", "decision_focused", "fair_decision_focused"] = "fair_decision_focused"
     features: tuple[str, ...] | None = None
     engaged_seconds: float = Field(30, gt=0)
-    silent_week: Literal["unknown", "not_engaged"] = "unknown"
+    duration_unit: Literal["seconds", "milliseconds", "minutes"] | None = None
+    silent_week: Literal["unknown", "not_engaged"] | None = None
     warm_up_weeks: int = Field(6, ge=0)
     rest_weeks: int = Field(4, ge=0, le=52)
 

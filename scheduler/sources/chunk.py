@@ -64,6 +64,7 @@ class Tally:
     problems: dict[tuple[str, ...], str] = field(default_factory=dict)
     holds: list[Hold] = field(default_factory=list)  # that its cells call for
     columns: dict[str, Understood] = field(default_factory=dict)  # by Faircall's names
+    long_calls: Counter[str] = field(default_factory=Counter)  # of engaged_seconds or more, by their status
     past_limit: bool = False  # one of the problems is a PastLimit
     abandoned: bool = False  # tells a reader in another thread to stop
 

@@ -168,7 +168,7 @@ def read(settings: Settings, first: date, last: date, meanwhile: Callable[[], ob
             if not any(tally.past_limit for tally in tallies):
                 with of_calls.noting_faults():
                     states = summarise()
-                    feed = gather(states, tables.roster.ids, first, last, of_calls) if tables else None
+                    feed = gather(states, tables.roster, first, last, of_calls, settings) if tables else None
         finally:
             of_calls.abandoned = True
     _conclude(tallies, settings)

@@ -41,7 +41,10 @@ def _read_cohort(run: Run, reading: Reading | None) -> Cohort:
     if run.backfill:
         return reading.replayed_cohort(run.week)
     reading.people.record_holds()  # first, so that they are kept even if the inputs stop the run
-    return reading.cohort(run.week)
+    cohort = reading.cohort(run.week)
+    for warning in cohort.findings.warnings:
+        logger.warning("Warning: %s", warning)
+    return cohort
 
 
 def extract(run: Run, reading: Reading | None = None) -> None:

@@ -1,41 +1,74 @@
-"""Reads the length of a call, in seconds."""
+"""Reads the length of a call, in seconds: from a number, from words or a clock, or from two times of day."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from scheduler.config import Settings
+from scheduler.records.arrow import arrow, series
 from scheduler.records.bits import Array
 from scheduler.sources.cells import values
 from scheduler.sources.chunk import Chunk
 
-_UNIT = r"(?i)^'|\s*(s|secs?|seconds?)$"
-_CLOCK = re.compile(r"(?:(?P<hours>\d+):)?(?P<minutes>\d+):(?P<seconds>\d\d(?:\.\d+)?)")
+SECONDS_IN = {"seconds": 1.0, "milliseconds": 1e-3, "minutes": 60.0}
+_IN_HEADER = {
+    "milliseconds": r"(\b|_|duration|time)(ms|msecs?|millis(ec(ond)?s?)?)\b",
+    "minutes": r"(\b|_|duration|time)(mins?|minutes?)\b",
+    "seconds": r"(secs?|seconds?|\bs)\b",
+}
+_CLOCK = re.compile(r"(?:(?P<days>\d+) days?,? )?(?:(?P<hours>\d+):)?(?P<minutes>\d+):(?P<seconds>\d\d(?:\.\d+)?)")
+_TIME_OF_DAY = r"(?i)(?P<hour>\d\d?):(?P<minute>\d\d):(?P<second>\d\d(?:\.\d+)?) *(?P<half>[ap])?"
+_DAY = 86_400  # seconds
 _NANOSECONDS = 1e9  # in a second
+_LEAST_UNIX_TIME = 1e9  # a smaller number is an Excel day
+_LEAST_UNIX_MILLISECONDS = 1e12
+_NO_MESSAGE_LASTS = 20 * 60  # seconds
 
 
-def seconds(chunk: Chunk) -> pa.Array:
-    """A blank duration is a call that nobody picked up."""
+def unit_of(header: str, settings: Settings) -> str | None:
+    """Of a bare number in the duration column. None if neither the setting nor the header says."""
+    words = header.casefold()
+    return settings.duration_unit or next((unit for unit, sign in _IN_HEADER.items() if re.search(sign, words)), None)
+
+
+def seconds(chunk: Chunk, settings: Settings) -> pa.Array:
+    """A blank is a call that nobody picked up."""
+    if "duration" not in chunk.columns:
+        return _between_times(chunk)
     cells = chunk.columns["duration"]
+    header = chunk.headers["duration"]
     if pa.types.is_duration(cells.type):
+        chunk.tally.understood("duration", header, "lengths of time")
         nanoseconds = cells.cast(pa.duration("ns")).cast(pa.int64())
         return pc.divide(nanoseconds.cast(pa.float64(), safe=False), _NANOSECONDS)
-    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type):
+    unit = unit_of(header, settings) or "seconds"
+    if not (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type)):
+        return _from_text(chunk, unit)
+    chunk.tally.understood("duration", header, unit)
+    if not pa.types.is_integer(cells.type):
         cells = cells.cast(pa.float64(), safe=False)
-        return pc.if_else(pc.is_nan(cells), 0.0, cells)
-    return _from_text(chunk)
+        cells = pc.if_else(pc.is_nan(cells), 0.0, cells)
+    cells = cells.cast(pa.float64(), safe=False)
+    return cells if unit == "seconds" else pc.multiply(cells, SECONDS_IN[unit])
 
 
-def _from_text(chunk: Chunk) -> pa.Array:
+def _from_text(chunk: Chunk, unit: str) -> pa.Array:
+    header = chunk.headers["duration"]
     codes, texts = values.distinct(chunk.columns["duration"])
-    texts = texts.str.replace(_UNIT, "", regex=True)
-    found = _as_numbers(chunk, codes, texts)
-    for position in np.flatnonzero(np.isnan(found)).tolist():
-        found[position] = _as_clock(texts.iat[position])
-    found[values.is_blank(texts)] = 0
-    chunk.refuse("duration", np.isnan(found)[codes], "is not a number of seconds")
+    texts = texts.str.removeprefix("'")
+    blank = values.is_blank(texts)
+    found = _as_numbers(chunk, codes, texts) * SECONDS_IN[unit]
+    if (found > 0).any():
+        chunk.tally.understood("duration", header, unit)
+    spelled = np.isnan(found) & ~blank
+    if spelled.any():
+        found[spelled] = _as_spelled(texts[spelled], chunk)
+    found[blank] = 0
+    chunk.refuse("duration", np.isnan(found)[codes], "is not a number of seconds, or a length such as 1m 5s or 1:05")
     return pa.array(np.nan_to_num(found)[codes])
 
 
@@ -45,6 +78,8 @@ def _as_numbers(chunk: Chunk, codes: Array, texts: pd.Series) -> Array:
     with_comma = values.numbers(texts, ",")
     certain = with_point == with_comma
     ambiguous = np.isfinite(with_point + with_comma) & ~certain
+    if not ambiguous.any():
+        return np.fmax(with_point, with_comma)
     marks = {mark for mark in ".," if (texts.str.contains(mark, regex=False) & certain).any()}
     if len(marks) != 1 and not chunk.decimal_point:
         cause = "could have a decimal mark or a thousands mark; write it with neither"
@@ -54,9 +89,70 @@ def _as_numbers(chunk: Chunk, codes: Array, texts: pd.Series) -> Array:
 
 
 def _as_clock(text: str) -> float:
-    """`1:05` or `00:01:05`. NaN for anything else."""
+    """`1:05`, `00:01:05`, or the same as a spreadsheet shows a time after midnight. NaN for anything else."""
+    if text.upper().endswith(" AM"):
+        text = re.sub(r"^12:", "0:", text[: -len(" AM")])
     clock = _CLOCK.fullmatch(text)
     if not clock:
         return np.nan
-    minutes = 60 * int(clock["hours"] or 0) + int(clock["minutes"])
-    return 60 * minutes + float(clock["seconds"])
+    hours = 24 * int(clock["days"] or 0) + int(clock["hours"] or 0)
+    return 60 * (60 * hours + int(clock["minutes"])) + float(clock["seconds"])
+
+
+def _as_words(text: str) -> float:
+    """`1m 5s`, `1 min 5 secs` or `PT1M5S`. NaN for anything else."""
+    words = text if text.startswith("PT") else re.sub(r"(?<=min|sec)s\b|(?<=hr)s\b", "", text.lower())
+    with suppress(ValueError, OverflowError):
+        if re.fullmatch(r"PT.+|(\d[\d.]* *[a-z]+[ ,]*)+", words):
+            return pd.Timedelta(words).total_seconds()
+    return np.nan
+
+
+def _as_spelled(texts: pd.Series, chunk: Chunk) -> Array:
+    header = chunk.headers["duration"]
+    clocks = np.array([_as_clock(text) for text in texts])
+    is_clock = np.isfinite(clocks)
+    # A spreadsheet takes 1:05 for hours and minutes, and saves it as 01:05:00.
+    if is_clock.any() and (clocks[is_clock] % 60 == 0).all() and clocks[is_clock].max() >= _NO_MESSAGE_LASTS:
+        clocks /= 60
+        chunk.tally.understood("duration", header, "minutes and seconds that a spreadsheet saved as hours")
+    elif is_clock.any():
+        chunk.tally.understood("duration", header, "clock lengths")
+    if not is_clock.all():
+        clocks[~is_clock] = [_as_words(text) for text in texts[~is_clock]]
+        chunk.tally.understood("duration", header, "lengths with their units")
+    return clocks
+
+
+def _second_of_day(chunk: Chunk, name: str) -> Array:
+    """NaN where the cell is blank. The date is not needed, since no call lasts for half a day."""
+    cells = chunk.columns[name]
+    if pa.types.is_timestamp(cells.type):
+        ticks = cells.cast(pa.timestamp("ms", cells.type.tz), safe=False).cast(pa.int64())
+        return ticks.to_numpy(zero_copy_only=False) / 1000 % _DAY
+    codes, texts = values.distinct(cells)
+    parts = pc.extract_regex(arrow(texts), _TIME_OF_DAY)
+    hour, minute, second = (
+        pc.struct_field(parts, part).cast(pa.float64()).to_numpy(zero_copy_only=False)
+        for part in ("hour", "minute", "second")
+    )
+    half = series(pc.struct_field(parts, "half").fill_null("")).str.lower()
+    hour = np.where(half == "", hour, hour % 12 + np.where(half == "p", 12, 0))
+    found = 3600 * hour + 60 * minute + second
+
+    untimed = np.isnan(found) & ~values.is_blank(texts)
+    numbers = values.numbers(texts[untimed], ".")
+    numbers = np.where(numbers > _LEAST_UNIX_MILLISECONDS, numbers / 1000, numbers)
+    found[untimed] = np.where(numbers > _LEAST_UNIX_TIME, numbers, np.round(numbers * _DAY)) % _DAY
+    cause = "has no time to the second, so the call's length is unknown; export a duration"
+    chunk.refuse(name, (untimed & np.isnan(found))[codes], cause)
+    return found[codes]
+
+
+def _between_times(chunk: Chunk) -> pa.Array:
+    """From the answer or, in a log that lacks it, from the start."""
+    start = "answerdatetime" if "answerdatetime" in chunk.columns else "startdatetime"
+    gap = _second_of_day(chunk, "enddatetime") - _second_of_day(chunk, start)
+    chunk.tally.understood("duration", chunk.headers["enddatetime"], f"seconds after {chunk.headers[start].strip()}")
+    across_midnight = (gap + _DAY / 2) % _DAY - _DAY / 2
+    return pa.array(np.nan_to_num(across_midnight.round(3)))

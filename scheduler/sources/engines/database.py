@@ -14,6 +14,8 @@ from sqlglot import exp
 
 from scheduler.config import Settings
 from scheduler.errors import InputError
+from scheduler.sources.cells import durations, statuses
+from scheduler.sources.cells.statuses import Status
 from scheduler.sources.chunk import OTHER, Chunk, Tally
 from scheduler.sources.engines import local
 from scheduler.sources.engines.dialects import Dialect, weekly_states
@@ -108,22 +110,52 @@ class Database:
     def weekly_states(self, week: date, tally: Tally) -> pa.Table:
         table = self._describe(tally)
         assert table  # only interventions may be absent
-        if not (table.columns["startdatetime"].is_time and table.columns["duration"].is_number):
-            tally.warnings.append("The calls table keeps dates or durations as text, so its rows had to be fetched.")
+        duration = table.columns.get("duration")
+        if not (table.columns["startdatetime"].is_time and duration and duration.is_number):
+            tally.warnings.append("The calls table lacks typed dates or durations, so its rows had to be fetched.")
             return local.summarise(self.chunks(tally), self.settings, week)
-        parts = self._run(weekly_states(self.dialect, self._clean_calls(table, week), self.settings, week))
+        tally.understood("startdatetime", table.columns["startdatetime"].title, "dates")
+        parts = self._run(weekly_states(self.dialect, self._clean_calls(table, week, tally), self.settings, week))
         batches = [pa.record_batch(list(map(pa.array, part)), calls.STATES.names).cast(calls.STATES) for part in parts]
         return pa.Table.from_batches(batches, calls.STATES)
 
-    def _clean_calls(self, table: _Table, week: date) -> exp.Expression:
-        """The call log under Faircall's names, with exact ids and local times."""
-        cells = {name: column.cell for name, column in table.columns.items()}
-        cells["user_id"] = exp.cast(cells["user_id"], "text")
+    def _exact_text(self, column: _Column) -> exp.Expression:
+        text = exp.cast(column.cell, "text")
         if self.dialect is Dialect.MYSQL:  # its default collation would merge the ids ab and AB
-            cells["user_id"] = exp.Collate(this=cells["user_id"], expression=exp.var("utf8mb4_bin"))
-        else:  # PostgreSQL holds NaN to be larger than any number
-            seconds = exp.cast(cells["duration"], "double")
-            cells["duration"] = exp.Nullif(this=seconds, expression=exp.cast("'NaN'", "double"))
+            return exp.Collate(this=text, expression=exp.var("utf8mb4_bin"))
+        return text
+
+    def _talk_seconds(self, table: _Table, tally: Tally) -> exp.Expression:
+        """As calls.py reads a file's: in seconds, and none where the status says that nobody answered."""
+        duration = table.columns["duration"]
+        seconds = duration.cell
+        if self.dialect is Dialect.POSTGRES:  # which holds NaN to be larger than any number
+            seconds = exp.Nullif(this=exp.cast(seconds, "double"), expression=exp.cast("'NaN'", "double"))
+        unit = durations.unit_of(duration.title, self.settings) or "seconds"
+        tally.understood("duration", duration.title, unit)
+        if unit != "seconds":
+            seconds = seconds * durations.SECONDS_IN[unit]
+        if "callStatus" not in table.columns:
+            return seconds
+
+        status = self._exact_text(table.columns["callStatus"])
+        long = exp.Count(this=exp.case().when(seconds >= self.settings.engaged_seconds, exp.convert(1)))
+        query = exp.select(status, long).from_(table.name).group_by("1").limit(statuses.MOST_STATUSES + 1)
+        found = [row for part in self._run(query.sql(self.dialect)) for row in zip(*part, strict=True)]
+        if len(found) > statuses.MOST_STATUSES:
+            return seconds
+        tally.understood("callStatus", table.columns["callStatus"].title, "whether she answered")
+        tally.long_calls.update({str(text or ""): int(str(rows)) for text, rows in found})
+        unanswered = [text for text in tally.long_calls if statuses.meaning(text, self.settings) is Status.UNANSWERED]
+        return exp.case().when(status.isin(*unanswered), exp.convert(0)).else_(seconds) if unanswered else seconds
+
+    def _clean_calls(self, table: _Table, week: date, tally: Tally) -> exp.Expression:
+        """The call log under Faircall's names, with exact ids, local times and seconds of talk."""
+        cells = {
+            "user_id": self._exact_text(table.columns["user_id"]),
+            "startdatetime": table.columns["startdatetime"].cell,
+            "duration": self._talk_seconds(table, tally),
+        }
         if table.columns["startdatetime"].is_utc:
             cells["startdatetime"] = _utc_to_local(cells["startdatetime"], self.settings.timezone, week)
         return exp.select(*(cell.as_(name) for name, cell in cells.items())).from_(table.name).subquery("source")
@@ -145,22 +177,32 @@ class Database:
         optional = tally.table == "interventions"
         if optional and not name:
             return None
+        states = []
+        for table in self._candidates(name):
+            try:
+                present = self._columns_of(table)
+            except sa.exc.DBAPIError as error:
+                states.append(getattr(error.orig, "sqlstate", None))
+                if states[-1] not in _NO_TABLE + _NO_ACCESS:
+                    raise
+                continue
+            tally.origin = f"table {'.'.join(part.name for part in table.parts)}"
+            return _Table(name=table, columns=self._needed(present, tally))
+        denied = any(state in _NO_ACCESS for state in states)
+        if optional and not denied and tally.table not in self.settings.tables:
+            return None
+        cause = "that this user may read" if denied else "by that name"
+        hint = ', or set that to "" if there is none' if optional else ""
+        raise InputError(f"the database has no table {name} {cause}; name it in tables.{tally.table}{hint}")
+
+    def _candidates(self, name: str) -> list[exp.Table]:
+        """The table as it is named; then in another case or the singular, and in the other tables' schemas."""
         schema, _, bare = name.rpartition(".")
-        table = exp.table_(bare, schema or None, quoted=True)
-        try:
-            present = self._columns_of(table)
-        except sa.exc.DBAPIError as error:
-            state = getattr(error.orig, "sqlstate", None)
-            if state in _NO_TABLE and optional and tally.table not in self.settings.tables:
-                return None
-            if state not in _NO_TABLE + _NO_ACCESS:
-                raise
-            cause = "that this user may read" if state in _NO_ACCESS else "by that name"
-            hint = ', or set that to "" if there is none' if optional else ""
-            problem = f"the database has no table {name} {cause}; name it in tables.{tally.table}{hint}"
-            raise InputError(problem) from None
-        tally.origin = f"table {name}"
-        return _Table(name=table, columns=self._needed(present, tally))
+        others = [other.rpartition(".")[0] for other in self.settings.tables.values()]
+        schemas = [schema] if schema else dict.fromkeys(["", *others])
+        forms = (bare, bare.removesuffix("s"))
+        names = dict.fromkeys(spell(form) for form in forms for spell in (str, str.lower, str.title, str.upper))
+        return [exp.table_(title, place or None, quoted=True) for title in names for place in schemas]
 
     def _columns_of(self, table: exp.Table) -> list[_Column]:
         """From an empty SELECT, which needs no further privilege and works on views."""

@@ -57,6 +57,8 @@ def summarise(paths: list[str], settings: Settings, week: date, tally: Tally) ->
     for _, own in sorted(tallies.value.items()):
         tally.rows += own.rows
         tally.skipped += own.skipped
+        tally.long_calls += own.long_calls
+        tally.columns |= own.columns
         tally.ignored |= own.ignored
         tally.problems |= own.problems
         tally.warnings += own.warnings

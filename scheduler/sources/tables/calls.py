@@ -5,13 +5,18 @@ from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import Literal
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from scheduler import shipped
 from scheduler.config import Settings
+from scheduler.records.arrow import true
+from scheduler.records.bits import Array
 from scheduler.records.days import NEVER
-from scheduler.sources.cells import durations, values
+from scheduler.sources.cells import durations, statuses, values
 from scheduler.sources.cells.date_order import dated
+from scheduler.sources.cells.statuses import Status
 from scheduler.sources.chunk import Chunk
 
 logger = logging.getLogger(__name__)
@@ -19,9 +24,15 @@ logger = logging.getLogger(__name__)
 MaskName = Literal["day_0", "day_1", "day_2", "day_3", "day_4", "day_5", "day_6", "brief", "engaged", "lengthy"]
 DAYS: list[MaskName] = ["day_0", "day_1", "day_2", "day_3", "day_4", "day_5", "day_6"]  # from Monday
 MASKS: list[MaskName] = [*DAYS, "brief", "engaged", "lengthy"]
+_HOUR = 3600  # seconds
 _MILLION = 10**6
 _REPORT_EVERY = 10 * _MILLION  # rows
-_NUMBERS = ["block", *MASKS, "first_days_ago", "all_rows", "negative_rows", "future_rows"]
+_COUNTS = ["all_rows", "last_week_rows", "month_before_rows", "negative_rows", "future_rows"]
+_NUMBERS = ["block", *MASKS, "first_days_ago", "longest", *_COUNTS]
+MONTH_BEFORE = 4  # the weeks that month_before_rows counts
+TOO_LONG = 100  # times engaged_seconds, for a usual call
+TOO_LONG_EVIDENCE = 20  # calls, or mothers
+_SAMPLED = 1000  # rows of a chunk, to judge its unit
 STATES = pa.schema({"user_id": pa.string()} | dict.fromkeys(_NUMBERS, pa.int64()))  # the query's result
 
 
@@ -37,17 +48,56 @@ def parameters(settings: Settings, week: date) -> dict[str, date | float]:
     }
 
 
+def unit_is_unsettled(header: str, settings: Settings) -> bool:
+    return durations.unit_of(header, settings) is None
+
+
+def is_too_long(seconds: Array, settings: Settings) -> bool:
+    """Whether these calls are as long as milliseconds would be, if they were read as seconds."""
+    answered = seconds[seconds > 0]
+    limit = max(TOO_LONG * settings.engaged_seconds, _HOUR / 2)
+    return len(answered) >= TOO_LONG_EVIDENCE and bool(np.median(answered) > limit)
+
+
+def too_long(origin: str, header: str) -> str:
+    return (
+        f"{origin}, column {header}: most calls are far too long to be in seconds. If they are in milliseconds, set "
+        'duration_unit = "milliseconds" or, where only some files are, head that column duration_ms in those'
+    )
+
+
+def _talk_seconds(chunk: Chunk, settings: Settings) -> pa.Array:
+    """A call whose status says that nobody answered has none, however long it rang."""
+    seconds = durations.seconds(chunk, settings)
+    header = chunk.headers.get("duration", "")
+    if unit_is_unsettled(header, settings) and is_too_long(seconds[:_SAMPLED].to_numpy(zero_copy_only=False), settings):
+        chunk.tally.refuse(too_long(chunk.origin, header), "unit")
+    if "callStatus" not in chunk.columns:
+        return seconds
+    codes, texts = values.distinct(chunk.columns["callStatus"])
+    if len(texts) > statuses.MOST_STATUSES:
+        return seconds
+    chunk.tally.understood("callStatus", chunk.headers["callStatus"], "whether she answered")
+    is_long = true(pc.greater_equal(seconds, settings.engaged_seconds))
+    long_calls = np.bincount(codes[is_long], minlength=len(texts)).tolist()
+    for text, rows in zip(texts, long_calls, strict=True):
+        chunk.tally.long_calls[text] += rows
+    unanswered = np.array([statuses.meaning(text, settings) is Status.UNANSWERED for text in texts])
+    return pc.if_else(unanswered[codes], 0.0, seconds) if unanswered.any() else seconds
+
+
 def clean(chunks: Iterable[Chunk], settings: Settings) -> Iterator[pa.RecordBatch]:
     """Local dates and seconds. Integer ids stay so, which groups faster; all are tidied later, once a mother."""
     done = 0
     for chunk, dates in dated(chunks, ["startdatetime"], settings):
         ids = chunk.columns["user_id"]
+        chunk.tally.understood("user_id", chunk.headers["user_id"], "text")
         days = dates["startdatetime"]
         yield pa.record_batch(
             {
                 "user_id": ids if pa.types.is_integer(ids.type) else values.text(ids),
                 "startdatetime": pa.array(days, pa.int32(), mask=days == NEVER).view(pa.date32()),
-                "duration": durations.seconds(chunk),
+                "duration": _talk_seconds(chunk, settings),
             }
         )
         if (done + len(days)) // _REPORT_EVERY > done // _REPORT_EVERY:

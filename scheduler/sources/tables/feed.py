@@ -9,14 +9,20 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from scheduler.config import Settings
 from scheduler.records import bits
+from scheduler.records.arrow import series
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, day_number
 from scheduler.records.ids import find
-from scheduler.sources.cells import values
+from scheduler.records.labels import NO_NUMBER, phone_numbers
+from scheduler.records.tables import Roster
+from scheduler.sources.cells import statuses, values
 from scheduler.sources.chunk import Tally
-from scheduler.sources.tables.calls import MASKS, MaskName
+from scheduler.sources.tables import calls
+from scheduler.sources.tables.calls import MASKS, TOO_LONG_EVIDENCE, MaskName
 
+_EVER_ENGAGED = 0.02  # of the mothers who ever picked up; in a log of seconds, more than this were
 _NO_FIRST_DAY = -2 * NEVER  # as days ago, this is later than NEVER whatever the week
 
 
@@ -31,6 +37,8 @@ class Feed:
     week: date
     masks: dict[MaskName, Array]  # [block, mother]; past the roster's mothers come the ids that it lacks
     first_day: Array  # [mother]
+    rows_last_week: int  # before `week`
+    rows_month_before: int
 
     def mask(self, name: MaskName, week: date) -> Array:
         """A mask as it stood on an earlier Monday, or on this one."""
@@ -54,7 +62,6 @@ def _count_rows(states: pa.Table, known: Array, block: Array, tally: Tally) -> N
     negative = _column(states, "negative_rows")
     sound = rows - future - negative
     has_date = block != NEVER
-    tally.rows = tally.rows or int(rows.sum())  # a database counts only here
     tally.doubtful["rows whose user_id is not on the roster"] += int(rows[~known].sum())
     tally.doubtful["rows with no startdatetime"] += int(rows[known & ~has_date].sum())
     tally.doubtful["rows with a negative duration"] += int(negative[known & has_date].sum())
@@ -86,20 +93,75 @@ def _masks(states: pa.Table, block: Array, mothers: Array, blocks: int, size: in
     return masks
 
 
-def gather(states: pa.Table, roster_ids: pd.Series, first: date, week: date, tally: Tally) -> Feed:
+def _refuse_implausible_unit(states: pa.Table, tally: Tally, settings: Settings) -> None:
+    """Judged by each mother's longest call."""
+    longest = _column(states, "longest")
+    if not len(longest):
+        return
+    if "duration" not in tally.columns:  # no cell held a length
+        tally.understood("duration", settings.wanted("calls")["duration"], "seconds")
+    header = ", ".join(sorted(tally.columns["duration"].headers))
+    tally.columns["duration"].low = 0.0
+    tally.columns["duration"].high = float(longest.max())
+    if len(longest) < TOO_LONG_EVIDENCE or tally.problems:
+        return
+    answered = longest[longest > 0]
+    place = f"{tally.origin}, column {header}"
+    if not len(answered):
+        tally.refuse(f"{place}: no call has a duration; set columns.calls.duration to the column of seconds of talk")
+    elif not calls.unit_is_unsettled(header, settings):
+        return
+    elif calls.is_too_long(answered, settings):
+        tally.refuse(calls.too_long(tally.origin, header), "unit")
+    elif (answered >= settings.engaged_seconds).mean() < _EVER_ENGAGED:
+        tally.refuse(
+            f"{place}: hardly any call reaches engaged_seconds = {settings.engaged_seconds:g}, so these seem not to be "
+            'seconds. If they are minutes, set duration_unit = "minutes"'
+        )
+
+
+def _by_phone(ids: pa.Array, roster: Roster) -> tuple[Array, Array]:
+    """Rows of the query's result, and their mothers or -1. A number that mothers share counts for each of them."""
+    rows = pd.DataFrame({"number": phone_numbers(series(ids))}).reset_index(names="row")
+    # The roster's own ids may be phone numbers, in another spelling.
+    known = pd.DataFrame(
+        {
+            "number": np.append(roster.phones.numbers, phone_numbers(roster.ids)),
+            "mother": np.append(roster.phones.mothers, np.arange(len(roster.ids))),
+        }
+    )
+    pairs = rows.merge(known[known["number"] != NO_NUMBER].drop_duplicates(), how="left")
+    return pairs["row"].to_numpy(), pairs["mother"].fillna(-1).to_numpy(np.int64, copy=True)
+
+
+def gather(states: pa.Table, roster: Roster, first: date, week: date, tally: Tally, settings: Settings) -> Feed:
     """Lines the query's rows up with the roster, keeping the blocks that the weeks from `first` on need."""
+    tally.rows = tally.rows or int(_column(states, "all_rows").sum())  # a database counts only here
+    statuses.refuse_unknown(tally, settings)
+    _refuse_implausible_unit(states, tally, settings)
     ids = values.unwrap(values.text(states["user_id"].combine_chunks()))
-    mothers = find(roster_ids, ids)
+    mothers = find(roster.ids, ids)
+    if (mothers < 0).sum() > settings.max_doubtful_share * len(mothers):
+        rows, owners = _by_phone(ids, roster)
+        if len(np.unique(rows[owners >= 0])) > (mothers >= 0).sum():
+            states, ids, mothers = states.take(rows), ids.take(rows), owners
+            tally.understood("user_id", "", "phone numbers, matched to the roster's")
     known = mothers >= 0
     unknown_ids = ids.filter(~known)
     if values.is_rounded(unknown_ids).any():
         tally.refuse(f"{tally.origin}, column user_id: an id {values.ROUNDED}")
     block = _column(states, "block", NEVER)
     _count_rows(states, known, block, tally)
-    first_day = _first_days(states, mothers, len(roster_ids), week)
+    first_day = _first_days(states, mothers, len(roster.ids), week)
 
     strangers = pc.dictionary_encode(unknown_ids)
-    mothers[~known] = len(roster_ids) + strangers.indices.to_numpy()
-    size = len(roster_ids) + len(strangers.dictionary)
+    mothers[~known] = len(roster.ids) + strangers.indices.to_numpy()
+    size = len(roster.ids) + len(strangers.dictionary)
     blocks = 1 + math.ceil(_weeks_between(first, week) / bits.WEEKS)
-    return Feed(week=week, masks=_masks(states, block, mothers, blocks, size), first_day=first_day)
+    return Feed(
+        week=week,
+        masks=_masks(states, block, mothers, blocks, size),
+        first_day=first_day,
+        rows_last_week=int(_column(states, "last_week_rows").sum()),
+        rows_month_before=int(_column(states, "month_before_rows").sum()),
+    )

@@ -97,3 +97,26 @@ def test_failures_are_clear_and_keep_the_password(site, database):
         result = site.do("run", "--data", url)
         assert result.code == code and message in result.err
         assert "s3cr3t" not in result.err and "word@" not in result.err
+
+
+def test_statuses_and_units_are_read_in_the_database(site, clean, database):
+    rang = site.calls["duration"] == 0
+    log = site.calls.assign(
+        status=np.where(rang, "NO ANSWER", "it's answered"), duration=np.where(rang, 45, site.calls["duration"]) * 1000
+    )
+    fill(database, site.tables | {"calls": log})
+    assert "duration_unit" in site.refusal("--data", database)
+    assert site.prints(data=database, duration_unit="milliseconds") == clean.prints()
+
+
+def test_interventions_in_another_case_or_beside_the_other_tables(site, clean, database):
+    schema = "export" if "postgres" in database else "programme"
+    fill(database, {name.title(): table for name, table in site.tables.items()})
+    assert site.prints(data=database) == clean.prints()
+    if "postgres" in database:
+        moves = [f'ALTER TABLE "{name.title()}" SET SCHEMA export' for name in site.tables]
+        servers.execute(database, "CREATE SCHEMA export", *moves)
+    else:
+        database = database.replace("/programme", "/mysql")
+    site.configure(f'[tables]\ncalls = "{schema}.Calls"\nbeneficiaries = "{schema}.Beneficiaries"')
+    assert site.prints(data=database) == clean.prints()

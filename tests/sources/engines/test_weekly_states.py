@@ -40,17 +40,19 @@ CALLS = [
 
 # By id and block. Columns that are 0 or NULL are left out.
 EXPECTED = {
-    ("week edges", 0): dict(
-        day_0=0b01, day_6=0b11, brief=0b01, engaged=0b11, lengthy=0b10, first_days_ago=7, all_rows=3
+    ("week edges", 0): dict(day_0=0b01, day_6=0b11, brief=0b01, engaged=0b11, lengthy=0b10, first_days_ago=7)
+    | dict(longest=90, all_rows=3, last_week_rows=2, month_before_rows=1),
+    ("week edges", -1): dict(day_0=LAST_OF_BLOCK, engaged=LAST_OF_BLOCK, first_days_ago=-1, longest=30, all_rows=1),
+    ("block edge", 0): dict(day_0=LAST_OF_BLOCK, engaged=LAST_OF_BLOCK, first_days_ago=433, longest=89, all_rows=1),
+    ("block edge", 1): dict(day_6=0b1, brief=0b1, first_days_ago=434, longest=1, all_rows=1),
+    ("repeated", 0): dict(day_2=0b100, engaged=0b100, first_days_ago=18, longest=45, all_rows=2, month_before_rows=2),
+    ("negative", 0): dict(longest=-1, all_rows=1, last_week_rows=1, negative_rows=1),
+    ("unanswered", 0): dict(day_1=0b10, day_3=0b01, day_4=0b10, day_5=0b01, first_days_ago=12)
+    | dict(all_rows=4, last_week_rows=2, month_before_rows=2),
+    ("future", -1): dict(
+        day_2=LAST_OF_BLOCK, first_days_ago=-3, longest=60, all_rows=3, negative_rows=1, future_rows=1
     ),
-    ("week edges", -1): dict(day_0=LAST_OF_BLOCK, engaged=LAST_OF_BLOCK, first_days_ago=-1, all_rows=1),
-    ("block edge", 0): dict(day_0=LAST_OF_BLOCK, engaged=LAST_OF_BLOCK, first_days_ago=433, all_rows=1),
-    ("block edge", 1): dict(day_6=0b1, brief=0b1, first_days_ago=434, all_rows=1),
-    ("repeated", 0): dict(day_2=0b100, engaged=0b100, first_days_ago=18, all_rows=2),
-    ("negative", 0): dict(all_rows=1, negative_rows=1),
-    ("unanswered", 0): dict(day_1=0b10, day_3=0b01, day_4=0b10, day_5=0b01, first_days_ago=12, all_rows=4),
-    ("future", -1): dict(day_2=LAST_OF_BLOCK, first_days_ago=-3, all_rows=3, negative_rows=1, future_rows=1),
-    ("undated", None): dict(all_rows=1),
+    ("undated", None): dict(longest=60, all_rows=1),
 }
 
 
