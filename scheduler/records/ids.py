@@ -7,8 +7,27 @@ import pyarrow.compute as pc
 
 from scheduler.records.arrow import arrow, true
 from scheduler.records.bits import Array
+from scheduler.records.outcomes import ascii_digits
 
 _STRIPPED_FILE = 10  # ids; a spreadsheet strips the zeros of a whole file, never of fewer
+_UUID = r"(?i)^\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?$"
+
+
+def _bare_uuids(ids: pa.Array) -> pa.Array:
+    return pc.ascii_lower(pc.replace_substring_regex(ids, "[-{}]", ""))
+
+
+def _respelled(known: pa.Array, ids: pa.Array) -> Array:
+    """The rows of UUIDs in another case, and of stored ids with digits of another script. Otherwise -1."""
+    rows = np.full(len(ids), -1)
+    uuids = true(pc.match_substring_regex(ids, _UUID))
+    if uuids.any():
+        rows[uuids] = pc.index_in(_bare_uuids(ids.filter(uuids)), _bare_uuids(known)).fill_null(-1).to_numpy()
+    foreign = true(pc.invert(pc.string_is_ascii(ids)))
+    if foreign.any():
+        plain = pa.array(map(ascii_digits, ids.filter(foreign).to_pylist()), pa.string())
+        rows[foreign] = pc.index_in(plain, known).fill_null(-1).to_numpy()
+    return rows
 
 
 def without_zeros(ids: pa.Array) -> pa.Array:
@@ -24,6 +43,9 @@ def find(roster_ids: pd.Series, wanted: pa.Array | pd.Series) -> Array:
     ids = arrow(wanted)
     rows = pc.index_in(ids, known).fill_null(-1).to_numpy().astype(np.int64)
     lost = (rows < 0) & true(pc.not_equal(ids, ""))
+    if lost.any():
+        rows[lost] = _respelled(known, ids.filter(lost))
+        lost &= rows < 0
     if lost.any():
         bare = without_zeros(known)
         twin = true(pc.equal(bare[1:], bare[:-1]))  # twins are neighbours in the roster's order

@@ -102,10 +102,15 @@ _CHANGED_BY_PLAIN = r"[\x{0958}-\x{095f}\x{200b}-\x{200f}\x{fe00}-\x{ffef}]"  # 
 _BETWEEN_OUTCOMES = re.compile(r"[,;/&+\n]| - |\bthen\b|\band\b|(?=[✓✔✅])|(?<=[✓✔✅])")
 
 
+def ascii_digits(text: str) -> str:
+    """`८०००` is `8000`."""
+    return text if text.isascii() else re.sub(r"\d", lambda digit: str(int(digit[0])), text)
+
+
 def plain(text: str) -> str:
     """Words in lower case, one space apart. A whole number loses its `.0`."""
-    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).casefold()
-    text = re.sub(r"^(\d+)[.,]0*$", r"\1", text.strip())
+    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", ascii_digits(text))).casefold()
+    text = re.sub(r"^(\d+)[.,]0*$|^(0)e-\d+$", r"\1\2", text.strip())  # a decimal zero prints as 0E-9
     return _PUNCTUATION.sub(" ", text).strip()
 
 

@@ -1,37 +1,118 @@
 """Cells of any type as text, as ids and as numbers."""
 
+from contextlib import suppress
 from functools import reduce
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from scheduler.errors import InputError
 from scheduler.records.arrow import arrow, series, true
 from scheduler.records.bits import Array
+from scheduler.records.outcomes import ascii_digits
 from scheduler.sources.chunk import Chunk
 
-BLANKS = frozenset({"", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n", "-", "--", "–", "—"})
+_LONGEST_RUN = 40  # dashes
+FAILED_LOOKUPS = frozenset({"#n/a", "#na", "#n/a n/a", "#null!"})  # blanks, except where a blank would allow a call
+BLANKS = frozenset(
+    {"", "na", "n/a", "n.a.", "n.a", "nan", "nat", "null", "\\n"}
+    | {f"{left}{word}{right}" for word in ("null", "blank", "empty", "na", "n/a") for left, right in ("()", "[]", "<>")}
+    | {dash * length for dash in "-‐‑‒–—―−" for length in range(1, _LONGEST_RUN + 1)}
+    | FAILED_LOOKUPS
+)
 SPACE = " \t\r\n\u00a0\u2009\u202f\u200b\u200e\u200f\ufeff"
 ROUNDED = "is a long number that a spreadsheet has rounded; export the column as text"
-_LONGEST_BLANK = max(map(len, BLANKS))
+_BLANK_CELLS = pa.array(sorted(BLANKS))
+_NOT_TEXT = "holds binary values that are neither UTF-8 text nor UUIDs; export the column as text"
+_BINARY = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary, pa.types.is_binary_view)
+_CONTROL = r"[\x00-\x08\x0e-\x1f]"
+_UUID_BYTES = 16
+_FIRST_FOREIGN_BYTE = 0xD9  # in UTF-8, every digit of another script begins with this byte or a later one
+
+
+def _with_ascii_digits(texts: pa.Array) -> pa.Array:
+    data = texts.buffers()[-1]
+    if not data or np.frombuffer(data, np.uint8).max() < _FIRST_FOREIGN_BYTE:
+        return texts
+    foreign = true(pc.match_substring_regex(texts, r"[^\P{Nd}0-9]"))
+    if not foreign.any():
+        return texts
+    found = pc.dictionary_encode(texts.filter(foreign))
+    plain = pa.array(map(ascii_digits, found.dictionary.to_pylist()), pa.string())
+    return pc.replace_with_mask(texts, foreign, plain.take(found.indices))
+
+
+def _decoded(cell: bytes) -> str:
+    with suppress(UnicodeDecodeError):
+        found = cell.decode()
+        if len(cell) == 1 or "".join(found.split()).isprintable():  # one byte may be a database's BIT
+            return found
+    if len(cell) == _UUID_BYTES:
+        return str(UUID(bytes=cell))
+    raise InputError(f"a column {_NOT_TEXT}")
+
+
+def _from_binary(cells: pa.Array) -> pa.Array:
+    cells = cells.cast(pa.binary())
+    with suppress(pa.ArrowInvalid):
+        texts = cells.cast(pa.string())
+        if not true(pc.match_substring_regex(texts, _CONTROL)).any():
+            return texts
+    found = pc.dictionary_encode(cells)
+    return pa.array(map(_decoded, found.dictionary.to_pylist()), pa.string()).take(found.indices)
+
+
+def _from_floats(cells: pa.Array) -> pa.Array:
+    """One that is too large to be exact gets an exponent, so that it cannot pass for an id or a phone number."""
+    exact = 2.0 ** (np.finfo(cells.type.to_pandas_dtype()).nmant + 1)
+    inexact = true(pc.greater_equal(pc.abs(cells), exact))
+    whole = true(pc.equal(cells, pc.floor(cells))) & ~inexact
+    texts = pc.if_else(whole, cells.cast(pa.int64(), safe=False).cast(pa.string()), cells.cast(pa.string()))
+    if not inexact.any():
+        return texts
+    large = [np.format_float_scientific(number, trim="-") for number in cells.filter(inexact).to_numpy()]
+    return pc.replace_with_mask(texts, inexact, pa.array(large, pa.string()))
+
+
+def _from_decimals(cells: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(cells.cast(pa.string()), r"\.0+$|(\.\d*[1-9])0+$|^(0)E-\d+$", r"\1\2")
 
 
 def text(cells: pa.Array) -> pa.Array:
-    """Trimmed text, with no nulls. A whole number has no `.0`."""
+    """Trimmed text, with no nulls and with the digits 0 to 9. A whole number has no `.0`."""
+    if isinstance(cells.type, pa.BaseExtensionType):
+        return text(cells.storage)
     if pa.types.is_dictionary(cells.type):
         return text(cells.dictionary).take(cells.indices).fill_null("")
     if pa.types.is_integer(cells.type):
         return cells.cast(pa.string()).fill_null("")
+    if pa.types.is_nested(cells.type):
+        raise InputError("a column holds lists or records, not single values")
     if pa.types.is_floating(cells.type):
-        exact = 2.0 ** (np.finfo(cells.type.to_pandas_dtype()).nmant + 1)
-        whole = pc.and_(pc.equal(cells, pc.floor(cells)), pc.less(pc.abs(cells), exact))
-        cells = pc.if_else(whole, cells.cast(pa.int64(), safe=False).cast(pa.string()), cells.cast(pa.string()))
-    return pc.utf8_trim(cells.cast(pa.string()), SPACE).fill_null("")
+        cells = _from_floats(cells)
+    elif pa.types.is_decimal(cells.type):
+        cells = _from_decimals(cells)
+    elif any(is_kind(cells.type) for is_kind in _BINARY):
+        cells = _from_binary(cells)
+    return _with_ascii_digits(pc.utf8_trim(cells.cast(pa.string()), SPACE).fill_null(""))
+
+
+def text_of(chunk: Chunk, name: str) -> pa.Array:
+    """As `text`, but a refusal names the file and the column."""
+    try:
+        return text(chunk.get(name))
+    except InputError as error:
+        cause = str(error).removeprefix("a column ")
+        raise InputError(f"{chunk.origin}, column {chunk.headers.get(name, name)}: {cause}") from None
 
 
 def distinct(cells: pa.Array) -> tuple[Array, pd.Series]:
     """Each row's position among the distinct cells, and those as text. Conversions then run once a value."""
+    if isinstance(cells.type, pa.BaseExtensionType):
+        cells = cells.storage
     encoded = pc.dictionary_encode(cells)
     found = pa.concat_arrays([text(encoded.dictionary), pa.array([""])])
     return encoded.indices.cast(pa.int32()).fill_null(len(found) - 1).to_numpy(), series(found)
@@ -41,16 +122,21 @@ def is_blank(texts: pd.Series) -> Array:
     return texts.str.lower().isin(BLANKS).to_numpy()
 
 
+def is_failed_lookup(texts: pd.Series) -> Array:
+    return texts.str.lower().isin(FAILED_LOOKUPS).to_numpy()
+
+
 def unwrap(texts: pa.Array) -> pa.Array:
     """Drops what spreadsheets add to keep a cell as text, `'007` or `="007"`, and a whole number's `.0`."""
     odd = ~true(pc.ascii_is_decimal(texts))
     if odd.any():  # these tests are far cheaper than the pattern
         tests = [pc.starts_with(texts, mark) for mark in "'="] + [pc.match_substring(texts, mark) for mark in ".,"]
-        odd &= true(reduce(pc.or_, tests, pc.less_equal(pc.binary_length(texts), _LONGEST_BLANK)))
+        odd &= true(reduce(pc.or_, tests, pc.is_in(pc.ascii_lower(texts), _BLANK_CELLS)))
     if not odd.any():
         return texts
-    plain = pc.replace_substring_regex(texts.filter(odd), r"""^'(.+)$|^="(.*)"$|^(\d+)[.,]0{1,2}$""", r"\1\2\3")
-    blank = pc.is_in(pc.utf8_lower(plain), pa.array(sorted(BLANKS)))
+    wrapped = r"""^'(.+)$|^="(.*)"$|^(\d+)[.,](?:0{1,2}|0{4,})$"""  # three zeros may be thousands
+    plain = pc.replace_substring_regex(texts.filter(odd), wrapped, r"\1\2\3")
+    blank = pc.is_in(pc.utf8_lower(plain), _BLANK_CELLS)
     return pc.replace_with_mask(texts, odd, pc.if_else(blank, "", plain))
 
 
@@ -59,8 +145,9 @@ def is_rounded(ids: pa.Array) -> Array:
 
 
 def ids(chunk: Chunk) -> pa.Array:
-    found = unwrap(text(chunk.columns["user_id"]))
+    found = unwrap(text_of(chunk, "user_id"))
     chunk.refuse("user_id", is_rounded(found), ROUNDED, quote=False)
+    chunk.tally.understood("user_id", chunk.headers.get("user_id", ""), "ids, as text")
     return found
 
 
