@@ -83,7 +83,7 @@ class Settings(BaseSettings):
 
     columns: dict[Table, dict[str, Annotated[str, Field(min_length=1)]]] = {}
     tables: dict[Table, str] = {}
-    date_order: Literal["day_first", "month_first"] | None = None
+    date_order: Literal["day_first", "month_first", "year_first"] | None = None
     income_brackets: tuple[float, ...] | None = Field(None, min_length=1)
     outcomes: dict[str, Annotated[Outcome, BeforeValidator(_outcome)]] = {}
     callable_when: dict[str, Annotated[Cells, Field(min_length=1)]] = {}

@@ -3,11 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +13,7 @@ import pandas as pd
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, day_number
 from scheduler.sources.cells import values
+from scheduler.sources.cells.stand_ins import is_stand_in
 
 BAD = -NEVER  # the day number of a text that is no date; a blank is NEVER
 
@@ -24,54 +23,63 @@ class Order(StrEnum):
 
     DAY_FIRST = "day_first"
     MONTH_FIRST = "month_first"
+    YEAR_FIRST = "year_first"
 
-    @property
-    def other(self) -> "Order":
-        return Order.MONTH_FIRST if self is Order.DAY_FIRST else Order.DAY_FIRST
+
+YEAR_LAST = frozenset({Order.DAY_FIRST, Order.MONTH_FIRST})
 
 
 @dataclass(frozen=True)
 class Readings:
-    """The day numbers of some cells, under each order of day and month."""
+    """The day numbers of some cells, under each order of day, month and year."""
 
     day_first: Array
     month_first: Array
+    year_first: Array
 
     def under(self, order: Order) -> Array:
-        return self.day_first if order is Order.DAY_FIRST else self.month_first
+        return getattr(self, order.value)
 
     def map(self, change: Callable[[Array], Array]) -> "Readings":
-        return Readings(day_first=change(self.day_first), month_first=change(self.month_first))
+        return Readings(**{order.value: change(self.under(order)) for order in Order})
 
     @property
     def is_typed(self) -> bool:
-        """Whether the cells were timestamps or ISO, which need no checks. One array then serves as both."""
+        """Whether the cells were timestamps or ISO, which need no checks. One array then serves as all."""
         return self.day_first is self.month_first
 
     @property
-    def ambiguous(self) -> Array:
-        return (self.day_first != self.month_first) & (self.day_first != BAD) & (self.month_first != BAD)
+    def year_last(self) -> Array:
+        """Day first or, where that is no date, month first."""
+        return np.where(self.day_first == BAD, self.month_first, self.day_first)
 
     @property
     def unreadable(self) -> Array:
-        return (self.day_first == BAD) & (self.month_first == BAD)
+        return (self.day_first == BAD) & (self.month_first == BAD) & (self.year_first == BAD)
 
-    def only_under(self, order: Order) -> Array:
-        return (self.under(order) != BAD) & (self.under(order.other) == BAD)
+    def fail_under(self, order: Order) -> Array:
+        """The cells that are dates only under another order."""
+        return (self.under(order) == BAD) & ~self.unreadable
+
+    def differ(self, orders: set[Order]) -> Array:
+        """The cells that these orders do not all read alike."""
+        first, *others = map(self.under, orders)
+        found = np.zeros(len(first), bool)
+        for other in others:
+            found |= first != other
+        return found
 
 
-class _Form(NamedTuple):
-    """The format of a tidied date, under each order."""
+_Form = tuple[tuple[Order, str], ...]  # the format of a tidied date, under each order that allows it
 
-    day_first: str
-    month_first: str
+_LONG_YEAR_FIRST: _Form = tuple((order, "%Y-%m-%d") for order in Order)  # 2026/6/21, 20260621, 2026 Jun 21
+_NAMED_MONTH: _Form = tuple((order, "%d-%m-%Y") for order in Order)  # 21-Jun-26, Sunday, June 21st 2026
+_YEAR_LAST: _Form = ((Order.DAY_FIRST, "%d-%m-%Y"), (Order.MONTH_FIRST, "%m-%d-%Y"))  # 21.6.26, 06/21/2026
+_SHORT_YEAR_FIRST: _Form = ((Order.YEAR_FIRST, "%Y-%m-%d"),)  # 26-06-21
 
-
-_YEAR_FIRST = _Form(day_first="%Y-%m-%d", month_first="%Y-%m-%d")  # 2026/6/21, 20260621, 2026 Jun 21
-_YEAR_LAST = _Form(day_first="%d-%m-%Y", month_first="%m-%d-%Y")  # 21.6.26, 06/21/2026
-_NAMED_MONTH = _Form(day_first="%d-%m-%Y", month_first="%d-%m-%Y")  # 21-Jun-26, Sunday, June 21st 2026
-
-_BLANKS = values.BLANKS | {"none", "0000-00-00"}
+_BLANKS = values.BLANKS | {"none", "invalid date", "infinity", "+infinity", "-infinity", "00:00:00", "0:00:00"}
+# All zeros, or the "0 January 1900" that Excel shows for 0.
+_DAY_ZERO = re.compile(r"0+\W0+\W0+|0{8}|1900\W0?1\W00?|(00?\W(0?1|jan)|0?1\W00?)\W(19)?00")
 _FILLER = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\bof\b")
 _COMPACT = re.compile(r"(\d{4})(\d\d)(\d\d)")
 _NUMBER = re.compile(r"\d+")
@@ -86,10 +94,10 @@ _MONTH_OF = {
 }
 
 
-def _numbers_in(text: str) -> tuple[_Form, list[str]] | None:
-    """A date's form and its three numbers, with a month's name as the middle one. None if it has no known form."""
+def _forms_of(text: str) -> dict[_Form, list[str]]:
+    """The forms that a date may have, each with its three numbers. A month's name is the middle one."""
     if compact := _COMPACT.fullmatch(text):
-        return _YEAR_FIRST, list(compact.groups())
+        return {_LONG_YEAR_FIRST: list(compact.groups())}
     text = _FILLER.sub("", text)
     match _NUMBER.findall(text), _WORD.findall(text):
         case [first, middle, last], []:
@@ -98,17 +106,28 @@ def _numbers_in(text: str) -> tuple[_Form, list[str]] | None:
             form = _NAMED_MONTH
             middle = _MONTH_OF[word]
         case _:
-            return None
+            return {}
     if len(first) == len("yyyy"):
-        return _YEAR_FIRST, [first, middle, last]
-    if len(last) == len("yy"):
-        last = _CENTURY + last
-    return (form, [first, middle, last]) if len(last) == len("yyyy") else None
+        return {_LONG_YEAR_FIRST: [first, middle, last]}
+    forms = {}
+    if len(last) == len("yyyy"):
+        forms[form] = [first, middle, last]
+    elif len(last) == len("yy"):
+        forms[form] = [first, middle, _CENTURY + last]
+    if form is _YEAR_LAST and len(first) == len("yy") and len(last) <= len("dd"):
+        forms[_SHORT_YEAR_FIRST] = [_CENTURY + first, middle, last]
+    return forms
+
+
+def _tidied(numbers: list[str]) -> str:
+    """Only a year keeps its leading zeros."""
+    return "-".join(number if len(number) == len("yyyy") else number.lstrip("0") for number in numbers)
 
 
 def _days(tidied: list[str], pattern: str) -> Array:
     dates = pd.to_datetime(tidied, format=pattern, errors="coerce", cache=False).to_numpy()
     days = dates.astype("datetime64[D]").astype(np.int64)
+    days = np.where(is_stand_in(days), NEVER, days)
     return np.where(np.isnat(dates) | (days < _EARLIEST), BAD, days)
 
 
@@ -117,17 +136,17 @@ def parse(texts: pd.Series) -> Readings:
     unread = np.full(len(texts), BAD)
     by_form: dict[_Form, dict[int, str]] = defaultdict(dict)
     for position, text in enumerate(texts.tolist()):
-        if text in _BLANKS:
+        if text in _BLANKS or _DAY_ZERO.fullmatch(text):
             unread[position] = NEVER
-        elif found := _numbers_in(text):
-            form, numbers = found
-            with suppress(ValueError):  # int reads the digits of any script, but not thousands of them
-                by_form[form][position] = "-".join([str(int(number)) for number in numbers])
-    readings = Readings(day_first=unread, month_first=unread.copy())
+            continue
+        for form, numbers in _forms_of(text).items():
+            by_form[form][position] = _tidied(numbers)
+    readings = Readings(day_first=unread.copy(), month_first=unread.copy(), year_first=unread.copy())
     for form, dates in by_form.items():
-        positions = list(dates)
         tidied = list(dates.values())
-        days = {pattern: _days(tidied, pattern) for pattern in set(form)}
-        readings.day_first[positions] = days[form.day_first]
-        readings.month_first[positions] = days[form.month_first]
-    return readings
+        days = {pattern: _days(tidied, pattern) for pattern in set(dict(form).values())}
+        for order, pattern in form:
+            readings.under(order)[list(dates)] = days[pattern]
+    # A stand-in is often written by another hand than the dates are, so it says nothing of their order.
+    blank = np.any([readings.under(order) == NEVER for order in Order], axis=0)
+    return readings.map(lambda days: np.where(blank, NEVER, days))

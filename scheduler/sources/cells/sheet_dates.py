@@ -12,7 +12,7 @@ from scheduler.records.arrow import arrow
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, date_of, day_number, monday_number
 from scheduler.sources.cells import values
-from scheduler.sources.cells.date_formats import BAD, Order
+from scheduler.sources.cells.date_formats import BAD, YEAR_LAST, Order
 from scheduler.sources.cells.date_order import ASK_FOR_ORDER
 from scheduler.sources.cells.dates import readings_of
 from scheduler.sources.chunk import Chunk
@@ -33,10 +33,14 @@ def sheet_weeks(chunk: Chunk, settings: Settings) -> Array:
 
     lead = fitness(readings.month_first) - fitness(readings.day_first)
     tied = (lead == 0) & (readings.day_first != readings.month_first)
-    if settings.date_order is None:
+    if settings.date_order not in YEAR_LAST:
         chunk.refuse("list_week", tied, ASK_FOR_ORDER)
     is_month_first = (lead > 0) | (tied & (settings.date_order == Order.MONTH_FIRST.value))
     days = np.where(is_month_first, readings.month_first, readings.day_first)
+    year_lead = fitness(readings.year_first) - fitness(days)
+    # 25-05-26 is a Monday from either end. Unless the setting says otherwise, a sheet is of the later list.
+    wins_tie = settings.date_order == Order.YEAR_FIRST.value if settings.date_order else readings.year_first > days
+    days = np.where((year_lead > 0) | ((year_lead == 0) & wins_tie), readings.year_first, days)
     known = (days != BAD) & (days <= today)
     weeks = np.where(known, monday_number(days), NEVER)
     # A row that was added or typed over belongs to the sheet that it is on.
@@ -44,15 +48,18 @@ def sheet_weeks(chunk: Chunk, settings: Settings) -> Array:
     return np.full(len(weeks), found[0]) if len(found) == 1 else weeks
 
 
-def _settled(readings: list[int], monday: int, today: int) -> int:
+def _settled(readings: list[int], year_first: int, monday: int, today: int) -> int:
     """The reading that falls soonest in or after the sheet's week, with day and month in either order."""
+    last = min(today, monday + DIALLED_WITHIN)
+    if monday <= year_first <= last and not any(monday <= day <= last for day in readings):
+        return year_first
     options = []
     for day in map(date_of, (reading for reading in readings if reading not in (NEVER, BAD))):
         for year in (date_of(monday).year, date_of(monday).year + 1):
             for month, of_month in ((day.month, day.day), (day.day, day.month)):
                 with suppress(ValueError):
                     options.append(day_number(date(year, month, of_month)))
-    likely = [day for day in options if monday <= day <= min(today, monday + DIALLED_WITHIN)]
+    likely = [day for day in options if monday <= day <= last]
     late = [day for day in readings if monday <= day <= today]
     return min(likely or late or [monday])
 
@@ -64,9 +71,10 @@ def sheet_days(cells: pa.Array, weeks: Array, settings: Settings) -> Array:
     as_typed = readings_of(arrow(texts), settings.timezone)
     lent = readings_of(arrow(with_year), settings.timezone)
     readings = np.column_stack([as_typed.day_first, as_typed.month_first, lent.day_first, lent.month_first])
+    year_first = as_typed.year_first.tolist()
     today = day_number(settings.today())
 
     position, pairs = pd.MultiIndex.from_arrays([codes, weeks]).factorize()
-    days = [_settled(readings[code].tolist(), int(monday), today) for code, monday in pairs]
+    days = [_settled(readings[code].tolist(), year_first[code], int(monday), today) for code, monday in pairs]
     is_blank = as_typed.day_first[codes] == NEVER
     return np.where(is_blank, NEVER, np.array(days, np.int64)[position])
