@@ -33,9 +33,11 @@ def _are_other_mothers(last: LastRun, roster: Roster) -> bool:
     found = rows >= 0
     if found.mean() < RECOGNISED:
         numbers = then["number"][then["number"] != NO_NUMBER]
-        return numbers.empty or bool(np.isin(numbers, roster.numbers).mean() < RECOGNISED)
+        return numbers.empty or bool(np.isin(numbers, roster.phones.numbers).mean() < RECOGNISED)
     then = then[found].reset_index(drop=True)
-    other_numbers = _mostly_differ(then["number"], pd.Series(roster.numbers[rows[found]]), NO_NUMBER)
+    still_hers = [number in roster.phones.of(row) for number, row in zip(then["number"], rows[found], strict=True)]
+    now = pd.Series(np.where(still_hers, then["number"], roster.numbers[rows[found]]))
+    other_numbers = _mostly_differ(then["number"], now, NO_NUMBER)
     return other_numbers or _mostly_differ(then["registered"], pd.Series(roster.registered[rows[found]]), NEVER)
 
 

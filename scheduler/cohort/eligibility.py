@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
-import pandas as pd
 
 from scheduler.cohort import holds
 from scheduler.cohort.holds import Held
@@ -76,11 +75,6 @@ def eligible_weeks(roster: Roster, week: date, active: Array, contact: Contact, 
     return active & (free >> 1)  # drops THIS_WEEK
 
 
-def repeated(numbers: Array) -> Array:
-    """Which phone numbers have already occurred."""
-    return pd.Index(numbers).duplicated() & (numbers != NO_NUMBER)
-
-
 def _follow_up(roster: Roster, held: Held, no_number: Array) -> list[FollowUp]:
     reasons = {row: [holds.NO_PHONE] for row in np.flatnonzero(no_number).tolist()} | held.reasons
     rows = sorted(reasons)
@@ -117,5 +111,5 @@ def reasons(roster: Roster, barred: Standing, week: date, settings: Settings) ->
     reason[roster.registered >= day_number(week)] = Reason.NOT_REGISTERED
     if "phone" in roster.contacts:
         order = week_rng(week, settings.seed, "phones").permutation(np.flatnonzero(reason == Reason.NONE))
-        reason[order[repeated(roster.numbers[order])]] = Reason.SHARES_PHONE
+        reason[order[roster.phones.take(order).repeated()]] = Reason.SHARES_PHONE
     return reason

@@ -31,7 +31,7 @@ UNCLEAR_OPT_OUT = "do_not_call on the roster is neither yes, no nor a date"
 DOUBTFUL_EXIT = "her exit_date is before her registration, but is not if its day and month are swapped"
 NO_PHONE = "her phone number is blank or a placeholder"
 
-Dialled = Callable[[str, date], set[int]]  # the numbers that a week's lists gave for a user_id
+Dialled = Callable[[str, date], list[set[int]]]  # the numbers that each of a week's lists gave for a user_id
 
 
 @dataclass(frozen=True)
@@ -53,13 +53,13 @@ class InForce:
     def applies(self, roster: Roster) -> bool:
         """False once her number has changed, or she has registered again, if that is what ends it."""
         if self.cause in ABOUT_HER_NUMBER:
-            return not self.hold.numbers or roster.numbers[self.row] in self.hold.numbers
+            return not self.hold.numbers or not roster.phones.of(self.row).isdisjoint(self.hold.numbers)
         registered = roster.registered[self.row]
         return bool(registered <= self.until or registered == NEVER)
 
     def numbers(self, roster: Roster) -> set[int]:
         """Hers then, and now."""
-        now = [int(roster.numbers[self.row])] if self.row >= 0 else []
+        now = roster.phones.of(self.row) if self.row >= 0 else set()
         return {*self.hold.numbers, *now}
 
 
@@ -78,11 +78,12 @@ def unrecorded(sighted: list[Hold], ledger: Ledger, roster: Roster, dialled: Dia
         if hold.key in known:
             continue
         if row >= 0:
-            numbers = {int(roster.numbers[row])}
+            numbers = roster.phones.of(row)
             if hold.day:
                 # The roster may have been corrected since. The sheet tells which version of the list was dialled.
                 listed = dialled(hold.user_id, monday(hold.day))
-                numbers = (listed & {hold.number_on_row}) or listed or numbers
+                on_sheet = [cell for cell in listed if hold.number_on_row in cell]
+                numbers = set().union(*(on_sheet or listed)) or numbers
             hold = replace(hold, numbers=tuple(sorted(numbers)), name="" if names is None else names.iat[row])
         elif hold.number_on_row:
             hold = replace(hold, numbers=(hold.number_on_row,))
@@ -152,7 +153,7 @@ class Held:
 
 def _shares_a_refused_number(holds: list[InForce], roster: Roster) -> Array:
     numbers = [number for found in holds if found.cause in _COVER_HER_NUMBER for number in found.numbers(roster)]
-    return twins.on_numbers(roster.numbers, np.array(numbers, np.int64))
+    return roster.phones.on(np.array(numbers, np.int64))
 
 
 def _is_held_under_another_id(holds: list[InForce], roster: Roster) -> Array:
@@ -164,7 +165,7 @@ def _is_held_under_another_id(holds: list[InForce], roster: Roster) -> Array:
         since=np.full(len(pairs), -NEVER),
         until=np.array([found.until for found, _ in pairs]),
     )
-    return twins.first_departure(gone, roster.numbers, roster.contacts.get("name"), roster.registered) != NEVER
+    return twins.first_departure(gone, roster.phones, roster.contacts.get("name"), roster.registered) != NEVER
 
 
 def held(holds: list[InForce], roster: Roster, among: Array, week: date, today: date) -> Held:

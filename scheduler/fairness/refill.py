@@ -4,7 +4,8 @@ import numpy as np
 
 from scheduler.records.bits import Array
 from scheduler.records.findings import Audit
-from scheduler.records.labels import NO_NUMBER, key
+from scheduler.records.labels import key
+from scheduler.records.phones import Phones
 from scheduler.records.tables import Roster
 
 
@@ -31,7 +32,7 @@ class Groups:
         return np.where(self.of[:, mother] >= 0, self.of[:, mother], short)
 
 
-def refill(rank: Array, vacated: dict[int, int], groups: Groups, merit: Array, numbers: Array) -> list[int]:
+def refill(rank: Array, vacated: dict[int, int], groups: Groups, merit: Array, phones: Phones) -> list[int]:
     """Gives each vacated rank to the best mother of the same groups, else of the same income, else of any.
 
     `merit` is minus infinity for those who may not be called. Returns the mothers added to `rank`.
@@ -46,6 +47,6 @@ def refill(rank: Array, vacated: dict[int, int], groups: Groups, merit: Array, n
                 added.append(new)
                 rank[new] = place
                 merit[new] = -np.inf
-                merit[(numbers == numbers[new]) & (numbers != NO_NUMBER)] = -np.inf
+                merit[phones.on(np.array(list(phones.of(new))))] = -np.inf
                 break
     return added

@@ -8,6 +8,7 @@ import pandas as pd
 
 from scheduler.records.bits import Array
 from scheduler.records.columns import Columns
+from scheduler.records.phones import Phones
 
 UNKNOWN = "unknown"
 
@@ -46,7 +47,8 @@ class Roster(Mothers):
     shares_opt_out: Array  # her number is that of a mother who opted out
     twin_exits: Array  # the day on which a mother with her number and name left
     contacts: pd.DataFrame
-    numbers: Array  # her phone as an integer, or NO_NUMBER
+    numbers: Array  # her first phone number as an integer, or NO_NUMBER
+    phones: Phones  # all of her numbers
     filled: dict[str, int]  # cells that are not blank, in the columns whose loss would do harm
 
     def without_contacts(self) -> Mothers:

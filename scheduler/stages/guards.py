@@ -6,7 +6,6 @@ from datetime import date
 import pandas as pd
 
 from scheduler import sources
-from scheduler.cohort.eligibility import repeated
 from scheduler.cohort.people import People
 from scheduler.config import Settings
 from scheduler.errors import FaircallError, InputError
@@ -62,7 +61,7 @@ def basis_has_changed(run: Run) -> bool:
         return False
     people = people_now(run)
     listed = cohort.enrolled_ids.iloc[run.get(Allocation).order]
-    share_a_phone = repeated(people.roster.numbers[find(people.roster.ids, listed)]).any()
+    share_a_phone = people.roster.phones.take(find(people.roster.ids, listed)).repeated().any()
     other_follow_up = len(people.standing(run.week).follow_up) != cohort.findings.follow_up
     return bool(_barred(listed, people, run.week).any() or share_a_phone or other_follow_up)
 

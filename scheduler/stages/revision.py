@@ -6,15 +6,14 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from scheduler.cohort.eligibility import repeated
 from scheduler.cohort.people import People
 from scheduler.fairness.refill import Groups, refill
 from scheduler.records.bits import Array
 from scheduler.records.days import day_number
 from scheduler.records.findings import Audit
-from scheduler.records.labels import key, phone_digits
+from scheduler.records.labels import key
+from scheduler.records.phones import phone_digits
 from scheduler.records.reasons import Reason
-from scheduler.records.twins import on_numbers
 from scheduler.store import sheet
 
 OFF_ROSTER = "no longer on the roster"
@@ -60,7 +59,7 @@ def _leaving(old: Listing, people: People, trusted: bool) -> dict[int, str]:
         else:
             leaving[mother] = OFF_ROSTER if reason is None else reason.text
     if trusted:
-        doubled = repeated(people.roster.numbers[old.rows[staying]])
+        doubled = people.roster.phones.take(old.rows[staying]).repeated()
         leaving |= dict.fromkeys(np.array(staying, int)[doubled].tolist(), SHARES_PHONE)
     return leaving
 
@@ -71,7 +70,7 @@ def _candidates(old: Listing, people: People) -> Array:
     taken = np.zeros(len(people.roster.ids), bool)
     taken[attempts.mothers[attempts.dialled & (attempts.days >= day_number(old.week))]] = True
     taken[people.history.listed_since(old.week)] = True
-    taken |= on_numbers(people.roster.numbers, people.roster.numbers[taken])
+    taken |= people.roster.phones.sharing_with(np.flatnonzero(taken))
     free = (people.standing(old.week).reason == Reason.NONE) & ~taken
     return old.scores["eligible"].to_numpy() & (old.rows >= 0) & free[old.rows]
 
@@ -108,7 +107,7 @@ def revise(old: Listing, people: People, trusted: bool) -> Revision:
         )
 
     merit = np.where(_candidates(old, people), old.scores["index"], -np.inf)
-    added = refill(rank, vacated, groups, merit, people.roster.numbers[old.rows])
+    added = refill(rank, vacated, groups, merit, people.roster.phones.take(old.rows))
     order = np.flatnonzero(rank)[np.argsort(rank[rank > 0])]
     call_list = sheet.call_list(people.roster, old.rows[order])
     call_list = call_list.assign(rank=rank[order], user_id=old.scores["user_id"].array[order])

@@ -12,7 +12,7 @@ from scheduler.records import bits
 from scheduler.records.bits import Array
 from scheduler.records.days import weeks_ago
 from scheduler.records.ids import find
-from scheduler.records.labels import NO_NUMBER, phone_numbers
+from scheduler.records.phones import NO_NUMBER, Phones, phone_numbers
 from scheduler.records.week import Draws, Past
 from scheduler.store.folder import Folder
 from scheduler.store.formats import CALL_LIST, CALLED, DRAW, SCORES, SUMMARY, WORKBOOK, Summary
@@ -35,6 +35,12 @@ def _phones(call_list: pd.DataFrame) -> pd.Series:
     """By user_id."""
     numbers = phone_numbers(call_list["phone"]) if "phone" in call_list else NO_NUMBER
     return pd.Series(numbers, call_list["user_id"], np.int64)
+
+
+def _all_phones(call_list: pd.DataFrame) -> dict[str, set[int]]:
+    """By user_id."""
+    phones = Phones.read(call_list["phone"]) if "phone" in call_list else Phones.none(len(call_list))
+    return {user_id: phones.of(row) for row, user_id in enumerate(call_list["user_id"])}
 
 
 @dataclass(frozen=True)
@@ -135,16 +141,16 @@ class History:
         rows = find(self.ids, pd.concat(ids))
         return rows[rows >= 0]
 
-    def _read_phones(self, week: date) -> list[pd.Series]:
+    def _read_phones(self, week: date) -> list[dict[str, set[int]]]:
         if week not in self.versions:
             return []
         newest = self.versions[week]
         lists = [Version(newest.folder, number + 1).archived(CALL_LIST.name) for number in range(newest.number)]
-        return [_phones(CALL_LIST.decode(data)) for data in lists if data]
+        return [_all_phones(CALL_LIST.decode(data)) for data in lists if data]
 
-    def numbers_listed(self, user_id: str, week: date) -> set[int]:
-        """The phone numbers that the versions of a week's list gave for her."""
-        return {int(phones[user_id]) for phones in self._phones_in(week) if user_id in phones}
+    def numbers_listed(self, user_id: str, week: date) -> list[set[int]]:
+        """The phone numbers that each version of a week's list gave for her."""
+        return [phones[user_id] for phones in self._phones_in(week) if user_id in phones]
 
     def typed_in(self) -> list[str]:
         """The paths, under OUT, of recent call lists that someone has typed into where they were published."""

@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from scheduler.errors import InputError
 from scheduler.records.bits import Array
 from scheduler.records.labels import key, rank
 from scheduler.records.tables import UNKNOWN, Labels
@@ -15,6 +16,13 @@ BRACKETS = (5e3, 10e3, 15e3, 20e3, 25e3, 30e3)  # mMitra's, in rupees a month
 BINS = 256
 _CURRENCY = r"(?i)^(rs\.?|inr|[₹$€£])\s*|\s*(/-|rs\.?|inr|[₹$€£])$"
 _LARGEST_CODE = 1000  # a column with no larger number holds codes, not money
+_UNKNOWN_CODES = [int(digit * length) for digit in "789" for length in range(2, 11)]  # 99, 888, 9999
+_UNKNOWN_CODES += [10**length - less for length in range(2, 11) for less in (2, 3)]  # 98, 9997
+_UNKNOWN_AMOUNTS = [10**length - 1 for length in range(5, 13)]  # 9999 may be what someone earns
+_SET_APART = 3  # times the largest real code, above which a code may stand for unknown
+_LEAST_MONEY = 0.1  # of a column's numbers; fewer large ones are strays among codes
+_NEARLY_ALL = 0.95
+_ENOUGH_ROWS = 20  # for one full bracket to be more than chance
 _SPELLINGS_A_LABEL = 20  # with more than this for each label allowed, merging them is not worth the wait
 _NOT_KNOWN = {UNKNOWN, "not known", "missing", "?", "#n/a", "#error", "#ref!", "#value!", "#div/0!", "#name?"}
 
@@ -33,21 +41,50 @@ def _look_like_money(amounts: Array, texts: pd.Series, rows: Array) -> bool:
     """Small numbers are codes, and a stray number among other labels is a label."""
     numeric = np.isfinite(amounts)
     other_label = ~numeric & (_blanked(texts) != UNKNOWN) & ~texts.isin(_bracket_names(BRACKETS))
-    return bool(np.nanmax(amounts) > _LARGEST_CODE and rows[numeric].sum() >= rows[other_label].sum())
+    large = rows[amounts > _LARGEST_CODE].sum()
+    return bool(large > _LEAST_MONEY * rows[amounts > 0].sum() and rows[numeric].sum() >= rows[other_label].sum())
 
 
-def bracketed(codes: Array, texts: pd.Series, edges: tuple[float, ...] | None) -> pd.Series | None:
-    """Incomes with each amount replaced by its bracket, which includes its upper edge. None if there are no amounts."""
+def _amounts(texts: pd.Series) -> Array:
     bare = texts.str.replace(_CURRENCY, "", regex=True)
-    amounts = np.fmax(values.numbers(bare, "."), values.numbers(bare, ","))  # money has no three decimals
+    return np.fmax(values.numbers(bare, "."), values.numbers(bare, ","))  # money has no three decimals
+
+
+def without_unknown_codes(texts: pd.Series) -> pd.Series:
+    """Incomes with `unknown` for a negative number, for 9999 among small codes, and for 999999 above all amounts."""
+    amounts = _amounts(texts)
+    suspect = np.isin(amounts, _UNKNOWN_CODES + _UNKNOWN_AMOUNTS)
+    largest = amounts[np.isfinite(amounts) & ~suspect].max(initial=0)
+    if largest > _LARGEST_CODE:
+        unknown = np.isin(amounts, _UNKNOWN_AMOUNTS) & (amounts > largest)
+    else:
+        unknown = suspect & (amounts > _SET_APART * largest)
+    return texts.mask(unknown | (amounts < 0), UNKNOWN)
+
+
+def _refuse_one_bracket(place: str, brackets: pd.Series, rows: Array) -> None:
+    """An audit of one group would pass whoever was called."""
+    known = (_blanked(brackets) != UNKNOWN).to_numpy()
+    sizes = pd.Series(rows[known]).groupby(brackets[known].to_numpy()).sum()
+    if sizes.sum() >= _ENOUGH_ROWS and sizes.max() >= _NEARLY_ALL * sizes.sum():
+        raise InputError(
+            f"{place}: read as amounts, {sizes.max():,} of {sizes.sum():,} incomes fall in the one bracket "
+            f"{sizes.idxmax()}. Set income_brackets to edges that divide them or, if they are codes, unset it"
+        )
+
+
+def bracketed(place: str, codes: Array, texts: pd.Series, edges: tuple[float, ...] | None) -> pd.Series | None:
+    """Incomes with each amount replaced by its bracket, which includes its upper edge. None if there are no amounts."""
+    amounts = _amounts(texts)
     numeric = np.isfinite(amounts)
-    if not numeric.any():
-        return None
-    if edges is None and not _look_like_money(amounts, texts, np.bincount(codes, minlength=len(texts))):
+    rows = np.bincount(codes, minlength=len(texts))
+    if not numeric.any() or (edges is None and not _look_like_money(amounts, texts, rows)):
         return None
     edges = edges or BRACKETS
-    brackets = _bracket_names(edges)[np.searchsorted(edges, np.nan_to_num(amounts))]
-    return texts.mask(numeric, pd.Series(np.where(amounts < 0, UNKNOWN, brackets), dtype="str"))
+    names = _bracket_names(edges)[np.searchsorted(edges, np.nan_to_num(amounts))]
+    brackets = texts.mask(numeric, pd.Series(names, dtype="str"))
+    _refuse_one_bracket(place, brackets, rows)
+    return brackets
 
 
 def _binned(amounts: Array, rows: Array) -> Array:

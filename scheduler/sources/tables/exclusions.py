@@ -27,6 +27,7 @@ _STATUSES = frozenset(
     {"inactive", "deactivated", "closed", "exited", "left", "dropout", "dropped out", "terminated", "discontinued"}
     | {"cancelled", "suspended", "blocked"}
 )
+_BLANKS = values.BLANKS - values.FAILED_LOOKUPS  # an error may hide a refusal
 _FREE_TEXT = ("name", "phone")  # Faircall's own columns in which people also write remarks
 
 
@@ -55,7 +56,7 @@ class Remark:
 
 def _meaning(text: str) -> str:
     """Equal for all spellings of a value, of a blank, of yes and of no."""
-    if text.strip().lower() in values.BLANKS:
+    if text.strip().lower() in _BLANKS:
         return ""
     words = plain(text)
     if words in YES:
@@ -139,9 +140,13 @@ class ExclusionReader:
         codes, texts = values.distinct(chunk.get("do_not_call"))
         meanings = texts.map(_meaning)
         dates = readings_of(arrow(texts), self.settings.timezone)
-        answered = (meanings != "").to_numpy() & (dates.day_first != NEVER)
-        opted_out = (meanings == "yes").to_numpy() | (answered & ~dates.unreadable)
+        no_date = (dates.day_first == NEVER) & ~values.is_failed_lookup(texts)
+        answered = (meanings == "no").to_numpy() | ((meanings != "").to_numpy() & ~no_date)
+        is_date = ~dates.unreadable & (dates.day_first != NEVER)
+        opted_out = (meanings == "yes").to_numpy() | is_date
         unclear = answered & ~opted_out & (meanings != "no").to_numpy()
+        if "do_not_call" in chunk.columns:
+            self.tally.understood("do_not_call", self._opt_out_header, "yes, no or a date")
         if unclear[codes].any() and not self._first_unclear:
             self._first_unclear = chunk, unclear[codes]
         return opted_out[codes], unclear[codes], answered[codes]
@@ -152,6 +157,7 @@ class ExclusionReader:
         for column, allowed in self.settings.callable_when.items():
             codes, texts = values.distinct(chunk.columns[RULE + column])
             excludes = ~texts.map(_meaning).isin([_meaning(value) for value in allowed]).to_numpy()
+            self.tally.understood(column, chunk.headers[RULE + column], "by callable_when")
             ruled_out |= excludes[codes]
             if hint(column) in (Hint.OPT_OUT, Hint.CONSENT):
                 # A blank excludes her, but is no refusal that would cover her family's number.

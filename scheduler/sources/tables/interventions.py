@@ -15,11 +15,12 @@ from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, date_of, day_number, monday_number
 from scheduler.records.holds import Hold
 from scheduler.records.ids import find
-from scheduler.records.labels import NO_NUMBER, phone_numbers
 from scheduler.records.outcomes import Outcome, Vocabulary
+from scheduler.records.phones import NO_NUMBER, phone_numbers
 from scheduler.records.tables import Attempts, ServiceCalls
 from scheduler.sources.cells import values
 from scheduler.sources.cells.date_order import dated
+from scheduler.sources.cells.dates import span_of
 from scheduler.sources.cells.sheet_dates import sheet_days, sheet_weeks
 from scheduler.sources.chunk import Chunk, Tally
 from scheduler.sources.formats import headers
@@ -102,6 +103,7 @@ class _Reader:
         named = _attempt_columns(chunk, is_sheet=bool((weeks != NEVER).any()))
         outcomes = {name: OutcomeColumn(chunk, name, self.vocabulary) for name in named.outcomes}
         first_days = self._first_days(chunk, log_days, weeks)
+        self._note_columns(chunk, named, weeks, first_days)
         row_days = np.where(first_days == NEVER, weeks, first_days)
         held = self._hold(chunk, ids, outcomes, row_days)
         rows = _Rows(chunk=chunk, ids=ids, weeks=weeks, days=row_days, held=held)
@@ -113,6 +115,18 @@ class _Reader:
             self._add_attempt(rows, column or OutcomeColumn(chunk, "absent", self.vocabulary), own_days)
         filled = np.any([first_days != NEVER, *(column.filled for column in outcomes.values())], axis=0)
         self.tally.skipped["blank rows, which say nothing"] += int((~filled).sum())
+
+    def _note_columns(self, chunk: Chunk, named: _AttemptColumns, weeks: Array, first_days: Array) -> None:
+        ways = dict.fromkeys(named.outcomes, "outcomes") | dict.fromkeys(named.later_dates, "dates of later attempts")
+        ways["notes"] = "free text"
+        for name, way in ways.items():
+            if name in chunk.columns:
+                header = chunk.headers[name]
+                self.tally.understood(header.strip() if name in chunk.others else name, header, way)
+        if "list_week" in chunk.columns:
+            self.tally.understood("list_week", chunk.headers["list_week"], "Mondays", span_of(weeks))
+        if span := span_of(first_days[weeks != NEVER]):
+            self.tally.understood(_LOG_DATE, chunk.headers["intervention_date"], "dates, by the sheet's week", span)
 
     def _add_attempt(self, rows: _Rows, column: OutcomeColumn, own_days: Array) -> None:
         """Adds the first attempt of every row, or the second, and so on."""
@@ -194,6 +208,8 @@ def read(chunks: Iterable[Chunk], roster_ids: pd.Series | None, settings: Settin
     reader = _Reader(settings, tally)
     for chunk, dates in dated(_with_weeks(chunks, settings), [_LOG_DATE], settings):
         reader.add(chunk, dates[_LOG_DATE])
+    if _LOG_DATE in tally.columns:
+        tally.columns["intervention_date"] = tally.columns.pop(_LOG_DATE)
     if reader.parts:
         reader.written.refuse_unclear_weeks(tally)
     if roster_ids is None or not reader.parts:

@@ -12,7 +12,7 @@ from scheduler.records import twins
 from scheduler.records.arrow import series
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER
-from scheduler.records.labels import phone_numbers
+from scheduler.records.phones import Phones
 from scheduler.sources.cells.dates import swapped
 from scheduler.sources.tables.exclusions import Marks
 from scheduler.sources.tables.repeats import Repeats
@@ -27,7 +27,7 @@ class Mothers:
 
     registered: Array  # for her latest enrolment
     contacts: pd.DataFrame
-    numbers: Array
+    phones: Phones
 
 
 class Leaving:
@@ -63,20 +63,22 @@ class Leaving:
 
     def shares_opt_out(self) -> Array:
         refusals = np.flatnonzero(self.marks.opted_out | self.marks.refused | self.marks.unclear)
-        numbers_then = phone_numbers(self._contact("phone", refusals))
-        numbers_now = self.mothers.numbers[self.repeats.mother_of[refusals]]
-        return twins.on_numbers(self.mothers.numbers, np.append(numbers_then, numbers_now))
+        then = Phones.read(self._contact("phone", refusals))
+        now = self.mothers.phones.take(self.repeats.mother_of[refusals])
+        return self.mothers.phones.on(np.append(then.numbers, now.numbers))
 
     def twin_exits(self) -> Array:
         gone = np.flatnonzero((self.exit != NEVER) | self.marks.ruled_out)
+        phones = Phones.read(self._contact("phone", gone))
+        gone = gone[phones.mothers]  # once for each number
         departures = twins.Departures(
-            numbers=phone_numbers(self._contact("phone", gone)),
+            numbers=phones.numbers,
             names=self._contact("name", gone).to_numpy(object),
             since=np.where(self.marks.ruled_out, -NEVER, self.exit)[gone],
             until=self.left_by[gone],
         )
         mothers = self.mothers
-        return twins.first_departure(departures, mothers.numbers, mothers.contacts.get("name"), mothers.registered)
+        return twins.first_departure(departures, mothers.phones, mothers.contacts.get("name"), mothers.registered)
 
     def _contact(self, name: str, positions: Array) -> pd.Series:
         """A contact column for some rows. One of several copies may be blank, and then has her merged value."""

@@ -23,6 +23,8 @@ class Column:
         self.header = chunk.headers.get(name, name).strip()
         self.codes, self.texts = values.distinct(chunk.get(name))
         self._blank = values.is_blank(self.texts) | self.texts.str.fullmatch(r"[\s._-]*").to_numpy()
+        if headers.hint(self.header) in _UNLESS_NO:  # an error may hide a yes
+            self._blank &= ~values.is_failed_lookup(self.texts)
 
     @property
     def filled(self) -> Array:

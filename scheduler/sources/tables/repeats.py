@@ -9,7 +9,8 @@ from scheduler.records.arrow import series, true
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER
 from scheduler.records.ids import without_zeros
-from scheduler.records.labels import key, phone_digits
+from scheduler.records.labels import key
+from scheduler.records.phones import phone_digits
 from scheduler.sources.chunk import Tally
 
 ENROLMENTS_APART = 12 * 7  # days; two registrations that are closer, with no exit between them, conflict

@@ -10,9 +10,9 @@ from scheduler.config import CONTACTS, Settings
 from scheduler.records.arrow import series
 from scheduler.records.days import NEVER, day_number
 from scheduler.records.holds import Cause, Hold
-from scheduler.records.labels import NO_NUMBER, phone_numbers
+from scheduler.records.phones import NO_NUMBER, Phones
 from scheduler.records.tables import Labels, Roster
-from scheduler.sources.cells.categories import bracketed, categorise
+from scheduler.sources.cells.categories import bracketed, categorise, without_unknown_codes
 from scheduler.sources.chunk import MAX_CATEGORIES, MAX_GROUPS, Chunk, Tally
 from scheduler.sources.tables import leaving
 from scheduler.sources.tables.repeats import Repeats
@@ -26,9 +26,11 @@ def _unknown_code(labels: Labels) -> int:
 def _labels(name: str, rows: RosterRows, repeats: Repeats, settings: Settings, tally: Tally) -> Labels:
     codes, spelled = rows.take_coded(name)
     place = f"{tally.origin}, column {rows.headers[name]}"
+    brackets = None
     if name == "income_bracket":
+        spelled = without_unknown_codes(spelled)
+        brackets = bracketed(place, codes, spelled, settings.income_brackets)
         place += " (amounts need the setting income_brackets)"
-        brackets = bracketed(codes, spelled, settings.income_brackets)
         if brackets is not None:
             spelled = brackets
             if settings.income_brackets is None:
@@ -37,6 +39,13 @@ def _labels(name: str, rows: RosterRows, repeats: Repeats, settings: Settings, t
         found = categorise(place, codes, spelled, MAX_GROUPS, bin_numbers=False)
     else:
         found = categorise(place, codes, spelled, MAX_CATEGORIES, bin_numbers=True)
+    known = found.values[:-1]
+    if brackets is not None:
+        tally.understood(name, rows.headers[name], "amounts, in brackets")
+    elif len(known) and np.isfinite(known).all():
+        tally.understood(name, rows.headers[name], "numbers", (float(known.min()), float(known.max())))
+    else:
+        tally.understood(name, rows.headers[name], "1 label" if len(known) == 1 else f"{len(known):,} labels")
     return replace(found, codes=repeats.agreed(rows.headers[name], found.codes, _unknown_code(found)))
 
 
@@ -77,7 +86,7 @@ def _mothers(rows: RosterRows, repeats: Repeats) -> leaving.Mothers:
     return leaving.Mothers(
         registered=repeats.agreed(rows.headers["registration_date"], rows.days["registration_date"], NEVER),
         contacts=pd.DataFrame(contacts, index=pd.RangeIndex(count)),
-        numbers=phone_numbers(contacts["phone"]) if "phone" in contacts else np.full(count, NO_NUMBER),
+        phones=Phones.read(contacts["phone"]) if "phone" in contacts else Phones.none(count),
     )
 
 
@@ -94,6 +103,9 @@ def read(chunks: Iterable[Chunk], settings: Settings, tally: Tally) -> Roster | 
 
     categories = _categories(rows, repeats, settings, tally)
     mothers = _mothers(rows, repeats)
+    numbers = mothers.phones.first()
+    for name in mothers.contacts.columns.difference(list(categories)):
+        tally.understood(name, rows.headers[name], "phone numbers" if name == "phone" else "text")
     ends = repeats.agreed(rows.headers.get("end_date", "end_date"), rows.days["end_date"], NEVER)
     if tally.problems:
         return None
@@ -104,7 +116,7 @@ def read(chunks: Iterable[Chunk], settings: Settings, tally: Tally) -> Roster | 
         "exit_date": repeats.any_row(rows.days["exit_date"] != NEVER),
         "do_not_call": repeats.any_row(marks.answered),
         "end_date": ends != NEVER,
-        "phone": mothers.numbers != NO_NUMBER,
+        "phone": numbers != NO_NUMBER,
     }
     left = leaving.Leaving(rows, marks, repeats, mothers)
     roster = Roster(
@@ -119,7 +131,8 @@ def read(chunks: Iterable[Chunk], settings: Settings, tally: Tally) -> Roster | 
         shares_opt_out=left.shares_opt_out(),
         twin_exits=left.twin_exits(),
         contacts=mothers.contacts,
-        numbers=mothers.numbers,
+        numbers=numbers,
+        phones=mothers.phones,
         attributes={name: categories[name] for name in rows.audited},
         features={name: categories[name] for name in settings.feature_names if name in categories},
         filled={name: int(cells.sum()) for name, cells in filled.items() if name in rows.headers},

@@ -13,6 +13,7 @@ from scheduler.records.arrow import true
 from scheduler.records.bits import Array
 from scheduler.sources.cells import values
 from scheduler.sources.cells.date_order import dated
+from scheduler.sources.cells.phones import PhoneReader
 from scheduler.sources.chunk import Chunk, Tally
 from scheduler.sources.tables.exclusions import ExclusionReader
 
@@ -28,6 +29,7 @@ class RosterRows:
         self.coded: dict[str, list[tuple[Array, pd.Series]]] = defaultdict(list)  # each chunk's codes and texts
         texts: dict[str, list[pa.Array]] = defaultdict(list)
         days: dict[str, list[Array]] = defaultdict(list)
+        phones = PhoneReader()
         for whole, dates in dated(map(self.exclusions.with_remarks_apart, chunks), _DATES, settings):
             ids = values.ids(whole)
             has_id = true(pc.not_equal(ids, ""))
@@ -35,10 +37,12 @@ class RosterRows:
             chunk = whole.keep(has_id)
             texts["user_id"].append(ids.filter(has_id))
             for name in CONTACTS:
-                texts[name].append(values.unwrap(values.text(chunk.get(name))))
+                cells = phones.cells(chunk) if name == "phone" else values.unwrap(values.text_of(chunk, name))
+                texts[name].append(cells)
             for name in _DATES:
                 days[name].append(dates[name][has_id])
             self._add(chunk, settings)
+        phones.finish(settings, tally)
         self.count = sum(len(rows) for _, rows in self.places)
         self.texts = {name: pa.concat_arrays(texts.pop(name)) for name in list(texts)}
         self.days = {name: np.concatenate(parts) for name, parts in days.items()}
