@@ -95,7 +95,7 @@ def clean(chunks: Iterable[Chunk], settings: Settings) -> Iterator[pa.RecordBatc
         days = dates["startdatetime"]
         yield pa.record_batch(
             {
-                "user_id": ids if pa.types.is_integer(ids.type) else values.text(ids),
+                "user_id": ids if pa.types.is_integer(ids.type) else values.text_of(chunk, "user_id"),
                 "startdatetime": pa.array(days, pa.int32(), mask=days == NEVER).view(pa.date32()),
                 "duration": _talk_seconds(chunk, settings),
             }
