@@ -67,12 +67,22 @@ class Folder:
         return []
 
     def walk(self, name: str) -> Iterator[str]:
-        for entry in (self / name).list():
+        for entry, is_folder in sorted((self / name)._kinds().items()):
             path = f"{name}/{entry}"
-            if self.is_folder(path):
+            if is_folder:
                 yield from self.walk(path)
             else:
                 yield path
+
+    def _kinds(self) -> dict[str, bool]:
+        """Whether each entry is a folder, from one listing and not a request each."""
+        with self.reaching(), suppress(FileNotFoundError, NotADirectoryError):
+            if isinstance(self.fs, LocalFileSystem):
+                with os.scandir(self.path) as entries:
+                    return {entry.name: entry.is_dir() for entry in entries}
+            kinds = {entry["name"].rstrip("/"): entry["type"] for entry in self.fs.ls(self.path, detail=True)}
+            return {path.rsplit("/", 1)[-1]: kind == "directory" for path, kind in kinds.items() if path != self.path}
+        return {}
 
     def is_folder(self, name: str) -> bool:
         with self.reaching():
@@ -83,7 +93,8 @@ class Folder:
             return self.fs.size(f"{self.path}/{name}")
 
     def open(self, name: str) -> IO[bytes]:
-        stream = self.fs.open(f"{self.path}/{name}", "rb")
+        path = f"{self.path}/{name}"
+        stream = io.FileIO(path) if isinstance(self.fs, LocalFileSystem) else self.fs.open(path, "rb")
         if not name.lower().endswith(".gz"):
             return io.BufferedReader(stream)  # fsspec's own files cannot limit a line's length
         unzipped = gzip.GzipFile(fileobj=stream)

@@ -1,11 +1,11 @@
 """Matches a header to the columns that Faircall reads, and refuses a roster whose exclusions could be missed."""
 
-import difflib
 from collections.abc import Sequence
 
 from scheduler.config import FEATURES, OPTIONAL, REQUIRED, Settings, Table
 from scheduler.errors import InputError
 from scheduler.sources.chunk import MAX_COLUMNS, OTHER, RULE, PastLimit, Tally
+from scheduler.sources.formats import guesses
 from scheduler.sources.formats.call_columns import with_stand_ins
 from scheduler.sources.formats.headers import Hint, hint, same
 
@@ -20,6 +20,14 @@ _LOOKS_LIKE = {
     Hint.RIGHT_NUMBER: "wrong numbers",
 }
 _REPEATABLE = ("outcome", "intervention_date")  # a second column of that name is a second attempt
+
+
+class HeaderFault(InputError):
+    """Faults in a header. Many files may share them, so each has a kind, under which it is reported once."""
+
+    def __init__(self, origin: str, problems: dict[str, str]) -> None:
+        self.by_kind = {kind: f"{origin}: {problem}" for kind, problem in problems.items()}
+        super().__init__(*self.by_kind.values())
 
 
 def spellings(settings: Settings, table: Table) -> dict[str, list[str]]:
@@ -53,9 +61,10 @@ def match(origin: str, header: Sequence[str], settings: Settings, tally: Tally) 
     unmatched = [
         cell.strip() for position, cell in enumerate(header) if position not in found.values() and cell.strip()
     ]
-    problems += _missing_columns(found, unmatched, settings, tally.table)
-    if problems:
-        raise InputError(*(f"{origin}: {problem}" for problem in problems))
+    faults = {problem: problem for problem in problems}
+    faults |= _missing_columns(header, found, unmatched, settings, tally.table)
+    if faults:
+        raise HeaderFault(origin, faults)
 
     tally.ignored.update(unmatched)
     if tally.table == "calls":
@@ -72,16 +81,21 @@ def _named_columns(plain: list[str], settings: Settings, table: Table) -> dict[s
     return found
 
 
-def _missing_columns(found: dict[str, int], unmatched: list[str], settings: Settings, table: Table) -> list[str]:
-    problems = []
+def _missing_columns(
+    header: Sequence[str], found: dict[str, int], unmatched: list[str], settings: Settings, table: Table
+) -> dict[str, str]:
+    problems = {}
     for name in settings.required(table):
         if name in found or (name == "duration" and "enddatetime" in found):
             continue
         wanted = settings.wanted(table)[name]
-        # Where nothing matched, the row may be a mother's, which a message must not quote.
-        close = difflib.get_close_matches(wanted, unmatched, n=1) if found else []
-        guess = f" (is it {close[0]}?)" if close else ""
-        problems.append(f"no column {wanted}{guess}; if it has another name, set columns.{table}.{name}")
+        guess = ""
+        seen = "No row looks like a header"
+        if guesses.is_header(header, has_known_column=bool(found)):
+            likeliest = guesses.likeliest(name, wanted, unmatched)
+            guess = f" (is it {likeliest}?)" if likeliest else ""
+            seen = f"The headers are {guesses.listed(header)}"
+        problems[name] = f"no column {wanted}{guess}; if it has another name, set columns.{table}.{name}. {seen}"
     return problems
 
 

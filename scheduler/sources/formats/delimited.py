@@ -1,10 +1,9 @@
 """Reads CSV as text, whatever its encoding, separator and trimmings."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import IO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -15,9 +14,9 @@ from scheduler.records.arrow import true
 from scheduler.records.bits import Array
 from scheduler.sources.chunk import MAX_FIELD, Chunk, PastLimit, Tally
 from scheduler.sources.formats import layout
-from scheduler.sources.formats.sniffing import BLOCK, Shape, first_rows, sniff
-
-_NOTE = r"#.*|\D.* .*|\W+"  # a lone cell that is a comment, a sentence or a ruled line
+from scheduler.sources.formats.ragged import IrregularRows
+from scheduler.sources.formats.sniffing import BLOCK, Shape, sniff
+from scheduler.sources.formats.stored import PartitionMatch, Stored
 
 
 def _check_quotes(origin: str, rows: Array, title: str, cells: pa.Array, shape: Shape) -> None:
@@ -32,53 +31,7 @@ def _check_quotes(origin: str, rows: Array, title: str, cells: pa.Array, shape: 
         raise InputError(f"{origin}, row {rows[swallowed.argmax()]}, column {title}: a quote is not closed")
 
 
-def _filled(cells: list[str]) -> list[str]:
-    return [cell for cell in cells if cell.strip()]
-
-
-class _IrregularRows:
-    """Tells Arrow what to do with each row that has too few or too many cells."""
-
-    def __init__(self, origin: str, shape: Shape, tally: Tally) -> None:
-        self.origin = origin
-        self.shape = shape
-        self.tally = tally
-        self.numbers: list[int] = []
-        self.refused = False
-
-    def __call__(self, row: pyarrow.csv.InvalidRow) -> str:
-        self.numbers.append(row.number)
-        if row.number <= self.shape.header_row:
-            return "skip"
-        if kind := self._harmless_kind(row.text):
-            self.tally.skipped[kind] += 1
-            self.tally.rows += 1
-            return "skip"
-        width = len(self.shape.header)
-        cause = f"{row.actual_columns} cells where {width} are expected; is the file cut short, or a quote missing?"
-        self.tally.refuse(f"{self.origin}, row {row.number}: {cause}", self.origin, "width")
-        self.refused = True
-        return "error"
-
-    def _harmless_kind(self, line: str) -> str | None:
-        cells = _filled(next(iter(first_rows(line, self.shape.separator)), []))
-        if not cells:
-            return "empty rows"
-        if cells == _filled(self.shape.header):
-            return "repeated headers"
-        label, *rest = cells
-        if re.search(layout.TOTAL, label) or (not rest and re.fullmatch(_NOTE, label)):
-            return "totals and notes"
-        return None
-
-    def row_numbers(self, done: int, count: int) -> Array:
-        """Where in the file the next `count` regular rows stand, given the irregular ones among them."""
-        regular = np.arange(done + 1, done + count + 1)
-        next_regular = np.array(self.numbers, np.int64) - np.arange(len(self.numbers))
-        return regular + np.searchsorted(next_regular, regular, "right")
-
-
-def _batches(stream: IO[bytes], shape: Shape, irregular: _IrregularRows) -> Iterator[pa.RecordBatch]:
+def _batches(stream: IO[bytes], shape: Shape, irregular: IrregularRows) -> Iterator[pa.RecordBatch]:
     """Every row from the top of the file, as bytes: a column that is not read need not be valid text."""
     names = [str(position) for position in range(len(shape.header))]
     return pyarrow.csv.open_csv(
@@ -91,21 +44,23 @@ def _batches(stream: IO[bytes], shape: Shape, irregular: _IrregularRows) -> Iter
     )
 
 
-def _chunk(origin: str, batch: pa.RecordBatch, rows: Array, shape: Shape, tally: Tally) -> Chunk:
-    texts = {position: batch[position].cast(pa.string()) for position in shape.positions.values()}
+def _chunk(file: Stored, batch: pa.RecordBatch, rows: Array, shape: Shape, tally: Tally) -> Chunk:
+    own = {name: position for name, position in shape.positions.items() if position < len(shape.header)}
+    texts = {position: batch[position].cast(pa.string()) for position in own.values()}
     for title, cells in zip(shape.header, batch.columns, strict=True):
-        layout.check_lengths(origin, rows, title, cells)
-        _check_quotes(origin, rows, title, cells, shape)
+        layout.check_lengths(file.path, rows, title, cells)
+        _check_quotes(file.path, rows, title, cells, shape)
     tally.rows += len(batch)
+    titles = shape.header + shape.added
     chunk = Chunk(
-        origin=origin,
+        origin=file.path,
         rows=rows,
-        columns={name: texts[position] for name, position in shape.positions.items()},
-        headers={name: shape.header[position] for name, position in shape.positions.items()},
+        columns={name: texts[position] for name, position in own.items()},
+        headers={name: titles[position] for name, position in shape.positions.items()},
         tally=tally,
         decimal_point=shape.separator == ",",
     )
-    return layout.body(chunk, leftmost=texts.get(0, batch[0]))
+    return layout.body(chunk, texts.get(0, batch[0]), shape.header_row, file.added_to(shape.header))
 
 
 def _outgrew_block(error: Exception) -> bool:
@@ -120,18 +75,48 @@ def _explained(error: Exception, place: str, encoding: str) -> InputError:
     return InputError(f"{place}: not all of it is {encoding} text; save it as CSV UTF-8")
 
 
-def read(origin: str, opener: Callable[[], IO[bytes]], settings: Settings, tally: Tally) -> Iterator[Chunk]:
-    with opener() as stream:
-        shape = sniff(origin, stream, settings, tally)
-    irregular = _IrregularRows(origin, shape, tally)
+def read(file: Stored, settings: Settings, tally: Tally) -> Iterator[Chunk]:
+    shape = sniff(file, settings, tally)
+    irregular = IrregularRows(file, shape, tally)
     done = 0
-    with opener() as stream:
+    with file.open() as stream:
         try:
             for batch in _batches(stream, shape, irregular):
                 rows = irregular.row_numbers(done, len(batch))
                 done += len(batch)
                 above = int((rows <= shape.header_row).sum())
-                yield _chunk(origin, batch[above:], rows[above:], shape, tally)
+                irregular.note_full_rows(batch[above:])
+                yield _chunk(file, batch[above:], rows[above:], shape, tally)
         except (pa.ArrowInvalid, UnicodeError) as error:
-            if not irregular.refused:
-                raise _explained(error, f"{origin}, after row {done}", shape.encoding) from None
+            raise irregular.fault or _explained(error, f"{file.path}, after row {done}", shape.encoding) from None
+    if short := irregular.padded(done):
+        yield _chunk(file, *short, shape, tally)
+
+
+class Mould:
+    """Reads small files that begin with the same lines as this one, and whose rows are all regular."""
+
+    def __init__(self, file: Stored, data: bytes, settings: Settings, tally: Tally) -> None:
+        self.tally = tally
+        self.shape = sniff(file, settings, tally)
+        self.first_row = self.shape.header_row + 1
+        self.top = b"".join(data.splitlines(keepends=True)[: self.shape.header_row])
+        self.partition = PartitionMatch(file, self.shape.header, self.shape.positions)
+        # Lines are rows only if no title or header has a line break within quotes.
+        self.is_usable = self.shape.encoding == "utf_8" and all(
+            line.count(b'"') % 2 == 0 for line in self.top.splitlines()
+        )
+        names = [str(position) for position in range(len(self.shape.header))]
+        self.options = (
+            pyarrow.csv.ReadOptions(use_threads=False, column_names=names),
+            pyarrow.csv.ParseOptions(delimiter=self.shape.separator, newlines_in_values=True, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
+        )
+
+    def table(self, file: Stored, data: bytes) -> pa.Table | None:
+        if not (self.is_usable and data.startswith(self.top) and self.partition.fits(file)):
+            return None
+        return pyarrow.csv.read_csv(pa.BufferReader(data[len(self.top) :]), *self.options)
+
+    def chunk(self, file: Stored, batch: pa.RecordBatch, rows: Array) -> Chunk:
+        return _chunk(file, batch, rows, self.shape, self.tally)

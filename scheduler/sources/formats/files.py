@@ -1,11 +1,14 @@
 """Reads each of a table's files by its format."""
 
+import gzip
+import io
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from gzip import BadGzipFile
-from pathlib import PurePosixPath
+from typing import IO, cast
 from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
@@ -14,21 +17,34 @@ from python_calamine import CalamineError
 
 from scheduler.config import Settings
 from scheduler.errors import InputError
-from scheduler.sources.chunk import Chunk, PastLimit, Tally
-from scheduler.sources.formats import delimited, parquet, workbook
+from scheduler.sources.chunk import OTHER, Chunk, PastLimit, Tally
+from scheduler.sources.formats import delimited, json_lines, parquet, workbook
+from scheduler.sources.formats.columns import HeaderFault
+from scheduler.sources.formats.small_files import JOINED_ROWS, SMALL, Mould, Run
+from scheduler.sources.formats.stored import Stored, is_clutter
 from scheduler.store.folder import Folder
 
 MAX_FILE_BYTES = 200 << 30
-
-
+FORMATS = ".csv, .parquet, .xlsx, .xls, .ods, .jsonl or .zip"
 _READERS = {
     ".csv": delimited.read,
     ".tsv": delimited.read,
     ".txt": delimited.read,
     ".xlsx": workbook.read,
     ".xlsm": workbook.read,
+    ".xls": workbook.read,
+    ".ods": workbook.read,
     ".parquet": parquet.read,
+    ".jsonl": json_lines.read,
+    ".ndjson": json_lines.read,
 }
+_MOULDS: dict[str, Callable[[Stored, bytes, Settings, Tally], Mould]] = {
+    ".csv": delimited.Mould,
+    ".tsv": delimited.Mould,
+    ".txt": delimited.Mould,
+    ".parquet": parquet.Mould,
+}
+_ENCRYPTED = 1  # the bit among a zip member's flags
 # What the libraries raise on a file that is not what it should be.
 _DAMAGE = (
     pa.ArrowException,
@@ -44,32 +60,136 @@ _DAMAGE = (
 
 
 def _format(path: str) -> str:
-    return PurePosixPath(path.lower().removesuffix(".gz")).suffix
+    _, dot, suffix = path.lower().removesuffix(".gz").rpartition(".")
+    return dot + suffix
 
 
 def is_readable(path: str) -> bool:
-    return _format(path) in _READERS
+    return _format(path) in (*_READERS, ".zip")
 
 
-def _chunks(folder: Folder, path: str, settings: Settings, tally: Tally) -> Iterator[Chunk]:
-    if folder.size(path) > MAX_FILE_BYTES:
+def _check_bytes(path: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
         raise PastLimit(f"{path}: past the limit of {MAX_FILE_BYTES >> 30} GB in one file")
-    reader = _READERS[_format(path)]
-    with folder.reaching():
+
+
+def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    stream = archive.open(member)
+    return cast(IO[bytes], gzip.open(stream)) if member.filename.lower().endswith(".gz") else stream
+
+
+def _unzipped(file: Stored, settings: Settings, tally: Tally) -> Iterator[Chunk]:
+    """An archive is read as a folder would be."""
+    with file.open() as stream, zipfile.ZipFile(stream) as archive:
+        members = [member for member in archive.infolist() if not (member.is_dir() or is_clutter(member.filename))]
+        if not members:
+            raise InputError(f"{file.path}: the archive is empty")
+        for member in sorted(members, key=lambda member: member.filename):
+            path = f"{file.path}/{member.filename}"
+            if member.flag_bits & _ENCRYPTED:
+                raise InputError(f"{path}: has a password; unzip it first")
+            if _format(path) not in _READERS:
+                raise InputError(f"{path}: not a table that can be read; convert it or take it out of the archive")
+            _check_bytes(path, member.file_size)
+            yield from _READERS[_format(path)](Stored(path, partial(_open_member, archive, member)), settings, tally)
+
+
+def _alone(folder: Folder, file: Stored, settings: Settings, tally: Tally) -> Iterator[Chunk]:
+    """A fault in one file goes to the tally, and the next file is still read."""
+    with tally.noting_faults(), folder.reaching():
+        _check_bytes(file.path, folder.size(file.path))
         try:
-            yield from reader(path, partial(folder.open, path), settings, tally)
-        except _DAMAGE as error:
+            for chunk in _READERS.get(_format(file.path), _unzipped)(file, settings, tally):
+                tally.check_size(file.path, 0)
+                yield chunk
+        except HeaderFault as fault:
+            for kind, problem in fault.by_kind.items():
+                tally.refuse(problem, "header", kind)
+        except (*_DAMAGE, NotImplementedError) as error:
             if getattr(error, "errno", None):  # the storage failed, not the file
                 raise
-            raise InputError(f"{path}: damaged, cut short, or not the format that its name says") from None
+            raise InputError(
+                f"{file.path}: damaged, cut short, or not the format that its name says; save it as CSV"
+            ) from None
+
+
+class _CallLog:
+    """Reads small files together. One with any fault is read again alone, which names the fault."""
+
+    def __init__(self, folder: Folder, settings: Settings, tally: Tally) -> None:
+        self.folder = folder
+        self.settings = settings
+        self.tally = tally
+        self.run: Run | None = None
+
+    def _whole_if_small(self, file: Stored) -> bytes | None:
+        if _format(file.path) in _MOULDS:
+            with suppress(*_DAMAGE), file.open() as stream:
+                data = stream.read(SMALL)
+                return data if len(data) < SMALL else None
+        return None
+
+    def _joins(self, file: Stored, data: bytes) -> bool:
+        with suppress(*_DAMAGE):
+            return self.run is not None and self.run.add(file, data)
+        return False
+
+    def _flush(self) -> Iterator[Chunk]:
+        if self.run is None or not self.run.files:
+            return
+        run = self.run
+        self.run = Run(run.mould)
+        try:
+            yield from run.chunks()
+        except (InputError, pa.ArrowException):
+            for file in run.files:
+                yield from _alone(self.folder, file, self.settings, self.tally)
+
+    def _start_run(self, file: Stored, data: bytes) -> bool:
+        with suppress(InputError, *_DAMAGE):
+            in_memory = Stored(file.path, partial(io.BytesIO, data))
+            self.run = Run(_MOULDS[_format(file.path)](in_memory, data, self.settings, self.tally))
+            return self._joins(file, data)
+        return False
+
+    def chunks(self, files: list[Stored]) -> Iterator[Chunk]:
+        for file in files:
+            data = self._whole_if_small(file)
+            if self.run and self.run.rows >= JOINED_ROWS:
+                yield from self._flush()
+            if data and self._joins(file, data):
+                continue
+            yield from self._flush()
+            if not (data and self._start_run(file, data)):
+                yield from _alone(self.folder, file, self.settings, self.tally)
+        yield from self._flush()
+
+
+def _check_alike(headers: dict[str, dict[str, str]], tally: Tally) -> None:
+    """A column that one part of the roster lacks would read as blank there: nobody opted out, nobody has a phone."""
+    holders = {name: origin for origin, own in headers.items() for name in own if not name.startswith(OTHER)}
+    for name, holder in holders.items():
+        lacking = [origin for origin, own in headers.items() if name not in own]
+        if lacking:
+            more = f" (and {len(lacking) - 1:,} more)" if len(lacking) > 1 else ""
+            tally.refuse(
+                f"{lacking[0]}{more}: no column {headers[holder][name].strip()}, which {holder} has; "
+                "export every part of the roster with the same columns"
+            )
 
 
 def read(folder: Folder, paths: list[str], settings: Settings, tally: Tally) -> Iterator[Chunk]:
-    """A fault in one file goes to the tally, and the next file is still read."""
-    for path in paths:
-        with tally.noting_faults():
-            for chunk in _chunks(folder, path, settings, tally):
-                if tally.abandoned:
-                    return
-                tally.check_size(path, 0)
-                yield chunk
+    files = [Stored(path, partial(folder.open, path)) for path in paths]
+    if tally.table == "calls" and len(files) > 1:
+        chunks = _CallLog(folder, settings, tally).chunks(files)
+    else:
+        chunks = (chunk for file in files for chunk in _alone(folder, file, settings, tally))
+    headers = {}
+    for chunk in chunks:
+        if tally.abandoned:
+            return
+        if len(chunk.rows):
+            headers[chunk.origin] = chunk.headers
+        yield chunk
+    if tally.table == "beneficiaries":
+        _check_alike(headers, tally)

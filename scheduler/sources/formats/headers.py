@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, auto
+from functools import lru_cache
 
 from scheduler.records.outcomes import plain
 
@@ -40,6 +41,7 @@ _ATTEMPT = re.compile(r"outcome|result|attempt|\btry\b|\bcall\b|status|response|
 _ORDINAL = re.compile(r"\d|first|second|third|fourth|final|retry|दूसर|दुसर|तीसर|तिसर")
 
 
+@lru_cache(maxsize=4096)
 def same(header: str) -> str:
     """Equal for two spellings of one header."""
     return re.sub(r"[\s_.*:\-\ufeff\u200b]", "", header).casefold()

@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import PurePosixPath
+from fnmatch import fnmatchcase
 
 from scheduler.config import Settings, Table
 from scheduler.errors import InputError
 from scheduler.sources.chunk import Tally
-from scheduler.sources.formats.files import is_readable
+from scheduler.sources.formats import snapshots
+from scheduler.sources.formats.files import FORMATS, is_readable
+from scheduler.sources.formats.stored import is_clutter
 from scheduler.store.folder import Folder
 
-_HIDDEN = (".", "_", "~$")  # how the names of lock files and of Spark's markers begin
-_CLUTTER = ("thumbs.db", "desktop.ini")
+_TABLES: tuple[Table, ...] = ("beneficiaries", "calls", "interventions")
+_COPY_PREFIX = r"(copy( \(\d+\))? of|new|old|latest|updated|final|[\d\W_]*\d)[\W_]*"
+_COPY_SUFFIX = r"([\W\d_].*|new|old|copy|final|latest|updated|v\d+)"
+_ABOUT_A_TABLE = re.compile(r"summary|dictionary|codebook|schema|readme|template|report")
 
 
 def _entries(folder: Folder, settings: Settings) -> list[str]:
@@ -28,23 +32,47 @@ def _is_called(entry: str, name: str) -> bool:
     return name.casefold() in (entry.casefold(), stem.strip().casefold())
 
 
+def _is_wildcard(name: str) -> bool:
+    return "*" in name or "?" in name
+
+
+def _is_named(entry: str, name: str) -> bool:
+    if not _is_wildcard(name):
+        return _is_called(entry, name)
+    return fnmatchcase(entry.casefold(), name.casefold()) and not is_clutter(entry)
+
+
 def _files_under(folder: Folder, entry: str, tally: Tally) -> Iterator[str]:
     for path in folder.walk(entry):
-        _, *inner = path.split("/")
-        name = PurePosixPath(path).name.lower()
-        if any(part.startswith(_HIDDEN) for part in inner) or name.startswith("readme"):
+        if is_clutter(path.removeprefix(f"{entry}/")):
             continue
         if is_readable(path):
             yield path
-        elif name not in _CLUTTER:
-            tally.refuse(f"{path}: not .csv, .parquet or .xlsx; convert it or move it out of the folder")
+        else:
+            tally.refuse(f"{path}: not {FORMATS}; convert it or move it out of the folder")
+
+
+def _check_look_alikes(folder: Folder, entries: list[str], settings: Settings, table: Table) -> None:
+    """A second download beside the first may be the newer, with opt-outs that the first lacks."""
+    names = [settings.tables.get(other, other) for other in _TABLES]
+    for entry in entries:
+        stem, _, _ = entry.casefold().partition(".")
+        is_alike = re.fullmatch(f"({_COPY_PREFIX})?{table}{_COPY_SUFFIX}?", stem) and not _ABOUT_A_TABLE.search(stem)
+        if not is_alike or any(_is_named(entry, name) for name in names):
+            continue
+        if is_readable(entry) or folder.is_folder(entry):
+            raise InputError(
+                f"{entry}: looks like more of {table}, or another copy, and would not be read. If both hold rows that "
+                f"count, put both in a folder {table}. If one replaces the other, keep only the current one, "
+                f"or name it in tables.{table}"
+            )
 
 
 def _check_absence(folder: Folder, entries: list[str], name: str, settings: Settings, table: Table) -> None:
     """Only interventions may be absent, and only if nothing in the folder looks meant for them."""
     for entry in entries:
         if _is_called(entry, name) and not folder.is_folder(entry):
-            raise InputError(f"{entry}: not .csv, .parquet or .xlsx; save it as one of those")
+            raise InputError(f"{entry}: not {FORMATS}; save it as one of those")
     if table != "interventions" or table in settings.tables:
         raise InputError(f"{folder}: no {name}.csv, {name}.parquet, {name}.xlsx or folder {name} with such files")
     singular = name.casefold().rstrip("s")
@@ -53,12 +81,34 @@ def _check_absence(folder: Folder, entries: list[str], name: str, settings: Sett
             raise InputError(f"{entry}: is this {table}? Rename it, or name it in tables.{table}")
 
 
+def _matches(folder: Folder, entries: list[str], pattern: str, settings: Settings, tally: Tally) -> list[str]:
+    if "/" in pattern:
+        top, _, _ = pattern.partition("/")
+        entries = [path for entry in entries if _is_named(entry, top) for path in folder.walk(entry)]
+    found: list[str] = []
+    for entry in entries:
+        if not _is_named(entry, pattern):
+            continue
+        if folder.is_folder(entry):
+            found += _files_under(folder, entry, tally)
+        elif is_readable(entry):
+            found.append(entry)
+        else:
+            tally.refuse(f"{entry}: not {FORMATS}; convert it or move it out of the folder")
+    if not found:
+        raise InputError(f"{folder}: nothing that can be read matches {pattern}, the setting tables.{tally.table}")
+    tally.origin = pattern
+    return snapshots.current(folder, found, settings, tally) if tally.table == "beneficiaries" else found
+
+
 def locate(folder: Folder, settings: Settings, tally: Tally) -> list[str]:
     """The file with the table's name, and the files in the folder with that name."""
     name = settings.tables.get(tally.table, tally.table)
     if not name and tally.table == "interventions":
         return []
     entries = _entries(folder, settings)
+    if _is_wildcard(name):
+        return _matches(folder, entries, name, settings, tally)
     named = [entry for entry in entries if _is_called(entry, name)]
     subfolders = [entry for entry in named if folder.is_folder(entry)]
     found = [entry for entry in named if is_readable(entry) and entry not in subfolders]
@@ -69,5 +119,7 @@ def locate(folder: Folder, settings: Settings, tally: Tally) -> list[str]:
         found += _files_under(folder, entry, tally)
     if not found:
         _check_absence(folder, entries, name, settings, tally.table)
+    elif tally.table not in settings.tables:
+        _check_look_alikes(folder, entries, settings, tally.table)
     tally.origin = ", ".join(named) if found else ""
     return found

@@ -13,6 +13,7 @@ from scheduler.config import Settings
 from scheduler.errors import InputError
 from scheduler.sources.chunk import MAX_FIELD, PastLimit, Tally
 from scheduler.sources.formats import columns, layout
+from scheduler.sources.formats.stored import Stored
 
 BLOCK = 8 << 20  # bytes that are parsed at once, and so the longest line
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
@@ -27,7 +28,8 @@ class Shape:
     header_row: int  # counted from 1
     header: list[str]  # cut or padded to the width of the rows
     named_width: int  # up to the last column that has a title
-    positions: dict[str, int]  # of the columns that are read
+    positions: dict[str, int]  # of the columns that are read; a partition's come after the file's own
+    added: list[str]  # the partition's titles
 
 
 def first_rows(text: str, separator: str) -> list[list[str]]:
@@ -72,24 +74,28 @@ def _usual_width(rows: list[list[str]], header: list[str], named_width: int) -> 
     return max(sorted(set(widths)), key=widths.count, default=len(header))
 
 
-def sniff(origin: str, stream: IO[bytes], settings: Settings, tally: Tally) -> Shape:
-    head, sample = _survey(origin, stream, tally)
+def sniff(file: Stored, settings: Settings, tally: Tally) -> Shape:
+    origin = file.path
+    with file.open() as stream:
+        head, sample = _survey(origin, stream, tally)
     if not head.strip():
         raise InputError(f"{origin}: the file is empty; it needs at least a header")
     encoding = _encoding(origin, sample)
     text = head.decode(encoding, "replace").removeprefix(layout.BYTE_ORDER_MARK)
     candidates = {mark: layout.best_header(first_rows(text, mark), settings, tally.table) for mark in SEPARATORS}
-    separator = max(candidates, key=lambda mark: candidates[mark].known_columns)
+    separator = max(candidates, key=lambda mark: (candidates[mark].known_columns, candidates[mark].familiar_columns))
     start = candidates[separator].position
     header, *below = first_rows(text, separator)[start:] or [[]]
-    positions = columns.match(origin, header, settings, tally)
-    named_width = max(number for number, cell in enumerate(header, start=1) if cell.strip())
+    named_width = max((number for number, cell in enumerate(header, start=1) if cell.strip()), default=0)
     width = _usual_width(below, header, named_width)
+    header = (header + [""] * width)[:width]
+    added = list(file.added_to(header))
     return Shape(
         encoding=encoding,
         separator=separator,
         header_row=start + 1,
-        header=(header + [""] * width)[:width],
+        header=header,
         named_width=named_width,
-        positions=positions,
+        positions=columns.match(origin, header + added, settings, tally),
+        added=added,
     )

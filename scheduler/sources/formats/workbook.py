@@ -1,14 +1,14 @@
-"""Reads every sheet of an Excel workbook that holds the table."""
+"""Reads every sheet of an Excel or OpenDocument workbook that holds the table."""
 
 import io
 import posixpath
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import IO, Any
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -19,13 +19,18 @@ from scheduler.config import Settings
 from scheduler.errors import InputError
 from scheduler.sources.chunk import OTHER, Chunk, PastLimit, Tally
 from scheduler.sources.formats import columns, layout
+from scheduler.sources.formats.headers import same
+from scheduler.sources.formats.stored import Stored
 
 MAX_BYTES = 600 << 20  # unzipped
 MAX_CELLS = 30_000_000  # in the rectangle that a sheet's cells span
 _EXACT_BELOW = 1e15  # Excel keeps 15 digits
 _DIMENSION_WITHIN = 4096  # bytes from the start of a sheet
 _LEFTMOST = 0
+_XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"
+_ROSTER_COLUMNS = 3  # known ones, which make a sheet part of the roster even if it has no ids
 _COMMENTS = f"{OTHER}comments"
+_HIDDEN_IN_ODS = re.compile(rb'value-type="error"|<office:annotation|number-rows-spanned="(?!1")')
 _UNREADABLE = re.compile(
     rb'c r="([A-Z]+)(\d+)"(?:[^>]* t="e"|(?![^>]*t="str")[^>]*><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>)'
 )
@@ -70,11 +75,22 @@ def _comments(archive: zipfile.ZipFile, sheet: str) -> dict[int, str]:
     return found
 
 
-def _unseen(origin: str, data: bytes) -> dict[str, _Unseen]:
-    """By sheet. Checks sizes too."""
+def _check_open_document(origin: str, content: bytes, tally: Tally) -> None:
+    """calamine shows an error as a blank and hides comments and merges, and each may stand for an opt-out."""
+    if tally.table != "calls" and _HIDDEN_IN_ODS.search(content):
+        raise InputError(f"{origin}: has comments, errors or merged rows, which are read from .xlsx; save it as that")
+
+
+def _unseen(origin: str, data: bytes, tally: Tally) -> dict[str, _Unseen]:
+    """By sheet, for .xlsx alone. Checks sizes too."""
+    if data.startswith(_XLS_SIGNATURE):
+        return {}
     archive = zipfile.ZipFile(io.BytesIO(data))
     if sum(part.file_size for part in archive.infolist()) > MAX_BYTES:
         raise PastLimit(f"{origin}: past the limit of {MAX_BYTES >> 20} MB unzipped; save it as CSV")
+    if "content.xml" in archive.namelist():
+        _check_open_document(origin, archive.read("content.xml"), tally)
+        return {}
     parts = _targets(archive, "xl/workbook.xml")
     found = {}
     for sheet in ElementTree.XML(archive.read("xl/workbook.xml")).iterfind("{*}sheets/{*}sheet"):
@@ -113,6 +129,7 @@ class _Sheet:
         self.comments = unseen.comments
         self.known_columns = best.known_columns
         self.header = top[best.position]
+        self.header_row = best.position + 1
         self.rows = rows[best.position + 1 :]
         self.numbers = np.arange(1, len(rows) + 1)[best.position + 1 :]
 
@@ -121,16 +138,23 @@ class _Sheet:
         layout.check_lengths(self.place, self.numbers, self.header[position], cells)
         return cells
 
-    def chunk(self, positions: dict[str, int]) -> Chunk:
-        texts = {position: self._texts(position) for position in {_LEFTMOST, *positions.values()}}
+    def is_part_of_roster(self, settings: Settings) -> bool:
+        has_ids = bool(set(columns.spellings(settings, "beneficiaries")["user_id"]) & set(map(same, self.header)))
+        is_alike = self.known_columns >= _ROSTER_COLUMNS or (has_ids and self.known_columns > 1)
+        return self.tally.table == "beneficiaries" and is_alike and bool(self.rows)
+
+    def chunk(self, positions: dict[str, int], added: dict[str, str]) -> Chunk:
+        own = {name: position for name, position in positions.items() if position < len(self.header)}
+        texts = {position: self._texts(position) for position in {_LEFTMOST, *own.values()}}
         self.tally.rows += len(self.rows)
-        cells = {name: texts[position] for name, position in positions.items()}
-        headers = {name: self.header[position] for name, position in positions.items()}
+        cells = {name: texts[position] for name, position in own.items()}
+        titles = [*self.header, *added]
+        headers = {name: titles[position] for name, position in positions.items()}
         if self.comments and self.tally.table != "calls":
             cells[_COMMENTS] = pa.array([self.comments.get(row, "") for row in self.numbers.tolist()], pa.string())
             headers[_COMMENTS] = "cell comments"
         chunk = Chunk(origin=self.place, rows=self.numbers, columns=cells, headers=headers, tally=self.tally)
-        return layout.body(chunk, texts[_LEFTMOST])
+        return layout.body(chunk, texts[_LEFTMOST], self.header_row, added)
 
 
 @dataclass(frozen=True)
@@ -141,22 +165,28 @@ class _Misfit:
     error: InputError
 
 
-def read(origin: str, opener: Callable[[], IO[bytes]], settings: Settings, tally: Tally) -> Iterator[Chunk]:
-    with opener() as stream:
+def read(file: Stored, settings: Settings, tally: Tally) -> Iterator[Chunk]:
+    origin = file.path
+    with file.open() as stream:
         data = stream.read(MAX_BYTES)
-    unseen = _unseen(origin, data)
+    unseen = _unseen(origin, data, tally)
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    shows_merges = bool(unseen) or data.startswith(_XLS_SIGNATURE)  # OpenDocument does not
     misfits = []
     for name in book.sheet_names:
         place = f"{origin}, sheet {name}" if len(book.sheet_names) > 1 else origin
-        sheet = _Sheet(place, book.get_sheet_by_name(name, load_merged_cells=True), unseen[name], settings, tally)
+        cells = book.get_sheet_by_name(name, load_merged_cells=shows_merges)
+        sheet = _Sheet(place, cells, unseen.get(name, _Unseen(broken=[], comments={})), settings, tally)
+        added = file.added_to(sheet.header)
         try:
-            positions = columns.match(place, sheet.header, settings, tally)
+            positions = columns.match(place, [*sheet.header, *added], settings, tally)
         except InputError as error:
+            if sheet.is_part_of_roster(settings):
+                raise
             misfits.append(_Misfit(known_columns=sheet.known_columns, error=error))
             positions = columns.remarks_only(sheet.header, settings) if tally.table == "interventions" else {}
         if positions:
-            yield sheet.chunk(positions)
+            yield sheet.chunk(positions, added)
     if len(misfits) == len(book.sheet_names):
         raise max(misfits, key=lambda misfit: misfit.known_columns).error
     if misfits:

@@ -1,0 +1,83 @@
+"""Chooses among the roster files that a wildcard matches: they are parts of one roster, or copies over time."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from scheduler.config import Settings
+from scheduler.errors import InputError
+from scheduler.sources.chunk import RULE, Tally
+from scheduler.sources.formats import files
+from scheduler.store.folder import Folder
+
+_STAMP = re.compile(r"(?<!\d)(20\d\d)[-_.]?(0[1-9]|1[0-2])(?:[-_.]?([0-3]\d))?")
+_SNAPSHOT_SHARE = 0.5  # of the mothers of the copy before, that a whole new copy still has
+_NOT_EXCLUDED = {"", "0", "0.0", "f", "false", "n", "no", "na", "n/a", "nan", "nat", "null", "-"}
+
+
+@dataclass
+class _Contents:
+    ids: set[str] = field(default_factory=set)
+    excluded: set[str] = field(default_factory=set)
+
+
+def _texts(cells: pa.Array) -> list[str]:
+    return ["" if cell is None else str(cell).strip().lower() for cell in cells.to_pylist()]
+
+
+def _contents(folder: Folder, paths: list[str], settings: Settings) -> _Contents:
+    tally = Tally("beneficiaries")
+    found = _Contents()
+    for chunk in files.read(folder, paths, settings, tally):
+        ids = [text.removesuffix(".0").lstrip("'0") for text in _texts(chunk.columns["user_id"])]
+        found.ids.update(ids)
+        harmless = dict.fromkeys(("exit_date", "do_not_call"), _NOT_EXCLUDED)
+        for column, allowed in settings.callable_when.items():
+            harmless[RULE + column] = {str(value).strip().lower() for value in allowed}
+        for name, values in harmless.items():
+            cells = zip(ids, _texts(chunk.get(name)), strict=True)
+            found.excluded.update(user_id for user_id, text in cells if text not in values)
+    if tally.problems:
+        raise InputError(*tally.problems.values())
+    return found
+
+
+def _by_stamp(paths: list[str]) -> list[list[str]] | None:
+    """The files of each date, oldest first. None unless every name has a date that starts with its year."""
+    dated = defaultdict(list)
+    for path in paths:
+        stamp = _STAMP.search(path)
+        if stamp is None:
+            return None
+        dated[stamp.groups("")].append(path)
+    return [dated[stamp] for stamp in sorted(dated)]
+
+
+def current(folder: Folder, paths: list[str], settings: Settings, tally: Tally) -> list[str]:
+    """All of the files if no mother is in two. The newest if it is a whole copy that lifts no exclusion."""
+    dated = _by_stamp(paths)
+    groups = dated or [[path] for path in paths]
+    if len(groups) < 2:
+        return paths
+    contents = [_contents(folder, group, settings) for group in groups]
+    everyone = set().union(*(part.ids for part in contents))
+    if len(everyone) == sum(len(part.ids) for part in contents):
+        return paths
+    *older, newest = contents
+    newest_name = groups[-1][0]
+    if not dated or len(newest.ids & older[-1].ids) <= _SNAPSHOT_SHARE * len(older[-1].ids):
+        raise InputError(
+            f"tables.beneficiaries matches {groups[0][0]} and {newest_name}. Some mothers are in several files, and "
+            "none is clearly the newest whole roster. Date whole copies like 2026-06-21, name the current one in "
+            "tables.beneficiaries or, if they are parts of one roster, put them in a folder and name that"
+        )
+    for group, old in zip(groups, older, strict=False):
+        if lifted := (old.excluded & newest.ids) - newest.excluded:
+            raise InputError(
+                f"{newest_name}: has no exit or opt-out for {len(lifted):,} who had one in {group[0]}. "
+                f"Restore them or, if they may be phoned again, move {group[0]} out of the folder"
+            )
+    tally.warnings.append(f"The roster is {newest_name}, the newest of {len(groups)} copies.")
+    return groups[-1]
