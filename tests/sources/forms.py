@@ -3,6 +3,9 @@
 import csv
 import gzip
 import io
+import json
+import zipfile
+from xml.sax.saxutils import escape
 
 import numpy as np
 import openpyxl
@@ -40,7 +43,7 @@ DATES = {
 }
 CHOICES = {
     "dates": list(DATES),
-    "container": ["csv", "gzip", "xlsx", "parquet"],
+    "container": ["csv", "gzip", "xlsx", "parquet", "zip", "jsonl", "ods"],
     "encoding": ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"],
     "separator": [",", ";", "\t", "|"],
     "newline": ["\n", "\r\n", "\r"],
@@ -56,6 +59,9 @@ CHOICES = {
     "repeats": [False, True],
     "shuffled": [False, True],
     "folder": [False, True],
+    "labels": [False, True],
+    "footer": [[], [["Confidential"]], [["Exported on 1 June 2026"]]],
+    "ragged": [False, True],
 }
 PLAIN = {name: options[0] for name, options in CHOICES.items()}
 
@@ -89,13 +95,49 @@ def _cells(frame, form, rng):
     return text.astype(object).fillna(form["blank"]).rename(columns=form["headers"])
 
 
+def zipped(members):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return buffer.getvalue()
+
+
+def _open_document(rows):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    lines = ("".join(cell.format(escape(str(value))) for value in row) for row in rows)
+    table = "".join(f"<table:table-row>{line}</table:table-row>" for line in lines)
+    sheet = f'<office:spreadsheet><table:table table:name="One">{table}</table:table></office:spreadsheet>'
+    return zipped(
+        {
+            "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+            "META-INF/manifest.xml": "<manifest:manifest/>",
+            "content.xml": f"<office:document-content><office:body>{sheet}</office:body></office:document-content>",
+        }
+    )
+
+
+def _without_last_blanks(row):
+    while row and row[-1] == "":
+        row = row[:-1]
+    return row
+
+
 def _file(text, form):
     if form["container"] == "parquet":
         return ".parquet", text.to_parquet(index=False)
+    if form["container"] == "jsonl":
+        return ".jsonl", "\n".join(map(json.dumps, text.to_dict("records"))).encode()
     rows, width = text.to_numpy().tolist(), len(text.columns)
     if form["empty rows"]:
         rows[3:3] = [[], [""] * width]
+    if form["labels"]:
+        rows.insert(0, ["Libellé de la question"] * width)
     rows = [*form["title"], list(text.columns), *rows, *[["Total", len(text), *[""] * (width - 2)]] * form["total"]]
+    rows += form["footer"]
+    if form["ragged"]:
+        rows = list(map(_without_last_blanks, rows))
+    if form["container"] == "ods":
+        return ".ods", _open_document(rows)
     if form["container"] == "xlsx":
         book, buffer = openpyxl.Workbook(write_only=True), io.BytesIO()
         sheet = book.create_sheet()
@@ -106,6 +148,8 @@ def _file(text, form):
     buffer = io.StringIO()
     csv.writer(buffer, delimiter=form["separator"], lineterminator=form["newline"]).writerows(rows)
     data = buffer.getvalue().encode(form["encoding"])
+    if form["container"] == "zip":
+        return ".zip", zipped({"export.csv": data, "__MACOSX/._export.csv": b"\0"})
     return (".csv.gz", gzip.compress(data)) if form["container"] == "gzip" else (".csv", data)
 
 
