@@ -6,6 +6,7 @@ import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -13,7 +14,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from scheduler.config import Settings
 from scheduler.errors import InputError
@@ -111,7 +112,10 @@ def _rows(sheet: CalamineSheet, broken: list[tuple[int, int]]) -> list[list[Any]
         for row in rows[number - 1 : number]:
             if column < len(row):
                 row[column] = "#ERROR"
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():  # a merged cell speaks for all of its rows
+    merges = None
+    with suppress(CalamineError):  # OpenDocument shows none
+        merges = sheet.merged_cell_ranges
+    for (top, column), (bottom, _) in merges or ():  # a merged cell speaks for all of its rows
         for row in rows[top + 1 : bottom + 1]:
             row[column : column + 1] = rows[top][column : column + 1]
     return rows
