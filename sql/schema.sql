@@ -17,7 +17,7 @@ CREATE TABLE beneficiaries (
 CREATE TABLE calls (               -- automated messages, one row an attempt
     user_id VARCHAR(64) NOT NULL,
     startdatetime TIMESTAMP NOT NULL,  -- local time; TIMESTAMPTZ is converted to the programme's zone
-    duration DOUBLE PRECISION      -- seconds; NULL is 0
+    duration DOUBLE PRECISION      -- seconds of talk; NULL is 0
 );
 
 CREATE TABLE interventions (       -- service calls attempted; the table may be absent

@@ -114,6 +114,11 @@ class Chunk:
         return self.columns[column] if column in self.columns else pa.nulls(len(self.rows), pa.string())
 
     @property
+    def files(self) -> Array:
+        """Which file each row is from, where a chunk joins several."""
+        return np.zeros(len(self.rows), np.int64)
+
+    @property
     def others(self) -> list[str]:
         return [name for name in self.columns if name.startswith(OTHER)]
 

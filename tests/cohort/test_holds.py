@@ -251,3 +251,13 @@ def test_comments_added_tabs_and_the_published_workbook_itself(begun, handed_in)
         (book["Losses"] if "Losses" in book else book.create_sheet("Losses")).append(row)
     book.save(begun.data / "interventions.xlsx" if handed_in else published)
     assert "3 withdrawn" in begun.do("recheck", week=LAST).out and held(begun) == set(listed[:3])
+
+
+def test_a_second_number_neither_lifts_a_wrong_one_nor_hides_an_opt_out(begun):
+    her = returned(begun, outcome="wrong number")
+    sheet = begun.sheet(LAST)
+    begun.do("recheck", week=LAST)
+    assert held(begun.edit(her, phone=f"{sheet['phone'][her]} / 9822012112")) == {her}
+    sister = sheet.index[1]
+    begun.edit(her, phone=f"9822012112 / {sheet['phone'][sister]}", do_not_call=True).do("recheck", week=LAST)
+    assert sister not in begun.listed(LAST)

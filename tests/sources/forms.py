@@ -39,6 +39,7 @@ DATES = {
     "unix": lambda stamps: ((stamps - pd.Timestamp("1970-01-01 05:30")) / pd.Timedelta(seconds=1)).map("{:.0f}".format),
     "utc": _zoned("%Y-%m-%dT%H:%M:%S.000Z", "UTC"),
     "offset": _zoned("%Y-%m-%d %H:%M:%S%z", "America/Los_Angeles"),
+    "javascript": "%a %b %d %Y %H:%M:%S GMT+0530 (India Standard Time)",
     "day first with offset": _zoned("%d/%m/%Y %I:%M %p %z", "Pacific/Honolulu"),
 }
 CHOICES = {
@@ -47,11 +48,11 @@ CHOICES = {
     "encoding": ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"],
     "separator": [",", ";", "\t", "|"],
     "newline": ["\n", "\r\n", "\r"],
-    "decimals": ["{:.0f}", "{:.1f}", "{:.3f}", "comma", "clock"],
+    "decimals": ["{:.0f}", "{:.1f}", "{:.3f}", "comma", "clock", "words", "ringing", "billsec", "devanagari"],
     "ids": ["{}", "{}.0", " {} ", "00{}", "'{}"],
     "headers": [str, str.upper, lambda name: f" {name.replace('_', ' ').title()} "],
     "income": ["plain", "case and spaces", "amounts", "grouped amounts"],
-    "blank": ["", "NA", "-", "NULL"],
+    "blank": ["", "NA", "-", "NULL", "---", "[NULL]"],
     "yes": [("True", "False"), ("yes", ""), ("Y", "n"), ("TRUE", "FALSE"), ("1", "0"), ("1.0", "NA")],
     "title": [[], [["Programme export, été"], []], [["Report", "", "", ""]]],
     "total": [False, True],
@@ -77,9 +78,17 @@ def _cells(frame, form, rng):
     if "duration" in frame:
         style = {
             "comma": lambda x: f"{x:.2f}".replace(".", ","),
+            "words": lambda x: f"{x // 60:.0f}m {x % 60:.0f}s",
+            "ringing": lambda x: f"{x or 45:.0f}",
+            "billsec": lambda x: f"{x + 25:.0f}",
+            "devanagari": lambda x: f"{x:.0f}".translate(str.maketrans("0123456789", "०१२३४५६७८९")),
             "clock": lambda x: f"00:{x // 60:02.0f}:{x % 60:02.0f}",
         }
         text["duration"] = frame["duration"].map(style.get(form["decimals"], form["decimals"].format))
+        if form["decimals"] == "ringing":
+            text["callStatus"] = np.where(frame["duration"] > 0, "ANSWERED", "NO ANSWER")
+        if form["decimals"] == "billsec":
+            text["billsec"] = frame["duration"].map("{:.0f}".format)
     if "do_not_call" in frame:
         text["do_not_call"] = np.where(frame["do_not_call"], *form["yes"])
         text["name"] = "Zoé D’Souza"
@@ -147,7 +156,7 @@ def _file(text, form):
         return ".xlsx", buffer.getvalue()
     buffer = io.StringIO()
     csv.writer(buffer, delimiter=form["separator"], lineterminator=form["newline"]).writerows(rows)
-    data = buffer.getvalue().encode(form["encoding"])
+    data = buffer.getvalue().encode("utf-8" if form["decimals"] == "devanagari" else form["encoding"])
     if form["container"] == "zip":
         return ".zip", zipped({"export.csv": data, "__MACOSX/._export.csv": b"\0"})
     return (".csv.gz", gzip.compress(data)) if form["container"] == "gzip" else (".csv", data)

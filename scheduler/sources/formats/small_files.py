@@ -43,8 +43,12 @@ class Joined(Chunk):
 
     paths: tuple[str, ...] = ()
 
+    @property
+    def files(self) -> Array:
+        return self.rows >> _ROW_BITS
+
     def refuse(self, column: str, bad: Array, cause: str, quote: bool = True) -> None:
-        files = self.rows >> _ROW_BITS
+        files = self.files
         for file in np.unique(files[bad]):
             start, stop = np.searchsorted(files, [file, file + 1])
             own = Chunk(
@@ -58,7 +62,7 @@ class Joined(Chunk):
 
     def by_date_order(self) -> Iterator[Self]:
         """Files stay together only if they show the same order of day and month, so none settles another's."""
-        files = self.rows >> _ROW_BITS
+        files = self.files
         kinds = np.zeros(len(self.paths), np.int64)
         dates = self.columns["startdatetime"]
         if not pa.types.is_temporal(dates.type):

@@ -32,7 +32,10 @@ _NUMBERS = ["block", *MASKS, "first_days_ago", "longest", *_COUNTS]
 MONTH_BEFORE = 4  # the weeks that month_before_rows counts
 TOO_LONG = 100  # times engaged_seconds, for a usual call
 TOO_LONG_EVIDENCE = 20  # calls, or mothers
-_SAMPLED = 1000  # rows of a chunk, to judge its unit
+NOT_SECONDS = (
+    'far too long to be in seconds, as most calls are. If they are in milliseconds, set duration_unit = "milliseconds" '
+    "or, where only some files are, head that column duration_ms in those"
+)
 STATES = pa.schema({"user_id": pa.string()} | dict.fromkeys(_NUMBERS, pa.int64()))  # the query's result
 
 
@@ -52,26 +55,25 @@ def unit_is_unsettled(header: str, settings: Settings) -> bool:
     return durations.unit_of(header, settings) is None
 
 
-def is_too_long(seconds: Array, settings: Settings) -> bool:
-    """Whether these calls are as long as milliseconds would be, if they were read as seconds."""
-    answered = seconds[seconds > 0]
-    limit = max(TOO_LONG * settings.engaged_seconds, _HOUR / 2)
-    return len(answered) >= TOO_LONG_EVIDENCE and bool(np.median(answered) > limit)
+def too_long(seconds: Array, groups: Array, settings: Settings) -> Array:
+    """The calls that are as long as milliseconds would be, in each group where that is true of most."""
+    long = seconds > _longest_likely(settings)
+    answered = np.bincount(groups, seconds > 0)
+    mostly = (np.bincount(groups, long) > answered / 2) & (answered >= TOO_LONG_EVIDENCE)
+    return long & mostly[groups]
 
 
-def too_long(origin: str, header: str) -> str:
-    return (
-        f"{origin}, column {header}: most calls are far too long to be in seconds. If they are in milliseconds, set "
-        'duration_unit = "milliseconds" or, where only some files are, head that column duration_ms in those'
-    )
+def _longest_likely(settings: Settings) -> float:
+    return max(TOO_LONG * settings.engaged_seconds, _HOUR / 2)
 
 
 def _talk_seconds(chunk: Chunk, settings: Settings) -> pa.Array:
     """A call whose status says that nobody answered has none, however long it rang."""
     seconds = durations.seconds(chunk, settings)
-    header = chunk.headers.get("duration", "")
-    if unit_is_unsettled(header, settings) and is_too_long(seconds[:_SAMPLED].to_numpy(zero_copy_only=False), settings):
-        chunk.tally.refuse(too_long(chunk.origin, header), "unit")
+    any_too_long = (pc.max(seconds).as_py() or 0) > _longest_likely(settings)
+    if any_too_long and "duration" in chunk.headers and unit_is_unsettled(chunk.headers["duration"], settings):
+        rows = too_long(seconds.to_numpy(zero_copy_only=False), chunk.files, settings)
+        chunk.refuse("duration", rows, f"is {NOT_SECONDS}", quote=False)
     if "callStatus" not in chunk.columns:
         return seconds
     codes, texts = values.distinct(chunk.columns["callStatus"])

@@ -111,8 +111,8 @@ def _refuse_implausible_unit(states: pa.Table, tally: Tally, settings: Settings)
         tally.refuse(f"{place}: no call has a duration; set columns.calls.duration to the column of seconds of talk")
     elif not calls.unit_is_unsettled(header, settings):
         return
-    elif calls.is_too_long(answered, settings):
-        tally.refuse(calls.too_long(tally.origin, header), "unit")
+    elif calls.too_long(answered, np.zeros(len(answered), np.int64), settings).any():
+        tally.refuse(f"{place}: the longest call is {calls.NOT_SECONDS}")
     elif (answered >= settings.engaged_seconds).mean() < _EVER_ENGAGED:
         tally.refuse(
             f"{place}: hardly any call reaches engaged_seconds = {settings.engaged_seconds:g}, so these seem not to be "

@@ -71,7 +71,8 @@ def test_an_implausible_unit_is_named_and_is_no_feed_gap(site, clean, scale, uni
 def test_one_file_in_milliseconds_among_others(site):
     site.write("calls/old.csv", site.calls[:-1500].to_csv(index=False))
     site.write("calls/new.csv", site.calls[-1500:].assign(duration=lambda c: c["duration"] * 1000).to_csv(index=False))
-    assert "calls/new.csv, column duration: most calls are far too long" in site.refusal()
+    message = site.refusal()
+    assert "calls/new.csv, row" in message and "far too long" in message and "old.csv" not in message
 
 
 def test_a_blank_duration_column(site):
