@@ -14,7 +14,7 @@ from scipy import stats
 
 from scheduler.cohort import Reading
 from scheduler.config import load
-from scheduler.forecast.prediction import one_thread
+from scheduler.forecast.scoring import one_thread
 from scheduler.simulation import export
 from scheduler.simulation.programme import Programme
 

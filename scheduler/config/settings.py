@@ -25,6 +25,9 @@ from scheduler.config.locations import checked_location, redact
 from scheduler.config.tables import FEATURES, OPTIONAL, REQUIRED, Table
 from scheduler.records.outcomes import Outcome, plain
 
+USUAL_EXPLORATION = 0.05
+COLD_EXPLORATION = 0.1  # until the log has COLD_CALLS service calls to learn from
+COLD_CALLS = 500
 PREFIX = "FAIRCALL_"
 _WHERE_AND_HOW = ("data", "out", "engine", "spark_master")  # these cannot change a list
 
@@ -72,7 +75,7 @@ class Settings(BaseSettings):
     may_exceed: tuple[str, ...] = ()
     second_attribute: Attribute | None = None
 
-    exploration: Share = 0.05
+    exploration: Share | None = None
     learner: Literal["two_stage", "decision_focused", "fair_decision_focused"] = "fair_decision_focused"
     features: tuple[str, ...] | None = None
     engaged_seconds: float = Field(30, gt=0)
@@ -163,6 +166,15 @@ class Settings(BaseSettings):
         if table == "beneficiaries":
             named |= {name.lower() for name in (*(self.features or ()), *(a.column for a in self.attributes))}
         return [name for name in self.wanted(table) if name in REQUIRED[table] or name.lower() in named]
+
+    def exploration_after(self, past_calls: int) -> float:
+        if self.exploration is not None:
+            return self.exploration
+        return COLD_EXPLORATION if past_calls < COLD_CALLS else USUAL_EXPLORATION
+
+    def as_used(self, past_calls: int) -> Self:
+        """As they are stored, so that they reproduce the list."""
+        return self.model_copy(update={"exploration": self.exploration_after(past_calls)})
 
     def today(self) -> date:
         return datetime.now(ZoneInfo(self.timezone)).date()

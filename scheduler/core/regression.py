@@ -14,12 +14,14 @@ def shrinkage(hessian: Array, pull: Array, blocks: Array, typical: float) -> tup
     Each block's variance maximises the marginal likelihood (MacKay's update). It is drawn a little toward
     the variance of all blocks, and that toward `typical`, so that scarce data cannot make one large or zero.
     """
+    values, vectors = np.linalg.eigh(hessian)
+    hessian = (vectors * values.clip(0)) @ vectors.T  # rounding can leave a flat direction slightly negative
     variances = np.full(len(blocks), typical)
     weights = np.zeros(len(blocks))
     for _ in range(12):
         covariance = np.linalg.inv(hessian + np.diag(1 / variances))
         weights = covariance @ pull
-        learnt = 1 - np.diag(covariance) / variances
+        learnt = (1 - np.diag(covariance) / variances).clip(0, 1)  # rounding can take it outside
         common = (weights @ weights + typical) / (learnt.sum() + 1)
         variances = ((np.bincount(blocks, weights**2) + POOL * common) / (np.bincount(blocks, learnt) + POOL))[blocks]
     return weights, variances

@@ -98,13 +98,13 @@ def ascend(value: Callable[[Tensor], Tensor], start: Tensor, precision: Tensor, 
 
 def tune(effect: Effect, view: View, goal: Objective, rows: Array) -> Effect:
     """Moves the weights that say who responds to a call, judging by these rows alone."""
-    by_strength = Gains(effect).by_strength(view)[rows]
+    by_response = Gains(effect).by_response(view)[rows]
     x = view.x[rows]
     goal = goal.take(rows)
 
     def value(weights: Tensor) -> Tensor:
         moved = effect.with_response_weights(weights)
-        return goal(moved.mean(by_strength, moved.scores(x)))
+        return goal(moved.mean(by_response, moved.scores(x)))
 
     return effect.with_response_weights(ascend(value, effect.weights.response_weights, effect.precision, RADIUS, STEPS))
 

@@ -19,7 +19,7 @@ from scheduler.evaluation.rows import Figures, PolicyRow, TradeoffRow, to_csv
 from scheduler.fairness.audit import kl
 from scheduler.fairness.standard import standards
 from scheduler.forecast.learning import income_groups
-from scheduler.forecast.prediction import one_thread
+from scheduler.forecast.scoring import one_thread
 from scheduler.records import bits
 from scheduler.records.bits import Array
 from scheduler.records.week import Cohort, Draws

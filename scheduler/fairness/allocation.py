@@ -7,13 +7,12 @@ import numpy as np
 from scheduler.config import Settings
 from scheduler.core.allocate.counts import Quotas, fairest
 from scheduler.core.allocate.policy import plan, quotas_for
+from scheduler.core.model.interval import interval
 from scheduler.fairness.standard import standards
 from scheduler.records.bits import Array
 from scheduler.records.findings import AllocationFindings
 from scheduler.records.week import Allocation, Cohort, Forecast
 
-COLD_CALLS = 500  # until it has that many calls to learn from, the default explores more
-COLD_EXPLORATION = 0.1
 _THRESHOLD_SETTINGS = ("kl_threshold", "second_attribute.kl_threshold")
 _BUDGET_STEP = 20  # the search for a budget that passes takes steps of one part in this many of the rise so far
 
@@ -48,25 +47,23 @@ def _remedy(settings: Settings, cohort: Cohort, index: Array, quotas: Quotas) ->
     return f"No list of {quotas.budget} calls can pass the audit. It would pass with {either}."
 
 
-def _exploration(settings: Settings, forecast: Forecast) -> float:
-    is_cold = forecast.findings.past_calls < COLD_CALLS
-    return COLD_EXPLORATION if is_cold and "exploration" not in settings.model_fields_set else settings.exploration
-
-
 def allocate(settings: Settings, cohort: Cohort, forecast: Forecast) -> Allocation:
     eligible = cohort.eligible[cohort.enrolled]
     rows = np.flatnonzero(eligible)
-    exploration = _exploration(settings, forecast)
+    exploration = settings.exploration_after(forecast.findings.past_calls)
     quotas, cells = quotas_for(standards(settings, cohort, forecast.index), eligible)
     drawn = plan(forecast.index[rows], cells, quotas, exploration, cohort.rng(settings.seed, "draw"))
     chances = np.zeros(len(eligible))
     chances[rows] = drawn.chances
     passes = quotas.passes(np.bincount(cells[drawn.order], minlength=len(quotas.supply)))
+    low, high = interval(chances, forecast.index, forecast.findings.belief, forecast.findings.error)
     findings = AllocationFindings(
         exploration=exploration,
         fairness=drawn.fairness,
         temperature=drawn.temperature,
         value=float((chances * forecast.index).sum()),
+        low=low,
+        high=high,
         unconstrained_value=drawn.unconstrained_value,
         unconstrained_calls=drawn.unconstrained.tolist(),
         curve=drawn.curve,

@@ -1,46 +1,23 @@
 """The predict stage: refit the model, tune it for the decision, and score every enrolled mother."""
 
-import os
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-
 import numpy as np
-import safetensors.numpy
 import torch
-from threadpoolctl import threadpool_limits
 
 from scheduler.config import Settings
 from scheduler.core import tuning
 from scheduler.core.model.effect import Effect
-from scheduler.core.model.gains import Gains, still_sent, this_week
-from scheduler.core.model.listening import Listening
+from scheduler.core.model.gains import Gains
 from scheduler.core.offpolicy import decisions, estimators
 from scheduler.core.offpolicy.decisions import Decisions
 from scheduler.fairness.standard import standards
+from scheduler.forecast import stored
 from scheduler.forecast.learning import Learnt, goal_for, learn
-from scheduler.records import bits
+from scheduler.forecast.scoring import one_thread, score
 from scheduler.records.bits import Array
 from scheduler.records.findings import Calibration, Estimate, ModelFindings, PastEffects, Tuning
 from scheduler.records.week import Cohort, Forecast
 
 JUDGES = 0.25  # the share of mothers who are held out from the tuning, to judge it
-CHUNK = 16_384  # mothers scored at once
-MOST_THREADS = 8
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Sums then round alike whatever the number of cores, and these small tensors are faster so."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    try:
-        with threadpool_limits(1, "blas"):
-            yield
-    finally:
-        torch.set_flush_denormal(False)
-        torch.set_num_threads(threads)
 
 
 def predict(settings: Settings, cohort: Cohort) -> Forecast:
@@ -49,13 +26,13 @@ def predict(settings: Settings, cohort: Cohort) -> Forecast:
         everyone = np.ones(len(cohort.state), bool)
         learnt = learn(cohort, everyone, rng)
         effect, verdict = _tune(settings, cohort, learnt, rng)
-        no_call, call, index = _score(learnt.listening, effect, np.flatnonzero(cohort.enrolled))
+        no_call, call, index = score(learnt.listening, effect, cohort)
         return Forecast(
             no_call=no_call,
             call=call,
-            index=index * still_sent(cohort.log)[cohort.enrolled],
+            index=index,
             findings=_findings(settings, cohort, learnt, effect, verdict),
-            model=_serialise(learnt.listening, effect),
+            model=stored.to_bytes(learnt.listening, effect),
         )
 
 
@@ -76,22 +53,6 @@ def _tune(settings: Settings, cohort: Cohort, learnt: Learnt, rng: np.random.Gen
     return (tuned if verdict.kept else learnt.effect), verdict
 
 
-def _score(listening: Listening, effect: Effect, mothers: Array) -> Array:
-    """Three rows: each mother's chance of engaging with no call, her chance with one, and her index."""
-    index = Gains(effect)
-    first_week = Gains(effect, horizon=1)
-    shock = listening.shock
-
-    def chunk(rows: Array) -> Array:
-        torch.set_flush_denormal(True)  # a setting of each thread
-        view = listening.view(rows, 0)
-        engaging = this_week(view, first_week, shock)
-        return np.array([engaging.no_call, engaging.call, index(view)])
-
-    with ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1)) as pool:
-        return np.hstack(list(pool.map(chunk, np.split(mothers, range(CHUNK, len(mothers), CHUNK)))))
-
-
 def _findings(
     settings: Settings, cohort: Cohort, learnt: Learnt, effect: Effect, verdict: Tuning | None
 ) -> ModelFindings:
@@ -100,8 +61,10 @@ def _findings(
         tuning=verdict,
         check=learnt.check,
         calibration=_calibration(cohort, learnt),
-        past_calls=int(bits.count(cohort.log.called & cohort.log.active).sum()),
+        past_calls=cohort.past_calls,
         profile=effect.weights.profile.tolist(),
+        belief=effect.belief,
+        error=effect.error,
         features=list(cohort.roster.features),
         horizon=decisions.horizon(cohort.log),
         effect=_past_effects(learnt.decisions),
@@ -129,12 +92,3 @@ def _past_effects(data: Decisions) -> PastEffects:
         return estimators.overlap_effect(data.take(rows)) if rows.any() else None
 
     return PastEffects(randomised=among(data.stored), staff=among(~data.stored))
-
-
-def _serialise(listening: Listening, effect: Effect) -> bytes:
-    """The contents of model.safetensors."""
-    parts = {"habits": listening.habits.state_dict(), "effect": effect.weights._asdict()}
-    tensors = {f"{part}.{name}": w.numpy().copy() for part, weights in parts.items() for name, w in weights.items()}
-    if listening.fallback is not None:
-        tensors["fallback"] = listening.fallback
-    return safetensors.numpy.save(tensors)

@@ -87,6 +87,8 @@ class ModelFindings(Finding, frozen=True):
     calibration: Calibration
     past_calls: int
     profile: list[float]  # the log-odds that a call adds, week by week
+    belief: float = 1.0  # the chance that calls do anything, by which the index is scaled
+    error: float = 0.5  # the standard error of their effect, as a share of it
     features: list[str]
     horizon: int  # weeks over which `effect` is counted
     effect: PastEffects
@@ -97,6 +99,8 @@ class AllocationFindings(Finding, frozen=True):
     fairness: list[float]  # λ for each attribute
     temperature: float
     value: float  # engaged weeks that the list is expected to add
+    low: float | None = None  # its 95% interval
+    high: float | None = None
     unconstrained_value: float
     unconstrained_calls: list[float]  # by group, with no fairness limit
     curve: list[tuple[float, float, float]]  # λ, KL, value

@@ -99,6 +99,10 @@ class Cohort:
         return self.roster.ids[self.enrolled].reset_index(drop=True)
 
     @property
+    def past_calls(self) -> int:
+        return int(bits.count(self.log.called & self.log.active).sum())
+
+    @property
     def tenure(self) -> Array:
         """Whole weeks since she registered."""
         return (day_number(self.week) - self.roster.registered) // 7

@@ -58,7 +58,7 @@ def build(
         week=cohort.week,
         backfill=backfill,
         product_version=__version__,
-        settings=settings.deciding(),
+        settings=settings.as_used(cohort.past_calls).deciding(),
         audit=audit,
         unnamed=[_rare(labels, cohort.enrolled) for labels in cohort.roster.attributes.values()],
         allocation=allocation.findings,

@@ -87,7 +87,7 @@ def with_undrawn(draw: pd.DataFrame, ids: pd.Series) -> pd.DataFrame:
     """Adds mothers who were on some version of the list without this draw. They rest, but no estimate counts them."""
     others = ids[~ids.isin(draw["user_id"][draw["listed"]])]
     undrawn = pd.DataFrame({"user_id": others, "listed": True, "chance": 0.0, "mass": 0.0, "registered": NEVER})
-    return pd.concat([draw, undrawn])
+    return pd.concat([draw[~draw["user_id"].isin(others)], undrawn])
 
 
 def _called(people: People, week: date) -> pd.DataFrame:
@@ -128,7 +128,7 @@ def provenance(run: Run, summary: Summary) -> Provenance:
     return Provenance(
         week=run.week,
         backfill=run.backfill,
-        settings=run.settings.public(),
+        settings=run.settings.as_used(summary.model.past_calls).public(),
         inputs=summary.fingerprints,
         learner=summary.model.learner,
     )

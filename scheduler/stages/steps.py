@@ -30,7 +30,7 @@ def import_model() -> None:
 
 def _is_outdated(replay: Version, run: Run, cohort: Cohort) -> bool:
     """A replay was never dialled, so one whose inputs or settings have changed can safely be made again."""
-    same_settings = run.settings.deciding().items() <= replay.manifest.settings.items()
+    same_settings = run.settings.as_used(cohort.past_calls).deciding().items() <= replay.manifest.settings.items()
     return not same_settings or replay.manifest.inputs != cohort.findings.fingerprints
 
 

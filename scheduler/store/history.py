@@ -26,6 +26,11 @@ def ever_listed(version: Version) -> pd.Series:
     return version.get(DRAW).query("listed")["user_id"]
 
 
+def _draw_of(version: Version) -> pd.DataFrame:
+    """Format 1 may also hold a mother of a replaced list as one who was not listed."""
+    return version.get(DRAW).drop_duplicates("user_id", keep="last")
+
+
 def numbers_before(versions: dict[date, Version], week: date) -> dict[date, int]:
     """The number of each earlier week's version."""
     return {day: version.number for day, version in versions.items() if day < week}
@@ -78,7 +83,7 @@ class History:
         self.versions = published(settings)
         oldest = first - timedelta(weeks=bits.WEEKS)
         self._in_reach = {day: version for day, version in self.versions.items() if oldest <= day < last}
-        self._draws = self._lined_up({day: version.get(DRAW) for day, version in self._in_reach.items()})
+        self._draws = self._lined_up({day: _draw_of(version) for day, version in self._in_reach.items()})
         self._run_of = cache(lambda day: _last_run(self.versions[day]))
         self._phones_in = cache(self._read_phones)
 
@@ -131,7 +136,8 @@ class History:
         draws = {}
         for day, version in self._in_reach.items():
             scores = version.get(SCORES).query("eligible")
-            scores = scores[scores["user_id"].isin(wanted)]
+            undrawn = version.get(DRAW).query("mass == 0")["user_id"]  # listed all the same, so no control
+            scores = scores[scores["user_id"].isin(wanted) & ~scores["user_id"].isin(undrawn)]
             draws[day] = scores.rename(columns={"drawn": "listed", "probability": "chance"}).assign(mass=1.0)
         return self._lined_up(draws)
 

@@ -20,3 +20,8 @@ def test_shrinkage_silences_a_block_of_noise():
     plain = np.linalg.lstsq(x, y)[0]
     assert np.abs(weights[2:]).sum() < 0.8 * np.abs(plain[2:]).sum()
     np.testing.assert_allclose(weights[:2], plain[:2], rtol=0.05)
+
+
+def test_variances_stay_positive_when_rounding_makes_the_curvature_negative():
+    _, variances = regression.shrinkage(np.diag([-30.0, 0.0, 5.0]), np.zeros(3), np.arange(3), typical=0.08)
+    assert (variances > 0).all()

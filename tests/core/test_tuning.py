@@ -8,7 +8,7 @@ from scheduler.core import tuning
 from scheduler.core.model.gains import Gains
 from scheduler.fairness.standard import standards
 from scheduler.forecast.learning import goal_for, learn
-from scheduler.forecast.prediction import one_thread
+from scheduler.forecast.scoring import one_thread
 
 
 def test_ascent_reaches_the_edge_of_the_ellipsoid():

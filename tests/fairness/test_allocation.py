@@ -35,7 +35,9 @@ def made_up(income, eligible=None, school=None, state=None, **options):
 def attempt(income, index, eligible=None, **options):
     chosen, cohort = made_up(income, eligible, **options)
     eligible = cohort.eligible
-    found = allocate(chosen, cohort, SimpleNamespace(index=index, findings=SimpleNamespace(past_calls=10**6)))
+    found = allocate(
+        chosen, cohort, SimpleNamespace(index=index, findings=SimpleNamespace(past_calls=10**6, belief=1, error=0.1))
+    )
     return found, audit(standards(chosen, cohort, index), eligible, found.order).model_dump()
 
 
@@ -183,3 +185,10 @@ def test_the_audit_of_pooled_groups_against_a_recount():
     without_the_pool = np.append(found.order[pooled[found.order] < 4], spare[: listed[4]])
     failed = audit(standards(*made_up(income, budget=100), index), np.ones(3000, bool), without_the_pool)
     assert not failed.passed and failed.kl is None
+
+
+@pytest.mark.parametrize("best", [0, 1e-20, 1e-300])
+def test_best_indices_near_zero_beside_harm(best):
+    income, index = skewed()
+    found, verdict = attempt(income, np.where(np.arange(3000) % 10, -index, best * index), budget=100)
+    assert verdict["passed"] and (found.order % 10 == 0).mean() > 0.85

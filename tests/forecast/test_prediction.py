@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.metrics import log_loss
@@ -5,8 +7,8 @@ from sklearn.metrics import log_loss
 from scheduler.config import load
 from scheduler.core import tuning
 from scheduler.core.model import habit_training
-from scheduler.forecast import prediction
-from tests.helpers import Site, simulated
+from scheduler.forecast import prediction, stored
+from tests.helpers import Site, simulated, weeks_on
 
 
 def forecast(tmp_path, world="plain", options=None, **changes):
@@ -35,7 +37,7 @@ def test_predictions_are_calibrated_and_beat_her_state_alone(tmp_path):
     by_state = np.where(state, outcome[state].mean(), outcome[~state].mean())
     assert log_loss(outcome, found.no_call) < 0.95 * log_loss(outcome, by_state)
     assert found.no_call.mean() == pytest.approx(truth.mean(), abs=0.03)
-    assert (found.call > found.no_call).all()
+    assert (found.call > found.no_call).mean() > 0.95
     ending = cohort.weeks_left[cohort.enrolled] == 1
     assert found.index[ending].mean() < 0.6 * found.index[~ending].mean()
 
@@ -46,6 +48,7 @@ def test_a_refit_worse_than_the_fallback_is_not_used(site, monkeypatch):
     assert site.json("summary")["model"]["check"]["used"] == "fallback"
     assert "did worse than a simple rule" in site.report()
     assert site.scores()["p_engage_no_call"].nunique() <= 10 and np.isfinite(site.scores()["index"]).all()
+    assert (site.scores()["p_engage_call"] > site.scores()["p_engage_no_call"]).mean() > 0.8
 
 
 @pytest.mark.parametrize(("margin", "learner"), [(1e9, "fair_decision_focused"), (-1e9, "two_stage")])
@@ -60,3 +63,51 @@ def test_mothers_whose_messages_have_stopped_rank_last(site):
     finished = site.roster.query("end_date < '2026-05-01'")["user_id"].astype(str)
     site.save(beneficiaries=site.roster.drop(columns="end_date")).configure("exploration = 0").run()
     assert site.scores()["eligible"].reindex(finished).sum() > 50 and not set(site.listed()) & set(finished)
+
+
+def test_made_up_calls_forecast_nothing(site):
+    site.remove("interventions")
+    cohort, rng = site.cohort(), np.random.default_rng(0)
+    called = (rng.random((len(cohort.state), 12)) < 0.3) @ (1 << np.arange(12)) & cohort.log.active
+    found = prediction.predict(
+        load(site.config), replace(cohort, log=replace(cohort.log, called=called, reached=called))
+    )
+    assert found.findings.belief < 0.5 and abs((found.call - found.no_call).mean()) < 0.01
+
+
+def test_a_call_that_harms_some_mothers_is_not_given_to_them(site):
+    made = site.tables["interventions"]
+    harmed = set(site.roster["user_id"][site.roster["language"] == "Marathi"])
+    week = site.calls["startdatetime"].dt.to_period("W").dt.start_time
+    was_called = site.calls.assign(intervention_date=week).merge(made, how="left")["outcome"].notna()
+    after_a_call = np.where(site.calls["user_id"].isin(harmed), 0, 60)
+    site.save(calls=site.calls.assign(duration=np.where(was_called, after_a_call, site.calls["duration"])))
+    site.save(interventions=made.assign(outcome="reached")).run()
+    index = site.scores()["index"]
+    is_harmed = index.index.astype(int).isin(harmed)
+    assert index[is_harmed].mean() < 0 < index[~is_harmed].mean()
+
+
+def test_a_stored_model_gives_the_published_scores_and_reads_new_labels(site):
+    site.run()
+    model = stored.load(site.folder() / "model.safetensors")
+    np.testing.assert_array_equal(model.score(site.cohort()).whittle, site.scores()["index"])
+    newcomers = site.roster["user_id"].astype(str)[:5]
+    scored = model.score(site.edit(newcomers, education="Diploma", age=17).cohort()).whittle
+    others = ~site.scores().index.isin(newcomers)
+    np.testing.assert_allclose(scored[others], site.scores()["index"][others], atol=1e-6)
+
+
+def test_the_stored_settings_reproduce_a_cold_start(site):
+    site.remove("interventions")
+    listed, used = site.run(), site.json("manifest")["settings"]["exploration"]
+    assert used == 0.1 and site.configure(f"exploration = {used}").run("--replace") == listed
+
+
+def test_mothers_on_a_replaced_list_are_no_controls(begun):
+    first = set(begun.listed(weeks_on(-1)))
+    dropped = first - set(begun.run("--replace", "--seed", 1, week=weeks_on(-1)))
+    reading = begun.reading()
+    ids = reading.people.roster.ids
+    for draws in (reading.people.history.every_draw(np.ones(len(ids), bool)), begun.cohort().draws):
+        assert dropped and not dropped & set(ids.iloc[draws.mothers[draws.mass > 0]])

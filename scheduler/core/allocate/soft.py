@@ -1,6 +1,7 @@
 """The soft top-k over a whole roster, beside an even share of exploration."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from scheduler.core.allocate.search import least_weight
 from scheduler.records.bits import Array
 
 LIST_SOFTNESS = 0.02  # the temperature, as a share of the mean index of the best `budget` mothers
+LEAST_SCALE = 1e-3  # of the largest index of either sign, for when the best are near zero
+NEGLIGIBLE = 1e-12
 RESOLUTION = 64  # steps in one temperature, to which scores are rounded
 SEARCH_TOLERANCE = 1e-6
 FINAL_TOLERANCE = 1e-10  # for the chances that are drawn from, and stored
@@ -20,7 +23,13 @@ ROUNDS = 3  # of the search, where one attribute's weight moves another's KL
 
 def list_temperature(scores: Array, budget: int) -> float:
     best = np.partition(scores, -budget)[-budget:]
-    return LIST_SOFTNESS * (float(np.abs(best).mean()) or 1.0)
+    scale = max(float(np.abs(best).mean()), LEAST_SCALE * float(np.abs(scores).max()))
+    return LIST_SOFTNESS * (scale if scale > NEGLIGIBLE else 1.0)
+
+
+class _Solved(NamedTuple):
+    chances: Array
+    converged: bool
 
 
 class SoftPolicy:
@@ -42,10 +51,13 @@ class SoftPolicy:
         return self.even * self.quotas.supply
 
     def chances(self, fairness: Array, floors: bool) -> Array:
-        """[point], at the weights `fairness[attribute]`."""
+        """[point], at the weights `fairness[attribute]`: as near as the solver came, which whole counts then mend."""
+        return self._solve(fairness, floors).chances
+
+    def _solve(self, fairness: Array, floors: bool) -> _Solved:
         quotas = self.quotas
         if self.explored.sum() >= quotas.budget - 1e-9 or quotas.budget == quotas.supply.sum():
-            return np.full(len(self.mass), quotas.budget / quotas.supply.sum())
+            return _Solved(np.full(len(self.mass), quotas.budget / quotas.supply.sum()), converged=True)
         pull = quotas.budget * fairness @ quotas.shares
         least = quotas.floors * (1 - 1e-6) if floors else np.zeros(len(pull))
         acting = (pull + least > 0) & quotas.member.any(0)
@@ -60,8 +72,10 @@ class SoftPolicy:
             floors=least[acting],
             given=(self.explored @ quotas.member)[acting],
         )
-        # Floors may be out of reach beside exploration. The whole counts meet them regardless.
-        return self.even + (1 - self.even) * solve(problem, SEARCH_TOLERANCE).probabilities
+        solution = solve(problem, SEARCH_TOLERANCE)
+        if floors and not solution.converged:  # they may be out of reach beside exploration
+            return self._solve(fairness, floors=False)
+        return _Solved(self.even + (1 - self.even) * solution.probabilities, solution.converged)
 
     def calls(self, chances: Array) -> Array:
         """[cell]: expected."""
@@ -78,8 +92,9 @@ class SoftPolicy:
         def meets(attribute: int, weight: float) -> bool:
             trial = fairness.copy()
             trial[attribute] = weight
-            kl = self.quotas.kl(self.calls(self.chances(trial, floors=True)))
-            return bool(kl[attribute] <= self.quotas.thresholds[attribute])
+            chances, converged = self._solve(trial, floors=True)
+            kl = self.quotas.kl(self.calls(chances))
+            return converged and bool(kl[attribute] <= self.quotas.thresholds[attribute])
 
         for _ in range(1 if attributes == 1 else ROUNDS):
             for attribute in range(attributes):

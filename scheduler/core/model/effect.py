@@ -1,32 +1,37 @@
-"""What a service call does, learnt from the weeks after each one.
+"""What a service call does, learnt from the weeks after each one. docs/model.md derives it.
 
-A call reaches her with a chance that depends on her columns and her habit. If it does, she responds not at
-all, moderately or strongly, with chances that depend on her columns. The response shifts her logits for
-several weeks, by a profile that all mothers share. Habit, response and any unrecorded outcome are summed out.
+A call reaches her with a chance that depends on her columns and her habit. If it does, she responds in one of five
+ways, with chances that depend on her columns. Each way moves the logits of her habit for some weeks. Habit, response
+and any unrecorded outcome are summed out.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
-from scheduler.core.model.effect_weights import Weights
+from scheduler.core.model.effect_weights import RESPONSES, Weights
 from scheduler.core.model.past_calls import LAGS, Calls
-from scheduler.core.model.transitions import KINDS, log_chances
+from scheduler.core.model.transitions import log_chances
 from scheduler.core.whittle import whittle_index
 
 DISCOUNT = 0.96  # mMitra's 0.99 a week, and 0.97 because habits and phone numbers do not last
 LONGEST = 80  # weeks left, past which the index no longer grows
 LOGIT_LIMIT = 3  # a habit's logits count as no more extreme than this
-STRENGTHS = torch.tensor([0.0, 1.0, 2.0])  # of response, as multiples of the profile
-# Along an axis of "kinds" of call: one that missed her, then one that reached her for each strength.
+PUT_OFF_LOGITS = -3.0  # that a call adds in its own week, if it puts her off
+WOKEN_LOGIT = 4.0  # of engaging in the week of a call that wakes her, whatever her habit
+# Along an axis of "kinds" of call: one that missed her, then one that reached her for each of RESPONSES.
 MISSED = 0
 REACHED = slice(1, None)
 
+_OPENNESS = torch.tensor([response.openness for response in RESPONSES])
+_IN_FIRST_WEEK = (torch.arange(LAGS) == 0).float()[:, None, None]
+
 
 class Scores(NamedTuple):
-    """[row, 1]: the parts of two logits that her columns give."""
+    """[row, 1]: the parts that her columns give of her openness to a call, and of her logit of answering."""
 
     responding: Tensor
     answering: Tensor
@@ -34,57 +39,84 @@ class Scores(NamedTuple):
 
 @dataclass(frozen=True)
 class Effect:
-    logits: Tensor  # [habit, state], with no call
+    chains: Tensor  # [habit, state]: logits with no call, the dormant habit last
     weights: Weights[Tensor]
     precision: Tensor  # of the response weights: how firmly the fit holds them
+    belief: float = 1.0  # the chance that calls do anything at all
+    error: float = 0.5  # the standard error of the effect's size, as a share of it
 
     def with_response_weights(self, response_weights: Tensor) -> Self:
         return replace(self, weights=self.weights._replace(response_weights=response_weights))
 
-    def shifts(self) -> Tensor:
-        """[lag, habit, kind, state]: the logits that a call adds.
+    @cached_property
+    def logits(self) -> Tensor:
+        """[habit, state]. Only calls show how long a dormant mother listens once she is woken."""
+        after_silent, _ = self.chains[-1]
+        return torch.cat([self.chains[:-1], torch.cat([after_silent[None], self.weights.revived])[None]])
 
-        shift = profile[lag] · exp(by_state · state + by_logit · logit + by_habit) · strength[kind]
-        """
+    @cached_property
+    def shifts(self) -> Tensor:
+        """[lag, habit, kind, state]: the logits that a call adds."""
         w = self.weights
         logits = self.logits.clamp(-LOGIT_LIMIT, LOGIT_LIMIT)
-        scale = (w.by_state * torch.arange(2) + w.by_logit * logits + w.by_habit).exp()
-        return w.profile[:, None, None, None] * scale[:, None] * torch.cat([w.unanswered, STRENGTHS])[:, None]
+        usual = w.profile[:, None, None] * (w.by_state * torch.arange(2) + w.by_logit * logits + w.by_habit).exp()
+        waking = _IN_FIRST_WEEK * (WOKEN_LOGIT - self.logits).clamp(min=0) + w.after_waking[:, None, None]
+        by_response = {
+            "put_off": (_IN_FIRST_WEEK * PUT_OFF_LOGITS).expand_as(usual),
+            "unmoved": torch.zeros_like(usual),
+            "nudged": usual,
+            "stirred": 2 * usual,
+            "woken": waking,
+        }
+        return torch.stack([w.unanswered * usual, *(by_response[response.name] for response in RESPONSES)], 2)
 
     def scores(self, x: Tensor) -> Scores:
         both = x @ torch.stack([self.weights.response_weights, self.weights.answer_weights], 1)
         return Scores(*both.split(1, dim=1))
 
-    def strength_chances(self, scores: Scores) -> Tensor:
-        """[row, strength]: binomial, of two tries with the chance q."""
-        q = (scores.responding + self.weights.responds).sigmoid()
-        return torch.cat([(1 - q) ** 2, 2 * q * (1 - q), q**2], 1)
+    def response_chances(self, scores: Scores) -> Tensor:
+        """[row, response] = softmax(responses + openness · her score)."""
+        return (self.weights.responses + _OPENNESS * scores.responding).softmax(1)
 
     def answer_chances(self, scores: Scores) -> Tensor:
         """[row, habit]: that a call reaches her."""
         w = self.weights
-        keenness = self.logits.mean(1).clamp(-LOGIT_LIMIT, LOGIT_LIMIT)
+        keenness = self.chains.mean(1).clamp(-LOGIT_LIMIT, LOGIT_LIMIT)
         by_habit = w.answers + w.answers_by_logit * keenness + w.answers_by_habit
         return (scores.answering + by_habit).sigmoid()
 
+    def first_week(self, reached: Tensor, missed: Tensor, state: Tensor) -> Tensor:
+        """[row, response]: her chance of engaging in the call's week. The arguments are chances [row, habit]."""
+        engage = (self.logits[:, None] + self.shifts[0]).sigmoid()  # [habit, kind, state]
+        if_reached = (reached @ engage[:, REACHED].flatten(1)).view(-1, len(RESPONSES), 2)
+        if_missed = (missed @ engage[:, MISSED])[:, None]
+        if_silent, if_engaged = (if_reached + if_missed).unbind(-1)
+        return torch.where(state[:, None], if_engaged, if_silent)
+
     def log_likelihood(self, calls: Calls, scores: Scores) -> Tensor:
-        """[call]: log Σ P(habit) · P(kind | habit) · P(the weeks after | habit, kind), over the kinds it may be."""
-        logits = self.logits[:, None] + self.shifts() + calls.shocks[:, :, None, None, None]
+        """[call]: log Σ P(habit) · P(kind | habit) · P(the weeks after | habit, kind), over the kinds it may be.
+
+        The first week's odds are then multiplied by exp(nudge), so that with no effect they are the network's own.
+        """
+        plain = self.logits + calls.misfit + calls.shocks[:, :, None, None]  # [week, lag, habit, state]
         # [week, lag · transition, kind · habit]
-        table = log_chances(logits).permute(0, 1, 4, 3, 2).reshape(len(logits), LAGS * KINDS, -1)
-        paths = torch.bmm(calls.steps, table[calls.weeks]).exp().view(len(calls.x), 1 + len(STRENGTHS), -1)
-        strengths = self.strength_chances(scores)
-        answers = self.answer_chances(scores)
-        reached = (paths[:, REACHED] * strengths[..., None]).sum(1) * answers * calls.maybe_reached
-        missed = paths[:, MISSED] * (1 - answers) * calls.maybe_missed
-        return (((reached + missed) * calls.habits).sum(1) + 1e-30).log()
+        table = log_chances(plain[:, :, :, None] + self.shifts).permute(0, 1, 4, 3, 2).flatten(1, 2).flatten(2)
+        paths = torch.bmm(calls.steps, table[calls.weeks]).exp().view(len(calls.x), 1 + len(RESPONSES), -1)
+        responses = self.response_chances(scores)
+        reached = calls.habits * self.answer_chances(scores)
+        missed = calls.habits - reached
+        if_reached = (torch.bmm(paths[:, REACHED], reached[..., None]).squeeze(2) * responses).sum(1)
+        if_missed = (paths[:, MISSED] * missed).sum(1)
+        chance = if_reached * calls.maybe_reached + if_missed * calls.maybe_missed
+        engages = (self.first_week(reached, missed, calls.state) * responses).sum(1)
+        return (chance + 1e-30).log() - (calls.nudge.expm1() * engages).log1p()
 
     def lifts(self) -> Tensor:
         """[lag, her state now, habit, kind]: the chance of engaging that the call adds directly in that week."""
         plain = self.logits.sigmoid()[:, None]
         engaged = torch.arange(2.0)[:, None, None]  # the chance that she enters the week engaged
         found = []
-        for boosted in (self.logits[:, None] + self.shifts()).sigmoid():
+        for boosted in (self.logits[:, None] + self.shifts).sigmoid():
             found.append(_over_states(boosted - plain, engaged))
             engaged = _over_states(boosted, engaged)
         return torch.stack(found)
@@ -99,14 +131,13 @@ class Effect:
         index, _same = whittle_index(engage, discount, left).unbind(-1)  # both states were given one lift
         return (discount**lags * index).sum(1)
 
-    def by_strength(self, table: Tensor, habits: Tensor, scores: Scores) -> Tensor:
-        """[row, strength]: the mean of table[row, habit, kind] over habit and answering."""
-        answers = self.answer_chances(scores)
-        missed = (habits * (1 - answers) * table[..., MISSED]).sum(1, keepdim=True)
-        return missed + ((habits * answers)[..., None] * table[..., REACHED]).sum(1)
+    def mean(self, by_response: Tensor, scores: Scores) -> Tensor:
+        return (by_response * self.response_chances(scores)).sum(1)
 
-    def mean(self, by_strength: Tensor, scores: Scores) -> Tensor:
-        return (by_strength * self.strength_chances(scores)).sum(1)
+    def without_shifts(self) -> Self:
+        """The same chances of answering, where no call moves anyone."""
+        unmoved = torch.tensor([0.0 if response.name == "unmoved" else -torch.inf for response in RESPONSES])
+        return replace(self, weights=self.weights._replace(responses=unmoved, unanswered=torch.zeros(1)))
 
 
 def _over_states(values: Tensor, engaged: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,24 +14,39 @@ from scheduler.core.model import effect_weights
 from scheduler.core.model.effect import Effect, Scores
 from scheduler.core.model.effect_weights import Normal, Weights
 from scheduler.core.model.features import EffectColumns
-from scheduler.core.model.habits import Habits
 from scheduler.core.model.past_calls import Calls
 from scheduler.core.regression import shrinkage
 from scheduler.records.bits import Array
 
 FIRST_ITERATIONS = 8  # of L-BFGS, with the columns' weights pinned
 LATER_ITERATIONS = (8, 12)  # after each round of shrinkage
-TYPICAL_VARIANCE = 0.02  # of a column's weight
+SHARED_INFORMATION = 0.01  # about what one call says of each shared weight, given the others
+TYPICAL_VARIANCE = 0.08  # of a column's weight
 
 
-def fit(habits: Habits, calls: Calls | None, columns: EffectColumns) -> Effect:
-    """The most probable effect. With no calls, that is the prior."""
-    prior = effect_weights.prior(len(habits.logits), columns.answering_prior)
-    weights = Weights(*(torch.tensor(normal.mean, dtype=torch.float32) for normal in prior))
-    effect = Effect(logits=habits.logits, weights=weights, precision=torch.eye(len(columns.blocks)))
-    if calls is None:
-        return effect
-    effect = _maximise(effect, calls, prior, FIRST_ITERATIONS)
+class Fit(NamedTuple):
+    effect: Effect
+    complexity: float  # the nats of likelihood that its freedom to fit is worth, by Laplace's approximation
+
+
+def before_any_call(chains: Tensor, columns: EffectColumns) -> Effect:
+    means = (torch.tensor(normal.mean, dtype=torch.float32) for normal in effect_weights.prior(len(chains), columns))
+    return Effect(chains=chains, weights=Weights(*means), precision=torch.eye(len(columns.blocks)))
+
+
+def _start(chains: Tensor, calls: Calls, columns: EffectColumns) -> Effect:
+    """The prior, with the share of calls that are known to have reached her. If all did, that is far from it."""
+    effect = before_any_call(chains, columns)
+    reached = calls.weight @ (1 - calls.maybe_missed)
+    missed = calls.weight @ (1 - calls.maybe_reached)
+    answers = effect.weights.answers + ((reached + 1) / (missed + 1)).log()
+    return replace(effect, weights=effect.weights._replace(answers=answers))
+
+
+def fit(chains: Tensor, calls: Calls, columns: EffectColumns) -> Fit:
+    """The most probable effect."""
+    prior = effect_weights.prior(len(chains), columns)
+    effect = _maximise(_start(chains, calls, columns), calls, prior, FIRST_ITERATIONS)
     for iterations in LATER_ITERATIONS:
         slopes = _slopes(effect, calls)
         weights = effect.weights
@@ -39,7 +55,22 @@ def fit(habits: Habits, calls: Calls | None, columns: EffectColumns) -> Effect:
         prior = prior._replace(response_weights=response.prior, answer_weights=answer.prior)
         weights = weights._replace(response_weights=response.weights, answer_weights=answer.weights)
         effect = _maximise(replace(effect, weights=weights, precision=response.precision), calls, prior, iterations)
-    return effect
+    return Fit(effect, _complexity(effect, prior, float(calls.weight.sum())))
+
+
+def _complexity(effect: Effect, prior: Weights[Normal], calls: float) -> float:
+    """½ log det(posterior precision / prior precision) + ½ Σ ((weight - mean) / deviation)², for what a call does."""
+    scale = np.asarray(prior.response_weights.deviation)
+    _, of_columns = np.linalg.slogdet(effect.precision.double().numpy() * np.outer(scale, scale))
+    shared = [
+        (effect.weights.profile, prior.profile),
+        (effect.weights.after_waking, prior.after_waking),
+        (effect.weights.responses, prior.responses),
+    ]
+    of_shared = sum(np.log1p(SHARED_INFORMATION * calls * np.square(normal.deviation)).sum() for _, normal in shared)
+    moved = [*shared, (effect.weights.response_weights, prior.response_weights)]
+    distance = sum(np.square((weights.numpy() - normal.mean) / normal.deviation).sum() for weights, normal in moved)
+    return float(of_columns + of_shared + distance) / 2
 
 
 def _slopes(effect: Effect, calls: Calls) -> Scores:

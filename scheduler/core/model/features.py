@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scheduler.core.model.encoding import Encoding, encoding_of
 from scheduler.core.model.history import HISTORY, History, Role
-from scheduler.core.model.roster_columns import encode
 from scheduler.records import bits
 from scheduler.records.bits import Array
-from scheduler.records.week import Cohort
+from scheduler.records.week import Cohort, Log
 
+BY_STATE = 0.25  # scales the columns that let the roster act differently in her two states
 PATTERN_WEEKS = 4
 PATTERNS = 2 * (PATTERN_WEEKS + 1)  # her state, by how many of those weeks were engaged
 
@@ -19,7 +20,7 @@ class Rows:
     """Mothers at the start of some week."""
 
     inputs: Array  # [row, column]: the roster, then her history
-    counts: Array  # [row, period · transition]: her recent transitions, then the earlier ones
+    counts: Array  # [row, period · transition]: her recent transitions, the earlier ones, and those just after calls
     state: Array
     weeks_left: Array  # in the programme, this one included
     pattern: Array  # her state and how many of her last PATTERN_WEEKS were engaged, as one number
@@ -28,44 +29,61 @@ class Rows:
 
 @dataclass(frozen=True)
 class EffectColumns:
-    """The inputs that the model of a call's effect reads: the roster's, and the features with Role.EFFECT."""
+    """What the model of a call's effect reads: the roster, the features with Role.EFFECT, and the roster by state."""
 
-    places: Array  # [column]: where it is in Rows.inputs
+    roster_width: int
+    own: Array  # where those features are in Rows.inputs
     blocks: Array  # [column]: those in one block share a prior variance
     answering_prior: Array  # [column]
+    responding_prior: Array  # [column]
+    shows_pick_ups: bool  # whether the log records calls that were too brief to count
+
+    def of(self, rows: Rows) -> Array:
+        roster = rows.inputs[:, : self.roster_width]
+        side = np.where(rows.state, BY_STATE, -BY_STATE).astype(np.float32)
+        return np.hstack([roster, rows.inputs.take(self.own, axis=1), roster * side[:, None]])
 
 
 def _places(role: Role) -> Array:
     return np.flatnonzero([feature.role is role for feature in HISTORY])
 
 
-def _effect_columns(roster_widths: list[int]) -> EffectColumns:
-    roster_width = sum(roster_widths)
+def _effect_columns(roster_widths: list[int], log: Log) -> EffectColumns:
     own = _places(Role.EFFECT)
     widths = roster_widths + [1] * len(own)
+    # The columns by state seldom matter. In two large blocks, trends and indicators, the evidence can silence them.
+    is_trend = np.repeat(np.array(roster_widths, int) == 1, roster_widths)
+    blocks = np.append(np.repeat(np.arange(len(widths)), widths), len(widths) + is_trend)
+    no_prior = np.zeros(sum(roster_widths))
     return EffectColumns(
-        places=np.append(np.arange(roster_width), roster_width + own),
-        blocks=np.repeat(np.arange(len(widths)), widths),
-        answering_prior=np.append(np.zeros(roster_width), [HISTORY[place].answering_prior for place in own]),
+        roster_width=sum(roster_widths),
+        own=sum(roster_widths) + own,
+        blocks=np.unique(blocks, return_inverse=True)[1],
+        answering_prior=np.concatenate([no_prior, [HISTORY[place].answering_prior for place in own], no_prior]),
+        responding_prior=np.concatenate([no_prior, [HISTORY[place].responding_prior for place in own], no_prior]),
+        shows_pick_ups=bool(log.brief.any()),
     )
+
+
+def pattern(log: Log) -> Array:
+    """Her state and how many of her last PATTERN_WEEKS were engaged, as one number."""
+    return bits.count(log.engaged & bits.recent(PATTERN_WEEKS)) + (PATTERN_WEEKS + 1) * log.state
 
 
 class Features:
     """Makes the rows of a cohort's mothers, for this week or a past one."""
 
-    def __init__(self, cohort: Cohort) -> None:
+    def __init__(self, cohort: Cohort, encoding: Encoding | None = None) -> None:
+        """With no `encoding`, the roster's columns are encoded afresh."""
         self.log = cohort.log
         self.tenure = cohort.tenure
         self.weeks_left = cohort.weeks_left
-        self.tables: list[tuple[Array, Array]] = []  # codes[mother] into table[label, column]
-        known = cohort.enrolled | (cohort.log.active != 0)
-        widths = []
-        for labels in cohort.roster.features.values():
-            share = np.bincount(labels.codes[known], minlength=len(labels.names)) / known.sum()
-            if tables := encode(labels, share):
-                self.tables.append((labels.codes, np.hstack(tables).astype(np.float32)))
-                widths += [table.shape[1] for table in tables]
-        self.effect_columns = _effect_columns(widths)
+        roster = cohort.roster.features
+        self.encoding = encoding_of(roster, cohort.enrolled | (self.log.active != 0)) if encoding is None else encoding
+        # codes[mother] into table[label, column]
+        self.tables = [(roster[name].codes, column.table_for(roster[name])) for name, column in self.encoding.items()]
+        widths = [width for column in self.encoding.values() for width in column.widths]
+        self.effect_columns = _effect_columns(widths, self.log)
 
     def at(self, mothers: Array, weeks_back: Array | int) -> Rows:
         log = self.log.rewind(mothers, weeks_back)
@@ -76,9 +94,9 @@ class Features:
         roster = [table.take(codes[mothers], axis=0) for codes, table in self.tables]
         return Rows(
             inputs=np.hstack([*roster, own.T]),
-            counts=np.array([*history.recent_steps, *history.earlier_steps]).T,
+            counts=np.array([*history.recent_steps, *history.earlier_steps, *history.steps_after_calls]).T,
             state=log.state,
             weeks_left=history.weeks_left,
-            pattern=bits.count(log.engaged & bits.recent(PATTERN_WEEKS)) + (PATTERN_WEEKS + 1) * log.state,
+            pattern=pattern(log),
             cues=own[_places(Role.CUE)].T,
         )

@@ -1,10 +1,12 @@
 """Fits the whole model: habits with no call, checked against a simple fallback, and the effect of a call."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from scheduler.core.model import effect_fitting, habit_training
+from scheduler.core.model import controls, effect_fitting, evidence, habit_training
+from scheduler.core.model.controls import MotherWeeks
 from scheduler.core.model.effect import Effect
 from scheduler.core.model.features import PATTERNS, Features
 from scheduler.core.model.habit_training import Examples
@@ -19,6 +21,7 @@ HELD_OUT = 0.08  # the share of mothers on whom the network is checked
 TEST_WEEKS = 20_000
 TRAINING_WEEKS = 120_000  # at an effort of 1
 TRAINING_CALLS = 20_000  # likewise
+FALLBACK_MARGIN = 2  # standard errors by which the table must beat the network
 MOTHERS_PER_EFFORT = 250_000
 MOST_EFFORT = 4
 FALLBACK_PRIOR = np.linspace(0.2, 0.85, PATTERNS)  # chances of engaging
@@ -36,8 +39,12 @@ class EffectFit(NamedTuple):
     calls: Calls | None  # that it was learnt from
 
 
+def _losses(p: Array, y: Array) -> Array:
+    return -np.log(np.where(y, p, 1 - p).clip(1e-9))
+
+
 def log_loss(p: Array, y: Array) -> float:
-    return float(-np.mean(np.log(np.where(y, p, 1 - p).clip(1e-9))))
+    return float(_losses(p, y).mean())
 
 
 def fit_listening(features: Features, among: Array, rng: np.random.Generator) -> ListeningFit:
@@ -54,9 +61,11 @@ def fit_listening(features: Features, among: Array, rng: np.random.Generator) ->
     habits = habit_training.train(train, int(habit_training.STEPS * effort), rng)
     network = Listening(features, habits=habits, fallback=None)
     usual_shock = habits.shocks[test.ago].mean()
-    network_loss = log_loss((network.see(test.rows).logit + usual_shock).sigmoid().double().numpy(), test.engaged)
-    fallback_loss = log_loss(table[test.rows.pattern], test.engaged)
-    better = network_loss <= fallback_loss
+    of_network = _losses((network.see(test.rows).logit + usual_shock).sigmoid().double().numpy(), test.engaged)
+    of_table = _losses(table[test.rows.pattern], test.engaged)
+    network_loss = float(of_network.mean())
+    fallback_loss = float(of_table.mean())
+    better = network_loss <= fallback_loss + FALLBACK_MARGIN * (of_network - of_table).std() / len(of_table) ** 0.5
     check = FitCheck(
         used="network" if better else "fallback",
         weeks=len(test.ago),
@@ -67,14 +76,27 @@ def fit_listening(features: Features, among: Array, rng: np.random.Generator) ->
 
 def fit_effect(listening: Listening, among: Array, rng: np.random.Generator) -> EffectFit:
     log = listening.features.log
+    chains = listening.habits.logits
+    columns = listening.features.effect_columns
     # Where the log lacks the week before a call, staff knew more than it shows, and the call would seem to harm.
     usable = log.called & log.active & bits.week_after(np.array(bits.anyone(log.observed)))
     mothers, ago, _ = bits.sample(bits.of(usable, among), int(TRAINING_CALLS * _effort(listening.features)), rng)
-    calls = None
-    if len(mothers):
-        view = listening.view(mothers, ago + 1)
-        calls = Calls.gather(log, mothers, ago, x=view.x, habits=view.habits, shocks=listening.habits.shocks)
-    return EffectFit(effect_fitting.fit(listening.habits, calls, listening.features.effect_columns), calls)
+    if not len(mothers):
+        return EffectFit(effect_fitting.before_any_call(chains, columns), calls=None)
+    calls = Calls.gather(listening, mothers, ago)
+    uncalled = controls.matched(listening, among, MotherWeeks(mothers, ago), calls, rng)
+    # The misfit is found on some controls and the effect judged on the others, or its noise would pass for evidence.
+    judges = rng.random(len(uncalled.ago)) < 1 / 2
+    if judges.all() or not judges.any():  # nearly everyone is called
+        return EffectFit(effect_fitting.fit(chains, calls, columns).effect, calls)
+
+    def gathered(rows: Array) -> Calls:
+        return Calls.gather(listening, uncalled.mothers[rows], uncalled.ago[rows])
+
+    misfit = evidence.misfit(chains, gathered(~judges))
+    calls = replace(calls, misfit=misfit)
+    effect, complexity = effect_fitting.fit(chains, calls, columns)
+    return EffectFit(evidence.weighed(effect, calls, replace(gathered(judges), misfit=misfit), complexity), calls)
 
 
 def _effort(features: Features) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scheduler.core.model.effect import DISCOUNT, LONGEST, Effect
+from scheduler.core.model.effect import DISCOUNT, LONGEST, MISSED, REACHED, Effect
 from scheduler.core.model.listening import View
 from scheduler.records import bits
 from scheduler.records.bits import Array
@@ -24,14 +24,26 @@ class Gains:
         self.horizon = horizon or LONGEST
         self.table = effect.indices(NO_DISCOUNT if horizon else DISCOUNT)  # [weeks left, state, habit, kind]
 
-    def by_strength(self, view: View) -> Tensor:
-        """[row, strength of response]."""
+    def by_response(self, view: View) -> Tensor:
+        """[row, response]: the mean over habit and answering."""
+        scores = self.effect.scores(view.x)
+        reached = view.habits * self.effect.answer_chances(scores)
+        missed = view.habits - reached
         cells = 2 * view.rows.weeks_left.clip(0, self.horizon).astype(np.int64) + view.rows.state
         own = self.table.flatten(0, 1).index_select(0, torch.from_numpy(cells))
-        return self.effect.by_strength(own, view.habits, self.effect.scores(view.x))
+        by_habits = torch.bmm(reached[:, None], own[..., REACHED]).squeeze(1)
+        by_habits += (missed * own[..., MISSED]).sum(1, keepdim=True)
+        engages = self.effect.mean(self.effect.first_week(reached, missed, torch.from_numpy(view.rows.state)), scores)
+        return by_habits * (self.effect.belief * _stretch(view, engages))[:, None]
 
     def __call__(self, view: View) -> Array:
-        return self.effect.mean(self.by_strength(view), self.effect.scores(view.x)).double().numpy()
+        return self.effect.mean(self.by_response(view), self.effect.scores(view.x)).double().numpy()
+
+
+def _stretch(view: View, engages: Tensor) -> Tensor:
+    """How much the nudge stretches a lift. With odds multiplied by n, a chance q becomes n·q / (1 + (n - 1)·q)."""
+    more = view.nudge.expm1()
+    return (1 + more) / ((1 + more * view.by_habits) * (1 + more * engages))
 
 
 class Engaging(NamedTuple):
@@ -42,13 +54,12 @@ class Engaging(NamedTuple):
 
 
 def this_week(view: View, first_week: Gains, shock: Tensor | float) -> Engaging:
-    """A call moves the network's logit by as much as it moves the logit that her habits give."""
-    state = torch.from_numpy(view.rows.state.astype(np.int64))
-    plain = (view.habits * first_week.effect.logits.sigmoid().T[state]).sum(1)
-    called = plain + torch.from_numpy(first_week(view))
-    shift = (called.logit(1e-6) - plain.logit(1e-6)).double()
-    logit = view.logit.double() + shock
-    return Engaging(no_call=logit.sigmoid().numpy(), call=(logit + shift).sigmoid().numpy())
+    """The week's shock moves both logits alike."""
+    called = view.logit.double().sigmoid() + torch.from_numpy(first_week(view))
+    return Engaging(
+        no_call=(view.logit.double() + shock).sigmoid().numpy(),
+        call=(called.logit(1e-9) + shock).sigmoid().numpy(),
+    )
 
 
 def still_sent(log: Log) -> Array:

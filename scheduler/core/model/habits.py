@@ -60,7 +60,7 @@ class Habits(nn.Module):
         self.last = _parameter(np.zeros((HIDDEN, sum(self.output_widths))))
         self.offsets = _parameter(np.repeat([0, 0, -3], self.output_widths))  # few numbers are dead
         self.grid = _parameter(GRID)
-        self.trust = _parameter([0.9, 0.7])  # in her recent transitions, and in the earlier ones
+        self.trust = _parameter([0.9, 0.7, 0.8])  # in her recent transitions, the earlier ones, and those after calls
         self.weeks = _parameter(np.zeros(bits.WEEKS))  # see `shocks`
         self.pick_up = _parameter(np.full(len(GRID), -0.5))  # [habit]: the logit of a brief pick-up in a silent week
 

@@ -16,6 +16,7 @@ from scheduler.records import bits
 from scheduler.records.bits import Array
 from scheduler.records.week import Log
 
+AFTERGLOW = 4  # weeks from a service call whose transitions are counted apart, as it may still be acting
 RECENT = 12  # weeks whose transitions are counted apart from the earlier ones
 
 
@@ -39,9 +40,18 @@ class History:
 
         masks = transitions(log)
         recent = bits.recent(RECENT)
-        self.recent_steps = Transitions(*(count(mask & recent) for mask in masks))
-        self.earlier_steps = Transitions(*(count(bits.without(mask, recent)) for mask in masks))
-        self.all_steps = Transitions(*map(np.add, self.recent_steps, self.earlier_steps))
+        afterglow = bits.lasting(log.called | log.awaited, AFTERGLOW)
+        usual = Transitions(*(bits.without(mask, afterglow) for mask in masks))
+        self.recent_steps = Transitions(*(count(mask & recent) for mask in usual))
+        self.earlier_steps = Transitions(*(count(bits.without(mask, recent)) for mask in usual))
+        self.steps_after_calls = Transitions(*(count(mask & afterglow) for mask in masks))
+        self.all_steps = Transitions(*map(count, masks))
+
+    def odds_after_calls(self, before: Array) -> Array:
+        """Her log-odds of engaging in the week of a call that followed one of these weeks, and did not miss her."""
+        calls = bits.without(self.log.called, self.log.missed) & self.log.observed & bits.week_after(before)
+        engaged = count(calls & self.log.engaged)
+        return np.log((engaged + 1) / (count(calls) - engaged + 1))
 
     def observed_since(self, mask: Array) -> Array:
         """The observed weeks after her newest in `mask`."""
@@ -63,6 +73,7 @@ class Feature:
     value: Callable[[History], Array]
     role: Role = Role.NETWORK_ONLY
     answering_prior: float = 0.0  # with Role.EFFECT: the prior mean of its weight in the log-odds of answering
+    responding_prior: float = 0.0  # the same in her score for responding
 
 
 def _engaged_in_week(ago: int) -> Feature:
@@ -196,6 +207,32 @@ HISTORY = (
         value=lambda h: 8 * (count(h.log.brief) + 1) / (h.chances_of_brief + 5) - 1.6,
         role=Role.EFFECT,
         answering_prior=0.2,
+    ),
+    Feature(
+        name="only_brief_last_week",
+        meaning="She picked up last week, but not for long enough",
+        value=lambda h: 2 * bits.at(h.only_brief, 0),
+        role=Role.EFFECT,
+    ),
+    Feature(
+        name="just_enough_last_week",
+        meaning="She was engaged last week, but did not listen for long",
+        value=lambda h: 2 * bits.at(bits.without(h.log.engaged, h.log.long), 0),
+        role=Role.EFFECT,
+    ),
+    Feature(
+        name="woken_before",
+        meaning="Her log-odds of engaging when she was called after a silent week",
+        value=lambda h: h.odds_after_calls(bits.without(h.log.observed, h.log.engaged)),
+        role=Role.EFFECT,
+        responding_prior=0.2,
+    ),
+    Feature(
+        name="kept_before",
+        meaning="Her log-odds of engaging when she was called after an engaged week",
+        value=lambda h: h.odds_after_calls(h.log.engaged),
+        role=Role.EFFECT,
+        responding_prior=0.05,
     ),
     Feature(
         name="engaged_run",

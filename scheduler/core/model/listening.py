@@ -11,6 +11,7 @@ from scheduler.core.model.habits import Habits
 from scheduler.records import bits
 from scheduler.records.bits import Array
 
+NUDGE_LIMIT = 3.0
 SHOCK_WEEKS = 5  # the logged weeks from which this week's shock is expected
 
 
@@ -21,7 +22,13 @@ class View:
     rows: Rows
     logit: Tensor  # of engaging with no call, before the week's shock
     habits: Tensor  # [row, habit]: chances
+    by_habits: Tensor  # her chance of engaging by those alone
     x: Tensor  # the columns that the effect reads
+
+    @property
+    def nudge(self) -> Tensor:
+        """What the network knows of this week that her habits do not say, in logits."""
+        return (self.logit - self.by_habits.logit(1e-6)).clamp(-NUDGE_LIMIT, NUDGE_LIMIT)
 
 
 @dataclass(frozen=True)
@@ -37,8 +44,15 @@ class Listening:
         logit, log_habits = self.habits.predict(rows)
         if self.fallback is not None:
             logit = torch.from_numpy(self.fallback[rows.pattern]).float().logit()
-        x = rows.inputs.take(self.features.effect_columns.places, axis=1)
-        return View(rows=rows, logit=logit, habits=log_habits.exp(), x=torch.from_numpy(x))
+        habits = log_habits.exp()
+        if_silent, if_engaged = (habits @ self.habits.logits.sigmoid()).T
+        return View(
+            rows=rows,
+            logit=logit,
+            habits=habits,
+            by_habits=torch.where(torch.from_numpy(rows.state), if_engaged, if_silent),
+            x=torch.from_numpy(self.features.effect_columns.of(rows)),
+        )
 
     @property
     def shock(self) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from scheduler.core.model.listening import Listening
 from scheduler.core.model.transitions import KINDS
 from scheduler.records import bits
 from scheduler.records.bits import Array
@@ -24,15 +25,19 @@ class Calls:
     mothers: Array
     x: Tensor  # [call, column]
     habits: Tensor  # [call, habit]: chances, from before the call
+    state: Tensor  # [call]
+    nudge: Tensor  # [call]: by how much the network's logit for the call's week is above her habits'
+    misfit: Tensor  # [lag, habit, state]: the same for the later weeks, as uncalled mothers show it
     steps: Tensor  # [block, call, lag · transition]: 1 for the transition seen in each week from the call on
     shocks: Tensor  # [week, lag]
     weeks: Tensor  # [block]
-    maybe_missed: Tensor  # [call, 1]: 0 if it is known to have reached her
-    maybe_reached: Tensor  # [call, 1]: 0 if it is known to have missed her
+    maybe_missed: Tensor  # [call]: 0 if it is known to have reached her
+    maybe_reached: Tensor  # [call]: 0 if it is known to have missed her
     weight: Tensor  # [call]: 0 for padding
 
     @classmethod
-    def gather(cls, log: Log, mothers: Array, ago: Array, x: Tensor, habits: Tensor, shocks: Tensor) -> Self:
+    def gather(cls, listening: Listening, mothers: Array, ago: Array) -> Self:
+        """Or controls: weeks in which they might have been called, and were not."""
         weeks, sizes = np.unique(ago, return_counts=True)
         blocks = np.ceil(sizes / BLOCK).astype(np.int64)
         # Each week is padded to whole blocks with copies of its first call.
@@ -41,17 +46,22 @@ class Calls:
         real = place < np.repeat(sizes, padded)
         first = np.repeat(np.cumsum(sizes) - sizes, padded)
         rows = np.argsort(ago, kind="stable")[first + np.where(real, place, 0)]
-        own = log.rewind(mothers[rows], 0)
+        own = listening.features.log.rewind(mothers[rows], 0)
         ago = ago[rows]
+        view = listening.view(mothers[rows], ago + 1)
+        shocks = listening.habits.shocks
         return cls(
             mothers=mothers[rows],
-            x=x[rows],
-            habits=habits[rows],
+            x=view.x,
+            habits=view.habits,
+            state=torch.from_numpy(view.rows.state),
+            nudge=torch.where(torch.from_numpy(bits.at(own.observed, ago)), view.nudge, 0),
+            misfit=torch.zeros(1),
             steps=torch.from_numpy(_steps_after(own, ago)).float().view(-1, BLOCK, LAGS * KINDS),
             shocks=shocks[torch.from_numpy((weeks[:, None] - np.arange(LAGS)).clip(0))],
             weeks=torch.from_numpy(np.repeat(np.arange(len(weeks)), blocks)),
-            maybe_missed=torch.from_numpy(~bits.at(own.reached, ago)).float()[:, None],
-            maybe_reached=torch.from_numpy(~bits.at(own.missed, ago)).float()[:, None],
+            maybe_missed=torch.from_numpy(~bits.at(own.reached, ago)).float(),
+            maybe_reached=torch.from_numpy(~bits.at(own.missed, ago)).float(),
             weight=torch.from_numpy(np.where(real, 0.5 ** (ago / CALL_HALF_LIFE), 0)).float(),
         )
 

@@ -1,4 +1,4 @@
-"""A mother's steps from one week's state to the next, away from service calls."""
+"""A mother's steps from one week's state to the next, in weeks with no service call."""
 
 from typing import Generic, NamedTuple, TypeVar
 
@@ -10,7 +10,6 @@ from scheduler.records import bits
 from scheduler.records.bits import Array
 from scheduler.records.week import Log
 
-AFTERGLOW = 4  # weeks from a service call in which her listening is not taken for her habit
 KINDS = 4  # of transition
 
 T = TypeVar("T")
@@ -28,7 +27,7 @@ class Transitions(NamedTuple, Generic[T]):
 def transitions(log: Log) -> Transitions[Array]:
     """Masks of the weeks that ended each transition."""
     both_observed = log.observed & bits.week_after(log.observed)
-    steps = bits.without(both_observed, bits.lasting(log.called | log.awaited, AFTERGLOW))
+    steps = bits.without(both_observed, log.called | log.awaited)
     from_engaged = steps & bits.week_after(log.engaged)
     from_silent = bits.without(steps, from_engaged)
     return Transitions(

@@ -149,7 +149,9 @@ def overlap_effect(data: Decisions) -> Estimate:
     ess = _effective(np.abs(1 - data.chance)[data.acted])
     if min(ess, spread.sum()) < LEAST_OVERLAP_CALLS:
         return Estimate(ess=ess, note="Too few calls so far were left to chance and have enough weeks after them.")
-    if not data.stored.any() and spread.sum() < LEAST_LEFT_TO_CHANCE * data.mass @ data.acted:
+    call_rate = np.average(data.acted, weights=data.mass)
+    if_all_by_lot = data.mass.sum() * call_rate * (1 - call_rate)
+    if not data.stored.any() and spread.sum() < LEAST_LEFT_TO_CHANCE * if_all_by_lot:
         return Estimate(ess=ess, note="Staff chose by a rule, so there are no similar mothers who were not called.")
     terms = data.mass * (data.acted - data.chance) * (data.outcome - data.baseline)
     weights = np.where(data.acted, data.mass * (1 - data.chance), 0)

@@ -15,5 +15,6 @@ def test_a_feature_added_at_the_end_reaches_the_effect_by_its_role(site, monkeyp
     cohort = site.cohort()
     made = features.Features(cohort)
     mothers = np.flatnonzero(cohort.enrolled)
-    (place,) = made.effect_columns.places[made.effect_columns.answering_prior == 0.7]
-    np.testing.assert_array_equal(made.at(mothers, 0).inputs[:, place], cohort.weeks_left[mothers])
+    columns = made.effect_columns.of(made.at(mothers, 0))
+    (place,) = np.flatnonzero(made.effect_columns.answering_prior == 0.7)
+    np.testing.assert_array_equal(columns[:, place], cohort.weeks_left[mothers])

@@ -1,0 +1,59 @@
+"""Scores every enrolled mother with a fitted model."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+from scheduler.core.model.effect import Effect
+from scheduler.core.model.gains import Gains, still_sent, this_week
+from scheduler.core.model.listening import Listening
+from scheduler.records.bits import Array
+from scheduler.records.week import Cohort
+
+CHUNK = 8_192  # mothers scored at once
+MOST_THREADS = 8
+
+
+class Scored(NamedTuple):
+    """[enrolled mother]."""
+
+    no_call: Array  # her chance of engaging this week
+    call: Array
+    whittle: Array  # her index
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Sums then round alike whatever the number of cores, and these small tensors are faster so."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)
+
+
+def score(listening: Listening, effect: Effect, cohort: Cohort) -> Scored:
+    index = Gains(effect)
+    first_week = Gains(effect, horizon=1)
+    shock = listening.shock
+
+    def chunk(rows: Array) -> Array:
+        torch.set_flush_denormal(True)  # a setting of each thread
+        view = listening.view(rows, 0)
+        engaging = this_week(view, first_week, shock)
+        return np.array([engaging.no_call, engaging.call, index(view)])
+
+    mothers = np.flatnonzero(cohort.enrolled)
+    with ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1)) as pool:
+        no_call, call, whittle = np.hstack(list(pool.map(chunk, np.split(mothers, range(CHUNK, len(mothers), CHUNK)))))
+    return Scored(no_call, call, whittle * still_sent(cohort.log)[cohort.enrolled])
