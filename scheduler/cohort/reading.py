@@ -92,6 +92,7 @@ class Reading:
             reached=contact.reached,
             missed=contact.missed,
             listed=self.people.past(week).listed,
+            on_list=self.people.past(week).on_list,
             awaited=contact.awaited,
             eligible=eligibility.eligible_weeks(self.people.roster, week, listening.active, contact, self.settings),
         )

@@ -31,6 +31,7 @@ COLD_CALLS = 500
 PREFIX = "FAIRCALL_"
 _WHERE_AND_HOW = ("data", "out", "engine", "spark_master")  # these cannot change a list
 
+Target = Literal["population", "need", "stated", "reached", "benefit"]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -52,7 +53,7 @@ class Attribute(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
     column: str
     kl_threshold: float = Field(0.01, ge=0)
-    target: Literal["population", "need", "stated"] = "population"
+    target: Target = "population"
     target_shares: dict[str, Annotated[float, Field(ge=0)]] = {}
     may_exceed: tuple[str, ...] = ()
 
@@ -70,7 +71,7 @@ class Settings(BaseSettings):
 
     kl_threshold: float = Field(0.01, ge=0)
     min_share: Share = 0.8
-    target: Literal["population", "need", "stated"] = "population"
+    target: Target = "population"
     target_shares: dict[str, Annotated[float, Field(ge=0)]] = {}
     may_exceed: tuple[str, ...] = ()
     second_attribute: Attribute | None = None
@@ -83,6 +84,7 @@ class Settings(BaseSettings):
     silent_week: Literal["unknown", "not_engaged"] | None = None
     warm_up_weeks: int = Field(6, ge=0)
     rest_weeks: int = Field(4, ge=0, le=52)
+    max_calls: int | None = Field(None, ge=1)
 
     columns: dict[Table, dict[str, Annotated[str, Field(min_length=1)]]] = {}
     tables: dict[Table, str] = {}

@@ -9,7 +9,6 @@ from scheduler.core.allocate.counts import Quotas, fairest
 from scheduler.core.allocate.policy import plan, quotas_for
 from scheduler.core.model.interval import interval
 from scheduler.fairness.standard import standards
-from scheduler.records.bits import Array
 from scheduler.records.findings import AllocationFindings
 from scheduler.records.week import Allocation, Cohort, Forecast
 
@@ -29,20 +28,20 @@ def _thresholds_needed(quotas: Quotas) -> str | None:
     return " and ".join(needed)
 
 
-def _budget_needed(settings: Settings, cohort: Cohort, index: Array, tried: int) -> str | None:
+def _budget_needed(settings: Settings, cohort: Cohort, forecast: Forecast, tried: int) -> str | None:
     eligible = cohort.eligible[cohort.enrolled]
     budget = tried
     while budget < eligible.sum():  # a list of everyone eligible always passes
         budget = min(int(eligible.sum()), budget + 1 + (budget - tried) // _BUDGET_STEP)
-        quotas, _ = quotas_for(standards(settings, cohort, index, budget), eligible)
+        quotas, _ = quotas_for(standards(settings, cohort, forecast, budget), eligible)
         counts = fairest(quotas)
         if counts is not None and quotas.passes(counts):
             return f"budget = {budget}"
     return None
 
 
-def _remedy(settings: Settings, cohort: Cohort, index: Array, quotas: Quotas) -> str:
-    options = [_thresholds_needed(quotas), _budget_needed(settings, cohort, index, quotas.budget)]
+def _remedy(settings: Settings, cohort: Cohort, forecast: Forecast, quotas: Quotas) -> str:
+    options = [_thresholds_needed(quotas), _budget_needed(settings, cohort, forecast, quotas.budget)]
     either = ", or with ".join(filter(None, options))
     return f"No list of {quotas.budget} calls can pass the audit. It would pass with {either}."
 
@@ -51,7 +50,7 @@ def allocate(settings: Settings, cohort: Cohort, forecast: Forecast) -> Allocati
     eligible = cohort.eligible[cohort.enrolled]
     rows = np.flatnonzero(eligible)
     exploration = settings.exploration_after(forecast.findings.past_calls)
-    quotas, cells = quotas_for(standards(settings, cohort, forecast.index), eligible)
+    quotas, cells = quotas_for(standards(settings, cohort, forecast), eligible)
     drawn = plan(forecast.index[rows], cells, quotas, exploration, cohort.rng(settings.seed, "draw"))
     chances = np.zeros(len(eligible))
     chances[rows] = drawn.chances
@@ -67,6 +66,6 @@ def allocate(settings: Settings, cohort: Cohort, forecast: Forecast) -> Allocati
         unconstrained_value=drawn.unconstrained_value,
         unconstrained_calls=drawn.unconstrained.tolist(),
         curve=drawn.curve,
-        remedy=None if passes else _remedy(settings, cohort, forecast.index, quotas),
+        remedy=None if passes else _remedy(settings, cohort, forecast, quotas),
     )
     return Allocation(chances=chances, order=rows[drawn.order], findings=findings)

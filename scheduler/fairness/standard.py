@@ -7,7 +7,7 @@ from scheduler.errors import InputError
 from scheduler.records.bits import Array
 from scheduler.records.labels import key
 from scheduler.records.tables import UNKNOWN
-from scheduler.records.week import Cohort, Standard
+from scheduler.records.week import Cohort, Forecast, Standard
 
 _ROUNDING = 1e-9  # so that a whole number of calls is not rounded down to the one below
 
@@ -116,10 +116,13 @@ def _standard(attribute: Attribute, cohort: Cohort, index: Array | None, budget:
     )
 
 
-def standards(settings: Settings, cohort: Cohort, index: Array | None, budget: int | None = None) -> list[Standard]:
+def standards(
+    settings: Settings, cohort: Cohort, forecast: Forecast | None, budget: int | None = None
+) -> list[Standard]:
     """One standard for each attribute, for a list of `budget` calls or of everyone eligible.
 
     The index matters only to groups that may exceed their share; without it they are held to that share.
     """
+    index = forecast.index if forecast else None
     size = min(budget or settings.budget, int(cohort.eligible.sum()))
     return [_standard(attribute, cohort, index, size, settings.min_share) for attribute in settings.attributes]

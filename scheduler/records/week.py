@@ -30,7 +30,8 @@ class Log:
     called: Array  # a service call was attempted
     reached: Array
     missed: Array  # attempted and known not to have reached her
-    listed: Array  # on a published list
+    listed: Array  # on any version of a published list
+    on_list: Array  # on its newest version
     awaited: Array  # listed, and her outcome has not come back
     eligible: Array
 
@@ -65,6 +66,7 @@ class Past:
     """What the lists published before a week mean for it."""
 
     listed: Array  # [mother]: a mask
+    on_list: Array  # the same, for each list's newest version alone
     called: Array  # [mother]: the recent weeks in which the last run knew of a service call to her
     draws: Draws
     roster: RosterProfile | None  # the newest list's profile of the roster

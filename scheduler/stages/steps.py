@@ -89,7 +89,7 @@ def audit(run: Run) -> None:
     cohort = run.get(Cohort)
     forecast = run.get(Forecast)
     allocation = run.get(Allocation)
-    fair = standards(run.settings, cohort, forecast.index)
+    fair = standards(run.settings, cohort, forecast)
     verdict = auditor.audit(fair, cohort.eligible[cohort.enrolled], allocation.order)
     counts = summary.build(run.settings, cohort, forecast, allocation, fair[0], verdict, run.backfill)
     if verdict.passed:

@@ -84,6 +84,10 @@ class History:
         oldest = first - timedelta(weeks=bits.WEEKS)
         self._in_reach = {day: version for day, version in self.versions.items() if oldest <= day < last}
         self._draws = self._lined_up({day: _draw_of(version) for day, version in self._in_reach.items()})
+        lists = {day: version.get(CALL_LIST) for day, version in self._in_reach.items()}
+        self._lists = self._lined_up(
+            {day: rows.assign(listed=True, chance=1.0, mass=1.0) for day, rows in lists.items()}
+        )
         self._run_of = cache(lambda day: _last_run(self.versions[day]))
         self._phones_in = cache(self._read_phones)
 
@@ -107,13 +111,18 @@ class History:
         )
         return found.take(found.mothers >= 0)
 
+    def _before(self, draws: Draws, week: date) -> Draws:
+        ago = draws.ago - (self.last - week).days // 7
+        return replace(draws, ago=ago).take((ago >= 0) & (ago < bits.WEEKS))
+
     def past(self, week: date) -> Past:
-        ago = self._draws.ago - (self.last - week).days // 7
-        draws = replace(self._draws, ago=ago).take((ago >= 0) & (ago < bits.WEEKS))
+        draws = self._before(self._draws, week)
         listed = draws.take(draws.listed)
+        on_list = self._before(self._lists, week)
         before = self.last_run(week - timedelta(weeks=1))
         return Past(
             listed=bits.mark(len(self.ids), listed.mothers, listed.ago),
+            on_list=bits.mark(len(self.ids), on_list.mothers, on_list.ago),
             called=self._called(week),
             draws=draws,
             roster=before.summary.roster if before else None,

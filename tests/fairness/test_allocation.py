@@ -38,7 +38,7 @@ def attempt(income, index, eligible=None, **options):
     found = allocate(
         chosen, cohort, SimpleNamespace(index=index, findings=SimpleNamespace(past_calls=10**6, belief=1, error=0.1))
     )
-    return found, audit(standards(chosen, cohort, index), eligible, found.order).model_dump()
+    return found, audit(standards(chosen, cohort, SimpleNamespace(index=index)), eligible, found.order).model_dump()
 
 
 def skewed(n=3000, seed=0):
@@ -183,7 +183,7 @@ def test_the_audit_of_pooled_groups_against_a_recount():
 
     spare = np.setdiff1d(np.flatnonzero(income == 0), found.order)
     without_the_pool = np.append(found.order[pooled[found.order] < 4], spare[: listed[4]])
-    failed = audit(standards(*made_up(income, budget=100), index), np.ones(3000, bool), without_the_pool)
+    failed = audit(standards(*made_up(income, budget=100), None), np.ones(3000, bool), without_the_pool)
     assert not failed.passed and failed.kl is None
 
 
