@@ -20,3 +20,7 @@ class Held(FaircallError):
     """No list of this size can pass the audit."""
 
     exit_code = 3
+
+
+class NotOurs(InputError):
+    """The output folder is another programme's, so nothing at all may be written to it."""

@@ -12,7 +12,7 @@ from scheduler.errors import InputError
 from scheduler.records.days import day_number
 from scheduler.records.ids import find_one
 from scheduler.records.reasons import Reason
-from scheduler.store.formats import FOLLOW_UP, SCORES, WITHDRAWN, CsvFile
+from scheduler.store.formats import FOLLOW_UP, SCORES, SUMMARY, WITHDRAWN, CsvFile
 from scheduler.store.versions import Kind, Version, Week
 
 LIKELY = 0.5  # a chance of being drawn
@@ -77,7 +77,11 @@ def explain(settings: Settings, user_id: str, week: date) -> str:
     live = Week.at(settings, Kind.LIVE, week)
     version = live.newest() or Week.at(settings, Kind.BACKFILL, week).newest()
     if not version:
-        why = "the week was held by the audit, so nobody was listed" if live.folder.list() else "nothing is published"
+        why = (
+            "the week was held by the audit, so nobody was listed"
+            if SUMMARY.name in live.folder.list()
+            else "nothing is published"
+        )
         raise InputError(f"{live.folder}: {why}")
     title = f"Week of {week}"
     if version.manifest.backfill:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scheduler.config import Settings
-from scheduler.errors import InputError
+from scheduler.errors import InputError, NotOurs
 from scheduler.records import bits
 from scheduler.records.days import NEVER, date_of, day_number
 from scheduler.records.ids import find
@@ -50,7 +50,7 @@ def refuse_another_programme(last: LastRun | None, roster: Roster, settings: Set
         return
     advice = "If it is the same programme, and its ids, numbers or dates have all changed, "
     advice += "go on with --accept-roster-change" if same_place else "first run it from its earlier data location"
-    raise InputError(
+    raise NotOurs(
         f"{last.folder} was made for other mothers than those on this roster, so it seems to be another programme's. "
         f"Give each programme its own out. {advice}"
     )

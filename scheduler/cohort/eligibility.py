@@ -20,6 +20,7 @@ from scheduler.records.labels import NO_NUMBER
 from scheduler.records.reasons import Reason
 from scheduler.records.tables import Roster
 
+CAP_WEEKS = 26  # in which she is listed at most `max_calls` times, this week included
 THIS_WEEK = 0  # in the masks that start with the week being planned, and not with the one just ended
 
 
@@ -97,6 +98,8 @@ def standing(
             Reason.NO_NUMBER: no_number,
             Reason.RESTING: bits.at(_resting_weeks(contact.rests_after_call, settings), THIS_WEEK),
             Reason.AWAITING_OUTCOME: bits.at(_resting_weeks(contact.rests_after_list, settings), THIS_WEEK),
+            Reason.LISTED_ENOUGH: bits.count(contact.listed & bits.recent(CAP_WEEKS - 1))
+            >= (settings.max_calls or CAP_WEEKS),
         }
     )
     return Standing(np.where(present, barred, departed), _follow_up(roster, held, no_number), contact)

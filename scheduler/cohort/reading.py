@@ -8,7 +8,18 @@ from datetime import date, timedelta
 import numpy as np
 
 from scheduler import sources
-from scheduler.cohort import checks, continuity, drift, eligibility, feed, fingerprints, resting, silence
+from scheduler.cohort import (
+    aftermath,
+    checks,
+    continuity,
+    drift,
+    eligibility,
+    feed,
+    fingerprints,
+    recent,
+    resting,
+    silence,
+)
 from scheduler.cohort.feed import Listening
 from scheduler.cohort.people import People
 from scheduler.config import Settings
@@ -129,6 +140,7 @@ class Reading:
             missing_lists=continuity.missing_lists(people.history, people.calls, week, self.settings),
             hold_files=list(people.ledger.entries),
             follow_up=len(standing.follow_up),
+            aftermath=aftermath.of(week, people.roster.income, log) if live else None,
         )
         return Cohort(
             week=week,
@@ -140,6 +152,10 @@ class Reading:
             eligible=reason == Reason.NONE,
             reason=reason,
             findings=findings,
+            recent={
+                name: recent.of(name, labels, enrolled, people.past(week))
+                for name, labels in people.roster.attributes.items()
+            },
         )
 
     def replayed_cohort(self, week: date) -> Cohort:

@@ -17,6 +17,7 @@ class Contact:
     called: Array
     reached: Array
     missed: Array  # attempted, and known not to have reached her
+    listed: Array
     awaited: Array  # listed, and no row says whether she was dialled
     rests_after_call: Array
     rests_after_list: Array
@@ -62,6 +63,7 @@ def contact(attempts: Attempts, past: Past, week: date) -> Contact:
         called=called,
         reached=reached,
         missed=bits.without(by_date(attempts.missed), reached),
+        listed=listed,
         awaited=awaited,
         rests_after_call=bits.without(called | remembered, call_back),
         rests_after_list=bits.without(awaited, call_back),

@@ -3,12 +3,14 @@
 import numpy as np
 
 from scheduler.config import Attribute, Settings
-from scheduler.errors import InputError
+from scheduler.fairness import targets
 from scheduler.records.bits import Array
-from scheduler.records.labels import key
 from scheduler.records.tables import UNKNOWN
-from scheduler.records.week import Cohort, Forecast, Standard
+from scheduler.records.week import BALANCE_WEEKS, Balance, Cohort, Forecast, Recent, Standard
 
+MARGIN = 0.02  # above min_share, since groups grow and shrink while the weeks are counted
+EQUAL = 0.97
+LEAST_STEERED = 4  # calls that a label must be owed in BALANCE_WEEKS
 _ROUNDING = 1e-9  # so that a whole number of calls is not rounded down to the one below
 
 
@@ -20,36 +22,6 @@ def pool(sizes: Array, small: Array, least: float) -> Array:
         joins_another = sizes[small].sum() < least and len(adequate) > 0
         leader[small] = adequate[np.argmin(sizes[adequate])] if joins_another else np.flatnonzero(small)[-1]
     return np.unique(leader, return_inverse=True)[1]
-
-
-def _named(setting: str, wanted: list[str], names: list[str]) -> list[int]:
-    """The positions of the labels that a setting names."""
-    keys = [key(name) for name in names]
-    if absent := [name for name in wanted if key(name) not in keys]:
-        raise InputError(f"setting {setting}: no group is called {absent[0]!r}; the roster has {', '.join(names)}")
-    return [keys.index(key(name)) for name in wanted]
-
-
-def _stated(shares: dict[str, float], names: list[str], population: Array) -> Array:
-    """A label that the programme did not name keeps its share of the population."""
-    named = _named("target_shares", list(shares), names)
-    is_named = np.isin(np.arange(len(names)), named)
-    weights = np.zeros(len(names))
-    weights[named] = list(shares.values())
-    weights[population == 0] = 0
-    if not weights.any():
-        return population
-    return np.where(is_named, weights / weights.sum() * population[is_named].sum(), population)
-
-
-def _aim(attribute: Attribute, names: list[str], codes: Array, engaged: Array) -> Array:
-    """[label]: the shares of the calls that the setting `target` asks for."""
-    population = np.bincount(codes, minlength=len(names)) / len(codes)
-    if attribute.target == "need" and not engaged.all():
-        return np.bincount(codes[~engaged], minlength=len(names)) / (~engaged).sum()
-    if attribute.target == "stated":
-        return _stated(attribute.target_shares, names, population)
-    return population
 
 
 def _raised(aim: Array, favoured: Array, groups: Array, index: Array, budget: int) -> Array:
@@ -79,12 +51,47 @@ def _capped(aim: Array, room: Array) -> Array:
     return np.minimum(target, room)
 
 
-def _standard(attribute: Attribute, cohort: Cohort, index: Array | None, budget: int, min_share: float) -> Standard:
+def _balance(
+    aim_of_label: Array, group_of_label: Array, codes: Array, recent: Recent, owed: Array, favoured: Array, ratio: float
+) -> Balance:
+    """`aim_of_label` is by label, and `owed` and `favoured` by group."""
+    present = np.flatnonzero(group_of_label >= 0)
+    group = group_of_label[present]
+    aim = aim_of_label[present]
+    owed_now = owed[group] * aim / np.maximum(np.bincount(group, aim)[group], _ROUNDING)
+    # A label that is too small to steer goes with the largest of its group.
+    largest = np.array([np.argmax(np.where(group == own, aim, -1)) for own in group])
+    leader = np.where(owed_now * BALANCE_WEEKS >= LEAST_STEERED, np.arange(len(present)), largest)
+    leaders, unit = np.unique(leader, return_inverse=True)
+    unit_of_label = np.zeros(len(group_of_label), np.int64)
+    unit_of_label[present] = unit
+    return Balance(
+        units=unit_of_label[codes],
+        group=group[leaders],
+        calls=np.bincount(unit, recent.calls[present]),
+        owed=np.bincount(unit, recent.owed[present] + owed_now),
+        owed_now=np.bincount(unit, owed_now),
+        may_exceed=favoured[group[leaders]],
+        ratio=ratio,
+    )
+
+
+def _ratio(attribute: Attribute, min_share: float) -> float:
+    """A target that promises equal outcomes leaves the allocator almost none of its usual room."""
+    if attribute.target in targets.EQUALISING:
+        return max(min_share, EQUAL)
+    return min(1.0, min_share + MARGIN) if min_share else 0.0
+
+
+def _standard(
+    attribute: Attribute, cohort: Cohort, forecast: Forecast | None, budget: int, settings: Settings
+) -> Standard:
     labels = cohort.roster.attributes[attribute.column]
     codes = labels.codes[cohort.enrolled]
     eligible = cohort.eligible[cohort.enrolled]
-    aim_of_label = _aim(attribute, labels.names, codes, cohort.state[cohort.enrolled])
-    favoured_labels = _named("may_exceed", list(attribute.may_exceed), labels.names)
+    explored = settings.exploration_after(forecast.findings.past_calls) if forecast else 0.0
+    aim_of_label = targets.aim(attribute, cohort, forecast, budget, explored)
+    favoured_labels = targets.named("may_exceed", list(attribute.may_exceed), labels.names)
 
     # Labels that are owed less than one call are pooled.
     present = np.flatnonzero(np.bincount(codes))
@@ -97,10 +104,10 @@ def _standard(attribute: Attribute, cohort: Cohort, index: Array | None, budget:
     supply = np.bincount(groups[eligible], minlength=len(aim))
 
     guaranteed = np.where(favoured, np.floor(aim * budget + _ROUNDING), 0)
-    if index is not None and favoured.any() and not favoured.all():
-        aim = _raised(aim, favoured, groups[eligible], index[eligible], budget)
+    if forecast and favoured.any() and not favoured.all():
+        aim = _raised(aim, favoured, groups[eligible], forecast.index[eligible], budget)
     target = _capped(aim, supply / budget)
-    floors = np.floor(min_share * budget * np.maximum(aim, target) + _ROUNDING)
+    floors = np.floor(settings.min_share * budget * np.maximum(aim, target) + _ROUNDING)
     members = [[labels.names[code] for code in np.flatnonzero(group_of_label == group)] for group in range(len(aim))]
     return Standard(
         attribute=attribute.column,
@@ -113,6 +120,15 @@ def _standard(attribute: Attribute, cohort: Cohort, index: Array | None, budget:
         aim=aim,
         target=target,
         floors=np.minimum(np.maximum(floors, guaranteed), supply).astype(np.int64),
+        balance=_balance(
+            aim_of_label,
+            group_of_label,
+            codes,
+            recent=cohort.recent[attribute.column],
+            owed=target * budget,
+            favoured=favoured,
+            ratio=_ratio(attribute, settings.min_share),
+        ),
     )
 
 
@@ -121,8 +137,7 @@ def standards(
 ) -> list[Standard]:
     """One standard for each attribute, for a list of `budget` calls or of everyone eligible.
 
-    The index matters only to groups that may exceed their share; without it they are held to that share.
+    Without a forecast, groups that may exceed their share are held to it.
     """
-    index = forecast.index if forecast else None
     size = min(budget or settings.budget, int(cohort.eligible.sum()))
-    return [_standard(attribute, cohort, index, size, settings.min_share) for attribute in settings.attributes]
+    return [_standard(attribute, cohort, forecast, size, settings) for attribute in settings.attributes]

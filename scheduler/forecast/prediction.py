@@ -26,11 +26,12 @@ def predict(settings: Settings, cohort: Cohort) -> Forecast:
         everyone = np.ones(len(cohort.state), bool)
         learnt = learn(cohort, everyone, rng)
         effect, verdict = _tune(settings, cohort, learnt, rng)
-        no_call, call, index = score(learnt.listening, effect, cohort)
+        no_call, call, index, reach = score(learnt.listening, effect, cohort)
         return Forecast(
             no_call=no_call,
             call=call,
             index=index,
+            reach=reach,
             findings=_findings(settings, cohort, learnt, effect, verdict),
             model=stored.to_bytes(learnt.listening, effect),
         )

@@ -26,6 +26,7 @@ class Scored(NamedTuple):
     no_call: Array  # her chance of engaging this week
     call: Array
     whittle: Array  # her index
+    reach: Array  # the chance that a call reaches her
 
 
 @contextmanager
@@ -51,9 +52,10 @@ def score(listening: Listening, effect: Effect, cohort: Cohort) -> Scored:
         torch.set_flush_denormal(True)  # a setting of each thread
         view = listening.view(rows, 0)
         engaging = this_week(view, first_week, shock)
-        return np.array([engaging.no_call, engaging.call, index(view)])
+        reach = (view.habits * effect.answer_chances(effect.scores(view.x))).sum(1).numpy()
+        return np.array([engaging.no_call, engaging.call, index(view), reach])
 
     mothers = np.flatnonzero(cohort.enrolled)
     with ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1)) as pool:
-        no_call, call, whittle = np.hstack(list(pool.map(chunk, np.split(mothers, range(CHUNK, len(mothers), CHUNK)))))
-    return Scored(no_call, call, whittle * still_sent(cohort.log)[cohort.enrolled])
+        scored = Scored(*np.hstack(list(pool.map(chunk, np.split(mothers, range(CHUNK, len(mothers), CHUNK))))))
+    return scored._replace(whittle=scored.whittle * still_sent(cohort.log)[cohort.enrolled])

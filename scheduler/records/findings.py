@@ -23,6 +23,21 @@ class RosterProfile(Finding, frozen=True):
     incomes: list[str]
 
 
+class WeekAfterwards(Finding, frozen=True):
+    """Mothers by label. None where the inputs do not say."""
+
+    dialled: list[int] | None  # of those on the week's list
+    reached: list[int] | None
+    engaged: list[int] | None  # of the enrolled
+
+
+class Aftermath(Finding, frozen=True):
+    """What came of the weeks before."""
+
+    labels: list[str]
+    weeks: dict[date, WeekAfterwards]
+
+
 class InputFindings(Finding, frozen=True):
     reasons: dict[str, int]  # mothers, by the text of their Reason
     warnings: list[str]
@@ -32,6 +47,7 @@ class InputFindings(Finding, frozen=True):
     missing_lists: list[date] = []  # that the run went on without
     hold_files: list[str] = []
     follow_up: int = 0  # mothers
+    aftermath: Aftermath | None = None
 
 
 class Estimate(Finding, frozen=True):

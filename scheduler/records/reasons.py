@@ -18,6 +18,7 @@ class Reason(IntEnum):
     RESTING = 9
     AWAITING_OUTCOME = 10
     SHARES_PHONE = 11
+    LISTED_ENOUGH = 12
 
     @property
     def text(self) -> str:
@@ -38,5 +39,6 @@ _TEXTS = {
     Reason.RESTING: "resting after a service call",
     Reason.AWAITING_OUTCOME: "resting after a list whose outcomes are not in",
     Reason.SHARES_PHONE: "shares a phone with a mother who won this week's lottery",
+    Reason.LISTED_ENOUGH: "listed as often as max_calls allows",
 }
 NOT_ENROLLED = (Reason.NOT_REGISTERED, Reason.ENDED, Reason.LEFT, Reason.OPTED_OUT, Reason.RULED_OUT)

@@ -11,8 +11,10 @@ from scheduler.records import bits
 from scheduler.records.bits import Array
 from scheduler.records.columns import Columns
 from scheduler.records.days import day_number, week_rng
-from scheduler.records.findings import AllocationFindings, InputFindings, ModelFindings, RosterProfile
+from scheduler.records.findings import AllocationFindings, Audit, InputFindings, ModelFindings, RosterProfile
 from scheduler.records.tables import Mothers
+
+BALANCE_WEEKS = 13  # published lists, this week's included
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,18 @@ class Past:
     on_list: Array  # the same, for each list's newest version alone
     called: Array  # [mother]: the recent weeks in which the last run knew of a service call to her
     draws: Draws
+    audits: dict[int, Audit]  # of the lists that count toward this week's balance, by weeks ago
     roster: RosterProfile | None  # the newest list's profile of the roster
     versions: dict[date, int]  # by week
+
+
+@dataclass(frozen=True)
+class Recent:
+    """[label] of one attribute, over the lists that count toward this week's balance."""
+
+    calls: Array
+    owed: Array  # by their targets
+    last_shares: Array  # the newest one's target, or 0
 
 
 @dataclass(frozen=True)
@@ -94,6 +106,7 @@ class Cohort:
     eligible: Array
     reason: Array  # a Reason
     findings: InputFindings
+    recent: dict[str, Recent]  # by attribute
     calls_made: CallsMade | None = None  # in a backfill
 
     @property
@@ -103,6 +116,10 @@ class Cohort:
     @property
     def past_calls(self) -> int:
         return int(bits.count(self.log.called & self.log.active).sum())
+
+    @property
+    def calls_with_outcomes(self) -> int:
+        return int(bits.count((self.log.reached | self.log.missed) & self.log.active).sum())
 
     @property
     def tenure(self) -> Array:
@@ -125,8 +142,26 @@ class Forecast:
     no_call: Array
     call: Array
     index: Array
+    reach: Array  # the chance that a call reaches her
     findings: ModelFindings
     model: bytes
+
+
+@dataclass(frozen=True)
+class Balance:
+    """What keeps one attribute's groups level over BALANCE_WEEKS.
+
+    Its units are the groups or, since even a label that is owed under one call a week is owed some in that time,
+    the labels of a pooled group.
+    """
+
+    units: Array  # [enrolled mother]
+    group: Array  # [unit]
+    calls: Array  # [unit]: on the earlier lists
+    owed: Array  # [unit]: by the targets of those lists and of this one
+    owed_now: Array  # [unit]: by this one's alone
+    may_exceed: Array  # [unit]
+    ratio: float  # the least of one unit's calls over owed, as a share of another's
 
 
 @dataclass(frozen=True)
@@ -143,6 +178,7 @@ class Standard:
     aim: Array  # [group]: the shares asked for
     target: Array  # [group]: those shares, capped at the supply of eligible mothers
     floors: Array
+    balance: Balance  # it steers the list, and the audit does not read it
 
 
 @dataclass(frozen=True)

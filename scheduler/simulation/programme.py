@@ -90,6 +90,11 @@ class Programme:
         rested = self.now - self.called > _REST
         return self.present & warmed_up & rested
 
+    @property
+    def reach(self) -> Array:
+        """Each mother's chance of answering a service call this week."""
+        return np.where(self.phone == Phone.ON, self.mothers.answers, 0)
+
     def roster(self) -> pd.DataFrame:
         """As it stands on this Monday."""
         mothers = self.mothers
@@ -121,7 +126,7 @@ class Programme:
             if_left = future._chances(future.now - self.reached, self.dose).after(if_left)
             total += np.where(future.present, if_called - if_left, 0)
             future._next_week(rng)
-        return np.where(self.phone == Phone.ON, total * self.mothers.answers, 0)
+        return total * self.reach
 
     def staff_choice(self) -> Array:
         pool = np.flatnonzero(self.eligible)

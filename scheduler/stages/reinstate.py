@@ -16,7 +16,7 @@ def _what_remains(people: People, row: int | None, week: date) -> str | None:
         return None
     standing = people.standing(week)
     reason = Reason(standing.reason[row])
-    if reason in (Reason.NONE, Reason.RESTING, Reason.AWAITING_OUTCOME):
+    if reason in (Reason.NONE, Reason.RESTING, Reason.AWAITING_OUTCOME, Reason.LISTED_ENOUGH):
         return None
     user_id = people.roster.ids.iat[row]
     return next((entry.reason for entry in standing.follow_up if entry.user_id == user_id), reason.text)

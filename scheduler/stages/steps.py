@@ -13,7 +13,7 @@ from scheduler.fairness import audit as auditor
 from scheduler.fairness.standard import standards
 from scheduler.records.week import Allocation, Cohort, Forecast
 from scheduler.report import index, summary
-from scheduler.stages import guards, outputs, upkeep
+from scheduler.stages import failures, guards, outputs, upkeep
 from scheduler.stages.decision import NO_VERSION, Action, Situation, decide
 from scheduler.stages.run import Result, Run, Start
 from scheduler.store.folder import Folder
@@ -125,6 +125,10 @@ def publish(run: Run) -> Result:
         action = action if _claim(run, start) else decide(run.situation(start))
     else:
         run.target.install()
+    if action.makes_a_list:
+        run.target.clear_held()
+    if action is not Action.LEAVE:
+        run.target.clear_failure()
     result = Result(action, run.week, run.situation(start).newest, run.target.folder)
     logger.info("%s", result)
     index.refresh(run.settings)
@@ -134,11 +138,12 @@ def publish(run: Run) -> Result:
 
 def perform(run: Run, reading: Reading | None = None) -> Result:
     """Every stage, in this process."""
-    extract(run, reading)
-    predict(run)
-    allocate(run)
-    audit(run)
-    return publish(run)
+    with failures.shown_on_index(run.settings, run.week, live=not run.backfill):
+        extract(run, reading)
+        predict(run)
+        allocate(run)
+        audit(run)
+        return publish(run)
 
 
 def complete(run: Run) -> Folder:
@@ -153,7 +158,8 @@ STAGES: dict[str, Stage] = {stage.__name__: stage for stage in (extract, predict
 def perform_stage(name: str, run: Run) -> Result | None:
     """One stage, in a process of its own. Bad input ends a replay for good, so its stored stages are removed."""
     try:
-        return STAGES[name](run)
+        with failures.shown_on_index(run.settings, run.week, live=not run.backfill):
+            return STAGES[name](run)
     except InputError:
         if run.backfill:
             run.abandon()

@@ -13,7 +13,7 @@ from scheduler.records.bits import Array
 from scheduler.records.days import weeks_ago
 from scheduler.records.ids import find
 from scheduler.records.phones import NO_NUMBER, Phones, phone_numbers
-from scheduler.records.week import Draws, Past
+from scheduler.records.week import BALANCE_WEEKS, Draws, Past
 from scheduler.store.folder import Folder
 from scheduler.store.formats import CALL_LIST, CALLED, DRAW, SCORES, SUMMARY, WORKBOOK, Summary
 from scheduler.store.versions import EDITED, Kind, Version, published
@@ -88,6 +88,7 @@ class History:
         self._lists = self._lined_up(
             {day: rows.assign(listed=True, chance=1.0, mass=1.0) for day, rows in lists.items()}
         )
+        self._summary_of = cache(lambda day: self.versions[day].get(SUMMARY))
         self._run_of = cache(lambda day: _last_run(self.versions[day]))
         self._phones_in = cache(self._read_phones)
 
@@ -119,12 +120,14 @@ class History:
         draws = self._before(self._draws, week)
         listed = draws.take(draws.listed)
         on_list = self._before(self._lists, week)
+        balanced = [day for day in self._in_reach if 0 <= weeks_ago(day, week) < bits.WEEKS][1 - BALANCE_WEEKS :]
         before = self.last_run(week - timedelta(weeks=1))
         return Past(
             listed=bits.mark(len(self.ids), listed.mothers, listed.ago),
             on_list=bits.mark(len(self.ids), on_list.mothers, on_list.ago),
             called=self._called(week),
             draws=draws,
+            audits={weeks_ago(day, week): self._summary_of(day).audit for day in balanced},
             roster=before.summary.roster if before else None,
             versions=numbers_before(self.versions, week),
         )

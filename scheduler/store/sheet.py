@@ -30,7 +30,7 @@ def _guarded(cells: pd.Series) -> pd.Series:
 
 def to_csv(frame: pd.DataFrame) -> bytes:
     """A cell that a spreadsheet would run gets an apostrophe."""
-    texts = {name: _guarded(frame[name]) for name in frame.columns if name != "rank"}
+    texts = {str(name): _guarded(frame[name]) for name in frame.select_dtypes(exclude="number")}
     return frame.assign(**texts).to_csv(index=False, lineterminator="\r\n").encode()
 
 

@@ -34,6 +34,8 @@ from scheduler.store.formats import (
 )
 
 EDITED = "edited-"  # starts the name under which a list that someone typed into is kept
+HELD = "held"  # the folder of a replacement that the audit holds
+FAILED = "failed.txt"  # there from a run or recheck that fails until one that does not
 _LISTS = (CALL_LIST.name, WORKBOOK)
 
 
@@ -148,6 +150,12 @@ class Week:
         self.install()
         return won
 
+    def clear_failure(self) -> None:
+        self.folder.remove(FAILED)
+
+    def clear_held(self) -> None:
+        self.folder.remove(HELD)
+
     def install(self) -> None:
         """Makes the folder hold the newest version, looking again in case another run claims one meanwhile."""
         done = None
@@ -185,9 +193,10 @@ class Week:
 
     def store_held(self, files: Files) -> Folder:
         """Stores the report of a week that the audit holds: in its folder or, if it has a list, below it."""
-        folder = self.folder / "held" if self.newest() else self.folder
+        folder = self.folder / HELD if self.newest() else self.folder
         for name, data in files.items():
             folder.write(name, data)
+        self.clear_failure()
         self.install()  # another run may have published meanwhile
         return folder
 
@@ -197,3 +206,8 @@ def published(settings: Settings) -> dict[date, Version]:
     begun = [day for day in stored_weeks(settings, Kind.LIVE) if day <= settings.today()]
     newest = {day: Week.at(settings, Kind.LIVE, day).newest() for day in begun}
     return {day: version for day, version in newest.items() if version}
+
+
+def write_failure(settings: Settings, monday: date) -> None:
+    """It gives no cause, since an error may quote a cell."""
+    Week.at(settings, Kind.LIVE, monday).folder.write(FAILED, b"The last run or recheck failed. Its log says why.\n")

@@ -11,19 +11,24 @@ from hypothesis import strategies as st
 from scipy.stats import entropy
 
 from scheduler.config import load
+from scheduler.core.allocate import programme
+from scheduler.errors import FaircallError
 from scheduler.fairness.allocation import allocate
 from scheduler.fairness.audit import audit
 from scheduler.fairness.standard import standards
 from scheduler.records.tables import Labels
+from scheduler.records.week import Recent
 
 
-def made_up(income, eligible=None, school=None, state=None, **options):
+def made_up(income, eligible=None, school=None, state=None, recent=None, **options):
     n = len(income)
     eligible = np.ones(n, bool) if eligible is None else eligible
     columns = {"income_bracket": income} | ({} if school is None else {"school": school})
     attributes = {name: Labels(c, [f"g{k}" for k in range(c.max() + 1)], None) for name, c in columns.items()}
     cohort = SimpleNamespace(
         roster=SimpleNamespace(attributes=attributes),
+        recent={name: recent or Recent(*np.zeros((3, len(labels.names)))) for name, labels in attributes.items()},
+        calls_with_outcomes=10**6,
         enrolled=np.ones(n, bool),
         eligible=eligible,
         state=np.zeros(n, bool) if state is None else state,
@@ -32,13 +37,12 @@ def made_up(income, eligible=None, school=None, state=None, **options):
     return load(data="unused", **options), cohort
 
 
-def attempt(income, index, eligible=None, **options):
+def attempt(income, index, eligible=None, reach=None, past_calls=10**6, **options):
     chosen, cohort = made_up(income, eligible, **options)
-    eligible = cohort.eligible
-    found = allocate(
-        chosen, cohort, SimpleNamespace(index=index, findings=SimpleNamespace(past_calls=10**6, belief=1, error=0.1))
-    )
-    return found, audit(standards(chosen, cohort, SimpleNamespace(index=index)), eligible, found.order).model_dump()
+    findings = SimpleNamespace(past_calls=past_calls, belief=1, error=0.1)
+    forecast = SimpleNamespace(index=index, reach=reach, findings=findings)
+    found = allocate(chosen, cohort, forecast)
+    return found, audit(standards(chosen, cohort, forecast), cohort.eligible, found.order).model_dump()
 
 
 def skewed(n=3000, seed=0):
@@ -192,3 +196,50 @@ def test_best_indices_near_zero_beside_harm(best):
     income, index = skewed()
     found, verdict = attempt(income, np.where(np.arange(3000) % 10, -index, best * index), budget=100)
     assert verdict["passed"] and (found.order % 10 == 0).mean() > 0.85
+
+
+@pytest.mark.parametrize("budget", [25, 40, 100, 1000])
+def test_over_13_weeks_no_group_is_called_less_than_min_share_times_another(budget):
+    shares = np.array([0.16, 0.28, 0.24, 0.13, 0.08, 0.06, 0.03, 0.02])
+    rng = np.random.default_rng(budget)
+    income = rng.choice(8, 6000, p=shares)
+    sizes, got = np.bincount(income), np.zeros(8)
+    for week in range(13):
+        recent = Recent(calls=got, owed=sizes / 6000 * got.sum(), last_shares=np.zeros(8))
+        index = rng.gamma(2, 0.1, 6000) * (1 + income)
+        found, verdict = attempt(
+            income, index, recent=recent, budget=budget, kl_threshold=0.01 if budget > 25 else 0.05
+        )
+        assert verdict["passed"], week
+        got = got + np.bincount(income[found.order], minlength=8)
+    rates = got / sizes
+    assert 0.8 <= rates.min() / rates.max() < (0.85 if budget > 40 else 1)
+
+
+def test_a_group_that_may_exceed_is_no_yardstick():
+    income, index = skewed()
+    rates = calls(attempt(income, index, budget=300, may_exceed=["g3"])[1]) / np.bincount(income)
+    assert rates[3] > 3 * rates[0] and rates[:3].min() >= 0.8 * rates[:3].max()
+
+
+@pytest.mark.parametrize("target", ["benefit", "reached"])
+def test_equalising_targets(target):
+    income, index = skewed(12_000)
+    index, reach = index / (1 + income) * (2 + income), (3 + income) / 8
+    found, verdict = attempt(income, index, reach=reach, budget=600, target=target)
+    each = np.bincount(income, found.chances * (index if target == "benefit" else reach)) / np.bincount(income)
+    assert verdict["passed"] and each.min() > 0.92 * each.max()
+
+
+@pytest.mark.parametrize("case", ["cold start", "futile", "harm"])
+def test_benefit_stays_sane(case):
+    income, index = skewed()
+    index = {"cold start": index, "futile": np.where(income == 0, 0, index / (1 + income)), "harm": -index}[case]
+    verdict = attempt(income, index, budget=300, target="benefit", past_calls=0 if case == "cold start" else 10**6)[1]
+    assert verdict["passed"] and 0.8 < verdict["groups"][0]["target"] / (income == 0).mean() < 1.25
+
+
+def test_a_solver_that_gives_up_is_not_a_held_week(monkeypatch):
+    monkeypatch.setattr(programme, "TIME_LIMIT", 0)
+    with pytest.raises(FaircallError, match="the solver gave up"):
+        attempt(*skewed(), budget=300)

@@ -48,7 +48,8 @@ def test_a_refit_worse_than_the_fallback_is_not_used(site, monkeypatch):
     assert site.json("summary")["model"]["check"]["used"] == "fallback"
     assert "did worse than a simple rule" in site.report()
     assert site.scores()["p_engage_no_call"].nunique() <= 10 and np.isfinite(site.scores()["index"]).all()
-    assert (site.scores()["p_engage_call"] > site.scores()["p_engage_no_call"]).mean() > 0.8
+    lift = site.scores()["p_engage_call"] - site.scores()["p_engage_no_call"]
+    assert lift.mean() > 0.01 and (lift[site.listed()] > 0).mean() > 0.8
 
 
 @pytest.mark.parametrize(("margin", "learner"), [(1e9, "fair_decision_focused"), (-1e9, "two_stage")])

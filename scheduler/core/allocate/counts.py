@@ -3,14 +3,24 @@
 The KL limit is convex in the counts, so it enters as chords of the logarithm, added until none is violated.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import Bounds, LinearConstraint, milp
 
+from scheduler.core.allocate.programme import GaveUp, Programme, Unknowns
 from scheduler.records.bits import Array
+from scheduler.records.week import Balance
 
 _SCALE = 1e4  # lifts KL well above the solver's feasibility tolerance
+_IMBALANCE_COST = 20  # of a call by which an average group is out of balance, where moving a call costs 2
+_TIE_BREAK = 0.4  # the most by which a cell's worth changes the cost of a call
+
+
+@dataclass(frozen=True)
+class Steering:
+    member: Array  # [cell, unit]
+    balance: Balance
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,7 @@ class Quotas:
     shares: Array  # [attribute, group]: the target, 0 outside the attribute
     floors: Array  # [group]
     thresholds: Array  # [attribute]
+    steering: list[Steering]  # for each attribute. It guides the choice among the lists that pass
 
     def kl(self, counts: Array) -> Array:
         calls = np.maximum(counts @ self.member, 1e-300)
@@ -32,59 +43,84 @@ class Quotas:
         return bool((self.kl(counts) <= self.thresholds + 1e-12).all() and (counts @ self.member >= self.floors).all())
 
 
-def _solve(quotas: Quotas, wanted: Array | None, least: Array) -> Array | None:
-    """The passing counts nearest to `wanted` or, with none, those that exceed the KL limits least."""
-    cells, groups = quotas.member.shape
-    fair = quotas.shares.sum(0) * quotas.budget
-    # Unknowns: counts, their distances from those wanted, each group's log(calls / fair), the excess KL.
-    counts, distance, logs, excess = np.split(np.eye(2 * cells + groups + 1), np.cumsum([cells, cells, groups]))
-    calls = quotas.member.T @ counts
-    limits = [
-        LinearConstraint(counts.sum(0), quotas.budget, quotas.budget),
-        LinearConstraint(calls, np.maximum(quotas.floors, fair > 0)),
-        LinearConstraint(quotas.shares @ logs + excess, -_SCALE * quotas.thresholds),
-    ]
-    low = np.full(len(counts.T), -np.inf)
-    high = np.full(len(counts.T), np.inf)
-    low[:cells] = least
-    high[:cells] = quotas.supply
-    if wanted is None:
-        cost = excess.sum(0)
-    else:
-        cost = distance.sum(0)
-        high[excess.any(0)] = 0
-        limits += [LinearConstraint(distance - counts, -wanted), LinearConstraint(distance + counts, wanted)]
+class _Counts:
+    """The programme's common part: counts that fill the budget and meet the floors, and their excess KL."""
 
-    audited = np.flatnonzero(fair > 0).tolist()
-    cut: set[tuple[int, int]] = set()  # (g, j): group g has the chord of the logarithm from j calls to j + 1
-    near = [fair] if wanted is None else [fair, wanted @ quotas.member]
-    found = None
-    while fresh := {(g, max(1, int(n[g]) + step)) for n in near for g in audited for step in (-1, 0, 1)} - cut:
-        cut |= fresh
+    def __init__(self, quotas: Quotas, least: Array, cost: Array, must_pass: bool) -> None:
+        self.quotas = quotas
+        self.fair = quotas.shares.sum(0) * quotas.budget  # [group]
+        self.programme = programme = Programme()
+        self.counts = programme.unknowns(len(quotas.supply), low=least, high=quotas.supply, cost=cost, whole=True)
+        self.logs = programme.unknowns(len(self.fair), low=-np.inf)  # of each group's calls over its fair number
+        excess = programme.unknowns(1, low=-np.inf, high=0 if must_pass else np.inf, cost=0 if must_pass else 1)
+        programme.require({self.counts: np.ones((1, len(quotas.supply)))}, quotas.budget, quotas.budget)
+        programme.require({self.counts: quotas.member.T}, low=np.maximum(quotas.floors, self.fair > 0))
+        attributes = np.ones((len(quotas.thresholds), 1))
+        programme.require({self.logs: quotas.shares, excess: attributes}, low=-_SCALE * quotas.thresholds)
+        self.must_pass = must_pass
+        self._chords: set[tuple[int, int]] = set()  # (g, j): group g has the one from j calls to j + 1
+        self.add_chords(self.fair)
+
+    def add_chords(self, calls: Array) -> bool:
+        """Around these calls by group. False if it had them all."""
+        audited = np.flatnonzero(self.fair > 0).tolist()
+        fresh = {(g, max(1, int(calls[g]) + step)) for g in audited for step in (-1, 0, 1)} - self._chords
+        if not fresh:
+            return False
+        self._chords |= fresh
         g, j = np.array(sorted(fresh)).T
         slope = _SCALE * np.log1p(1 / j)
-        limits.append(
-            LinearConstraint(logs[g] - slope[:, None] * calls[g], ub=_SCALE * np.log(j / fair[g]) - slope * j)
-        )
-        result = milp(cost, constraints=limits, integrality=counts.sum(0), bounds=Bounds(low, high))
-        if result.x is None:
-            return None
-        found = np.round(result.x[:cells]).astype(np.int64)
-        if wanted is not None and quotas.passes(found):
-            break
-        near = [found @ quotas.member]
-    return found
+        terms = {self.logs: np.eye(len(self.fair))[g], self.counts: -slope[:, None] * self.quotas.member.T[g]}
+        self.programme.require(dict(terms), high=_SCALE * np.log(j / self.fair[g]) - slope * j)
+        return True
+
+    def solve(self) -> Array | None:
+        while (solution := self.programme.solve()) is not None:
+            counts = np.round(self.counts.of(solution)).astype(np.int64)
+            if (self.must_pass and self.quotas.passes(counts)) or not self.add_chords(counts @ self.quotas.member):
+                return counts
+        return None
+
+
+def _steer(programme: Programme, counts: Unknowns, steering: Steering) -> None:
+    """For some rate, ratio · rate ≤ calls / owed ≤ rate for every unit, as nearly as the audit allows."""
+    balance = steering.balance
+    steered = balance.owed > 0
+    if not balance.ratio or steered.sum() < 2:
+        return
+    member = steering.member.T[steered]
+    owed = balance.owed[steered]
+    calls = balance.calls[steered]
+    rate = programme.unknowns(1)
+    miss = programme.unknowns(len(owed), cost=_IMBALANCE_COST * np.sqrt(owed.mean() / owed))
+    programme.require({counts: member, miss: 1, rate: -balance.ratio * owed[:, None]}, low=-calls)
+    most = np.where(balance.may_exceed[steered], np.inf, -calls)
+    programme.require({counts: member, miss: -1, rate: -owed[:, None]}, high=most)
 
 
 def fairest(quotas: Quotas) -> Array | None:
     """The counts with the most room under the KL limits, or None if none meet the floors with a finite KL."""
-    return _solve(quotas, None, np.zeros(len(quotas.supply)))
+    nothing = np.zeros(len(quotas.supply))
+    return _Counts(quotas, least=nothing, cost=nothing, must_pass=False).solve()
 
 
-def nearest(quotas: Quotas, wanted: Array, explored: Array) -> Array | None:
-    """The passing counts nearest to `wanted`; where the audit allows, with room for each cell's exploration."""
+def nearest(quotas: Quotas, wanted: Array, explored: Array, worth: Array) -> Array | None:
+    """The passing counts that keep the groups in balance, and of those the nearest to `wanted`.
+
+    Where the audit allows, each cell has room for the calls that are `explored`. Ties go to the cells whose next
+    call has more `worth`.
+    """
+    tie_break = -_TIE_BREAK * (worth - worth.min()) / (np.ptp(worth) or 1)
     for least in (np.ceil(explored - 1e-9), np.floor(explored), np.zeros(len(wanted))):
-        counts = _solve(quotas, wanted, least)
-        if counts is not None and quotas.passes(counts):
-            return counts
+        problem = _Counts(quotas, least, cost=tie_break, must_pass=True)
+        problem.add_chords(wanted @ quotas.member)
+        distance = problem.programme.unknowns(len(wanted), cost=1)
+        problem.programme.require({distance: 1, problem.counts: -1}, low=-wanted)
+        problem.programme.require({distance: 1, problem.counts: 1}, low=wanted)
+        for steering in quotas.steering:
+            _steer(problem.programme, problem.counts, steering)
+        with suppress(GaveUp):  # the caller has counts that pass
+            counts = problem.solve()
+            if counts is not None and quotas.passes(counts):
+                return counts
     return None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scheduler.core.allocate.counts import Quotas, fairest, nearest
+from scheduler.core.allocate.counts import Quotas, Steering, fairest, nearest
 from scheduler.core.allocate.draw import draw, in_blocks
 from scheduler.core.allocate.soft import SoftPolicy
 from scheduler.core.allocate.topk import cross
@@ -28,7 +28,12 @@ class Plan:
 def quotas_for(standards: list[Standard], eligible: Array) -> tuple[Quotas, Array]:
     """The audit's demands, and each eligible mother's cell."""
     sizes = [len(s.labels) for s in standards]
-    cells, member = cross(np.column_stack([s.groups[eligible] for s in standards]), sizes)
+    units = [len(s.balance.group) for s in standards]
+    cells, in_unit = cross(np.column_stack([s.balance.units[eligible] for s in standards]), units)
+    steering = list(map(Steering, np.split(in_unit, np.cumsum(units)[:-1], axis=1), (s.balance for s in standards)))
+    member = np.hstack(
+        [one.member @ np.eye(size)[one.balance.group] for one, size in zip(steering, sizes, strict=True)]
+    )
     own_groups = np.repeat(np.eye(len(sizes)), sizes, axis=1)  # [attribute, group]
     quotas = Quotas(
         member=member,
@@ -37,6 +42,7 @@ def quotas_for(standards: list[Standard], eligible: Array) -> tuple[Quotas, Arra
         shares=own_groups * np.concatenate([s.target for s in standards]),
         floors=np.concatenate([s.floors for s in standards]),
         thresholds=np.array([s.threshold for s in standards]),
+        steering=steering,
     )
     return quotas, cells
 
@@ -51,7 +57,10 @@ def plan(scores: Array, cells: Array, quotas: Quotas, exploration: float, rng: n
         counts = _rounded(soft.calls(free)).clip(0, quotas.supply)
     elif quotas.passes(counts):
         fairness = soft.least_fairness()
-        close = nearest(quotas, soft.calls(soft.chances(fairness, floors=True)), soft.explored)
+        fair = soft.chances(fairness, floors=True)
+        # Room for exploration would mean a call every week, which is too many for a unit that is owed less.
+        owed_a_call = np.all([one.member @ one.balance.owed_now >= 1 for one in quotas.steering], axis=0)
+        close = nearest(quotas, soft.calls(fair), np.where(owed_a_call, soft.explored, 0), soft.cut_offs(fair))
         if close is not None:
             counts = close
     chances = soft.within(counts)

@@ -81,6 +81,13 @@ class SoftPolicy:
         """[cell]: expected."""
         return np.bincount(self.cells, chances * self.mass)
 
+    def cut_offs(self, chances: Array) -> Array:
+        """[cell]: about the score of its next call. It is that of the best point that is more out than in."""
+        found = np.full(len(self.quotas.supply), self.scores.min())
+        out = chances < (1 + self.even) / 2
+        np.maximum.at(found, self.cells[out], self.scores[out])
+        return found
+
     def value(self, chances: Array) -> float:
         return float((chances * self.mass * self.scores).sum())
 

@@ -1,0 +1,37 @@
+"""What each label got from the latest lists, beside what their targets owed it."""
+
+import numpy as np
+
+from scheduler.records import bits
+from scheduler.records.bits import Array
+from scheduler.records.findings import AttributeAudit
+from scheduler.records.labels import key
+from scheduler.records.tables import Labels
+from scheduler.records.week import Past, Recent
+
+
+def _shares(audit: AttributeAudit, labels: Labels, sizes: Array) -> Array:
+    """[label]: that week's target. The labels of a pooled group share it by their sizes."""
+    position = {key(name): code for code, name in enumerate(labels.names)}
+    shares = np.zeros(len(labels.names))
+    for group in audit.groups:
+        members = [position[key(name)] for name in group.members if key(name) in position]
+        shares[members] = group.target * sizes[members] / max(1, sizes[members].sum())
+    return shares
+
+
+def of(attribute: str, labels: Labels, enrolled: Array, past: Past) -> Recent:
+    sizes = np.bincount(labels.codes[enrolled], minlength=len(labels.names))
+    listed = np.flatnonzero(past.on_list)
+    calls = np.zeros(len(sizes))
+    owed = np.zeros(len(sizes))
+    shares = np.zeros(len(sizes))
+    for ago, audit in sorted(past.audits.items(), reverse=True):
+        for result in audit.attributes:
+            if result.attribute == attribute:
+                shares = _shares(result, labels, sizes)
+                got = np.bincount(labels.codes[listed[bits.at(past.on_list[listed], ago)]], minlength=len(sizes))
+                audited = shares > 0  # a label that was renamed since has no past
+                calls += np.where(audited, got, 0)
+                owed += shares * got[audited].sum() / (shares.sum() or 1)
+    return Recent(calls=calls, owed=owed, last_shares=shares)

@@ -1,0 +1,77 @@
+"""A mixed-integer linear programme, built up from named blocks of unknowns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.optimize import Bounds, LinearConstraint, milp
+
+from scheduler.errors import FaircallError
+from scheduler.records.bits import Array
+
+TIME_LIMIT = 60  # seconds, for one solve
+_INFEASIBLE = 2  # milp's status
+
+
+class GaveUp(FaircallError):
+    """The solver neither found a solution nor proved that there is none."""
+
+
+@dataclass(frozen=True, eq=False)
+class Unknowns:
+    start: int
+    size: int
+
+    def of(self, solution: Array) -> Array:
+        return solution[self.start : self.start + self.size]
+
+
+Terms = dict[Unknowns, ArrayLike]  # each block's matrix [row, unknown]; a number stands for that times the identity
+
+
+class Programme:
+    """Minimises the unknowns' costs."""
+
+    def __init__(self) -> None:
+        self._low = np.empty(0)
+        self._high = np.empty(0)
+        self._cost = np.empty(0)
+        self._whole = np.empty(0)
+        self._rows: list[tuple[Terms, ArrayLike, ArrayLike]] = []
+
+    def unknowns(
+        self, size: int, low: ArrayLike = 0, high: ArrayLike = np.inf, cost: ArrayLike = 0, whole: bool = False
+    ) -> Unknowns:
+        block = Unknowns(len(self._cost), size)
+        self._low = np.append(self._low, np.broadcast_to(low, size))
+        self._high = np.append(self._high, np.broadcast_to(high, size))
+        self._cost = np.append(self._cost, np.broadcast_to(cost, size))
+        self._whole = np.append(self._whole, np.full(size, whole))
+        return block
+
+    def require(self, terms: Terms, low: ArrayLike = -np.inf, high: ArrayLike = np.inf) -> None:
+        """low ≤ Σ matrix · block ≤ high."""
+        self._rows.append((terms, low, high))
+
+    def _matrix(self, terms: Terms) -> sparse.csr_array:
+        placed = []
+        for block, matrix in terms.items():
+            own = sparse.coo_array(matrix * sparse.eye_array(block.size) if np.isscalar(matrix) else matrix)
+            shape = (own.shape[0], len(self._cost))
+            placed.append(sparse.csr_array((own.data, (own.row, own.col + block.start)), shape))
+        return sum(placed[1:], placed[0])
+
+    def solve(self, gap: float = 1e-4) -> Array | None:
+        """None only if it is proven that there is no solution. At the time limit, the best so far will do."""
+        constraints = [LinearConstraint(self._matrix(terms), low, high) for terms, low, high in self._rows]
+        for presolve in (True, False):  # HiGHS's presolve sometimes fails on a programme that it can solve
+            options = {"time_limit": TIME_LIMIT, "mip_rel_gap": gap, "presolve": presolve}
+            bounds = Bounds(self._low, self._high)
+            result = milp(self._cost, constraints=constraints, integrality=self._whole, bounds=bounds, options=options)
+            if result.x is not None or result.status == _INFEASIBLE:
+                return result.x
+        raise GaveUp(
+            "the solver gave up before it found a list, so it is not known whether one can pass the audit. "
+            "Run again on a less busy machine, or with fewer groups"
+        )
