@@ -1,7 +1,9 @@
 """When two labels or names are the same, and the order in which labels are shown."""
 
+import math
 import re
 import unicodedata
+from itertools import pairwise
 from typing import NamedTuple
 
 from scheduler.records.outcomes import ascii_digits, plain
@@ -9,9 +11,23 @@ from scheduler.records.phones import NO_NUMBER as NO_NUMBER
 from scheduler.records.phones import phone_numbers as phone_numbers
 
 _TITLES = {"mrs", "ms", "miss", "smt", "shrimati", "sau", "श्रीमती", "सौ"}
-_AMOUNT = r"(\d+(?:\.\d+)?)(lakhs?|k|l|)(?![a-z]{2})"
-_UNITS = {"": 1, "k": 1e3, "l": 1e5, "lakh": 1e5, "lakhs": 1e5}
-_LEVELS = {"verylow": 0, "lowest": 0, "low": 1, "lower": 1, "medium": 2, "middle": 2, "mid": 2, "high": 3, "upper": 3}
+_AMOUNT = r"(\d+(?:\.\d+)?)(lakhs?|lacs?|thousand|k|l(?=and|or|plus|[^a-z]|$)|)"
+_UNITS = {"": 1, "k": 1e3, "thousand": 1e3} | dict.fromkeys(("l", "lakh", "lakhs", "lac", "lacs"), 1e5)
+_RISING = (
+    "verylow lowest",
+    "low lower",
+    "lowermiddle",
+    "medium middle mid",
+    "uppermiddle",
+    "high upper",
+    "veryhigh highest",
+)
+_LEVELS = {word: level for level, words in enumerate(_RISING) for word in words.split()}
+_OVER = r">|≥|\+|above|over|more|plus|greater"
+_UNDER = r"<|≤|below|under|less|up-"
+_FILLER = r"than|and|or|from|between|rupees|rs|inr|permonth|/month|pm|[-=/.₹$]"
+_LEAST_INCOME = 1000  # labels whose numbers are all smaller may be codes
+_ROUND_INCOME = 100  # and so may a lone number that is no multiple of this
 
 
 def key(label: str) -> str:
@@ -26,19 +42,72 @@ class Rank(NamedTuple):
     spelling: str
 
 
+def _compact(label: str) -> str:
+    return key(label).replace(",", "").replace("to", "-")
+
+
+def _amounts(text: str) -> list[float]:
+    """In `5-10k`, the last number lends its unit to the first."""
+    found = re.findall(_AMOUNT, text)
+    amounts = [float(number) * _UNITS[unit] for number, unit in found]
+    if found:
+        first, unit = found[0]
+        last, last_unit = found[-1]
+        if not unit and float(first) < float(last):
+            amounts[0] *= _UNITS[last_unit]
+    return amounts
+
+
+def _side(text: str) -> int:
+    return int(bool(re.search(_OVER, text))) - int(bool(re.search(_UNDER, text)))
+
+
 def rank(label: str) -> Rank:
     """Brackets by their first amount, as in `<5k`, `5-10k`, `>30k`; other labels after them, alphabetically."""
     spelling = key(label)
-    amounts = re.findall(_AMOUNT, spelling.replace(",", "").replace("to", "-"))
-    if not amounts:
-        return Rank(_LEVELS.get(spelling, float("inf")), 0, spelling)
-    first, unit = amounts[0]
-    last, last_unit = amounts[-1]
-    if not unit and float(first) < float(last):
-        unit = last_unit
-    is_over = bool(re.search(r">|\+|above|over|more", spelling))
-    is_under = bool(re.search("<|≤|below|under|less|up-?to", spelling))
-    return Rank(float(first) * _UNITS[unit], int(is_over) - int(is_under), spelling)
+    text = _compact(label)
+    if amounts := _amounts(text):
+        return Rank(amounts[0], _side(text) if len(amounts) == 1 else 0, spelling)
+    return Rank(_LEVELS.get(spelling, math.inf), 0, spelling)
+
+
+class _Bracket(NamedTuple):
+    low: float
+    high: float
+
+
+def _bracket(label: str) -> _Bracket | None:
+    """None unless every word of the label is understood."""
+    text = _compact(label)
+    if re.sub(f"{_AMOUNT}|{_OVER}|{_UNDER}|{_FILLER}", "", text):
+        return None
+    match _amounts(text), _side(text):
+        case [low, high], _ if low < high:
+            return _Bracket(low, high)
+        case [amount], 1:
+            return _Bracket(amount, math.inf)
+        case [amount], -1:
+            return _Bracket(0, amount)
+        case [amount], 0 if amount % _ROUND_INCOME == 0:
+            return _Bracket(amount, amount)
+    return None
+
+
+def poorest_first(labels: list[str]) -> list[str]:
+    """Income labels in rising order, or none of them if that order is not certain."""
+    if len(labels) < 2:
+        return []
+    levels = {_LEVELS.get(key(label)) for label in labels}
+    if None not in levels and len(levels) == len(labels):
+        return sorted(labels, key=rank)
+    brackets = {bracket: label for label in labels if (bracket := _bracket(label))}
+    if len(brackets) < len(labels):
+        return []
+    rising = sorted(brackets)
+    overlap = any(lower.high > upper.low for lower, upper in pairwise(rising))
+    if overlap or rising[-1].low < _LEAST_INCOME:
+        return []
+    return [brackets[bracket] for bracket in rising]
 
 
 def may_be_one_name(one: str, other: str) -> bool:

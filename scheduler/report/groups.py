@@ -8,8 +8,12 @@ import numpy as np
 from scheduler.fairness.standard import pool
 from scheduler.records.bits import Array
 from scheduler.records.findings import AttributeAudit, GroupAudit
+from scheduler.records.labels import key, poorest_first
+from scheduler.records.tables import UNKNOWN
+from scheduler.store.formats import LabelShare
 
 SMALL = 10  # no figure is shown for this many mothers or fewer
+POOR = 0.25  # of mothers, from the lowest bracket up
 _LONGEST_LABEL = 60  # characters
 
 
@@ -18,6 +22,7 @@ class Group:
     title: str
     members: list[str]  # the roster's labels
     enrolled: int
+    eligible: int
     calls: int
     shortfall: int
     target: float  # these three are shares
@@ -34,10 +39,16 @@ def _title(members: list[str], unnamed: list[str]) -> str:
     return " + ".join(parts)
 
 
+def added_by_group(by_label: dict[str, LabelShare], audit: AttributeAudit) -> list[float]:
+    """The labels may be those of another week, which spelt or pooled them otherwise."""
+    added = {key(name): share.added for name, share in by_label.items()}
+    return [sum(added.get(key(name), 0.0) for name in group.members) for group in audit.groups]
+
+
 class Groups:
     def __init__(self, audit: AttributeAudit, unnamed: list[str]) -> None:
         self.audit = audit
-        self._unnamed = unnamed
+        self.unnamed = unnamed
         enrolled = np.array([group.enrolled for group in audit.groups])
         merged = pool(enrolled, enrolled <= SMALL, least=SMALL + 1)
         shown = merged.max() + 1 if enrolled.sum() > SMALL else 0
@@ -49,9 +60,10 @@ class Groups:
         enrolled = sum(part.enrolled for part in parts)
         calls = sum(part.calls for part in parts)
         return Group(
-            title=_title(members, self._unnamed),
+            title=_title(members, self.unnamed),
             members=members,
             enrolled=enrolled,
+            eligible=sum(part.eligible for part in parts),
             calls=calls,
             shortfall=sum(part.shortfall for part in parts),
             target=sum(part.target for part in parts),
@@ -62,6 +74,25 @@ class Groups:
     @property
     def pooled(self) -> bool:
         return any(len(row.members) > 1 for row in self.rows)
+
+    @property
+    def rising(self) -> list[str]:
+        """The labels from the poorest up, or none if their order is not certain."""
+        return poorest_first([name for row in self.rows for name in row.members if name != UNKNOWN])
+
+    @property
+    def poor(self) -> list[int]:
+        """The rows that hold the lowest brackets and no others, poorest first."""
+        left = self.rising
+        found: list[int] = []
+        while left and sum(self.rows[k].population for k in found) < POOR:
+            row = next(k for k, group in enumerate(self.rows) if left[0] in group.members)
+            members = self.rows[row].members
+            if set(members) != set(left[: len(members)]) or len(members) == len(left):
+                break
+            found.append(row)
+            left = left[len(members) :]
+        return found
 
     def merge(self, by_group: Array | Sequence[object]) -> Array:
         """Sums figures that follow the audit's groups into the rows that are shown."""

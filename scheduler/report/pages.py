@@ -8,6 +8,8 @@ from functools import cache
 
 import jinja2
 
+from scheduler.report import figures
+
 _STEPS = 4
 _LEAST_SPAN = 0.02  # of the highest value, so that a flat line looks flat
 _ROUNDING = 1e-9
@@ -38,10 +40,6 @@ def axis(values: Sequence[float], start: float, end: float) -> Axis:
     return Axis([round(tick * step, 12) for tick in range(first, last + 1)], start, end)
 
 
-def _kl(value: float | None) -> str:
-    return "infinite" if value is None else f"{value:.4f}"
-
-
 def _day(text: str | date) -> str:
     day = date.fromisoformat(str(text))
     return f"{day.day} {day:%b %Y}"
@@ -58,11 +56,14 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals["axis"] = axis
     environment.filters |= {
-        "n": lambda x: f"{round(x):,}",
-        "signed": lambda x: f"{round(x):+,}".replace("-", "−") if round(x) else "0",
-        "percent": lambda x: "–" if x is None else f"{x:.1%}",
+        "n": figures.whole,
+        "signed": figures.signed,
+        "tenths": figures.tenths,
+        "percent": figures.percent,
+        "plural": figures.plural,
+        "exact": figures.exact,
         "short": lambda x: f"{x:,.6g}",
-        "kl": _kl,
+        "kl": figures.gap,
         "day": _day,
     }
     return environment

@@ -2,103 +2,57 @@
 
 import math
 from dataclasses import dataclass
-from datetime import date, timedelta
 
 import numpy as np
 
-from scheduler.fairness.audit import kl
 from scheduler.records.bits import Array
-from scheduler.records.labels import rank
-from scheduler.report.groups import SMALL, Group, Groups
+from scheduler.report.groups import SMALL, Groups
 from scheduler.store.formats import Summary
 
-SHOWN_WEEKS = 12
 TREND_WEEKS = 26
-POOREST = 0.25  # of mothers, from the lowest bracket up
-NOTABLE_CALLS = 1.5  # a group must lose this many calls, and this share of them, for the report to say so
-NOTABLE_SHARE = 0.03
 USUAL_WEEKS = 4  # before last week
 NOTABLE_CHANGE = 0.05  # in a rate, which must also be beyond this many standard errors
 NOTABLE_ERRORS = 3
 
 
 @dataclass(frozen=True)
-class Shift:
-    """What fairness did to a group."""
+class Covered:
+    """Enrolled mothers, by how often they have been called."""
 
-    group: Group
-    free: float  # its calls with no limit
+    title: str
+    never: int
+    once: int
+    repeatedly: int
+    unknown: int
 
-
-def shifts(summary: Summary, income: Groups) -> list[Shift]:
-    free = income.merge(summary.allocation.unconstrained_calls[: len(summary.audit.groups)])
-    return [Shift(group, calls) for group, calls in zip(income.rows, free.tolist(), strict=True)]
-
-
-def has_amount(group: Group) -> bool:
-    return math.isfinite(rank(group.members[0]).amount)
+    @property
+    def mothers(self) -> int:
+        return self.never + self.once + self.repeatedly + self.unknown
 
 
-def poorest_lost(found: list[Shift]) -> list[Shift]:
-    """Of the lowest brackets, those that fairness took calls from."""
-    lost = []
-    covered = 0.0
-    for shift in [shift for shift in found if has_amount(shift.group)][:-1]:
-        if covered < POOREST and shift.free - shift.group.calls >= max(NOTABLE_CALLS, NOTABLE_SHARE * shift.free):
-            lost.append(shift)
-        covered += shift.group.population
-    return lost
+def coverage(summary: Summary, income: Groups) -> list[Covered]:
+    """A row for each group, and a last one for all."""
+    if not summary.coverage or not income.rows:
+        return []
+    counts = {name: income.merge(by_group).tolist() for name, by_group in summary.coverage}
+    rows = [Covered(row.title, **{name: counts[name][k] for name in counts}) for k, row in enumerate(income.rows)]
+    return [*rows, Covered("All", **{name: sum(counts[name]) for name in counts})]
 
 
 @dataclass(frozen=True)
-class Step:
-    """How many mothers were listed, attempted or reached."""
+class Cost:
+    """Engaged weeks, rounded first so that the three figures agree."""
 
-    by_group: list[int]
-    count: int
-    kl: float | None  # against the shares of the enrolled
+    value: int
+    free: int  # with no fairness limit
 
-
-@dataclass(frozen=True)
-class Funnel:
-    week: date  # the first that it covers
-    steps: dict[str, Step]
+    @property
+    def lost(self) -> int:
+        return self.free - self.value
 
 
-def _funnel(week: date, enrolled: Array, counts: dict[str, Array], income: Groups) -> Funnel:
-    steps = {
-        name: Step(income.merge(mothers).tolist(), int(mothers.sum()), kl(enrolled.tolist(), mothers.tolist()))
-        for name, mothers in counts.items()
-    }
-    return Funnel(week, steps)
-
-
-def calls_made(summary: Summary, income: Groups) -> Funnel | None:
-    if not summary.calls_made:
-        return None
-    attempted, reached = map(np.array, summary.calls_made)
-    enrolled = np.array([group.enrolled for group in summary.audit.groups])
-    return _funnel(summary.week, enrolled, {"attempted": attempted, "reached": reached}, income)
-
-
-@dataclass(frozen=True)
-class Earlier:
-    weeks: list[Funnel]  # newest first
-    all: Funnel
-
-
-def earlier(summary: Summary, income: Groups) -> Earlier | None:
-    weeks = {name: np.array(counts) for name, counts in summary.weeks}
-    busy = np.flatnonzero((weeks["listed"] + weeks["attempted"]).sum(0)).tolist()
-    if not busy:
-        return None
-
-    def over(ago: list[int]) -> Funnel:
-        counts = {step: weeks[step][:, ago].sum(1) for step in ("listed", "attempted", "reached")}
-        first = summary.week - timedelta(weeks=max(ago) + 1)
-        return _funnel(first, weeks["enrolled"][:, ago].sum(1), counts, income)
-
-    return Earlier(weeks=[over([ago]) for ago in busy[:SHOWN_WEEKS]], all=over(busy))
+def cost(summary: Summary) -> Cost:
+    return Cost(round(summary.allocation.value), round(summary.allocation.unconstrained_value))
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ from scheduler.records.bits import Array
 from scheduler.records.findings import Audit, Calibration
 from scheduler.records.tables import UNKNOWN, Labels
 from scheduler.records.week import Allocation, Cohort, Forecast, Log, Standard
-from scheduler.report.groups import SMALL
-from scheduler.store.formats import Summary, WeeklyCounts
+from scheduler.report import advice
+from scheduler.report.groups import SMALL, Groups, added_by_group
+from scheduler.store.formats import Coverage, LabelShare, ListOutcomes, Summary, WeeklyCounts
 
 
 def _weekly_counts(log: Log, groups: Array, size: int) -> WeeklyCounts:
@@ -24,10 +25,40 @@ def _weekly_counts(log: Log, groups: Array, size: int) -> WeeklyCounts:
         enrolled=by_week(log.active),
         observed=by_week(log.observed & log.active),
         engaged=by_week(log.engaged & log.active),
-        listed=by_week(log.listed),
+        listed=by_week(log.on_list),
         attempted=by_week(log.called),
         reached=by_week(log.reached),
+        missed=by_week(log.missed),
+        of_list=ListOutcomes(
+            dialled=by_week(log.on_list & log.called),
+            reached=by_week(log.on_list & log.reached),
+            missed=by_week(log.on_list & log.missed),
+            awaited=by_week(log.on_list & log.awaited),
+        ),
     )
+
+
+def _coverage(cohort: Cohort, income: Standard) -> Coverage:
+    times = bits.count(cohort.log.called[cohort.enrolled])
+    awaited = cohort.log.awaited[cohort.enrolled] != 0
+
+    def by_group(mothers: Array) -> list[int]:
+        return np.bincount(income.groups[mothers], minlength=len(income.labels)).tolist()
+
+    return Coverage(
+        never=by_group((times == 0) & ~awaited),
+        once=by_group(times == 1),
+        repeatedly=by_group(times > 1),
+        unknown=by_group((times == 0) & awaited),
+    )
+
+
+def label_shares(income: Labels, rows: Array, index: Array) -> dict[str, LabelShare]:
+    """`rows` are the listed mothers' rows of the roster, and `index` follows them."""
+    codes = income.codes[rows]
+    calls = np.bincount(codes, minlength=len(income.names))
+    added = np.bincount(codes, index, len(income.names))
+    return {name: LabelShare(calls=int(calls[k]), added=float(added[k])) for k, name in enumerate(income.names)}
 
 
 def _rare(labels: Labels, enrolled: Array) -> list[str]:
@@ -43,6 +74,7 @@ def build(
     income: Standard,
     audit: Audit,
     backfill: bool,
+    earlier: list[Summary],
 ) -> Summary:
     size = len(income.labels)
     groups = income.of_label[cohort.roster.income.codes]
@@ -53,6 +85,8 @@ def build(
     by_label = forecast.findings.calibration
     calibration = Calibration(**{name: np.bincount(income.of_label, sums, size).tolist() for name, sums in by_label})
     made = cohort.calls_made
+    unnamed = [_rare(labels, cohort.enrolled) for labels in cohort.roster.attributes.values()]
+    listed = np.flatnonzero(cohort.enrolled)[allocation.order]
     return Summary(
         **dict(cohort.findings),
         week=cohort.week,
@@ -60,10 +94,14 @@ def build(
         product_version=__version__,
         settings=settings.as_used(cohort.past_calls).deciding(),
         audit=audit,
-        unnamed=[_rare(labels, cohort.enrolled) for labels in cohort.roster.attributes.values()],
+        unnamed=unnamed,
         allocation=allocation.findings,
         model=forecast.findings.model_copy(update={"calibration": calibration}),
         weeks=_weekly_counts(cohort.log, groups, size),
         outcomes_noted=bool((cohort.log.reached | cohort.log.missed).any()),
         calls_made=(by_group(made.attempted), by_group(made.reached)) if made else None,
+        by_label=label_shares(cohort.roster.income, listed, forecast.index[allocation.order]),
+        added_earlier={past.week: added_by_group(past.by_label, audit) for past in earlier if past.by_label},
+        coverage=_coverage(cohort, income),
+        alternatives=advice.alternatives(settings, cohort, forecast, income, Groups(audit, unnamed[0])),
     )

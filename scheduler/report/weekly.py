@@ -1,16 +1,27 @@
 """A week's report. A new section is a record and a function in sections.py, a line here, and its part of a template."""
 
+from scheduler.records import bits
 from scheduler.records.reasons import NOT_ENROLLED
-from scheduler.report import sections
+from scheduler.report import advice, comparison, funnels, links, sections, verdict
 from scheduler.report.groups import Groups
 from scheduler.report.pages import page
 from scheduler.store.formats import Summary
+
+AIMS = {
+    "population": "its share of enrolled mothers",
+    "need": "its share of the mothers who are not listening",
+    "stated": "the share that the programme has stated",
+    "reached": "the share that gives every group the same expected conversations per mother",
+    "benefit": "the share that gives every group the same expected engaged weeks added per mother",
+}
 
 
 def render(summary: Summary) -> bytes:
     attributes = list(map(Groups, summary.audit.attributes, summary.unnamed))
     income = attributes[0]
-    shifts = sections.shifts(summary, income)
+    shifts = advice.shifts(summary, income)
+    made = funnels.calls_made(summary, income)
+    drawn = verdict.has_list(summary)
     return page(
         "weekly.html",
         **dict(summary),
@@ -18,10 +29,18 @@ def render(summary: Summary) -> bytes:
         attributes=attributes,
         income=income,
         shifts=shifts,
-        poorest_lost=sections.poorest_lost(shifts) if summary.audit.passed else [],
-        ordered=sum(map(sections.has_amount, income.rows)) > 1 or len(income.rows) < 2,
-        made=sections.calls_made(summary, income),
-        earlier=sections.earlier(summary, income),
+        aims=AIMS,
+        log_weeks=bits.WEEKS,
+        drawn=drawn,
+        verdict=verdict.judge(summary, attributes, made),
+        neighbours=links.neighbours(summary),
+        files=links.files(summary),
+        comparison=comparison.compare(summary, income, drawn),
+        covered=sections.coverage(summary, income),
+        loss=advice.poorest_loss(summary, income, shifts),
+        cost=sections.cost(summary),
+        made=made,
+        earlier=funnels.earlier(summary, income),
         trends=sections.trends(summary, income),
         drift=sections.drift(summary),
         calibration=sections.calibration(summary, income),

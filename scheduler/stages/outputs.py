@@ -14,13 +14,33 @@ from scheduler.records.ids import find
 from scheduler.records.reasons import Reason
 from scheduler.records.week import Allocation, Cohort, Forecast
 from scheduler.report import weekly
+from scheduler.report.comparison import WEEKS
+from scheduler.stages.revision import _corrected
 from scheduler.stages.run import Run
 from scheduler.store import formats, sheet
-from scheduler.store.formats import Files, Provenance, Summary, encoded
+from scheduler.store.formats import Change, Files, Provenance, Summary, encoded
 from scheduler.store.history import ever_listed
-from scheduler.store.versions import Version
+from scheduler.store.versions import Kind, Version, Week
 
 UNLISTED_KEPT = 10  # in draw.parquet, for each mother listed
+
+
+def earlier_summaries(run: Run) -> list[Summary]:
+    """Of the lists that the report's first screen covers, in the versions that the run read."""
+    if run.backfill:
+        return []
+    since = run.week - timedelta(weeks=WEEKS)
+    return [
+        Version(Week.at(run.settings, Kind.LIVE, day).folder, number).get(formats.SUMMARY)
+        for day, number in sorted(run.get(Cohort).findings.earlier_lists.items())
+        if day > since
+    ]
+
+
+def _replacement(before: pd.DataFrame, after: pd.DataFrame) -> Change:
+    kept = int(after["user_id"].isin(before["user_id"]).sum())
+    corrected = _corrected(before, after)
+    return Change(by="replacement", dropped=len(before) - kept, added=len(after) - kept, corrected=corrected)
 
 
 def verdict_files(summary: Summary) -> Files:
@@ -109,12 +129,15 @@ def week_files(run: Run, people: People, replaced: Version | None) -> Files:
     if replaced:
         draw = with_undrawn(draw, ever_listed(replaced))
     call_list = sheet.call_list(people.roster, find(people.roster.ids, scores["user_id"].iloc[allocation.order]))
+    summary = run.get(Summary)
+    if replaced:
+        summary = summary.model_copy(update={"change": _replacement(replaced.get(formats.CALL_LIST), call_list)})
     if run.backfill:  # nobody dials it
         lists = encoded(formats.CALL_LIST, call_list[list(formats.CALL_LIST.columns)])
     else:
         lists = list_files(call_list, run.week)
     return {
-        **verdict_files(run.get(Summary)),
+        **verdict_files(summary),
         **encoded(formats.SCORES, scores),
         **encoded(formats.DRAW, draw),
         **encoded(formats.CALLED, _called(people, run.week)),

@@ -14,11 +14,12 @@ from scheduler.fairness.audit import reaudit
 from scheduler.records.days import monday
 from scheduler.records.ids import find
 from scheduler.report import index
+from scheduler.report.summary import label_shares
 from scheduler.stages import guards, outputs, upkeep
 from scheduler.stages.revision import Listing, Revision, revise
 from scheduler.store import formats
 from scheduler.store.folder import Folder
-from scheduler.store.formats import Files, Summary, encoded
+from scheduler.store.formats import Change, Files, Summary, encoded
 from scheduler.store.versions import Kind, Version, Week
 
 MOST_MISSING = 0.02  # of the week's mothers; a roster that drops those who finish loses about 1.5% a week
@@ -81,18 +82,34 @@ def _withdrawals(version: Version, old: Listing, revision: Revision) -> pd.DataF
     return pd.concat([version.get(formats.WITHDRAWN), new]) if version.has(formats.WITHDRAWN.name) else new
 
 
-def _revised(version: Version, old: Listing, revision: Revision, summary: Summary) -> tuple[Files, Summary]:
+def _after_withdrawals(summary: Summary, old: Listing, revision: Revision, people: People) -> Summary:
+    listed = revision.rank > 0
+    rows = old.rows[listed]
+    index = old.scores["index"].to_numpy()[listed]
+    # A broken roster may lack some who stay listed, and then their labels are not known.
+    by_label = label_shares(people.roster.income, rows, index) if (rows >= 0).all() else None
+    as_drawn = summary.as_drawn if summary.withdrawn else summary.audit
+    audit = reaudit(old.audit, revision.calls)
+    return summary.model_copy(update={"audit": audit, "as_drawn": as_drawn, "by_label": by_label})
+
+
+def _revised(
+    version: Version, old: Listing, revision: Revision, summary: Summary, people: People
+) -> tuple[Files, Summary]:
     files = {name: version.read(name) for name in version.manifest.files}
     if revision.changes_the_list:
         files |= outputs.list_files(revision.call_list, old.week)
-        summary = summary.model_copy(update={"corrected": summary.corrected + revision.corrected})
+        change = Change(
+            by="recheck", dropped=len(revision.withdrawn), added=len(revision.added), corrected=revision.corrected
+        )
+        summary = summary.model_copy(update={"corrected": summary.corrected + revision.corrected, "change": change})
     if revision.withdrawn:
         withdrawn = _withdrawals(version, old, revision)
         draw = outputs.with_undrawn(version.get(formats.DRAW), old.scores["user_id"].iloc[revision.added])
         files |= encoded(formats.WITHDRAWN, withdrawn)
         files |= encoded(formats.SCORES, old.scores.assign(rank=revision.rank, selected=revision.rank > 0))
         files |= encoded(formats.DRAW, draw)
-        summary = summary.model_copy(update={"audit": reaudit(old.audit, revision.calls), "withdrawn": len(withdrawn)})
+        summary = _after_withdrawals(summary, old, revision, people).model_copy(update={"withdrawn": len(withdrawn)})
     return files | outputs.verdict_files(summary), summary
 
 
@@ -139,7 +156,8 @@ def recheck(settings: Settings, day: date) -> Rechecked:
     number = version.number
     if revision.changes_the_list or new_follow_up:
         number += 1
-        files, summary = _revised(version, old, revision, summary.model_copy(update={"follow_up": len(follow_up)}))
+        summary = summary.model_copy(update={"follow_up": len(follow_up)})
+        files, summary = _revised(version, old, revision, summary, people)
         if not week.publish(files | follow_up_file, version.manifest, number):
             return replace(recheck(settings, day), overtaken=True)
     index.refresh(settings)

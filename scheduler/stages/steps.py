@@ -91,10 +91,12 @@ def audit(run: Run) -> None:
     allocation = run.get(Allocation)
     fair = standards(run.settings, cohort, forecast)
     verdict = auditor.audit(fair, cohort.eligible[cohort.enrolled], allocation.order)
-    counts = summary.build(run.settings, cohort, forecast, allocation, fair[0], verdict, run.backfill)
+    earlier = outputs.earlier_summaries(run)
+    counts = summary.build(run.settings, cohort, forecast, allocation, fair[0], verdict, run.backfill, earlier)
     if verdict.passed:
         run.put(counts)
         return
+    counts = counts.model_copy(update={"list_stands": run.target.newest() is not None})
     folder = run.target.store_held(outputs.held_files(counts, guards.people_now(run).standing(run.week)))
     index.refresh(run.settings)
     run.finish()

@@ -8,12 +8,12 @@ import io
 import json
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, Literal, Protocol, TypeVar
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 
 from scheduler.errors import InputError
 from scheduler.records.days import NEVER
@@ -45,15 +45,58 @@ class Manifest(Provenance, frozen=True):
     files: dict[str, str]  # the SHA-256 of each
 
 
+class ListOutcomes(Finding, frozen=True):
+    """Of the mothers on each week's list, by [group][week]."""
+
+    dialled: list[list[int]]
+    reached: list[list[int]]
+    missed: list[list[int]]  # known not to have been reached
+    awaited: list[list[int]]  # no row says whether she was dialled
+
+
 class WeeklyCounts(Finding, frozen=True):
     """Mothers by [group][week], starting with the week just ended."""
 
     enrolled: list[list[int]]
     observed: list[list[int]]
     engaged: list[list[int]]
-    listed: list[list[int]]
-    attempted: list[list[int]]
+    listed: list[list[int]]  # on the list's newest version or, if there is no `of_list`, on any
+    attempted: list[list[int]]  # whether listed or not, as are the next two
     reached: list[list[int]]
+    missed: list[list[int]] | None = None
+    of_list: ListOutcomes | None = None
+
+
+class LabelShare(Finding, frozen=True):
+    """What a list gives to the mothers with one income label."""
+
+    calls: int
+    added: float  # engaged weeks, as forecast
+
+
+class Coverage(Finding, frozen=True):
+    """Enrolled mothers by group, and by the number of weeks in which anyone dialled them."""
+
+    never: list[int]
+    once: list[int]
+    repeatedly: list[int]
+    unknown: list[int]  # no call is recorded, but she was on a sheet that is not back
+
+
+class Alternative(Finding, frozen=True):
+    """The targets under another setting."""
+
+    setting: str  # as it would be typed
+    calls: list[float]  # by group
+
+
+class Change(Finding, frozen=True):
+    """How a list differs from the one that callers had before. Counts are of mothers."""
+
+    by: Literal["replacement", "recheck"]
+    dropped: int
+    added: int
+    corrected: int
 
 
 class Summary(InputFindings, frozen=True):
@@ -72,6 +115,13 @@ class Summary(InputFindings, frozen=True):
     calls_made: tuple[list[int], list[int]] | None  # in a backfill: attempted and reached in the week itself
     withdrawn: int = 0  # by rechecks
     corrected: int = 0
+    by_label: dict[str, LabelShare] | None = None
+    added_earlier: dict[date, list[float]] = Field(default_factory=dict)  # each recent list's forecast, by group
+    coverage: Coverage | None = None
+    alternatives: list[Alternative] = Field(default_factory=list)
+    as_drawn: Audit | None = None  # before any recheck withdrew a mother
+    change: Change | None = None  # the latest
+    list_stands: bool = False  # a held replacement leaves the published list as it is
 
 
 class LedgerEntry(BaseModel, frozen=True):

@@ -1,5 +1,6 @@
 """The pages in a real browser, and the call sheet in a real workbook reader."""
 
+import re
 from datetime import datetime
 
 import openpyxl
@@ -79,9 +80,10 @@ def test_figures_match_the_inputs_and_the_list(browser, pages, clean):
     assert list(shown.index) == ["0-5k", "5k-10k", "10k-15k", "15k-20k", "20k-25k", "25k-30k", ">30k", "unknown"]
     mothers, calls = (x.value_counts()[shown.index] for x in (income, income[clean.listed()]))
     expected = [mothers.map("{:,}".format), *[(mothers / len(income)).map("{:.1%}".format)] * 2, calls.astype(str)]
-    expected += [(calls / 60).map("{:.1%}".format), (100 * calls / mothers).map("{:.2f}".format)]
+    expected += [(calls / 60).map("{:.1%}".format), (100 * calls / mothers).map("{:.1f}".format)]
     assert shown.T.to_numpy().tolist() == [column.tolist() for column in expected]
-    assert f"{entropy(mothers, calls):.4f}" in page.inner_text("#verdict")
+    gap = re.search(r"gap 0\.(\d+)", page.inner_text("#verdict"))[1]
+    assert f"{entropy(mothers, calls):.{len(gap)}f}" == f"0.{gap}"
     assert page.inner_text("#counts").split()[::2] == [f"{len(income):,}", str(clean.scores()["eligible"].sum()), "60"]
     assert table(page, "reasons")["Mothers"].astype(int).sum() == len(clean.roster) - 60
 
@@ -93,24 +95,19 @@ def test_figures_match_the_inputs_and_the_list(browser, pages, clean):
     assert (table(page, "shifts")["Calls with no limit"].astype(int) - best).abs().max() <= 3
 
     made = clean.tables["interventions"].merge(clean.roster).fillna({"income_bracket": "unknown"})
-    for name, rows in {
-        "cumulative": made,
-        "latest": made[made["intervention_date"] == made["intervention_date"].max()],
-    }.items():
-        counts = (
-            rows.assign(Attempted=1, Reached=rows["outcome"] == "reached")
-            .groupby("income_bracket")[["Attempted", "Reached"]]
-            .sum()
-        )
-        assert (
-            table(page, name)
-            .loc[shown.index, list(counts)]
-            .astype(int)
-            .equals(counts.reindex(shown.index, fill_value=0))
-        )
-    then = enrolled(clean.roster, pd.Timestamp(weeks_on(-1)))["income_bracket"].fillna("unknown").value_counts()
-    gap = entropy(then, counts["Attempted"].reindex(then.index, fill_value=0))
-    assert table(page, "latest")["Attempted"]["Gap (KL)"] == f"{gap:.4f}".replace("inf", "infinite")
+    counts = (
+        made.assign(Dialled=1, Reached=made["outcome"] == "reached")
+        .groupby("income_bracket")[["Dialled", "Reached"]]
+        .sum()
+    )
+    assert (
+        table(page, "before")
+        .loc[shown.index, list(counts)]
+        .astype(int)
+        .equals(counts.reindex(shown.index, fill_value=0))
+    )
+    assert page.locator("#latest, #cumulative").count() == 0  # calls from before Faircall are no list's
+    assert table(page, "shifts")["Calls with no limit"].astype(int).sum() == 60
 
 
 def test_text_stays_text(browser, pages):
@@ -144,6 +141,7 @@ def test_taking_calls_from_the_poorest_is_prominent(site):
     site.save(calls=site.calls.assign(duration=keen)).run()
     assert "Fairness took calls from the poorest" in site.report() and "may_exceed" in site.report()
     site.configure('may_exceed = ["0-5k"]').run("--replace")
+    assert "may_exceed = [&#34;0-5k&#34;]" not in site.report()
     assert site.json("audit")["groups"][0]["calls"] > 30
 
 
@@ -165,7 +163,19 @@ def test_a_filled_in_sheet_closes_the_loop(browser, tmp_path):
     book.save(site.write("interventions/sheet.xlsx", "").data / "interventions/sheet.xlsx")
     site.run()
     shown = table(visit(browser, site.folder(WEEK) / "report.html"), "latest")
-    assert shown.loc["All"].tolist()[:3] == ["60", "40", "25"]
+    assert shown.loc["All"].tolist()[:3] == ["60", "40+", "25+"]
     eligible = site.scores()["eligible"]
     assert not eligible.reindex(listed[:40] + listed[50:]).dropna().any()
     assert eligible.reindex(listed[40:50]).dropna().all()
+
+
+def test_a_phone_shows_the_chart_at_once_and_can_be_dark(browser, pages):
+    page = visit(browser, pages["ready"], 390)
+    chart = page.locator("#steps").bounding_box()
+    assert chart["y"] + chart["height"] < 740
+    assert page.eval_on_selector("thead th", "cell => parseFloat(getComputedStyle(cell).fontSize)") >= 12
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 24, 30)"
+    page.emulate_media(media="print")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"
+    assert page.eval_on_selector("table", "table => getComputedStyle(table).breakInside") == "avoid"

@@ -1,0 +1,116 @@
+"""What the top of a weekly report says: whether there is a list, and what is wrong with it."""
+
+from dataclasses import dataclass
+
+from scheduler.fairness.audit import ROUNDING
+from scheduler.report.figures import exact, gap, percent, plural, signed
+from scheduler.report.funnels import Funnel
+from scheduler.report.groups import Groups
+from scheduler.store.formats import Summary
+
+DOUBTED = 0.5  # a chance that calls do anything, below which they more likely do not
+
+
+@dataclass(frozen=True)
+class Verdict:
+    tone: str  # the class of its box: ready, note or held
+    heading: str
+    failures: list[str]  # why the audit fails
+    concerns: list[str]  # what is wrong, though the audit may pass
+
+
+def name(groups: Groups) -> str:
+    return "income" if groups.audit.attribute == "income_bracket" else groups.audit.attribute
+
+
+def _failures(groups: Groups) -> list[str]:
+    """From the figures, since the first attribute's `passed` speaks for all of them."""
+    audit = groups.audit
+    found = []
+    if audit.kl is None or audit.kl > audit.threshold + ROUNDING:
+        scored = gap(audit.kl, audit.threshold)
+        found.append(
+            f"By {name(groups)}, the gap from the targets is {scored}, and the limit is {exact(audit.threshold)}."
+        )
+    shown = {tuple(row.members): row.title for row in groups.rows}
+    for group in audit.groups:
+        if group.calls >= group.floor:
+            continue
+        if title := shown.get(tuple(group.members)):
+            found.append(
+                f"By {name(groups)}, {title} gets {plural(group.calls, 'call')}, under its minimum of {group.floor:,}."
+            )
+        else:
+            found.append(f"By {name(groups)}, a group that is not shown on its own is under its minimum.")
+    return list(dict.fromkeys(found))
+
+
+def _left_out(groups: Groups) -> list[str]:
+    if len(groups.audit.groups) < 2:
+        return [f"Nothing was audited on {name(groups)}, because only one group is large enough to be owed a call."]
+    found = []
+    for row in groups.rows:
+        if not row.eligible:
+            found.append(f"By {name(groups)}, {row.title} gets no calls: nobody in it is eligible.")
+        elif not row.calls:
+            found.append(f"By {name(groups)}, {row.title} gets no calls.")
+    return found
+
+
+def _poorest_left_out(summary: Summary, income: Groups) -> list[str]:
+    """A pool can get its calls while the poorest label in it gets none."""
+    if not income.rising or not summary.by_label:
+        return []
+    poorest = income.rising[0]
+    pool = next(row for row in income.rows if poorest in row.members)
+    share = summary.by_label.get(poorest)
+    if poorest in income.unnamed or not pool.calls or not share or share.calls:
+        return []
+    return [f"The poorest group, which is pooled in {pool.title}, gets no calls."]
+
+
+def _no_use(summary: Summary) -> list[str]:
+    found = []
+    effects = (summary.model.effect.randomised, summary.model.effect.staff)
+    if any(effect and effect.high is not None and effect.high < 0 for effect in effects):
+        found.append("Calls may do harm: mothers who were called listened less.")
+    elif summary.model.belief < DOUBTED:
+        found.append(f"Calls may do nothing: the chance that they have any effect is {percent(summary.model.belief)}.")
+    if round(summary.allocation.value) <= 0:
+        found.append(
+            f"The list is forecast not to help: its change in engaged weeks is {signed(summary.allocation.value)}."
+        )
+    return found
+
+
+def has_list(summary: Summary) -> bool:
+    """Only a recheck can leave a published list that fails the audit."""
+    return summary.audit.passed or summary.withdrawn > 0
+
+
+def _of_replay(summary: Summary, made: Funnel | None, concerns: list[str]) -> Verdict:
+    if not made:
+        return Verdict("note", "Replay: no real calls to judge", [], concerns)
+    real = made.steps["dialled"].kl
+    if real is None or real > summary.audit.threshold + ROUNDING:
+        return Verdict("note", "! The real calls were uneven", [], concerns)
+    if concerns:
+        return Verdict("note", "! Replay, with concerns", [], concerns)
+    return Verdict("ready", "✓ The real calls were even", [], [])
+
+
+def judge(summary: Summary, attributes: list[Groups], made: Funnel | None) -> Verdict:
+    failures = [failure for groups in attributes for failure in _failures(groups)]
+    if not has_list(summary):
+        heading = "✕ Held: the old list stands" if summary.list_stands else "✕ Held"
+        return Verdict("held", heading, failures, [])
+    concerns = [concern for groups in attributes for concern in _left_out(groups)]
+    concerns += _poorest_left_out(summary, attributes[0])
+    concerns += _no_use(summary)
+    if not summary.audit.passed:
+        return Verdict("held", "! Changed, and no longer passes", failures, concerns)
+    if summary.backfill:
+        return _of_replay(summary, made, concerns)
+    if concerns:
+        return Verdict("note", "! Ready, with concerns", [], concerns)
+    return Verdict("ready", "✓ Ready: a changed list" if summary.change else "✓ Ready", [], [])
