@@ -23,7 +23,7 @@ The last error in the failed task's log names the cause. Nothing is published un
 | any | the database or storage is down | It retries three times. Then clear the task or, in a replay, extract. |
 | any | a setting changed midway | Clear extract and everything downstream. |
 
-Running a published week again changes nothing, unless you tick *Replace*.
+Running a published week again changes nothing, unless you tick *Replace*, or *Top up* with a larger budget.
 
 #### Past weeks
 
@@ -62,6 +62,7 @@ class Plan(TypedDict):
     week: str
     backfill: bool
     replace: bool
+    top_up: NotRequired[bool]
     name: str
     options: dict[str, Any]
     folder: NotRequired[str]
@@ -101,7 +102,9 @@ def _run(plan: Plan) -> "Run":
     from scheduler.stages import Run
 
     week = date.fromisoformat(plan["week"])
-    return Run(_settings(plan["options"]), week, plan["backfill"], plan["replace"], plan["name"])
+    return Run(
+        _settings(plan["options"]), week, plan["backfill"], plan["replace"], plan["name"], plan.get("top_up", False)
+    )
 
 
 def _abandon_replay(context: Any) -> None:
@@ -155,6 +158,7 @@ def _timezone() -> str:
         ),
         "backfill": Param(False, "Replay the week. Nobody dials a replay.", type="boolean", title="Backfill"),
         "replace": Param(False, "Publish the week again, keeping the old version.", type="boolean", title="Replace"),
+        "top_up": Param(False, "Add to the published list, up to the budget.", type="boolean", title="Top up"),
         "accept_feed_gap": Param(False, type="boolean", title="Accept a feed gap"),
         "accept_roster_change": Param(False, type="boolean", title="Accept a roster change"),
     },
@@ -176,6 +180,7 @@ def faircall_weekly() -> None:
         backfill = params["backfill"] or run.run_type == "backfill" or late
         name = f"{'replay' if backfill else 'live'}-{hashlib.sha256(run.run_id.encode()).hexdigest()[:12]}"
         plan = Plan(week=str(week), backfill=backfill, replace=params["replace"], name=name, options=options)
+        plan["top_up"] = params["top_up"]
         return _stage("extract", plan)
 
     @task(outlets=[CALL_LIST])

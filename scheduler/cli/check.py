@@ -72,7 +72,7 @@ def check(settings: Settings, week: date) -> str:
     standards(settings, cohort, None)  # refuses a group that the settings name, and the roster lacks
     paragraphs = [
         [f"The inputs are sound for the week of {week}."],
-        *map(_table, reading.inputs.tallies),
+        *(_table(tally) for tally in reading.inputs.tallies if tally.origin or tally.table == "interventions"),
         _mothers(cohort),
         *(_groups(cohort, attribute) for attribute in cohort.roster.attributes),
         _last_week(cohort),

@@ -52,11 +52,14 @@ def check(options: Namespace) -> str:
 
 def run(options: Namespace) -> str:
     from scheduler import stages
-    from scheduler.store.formats import CALL_LIST, FOLLOW_UP, REPORT
+    from scheduler.store.formats import CALL_LIST, FOLLOW_UP, REPORT, SHEETS
 
     settings = _settings(options)
-    folder = stages.complete(stages.Run(settings, _week(options, settings), replace=options.replace))
+    week = _week(options, settings)
+    folder = stages.complete(stages.Run(settings, week, replace=options.replace, top_up=options.top_up))
     lines = [f"Call list: {folder}/{CALL_LIST.name} (and .xlsx)", f"Report:    {folder}/{REPORT}"]
+    if (folder / SHEETS).list():
+        lines.append(f"Sheets:    {folder}/{SHEETS}/ (one for each caller)")
     follow_up = folder.read(FOLLOW_UP.name)
     if follow_up and (held := len(FOLLOW_UP.decode(follow_up))):
         lines.append(f"Follow up: {folder}/{FOLLOW_UP.name} ({held:,} on hold)")

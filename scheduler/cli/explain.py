@@ -12,7 +12,7 @@ from scheduler.errors import InputError
 from scheduler.records.days import day_number
 from scheduler.records.ids import find_one
 from scheduler.records.reasons import Reason
-from scheduler.store.formats import FOLLOW_UP, SCORES, SUMMARY, WITHDRAWN, CsvFile
+from scheduler.store.formats import CALL_LIST, FOLLOW_UP, SCORES, SUMMARY, WITHDRAWN, CsvFile
 from scheduler.store.versions import Kind, Version, Week
 
 LIKELY = 0.5  # a chance of being drawn
@@ -40,27 +40,32 @@ def _noted(version: Version, file: CsvFile, user_id: str) -> list[str]:
 
 
 def _verdict(her: pd.Series, version: Version) -> str:
-    if withdrawn := _noted(version, WITHDRAWN, her["user_id"]):
-        return f"Listed, and then withdrawn by a recheck: {withdrawn[-1]}."
+    if her["selected"] and her["must_call"]:
+        return f"Listed at rank {her['rank']}: she is in must_call."
     if her["selected"] and not her["drawn"]:
-        return f"Listed at rank {her['rank']} by a recheck, in place of a mother who was withdrawn."
+        return f"Listed at rank {her['rank']} by a recheck, in place of a mother who was withdrawn, or by a top-up."
     if her["selected"] and her["probability"] >= LIKELY:
         return f"Listed at rank {her['rank']}: a call should help her more than most in her group."
     if her["selected"]:
         return f"Listed at rank {her['rank']}: she was drawn by lot."
     if her["probability"] >= UNLIKELY:
         return "Not listed: she was eligible, but she lost the draw."
-    return "Not listed: she was eligible, but a call should help others in her group more."
+    rivals = "in her group, or with the same callers," if "callers" in version.manifest.inputs else "in her group"
+    return f"Not listed: she was eligible, but a call should help others {rivals} more."
 
 
 def _account(scores: pd.DataFrame, row: int, version: Version) -> Iterator[str]:
     her = scores.iloc[row]
-    if not her["eligible"]:
+    withdrawn = [] if her["selected"] else _noted(version, WITHDRAWN, her["user_id"])
+    if not her["eligible"] and not withdrawn:
         yield f"Not listed: she was enrolled but not eligible ({her['reason']})."
         yield from (f"To follow up: {reason}." for reason in _noted(version, FOLLOW_UP, her["user_id"]))
         return
     rivals = scores["index"][scores["eligible"]]
-    yield _verdict(her, version)
+    yield f"Listed, and then withdrawn by a recheck: {withdrawn[-1]}." if withdrawn else _verdict(her, version)
+    call_list = version.get(CALL_LIST).set_index("user_id")
+    if her["selected"] and "caller" in call_list:
+        yield f"Her caller is {call_list['caller'][her['user_id']]}."
     yield f"Her chance of being drawn was {100 * her['probability']:.3g}%."
     yield (
         f"She was {'engaged' if her['state'] else 'not engaged'} when last observed. Her chance of engaging that week "

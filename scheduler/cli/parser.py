@@ -63,6 +63,7 @@ def build() -> ArgumentParser:
 
     run = add(commands.run, "the weekly job: write the call list and the fairness report", weekly)
     run.add_argument("--replace", action="store_true", help="publish the week again, keeping the old version")
+    run.add_argument("--top-up", action="store_true", help="add to the published list, up to a larger --budget")
 
     backfill = add(commands.backfill, "replay past weeks, both ends included", settings)
     backfill.add_argument("--from", dest="first", type=_day, required=True, metavar="DATE")

@@ -2,15 +2,19 @@
 
 import hashlib
 from collections.abc import Iterable
+from datetime import date
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from scheduler.cohort.people import People
 from scheduler.records.arrow import arrow
 from scheduler.records.bits import Array
 from scheduler.records.tables import Roster
 from scheduler.records.week import Log
+
+OF_TEAM = ("callers", "must_call")
 
 
 def digest(arrays: Iterable[Array | bytes]) -> str:
@@ -36,3 +40,15 @@ def of(roster: Roster, log: Log, reason: Array) -> dict[str, str]:
         "eligibility": digest([reason]),
         "earlier_lists": digest([log.listed]),
     }
+
+
+def of_team(people: People, week: date) -> dict[str, str]:
+    """Of the optional tables, where they have a say."""
+    prints = {}
+    if callers := people.tables.callers:
+        team = callers.team
+        prints["callers"] = digest(["\n".join(callers.names).encode(), team.capacity, team.serves, team.kinds])
+    asked = people.standing(week).must_call
+    if asked.any() or people.tables.must_call.strangers:
+        prints["must_call"] = digest([asked])
+    return prints

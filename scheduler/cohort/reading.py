@@ -27,6 +27,7 @@ from scheduler.records import bits
 from scheduler.records.bits import Array
 from scheduler.records.findings import InputFindings
 from scheduler.records.reasons import NOT_ENROLLED, Reason
+from scheduler.records.team import Kept
 from scheduler.records.week import CallsMade, Cohort, Log
 
 logger = logging.getLogger(__name__)
@@ -108,11 +109,12 @@ class Reading:
             eligible=eligibility.eligible_weeks(self.people.roster, week, listening.active, contact, self.settings),
         )
 
-    def cohort(self, week: date, live: bool = True) -> Cohort:
+    def cohort(self, week: date, live: bool = True, top_up: bool = False) -> Cohort:
         """Raises InputError if the inputs cannot be believed. Only a `live` list needs all that earlier runs read."""
         people = self.people
         standing = people.standing(week)
-        reason = eligibility.reasons(people.roster, standing, week, self.settings)
+        kept = people.kept(week) if top_up else Kept.none(len(people.roster.ids))
+        reason = eligibility.reasons(people.roster, standing, kept, week, self.settings)
         enrolled = ~np.isin(reason, NOT_ENROLLED)
         counts = np.bincount(reason, minlength=len(Reason))
         reasons = {kind.text: int(counts[kind]) for kind in Reason}
@@ -129,13 +131,17 @@ class Reading:
         review.roster_is_steady(profile)
         review.somebody_is_eligible(reasons)
         warnings = review.conclude(health)
+        if not_called := sum(eligibility.ASKED_FOR in entry.reason for entry in standing.follow_up):
+            warnings.append(f"{not_called:,} in must_call cannot be listed. follow_up.csv says why.")
+        if no_room := int(kept.no_room.sum()):
+            warnings.append(f"{no_room:,} in must_call cannot be added until their callers have more capacity.")
 
         log = self._log(week, listening, health.unusable)
         findings = InputFindings(
             reasons=reasons,
             warnings=warnings,
             roster=profile,
-            fingerprints=fingerprints.of(people.roster, log, reason),
+            fingerprints=fingerprints.of(people.roster, log, reason) | fingerprints.of_team(people, week),
             earlier_lists=people.past(week).versions,
             missing_lists=continuity.missing_lists(people.history, people.calls, week, self.settings),
             hold_files=list(people.ledger.entries),
@@ -152,6 +158,9 @@ class Reading:
             eligible=reason == Reason.NONE,
             reason=reason,
             findings=findings,
+            must_call=standing.must_call & (reason == Reason.NONE),
+            kept=kept,
+            team=people.tables.team,
             recent={
                 name: recent.of(name, labels, enrolled, people.past(week))
                 for name, labels in people.roster.attributes.items()

@@ -3,6 +3,17 @@
 from scheduler.config.loading import load
 from scheduler.config.locations import redact
 from scheduler.config.settings import Attribute, Settings
-from scheduler.config.tables import CONTACTS, FEATURES, OPTIONAL, REQUIRED, Table
+from scheduler.config.tables import CONTACTS, FEATURES, MAY_BE_ABSENT, OPTIONAL, REQUIRED, Table
 
-__all__ = ["CONTACTS", "FEATURES", "OPTIONAL", "REQUIRED", "Attribute", "Settings", "Table", "load", "redact"]
+__all__ = [
+    "CONTACTS",
+    "FEATURES",
+    "MAY_BE_ABSENT",
+    "OPTIONAL",
+    "REQUIRED",
+    "Attribute",
+    "Settings",
+    "Table",
+    "load",
+    "redact",
+]

@@ -22,7 +22,7 @@ from pydantic_settings import (
 )
 
 from scheduler.config.locations import checked_location, redact
-from scheduler.config.tables import FEATURES, OPTIONAL, REQUIRED, Table
+from scheduler.config.tables import FEATURES, OPTIONAL, REQUIRED, SHEET_OWN, Table
 from scheduler.records.outcomes import Outcome, plain
 
 USUAL_EXPLORATION = 0.05
@@ -85,6 +85,7 @@ class Settings(BaseSettings):
     warm_up_weeks: int = Field(6, ge=0)
     rest_weeks: int = Field(4, ge=0, le=52)
     max_calls: int | None = Field(None, ge=1)
+    sheet_columns: Cells = ()
 
     columns: dict[Table, dict[str, Annotated[str, Field(min_length=1)]]] = {}
     tables: dict[Table, str] = {}
@@ -136,6 +137,9 @@ class Settings(BaseSettings):
             raise ValueError("income_brackets must rise")
         if not all(map(plain, self.outcomes)):
             raise ValueError("outcomes: a blank says nothing, and cannot be given a meaning")
+        for column in self.sheet_columns:
+            if plain(column) in map(plain, SHEET_OWN):
+                raise ValueError(f"sheet_columns: a call sheet has its own column {column}")
         for table, mapping in self.columns.items():
             known = {name.lower() for name in self.wanted(table)}
             if table == "beneficiaries":

@@ -11,10 +11,16 @@ REQUIRED = {
     "beneficiaries": ("user_id", "registration_date", "income_bracket"),
     "calls": ("user_id", "startdatetime", "duration"),
     "interventions": ("user_id", "intervention_date"),
+    "callers": ("caller", "capacity"),
+    "must_call": ("user_id",),
 }
 OPTIONAL = {
     "beneficiaries": ("end_date", "exit_date", "do_not_call", *CONTACTS),
     "calls": ("callStatus", "answerdatetime", "enddatetime"),
     "interventions": ("outcome", "list_week"),
+    "callers": (),
+    "must_call": ("until",),
 }
-Table = Literal["beneficiaries", "calls", "interventions"]
+MAY_BE_ABSENT = ("interventions", "callers", "must_call")
+SHEET_OWN = ("rank", "user_id", "caller", "intervention_date", "outcome", "notes", "list_week")
+Table = Literal["beneficiaries", "calls", "interventions", "callers", "must_call"]

@@ -7,6 +7,7 @@ from scheduler.records.findings import Audit
 from scheduler.records.labels import key
 from scheduler.records.phones import Phones
 from scheduler.records.tables import Roster
+from scheduler.records.team import Team
 
 
 class Groups:
@@ -32,20 +33,25 @@ class Groups:
         return np.where(self.of[:, mother] >= 0, self.of[:, mother], short)
 
 
-def refill(rank: Array, vacated: dict[int, int], groups: Groups, merit: Array, phones: Phones) -> list[int]:
+def refill(
+    rank: Array, callers: Array, vacated: dict[int, int], groups: Groups, merit: Array, phones: Phones, team: Team
+) -> list[int]:
     """Gives each vacated rank to the best mother of the same groups, else of the same income, else of any.
 
-    `merit` is minus infinity for those who may not be called. Returns the mothers added to `rank`.
+    She must have a caller with time left. `merit` is minus infinity for those who may not be called.
+    Returns the mothers added to `rank` and to `callers`.
     """
     added = []
     for old, place in vacated.items():
+        spare = team.after(callers)
         same = groups.of == groups.owed(old, np.flatnonzero(rank))[:, None]
         for pool in (same.all(0), same[0], True):
-            offers = np.where(pool, merit, -np.inf)
+            offers = np.where(pool & spare.can_serve, merit, -np.inf)
             if offers.max() > -np.inf:
                 new = int(offers.argmax())
                 added.append(new)
                 rank[new] = place
+                callers[new] = np.argmax(team.serves[team.kinds[new]] * spare.capacity / team.capacity.clip(1))
                 merit[new] = -np.inf
                 merit[phones.on(np.array(list(phones.of(new))))] = -np.inf
                 break

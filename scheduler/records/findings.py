@@ -110,6 +110,23 @@ class ModelFindings(Finding, frozen=True):
     effect: PastEffects
 
 
+class Bottleneck(Finding, frozen=True):
+    """Where one more caller would add the most."""
+
+    column: str
+    value: str
+    calls: int  # her capacity
+    gain: float  # engaged weeks
+
+
+class TeamFindings(Finding, frozen=True):
+    callers: int
+    capacity: int
+    unserved: list[int]  # enrolled mothers whom no caller can serve, by the audit's income group
+    short: str | None  # why the list is shorter than the budget
+    bottleneck: Bottleneck | None
+
+
 class AllocationFindings(Finding, frozen=True):
     exploration: float
     fairness: list[float]  # λ for each attribute
@@ -121,6 +138,15 @@ class AllocationFindings(Finding, frozen=True):
     unconstrained_calls: list[float]  # by group, with no fairness limit
     curve: list[tuple[float, float, float]]  # λ, KL, value
     remedy: str | None  # for a list that cannot pass
+    team: TeamFindings | None = None
+    must_call: int = 0  # mothers on the list
+    kept: int = 0  # mothers on the list before a top-up
+    excused: bool = False  # those two kinds alone break the audit, so the list goes out all the same
+
+    @property
+    def is_routed(self) -> bool:
+        """Whether more than fairness limited the choice."""
+        return bool(self.team or self.must_call or self.kept)
 
 
 class GroupAudit(Finding, frozen=True):

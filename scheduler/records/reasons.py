@@ -19,6 +19,7 @@ class Reason(IntEnum):
     AWAITING_OUTCOME = 10
     SHARES_PHONE = 11
     LISTED_ENOUGH = 12
+    NO_CALLER = 13
 
     @property
     def text(self) -> str:
@@ -40,5 +41,7 @@ _TEXTS = {
     Reason.AWAITING_OUTCOME: "resting after a list whose outcomes are not in",
     Reason.SHARES_PHONE: "shares a phone with a mother who won this week's lottery",
     Reason.LISTED_ENOUGH: "listed as often as max_calls allows",
+    Reason.NO_CALLER: "without a caller who can take her",
 }
 NOT_ENROLLED = (Reason.NOT_REGISTERED, Reason.ENDED, Reason.LEFT, Reason.OPTED_OUT, Reason.RULED_OUT)
+NEVER_PHONED = (*NOT_ENROLLED, Reason.HELD, Reason.NO_NUMBER)

@@ -13,6 +13,7 @@ from scheduler.records.columns import Columns
 from scheduler.records.days import day_number, week_rng
 from scheduler.records.findings import AllocationFindings, Audit, InputFindings, ModelFindings, RosterProfile
 from scheduler.records.tables import Mothers
+from scheduler.records.team import Kept, Team
 
 BALANCE_WEEKS = 13  # published lists, this week's included
 
@@ -107,6 +108,9 @@ class Cohort:
     reason: Array  # a Reason
     findings: InputFindings
     recent: dict[str, Recent]  # by attribute
+    must_call: Array  # asked for, and eligible
+    kept: Kept
+    team: Team | None
     calls_made: CallsMade | None = None  # in a backfill
 
     @property
@@ -184,5 +188,6 @@ class Standard:
 @dataclass(frozen=True)
 class Allocation:
     chances: Array  # [enrolled mother]
-    order: Array  # the listed among the enrolled, first to call first
+    order: Array  # the listed among the enrolled, first to call first. The kept lead
+    callers: Array  # of each of those, or NOBODY
     findings: AllocationFindings

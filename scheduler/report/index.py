@@ -49,6 +49,8 @@ def _verdict(week: Week, summary: Summary) -> tuple[str, Tone]:
     names = week.folder.list()
     if not week.newest():
         return ("Run failed: no list" if FAILED in names else "Held: no list"), Tone.BAD
+    if summary.allocation.excused and not summary.audit.passed:
+        return "Ready, but mothers who must be called break the audit", Tone.DOUBTFUL
     if not summary.audit.passed:
         return "Rechecked, and no longer passes", Tone.BAD
     if FAILED in names:
@@ -127,5 +129,4 @@ def refresh(settings: Settings) -> None:
         if not stale:
             return
         for path, data in stale.items():
-            folder, _, name = path.rpartition("/")
-            (out / folder if folder else out).write(name, data)
+            out.write(path, data)

@@ -77,10 +77,12 @@ def build(
     earlier: list[Summary],
 ) -> Summary:
     size = len(income.labels)
-    groups = income.of_label[cohort.roster.income.codes]
+    # A label that nobody enrolled now has is in no group, so its past is counted in none.
+    audited = np.isin(cohort.roster.income.names, [name for names in income.members for name in names])
+    groups = np.where(audited, income.of_label, size)[cohort.roster.income.codes]
 
     def by_group(mothers: Array) -> list[int]:
-        return np.bincount(groups[mothers], minlength=size).tolist()
+        return np.bincount(groups[mothers], minlength=size)[:size].tolist()
 
     by_label = forecast.findings.calibration
     calibration = Calibration(**{name: np.bincount(income.of_label, sums, size).tolist() for name, sums in by_label})

@@ -83,9 +83,19 @@ def _no_use(summary: Summary) -> list[str]:
     return found
 
 
+def _of_team(summary: Summary) -> list[str]:
+    team = summary.allocation.team
+    found = []
+    if team and team.short:
+        found.append(f"The list is shorter than the budget of {summary.settings['budget']:,}. {team.short}")
+    if team and any(team.unserved):
+        found.append(f"No caller can serve {plural(sum(team.unserved), 'enrolled mother')}.")
+    return found
+
+
 def has_list(summary: Summary) -> bool:
-    """Only a recheck can leave a published list that fails the audit."""
-    return summary.audit.passed or summary.withdrawn > 0
+    """A published list can fail the audit only after a recheck, or through mothers who must be called."""
+    return summary.audit.passed or summary.withdrawn > 0 or summary.allocation.excused
 
 
 def _of_replay(summary: Summary, made: Funnel | None, concerns: list[str]) -> Verdict:
@@ -107,6 +117,9 @@ def judge(summary: Summary, attributes: list[Groups], made: Funnel | None) -> Ve
     concerns = [concern for groups in attributes for concern in _left_out(groups)]
     concerns += _poorest_left_out(summary, attributes[0])
     concerns += _no_use(summary)
+    concerns += _of_team(summary)
+    if not summary.audit.passed and summary.allocation.excused:
+        return Verdict("note", "! Ready, but it does not pass the audit", failures, concerns)
     if not summary.audit.passed:
         return Verdict("held", "! Changed, and no longer passes", failures, concerns)
     if summary.backfill:

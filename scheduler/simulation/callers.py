@@ -1,14 +1,30 @@
-"""A call team that fills in the week's sheet as people do: in its own words, and not to the end."""
+"""A call team that fills in the week's sheets as people do: in its own words, and not to the end."""
 
+import math
 from datetime import date, timedelta
 from pathlib import Path
+from string import ascii_uppercase
 
 import numpy as np
 import pandas as pd
 
+from scheduler.store.sheet import by_caller
+
 DIALLED = 0.95  # of the list, from the top
 DATED = 0.7  # of the rows that were dialled
 _WORKING_DAYS = 6
+_SPARE = 1.1  # the team's capacity, over the budget
+# Each caller's languages and slots. Nobody speaks Urdu in the evening.
+_TEAM = [
+    ("Hindi", "Morning; Afternoon"),
+    ("Hindi", "Afternoon; Evening"),
+    ("Hindi; Urdu", "Morning; Afternoon"),
+    ("Hindi; Marathi", ""),
+    ("Marathi", "Morning; Afternoon"),
+    ("Marathi", "Afternoon; Evening"),
+    ("Hindi; Marathi", "Morning; Evening"),
+    ("Hindi; Telugu", ""),
+]
 
 # What is typed as the outcome and as the note, with how often.
 _AFTER_A_CONVERSATION = {
@@ -34,7 +50,14 @@ def _typed(habits: dict[tuple[str, str], float], rows: int, rng: np.random.Gener
     return np.array(list(habits))[rng.choice(len(habits), rows, p=weights / weights.sum())]
 
 
-def return_sheet(call_list: pd.DataFrame, reached: np.ndarray, week: date, path: Path) -> None:
+def write_team(budget: int, path: Path) -> None:
+    """With a little more capacity than the budget."""
+    team = pd.DataFrame(_TEAM, columns=["language", "call_slots"])
+    team.insert(0, "caller", [f"Caller {letter}" for letter in ascii_uppercase[: len(team)]])
+    team.assign(capacity=math.ceil(_SPARE * budget / len(team))).to_csv(path, index=False)
+
+
+def return_sheets(call_list: pd.DataFrame, reached: np.ndarray, week: date, folder: Path) -> None:
     """`reached` says how the calls at the top of the list went. The others were not dialled."""
     rng = np.random.default_rng(week.toordinal())
     dialled = len(reached)
@@ -44,5 +67,6 @@ def return_sheet(call_list: pd.DataFrame, reached: np.ndarray, week: date, path:
     dates = [f"{day:%d/%m}" if rng.random() < DATED else "" for day in days]
     filled = pd.DataFrame({"intervention_date": dates, "outcome": outcomes, "notes": notes})
     sheet = call_list.join(filled).fillna({"outcome": "not dialled"}).assign(list_week=str(week))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    sheet.to_excel(path, index=False, engine="xlsxwriter")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, hers in (by_caller(sheet) or {"all.xlsx": sheet}).items():
+        hers.to_excel(folder / f"{week} {name}", index=False, engine="xlsxwriter")

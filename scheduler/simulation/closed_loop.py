@@ -46,6 +46,6 @@ def trial(
             continue
         tables = programme.step(rows[: round(callers.DIALLED * len(rows))])
         reached = (tables.pop("interventions")["outcome"] == "reached").to_numpy()
-        callers.return_sheet(call_list, reached, monday, data / "interventions" / f"{monday}.xlsx")
+        callers.return_sheets(call_list, reached, monday, data / "interventions")
         export.add(tables, monday, data, suffix)
         export.save_roster(programme, data, suffix)

@@ -12,7 +12,7 @@ import pandas as pd
 from scheduler.config import Settings
 from scheduler.errors import InputError
 from scheduler.records.days import monday
-from scheduler.simulation import export
+from scheduler.simulation import callers, export
 from scheduler.simulation.closed_loop import trial
 from scheduler.simulation.worlds import WORLDS
 
@@ -53,6 +53,7 @@ def demo(folder: Path) -> str:
     logger.info("Simulating %s mothers, then running the job for %d weeks", f"{world.mothers:,}", WEEKS)
     start = monday(settings.today()) - timedelta(weeks=WEEKS - 1)
     programme = export.write(world, 0, start, folder / "data", ".csv", WEEKS)
+    callers.write_team(settings.budget, folder / "data" / "callers.csv")
     weeks = list(trial(programme, settings, WEEKS, ".csv", sheets=True))
     holds = pd.read_csv(weeks[-1].folder / "follow_up.csv")
     example = holds.sort_values("reason", key=lambda reasons: ~reasons.str.startswith("loss")).head(1)
@@ -62,6 +63,7 @@ def demo(folder: Path) -> str:
         f"The returned sheets put {len(holds)} mothers on hold. One: {'; '.join(example['reason'])}.\n"
         f"Follow up: {weeks[-1].folder}/follow_up.csv\n"
         f"Call list: {weeks[-1].folder}/call_list.csv (and .xlsx)\n"
+        f"Sheets:    {weeks[-1].folder}/sheets/ (one for each caller)\n"
         f"Report:    {weeks[-1].folder}/report.html\n"
         f"All weeks: {settings.out}/index.html"
     )

@@ -17,6 +17,7 @@ from scheduler.records.bits import Array
 from scheduler.records.holds import Hold
 
 MAX_ROWS = {"beneficiaries": 50_000_000, "calls": 5_000_000_000, "interventions": 50_000_000}
+MAX_ROWS |= {"callers": 100_000, "must_call": 1_000_000}
 MAX_COLUMNS = 2_000
 MAX_FIELD = 10_000  # bytes
 MAX_GROUPS = 100
@@ -25,6 +26,8 @@ FEW = 3  # doubtful rows that never stop a run, however small the table
 
 # A chunk's columns have Faircall's names, or one of these prefixes.
 RULE = "rule:"  # and a key of the setting callable_when
+SHOWN = "shown:"  # and one of the setting sheet_columns
+MATCHED = "matched:"  # and a header of the callers table
 OTHER = "other:"  # and the position of a column that no setting names
 
 _LONGEST_QUOTE = 32  # characters
@@ -56,6 +59,7 @@ class Tally:
 
     table: Table
     origin: str = ""  # where it was found; empty if it is absent
+    matched: tuple[str, ...] = ()  # further columns that the callers table asks for
     rows: int = 0
     skipped: Counter[str] = field(default_factory=Counter)  # harmless, such as empty rows
     doubtful: Counter[str] = field(default_factory=Counter)

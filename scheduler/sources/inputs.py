@@ -1,4 +1,4 @@
-"""Reads the three tables from wherever they are, and reports every fault in them together."""
+"""Reads the tables from wherever they are, and reports every fault in them together."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -7,21 +7,22 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
-from typing import Protocol
+from typing import Protocol, get_args
 
 import numpy as np
 import pyarrow as pa
 
-from scheduler.config import Settings
+from scheduler.config import Settings, Table
 from scheduler.errors import InputError
 from scheduler.records.days import NEVER
 from scheduler.records.holds import Hold
 from scheduler.records.tables import Roster, ServiceCalls
+from scheduler.records.team import Callers, MustCall, Team
 from scheduler.sources.chunk import FEW, Chunk, Tally
 from scheduler.sources.engines import local
 from scheduler.sources.formats import files
 from scheduler.sources.formats.locating import locate
-from scheduler.sources.tables import interventions, roster
+from scheduler.sources.tables import callers, interventions, must_call, roster
 from scheduler.sources.tables.feed import Feed, gather
 from scheduler.store.folder import Folder
 
@@ -84,11 +85,17 @@ def _conclude(tallies: list[Tally], settings: Settings) -> None:
 
 @dataclass(frozen=True)
 class Tables:
-    """The roster and the service calls, with the holds that their cells call for."""
+    """All but the call log, with the holds that their cells call for."""
 
     roster: Roster
     calls: ServiceCalls
     holds: list[Hold]
+    callers: Callers | None
+    must_call: MustCall
+
+    @property
+    def team(self) -> Team | None:
+        return self.callers.team if self.callers else None
 
 
 @dataclass(frozen=True)
@@ -98,8 +105,17 @@ class Inputs:
     tallies: list[Tally]
 
 
-def _tables(source: Source, settings: Settings, of_roster: Tally, of_attempts: Tally) -> Tables | None:
-    mothers = None
+def _tallies() -> dict[Table, Tally]:
+    return {table: Tally(table) for table in get_args(Table)}
+
+
+def _tables(source: Source, settings: Settings, tallies: dict[Table, Tally]) -> Tables | None:
+    of_roster = tallies["beneficiaries"]
+    of_attempts = tallies["interventions"]
+    rota = mothers = None
+    with tallies["callers"].noting_faults():
+        rota = callers.read(source.chunks(tallies["callers"]), tallies["callers"])
+    of_roster.matched = tuple(rota.cells) if rota else ()
     attempts = interventions.read([], None, settings, of_attempts)
     with of_roster.noting_faults():
         mothers = roster.read(source.chunks(of_roster), settings, of_roster)
@@ -108,18 +124,26 @@ def _tables(source: Source, settings: Settings, of_roster: Tally, of_attempts: T
         attempts = interventions.read(source.chunks(of_attempts), ids, settings, of_attempts)
     if mothers is None:
         return None
-    return Tables(roster=mothers, calls=attempts, holds=of_roster.holds + of_attempts.holds)
+    asked = must_call.read([], mothers.ids, settings, tallies["must_call"])
+    with tallies["must_call"].noting_faults():
+        asked = must_call.read(source.chunks(tallies["must_call"]), mothers.ids, settings, tallies["must_call"])
+    return Tables(
+        roster=mothers,
+        calls=attempts,
+        holds=of_roster.holds + of_attempts.holds,
+        callers=callers.matched(rota, mothers, tallies["callers"]) if rota else None,
+        must_call=asked,
+    )
 
 
 def read_what_can_be(settings: Settings) -> tuple[Tables, list[str]]:
-    """The tables, and any faults in the service calls. One bad sheet must not hide a loss on another."""
-    of_roster = Tally("beneficiaries")
-    of_attempts = Tally("interventions")
+    """The tables, and any faults outside the roster. One bad sheet must not hide a loss on another."""
+    tallies = _tallies()
     with _open(settings) as source:
-        tables = _tables(source, settings, of_roster, of_attempts)
-    _conclude([of_roster], settings)
+        tables = _tables(source, settings, tallies)
+    _conclude([tallies.pop("beneficiaries")], settings)
     assert tables  # or the tally would have held a problem
-    return tables, _problems([of_attempts], settings)
+    return tables, _problems(list(tallies.values()), settings)
 
 
 def holds_in(folder: Folder, paths: list[str], settings: Settings) -> list[Hold]:
@@ -150,10 +174,9 @@ def read(settings: Settings, first: date, last: date, meanwhile: Callable[[], ob
 
     The log takes longest, so the other tables are read, and `meanwhile` is called, while it is summarised.
     """
-    of_roster = Tally("beneficiaries")
-    of_calls = Tally("calls")
-    of_attempts = Tally("interventions")
-    tallies = [of_roster, of_calls, of_attempts]
+    by_table = _tallies()
+    of_calls = by_table["calls"]
+    tallies = list(by_table.values())
     feed = None
     with _open(settings) as source, ThreadPoolExecutor(1) as pool:
         summarise: Callable[[], pa.Table] = partial(source.weekly_states, last, of_calls)
@@ -161,7 +184,7 @@ def read(settings: Settings, first: date, last: date, meanwhile: Callable[[], ob
         if isinstance(source, _Files) and settings.engine == "duckdb":
             summarise = pool.submit(summarise).result
         try:
-            tables = _tables(source, settings, of_roster, of_attempts)
+            tables = _tables(source, settings, by_table)
             if not any(tally.problems for tally in tallies):
                 meanwhile()
             # A table past a limit is refused at once, without the wait for the call log.

@@ -3,15 +3,17 @@
 import logging
 from datetime import date
 
+import numpy as np
 import pandas as pd
 
 from scheduler import sources
+from scheduler.cohort import fingerprints
 from scheduler.cohort.people import People
 from scheduler.config import Settings
 from scheduler.errors import FaircallError, InputError
 from scheduler.records.bits import Array
 from scheduler.records.ids import find
-from scheduler.records.reasons import Reason
+from scheduler.records.reasons import NEVER_PHONED, Reason
 from scheduler.records.week import Allocation, Cohort
 from scheduler.stages.run import Run
 from scheduler.store.formats import CALL_LIST
@@ -48,7 +50,7 @@ def people_now(run: Run) -> People:
 
 def _barred(ids: pd.Series, people: People, week: date) -> Array:
     rows = find(people.roster.ids, ids)
-    return (rows < 0) | (people.standing(week).reason[rows] != Reason.NONE)
+    return (rows < 0) | ~np.isin(people.standing(week).reason[rows], (Reason.NONE, Reason.NO_CALLER))
 
 
 def basis_has_changed(run: Run) -> bool:
@@ -61,9 +63,15 @@ def basis_has_changed(run: Run) -> bool:
         return False
     people = people_now(run)
     listed = cohort.enrolled_ids.iloc[run.get(Allocation).order]
-    share_a_phone = people.roster.phones.take(find(people.roster.ids, listed)).repeated().any()
-    other_follow_up = len(people.standing(run.week).follow_up) != cohort.findings.follow_up
-    return bool(_barred(listed, people, run.week).any() or share_a_phone or other_follow_up)
+    kept = len(cohort.kept.mothers)
+    rows = find(people.roster.ids, listed)
+    standing = people.standing(run.week)
+    share_a_phone = (people.roster.phones.take(rows).repeated() & ~standing.must_call[rows])[kept:].any()
+    barred = _barred(listed[kept:], people, run.week).any() or (rows < 0).any()
+    barred = barred or np.isin(standing.reason[rows], NEVER_PHONED).any()
+    other_follow_up = len(standing.follow_up) != cohort.findings.follow_up
+    before = {name: value for name, value in cohort.findings.fingerprints.items() if name in fingerprints.OF_TEAM}
+    return bool(barred or share_a_phone or other_follow_up or before != fingerprints.of_team(people, run.week))
 
 
 def look_over(version: Version, run: Run) -> None:

@@ -15,7 +15,7 @@ from scheduler.records.reasons import Reason
 from scheduler.records.week import Allocation, Cohort, Forecast
 from scheduler.report import weekly
 from scheduler.report.comparison import WEEKS
-from scheduler.stages.revision import _corrected
+from scheduler.stages.revision import corrected
 from scheduler.stages.run import Run
 from scheduler.store import formats, sheet
 from scheduler.store.formats import Change, Files, Provenance, Summary, encoded
@@ -37,10 +37,14 @@ def earlier_summaries(run: Run) -> list[Summary]:
     ]
 
 
-def _replacement(before: pd.DataFrame, after: pd.DataFrame) -> Change:
+def _change(before: pd.DataFrame, after: pd.DataFrame, top_up: bool) -> Change:
     kept = int(after["user_id"].isin(before["user_id"]).sum())
-    corrected = _corrected(before, after)
-    return Change(by="replacement", dropped=len(before) - kept, added=len(after) - kept, corrected=corrected)
+    return Change(
+        by="top-up" if top_up else "replacement",
+        dropped=len(before) - kept,
+        added=len(after) - kept,
+        corrected=corrected(before, after),
+    )
 
 
 def verdict_files(summary: Summary) -> Files:
@@ -59,7 +63,9 @@ def held_files(summary: Summary, standing: Standing) -> Files:
 
 
 def list_files(call_list: pd.DataFrame, week: date) -> Files:
-    return encoded(formats.CALL_LIST, call_list) | {formats.WORKBOOK: sheet.to_xlsx(call_list, week)}
+    books = {f"{formats.SHEETS}/{name}": hers for name, hers in sheet.by_caller(call_list).items()}
+    books[formats.WORKBOOK] = call_list
+    return encoded(formats.CALL_LIST, call_list) | {name: sheet.to_xlsx(rows, week) for name, rows in books.items()}
 
 
 def _scores(cohort: Cohort, forecast: Forecast, allocation: Allocation) -> pd.DataFrame:
@@ -79,6 +85,7 @@ def _scores(cohort: Cohort, forecast: Forecast, allocation: Allocation) -> pd.Da
             "drawn": rank > 0,  # stays as it is when a recheck changes `selected`
             "rank": rank,
             "reason": pd.Categorical.from_codes(cohort.reason[cohort.enrolled], reasons),
+            "must_call": cohort.must_call[cohort.enrolled],
         },
         copy=False,
     )
@@ -91,7 +98,7 @@ def _draw(scores: pd.DataFrame, cohort: Cohort, rng: np.random.Generator) -> pd.
     # Half of the sample follows the chances, and half is even.
     even_chance = listed.sum() / scores["eligible"].sum()
     rate = np.where(listed, 1, UNLISTED_KEPT / 2 * (chance + even_chance)).clip(0, 1)
-    kept = scores["eligible"].to_numpy() & (rng.random(len(rate)) < rate)
+    kept = (scores["eligible"] & ~scores["must_call"]).to_numpy() & (rng.random(len(rate)) < rate)
     return pd.DataFrame(
         {
             "user_id": scores["user_id"][kept],
@@ -120,20 +127,44 @@ def _called(people: People, week: date) -> pd.DataFrame:
     return pd.DataFrame({"user_id": people.roster.ids.iloc[resting[mothers]].array, "week": weeks})
 
 
+def _topped_up(scores: pd.DataFrame, before: pd.DataFrame) -> pd.DataFrame:
+    """The kept keep their ranks, and the first draw its chances: those who are added were not part of it."""
+    first = before.set_index("user_id").reindex(scores["user_id"])
+    kept_rank = first["rank"].fillna(0).to_numpy(np.int32)
+    added_rank = scores["rank"] - (kept_rank > 0).sum() + kept_rank.max()
+    return scores.assign(
+        probability=first["probability"].fillna(0).to_numpy(),
+        drawn=first["drawn"].eq(True).to_numpy(),
+        must_call=scores["must_call"] | (first["must_call"].eq(True).to_numpy() & scores["selected"]),
+        rank=np.where(kept_rank > 0, kept_rank, added_rank * scores["selected"]),
+    )
+
+
 def week_files(run: Run, people: People, replaced: Version | None) -> Files:
     cohort = run.get(Cohort)
     forecast = run.get(Forecast)
     allocation = run.get(Allocation)
-    scores = _scores(cohort, forecast, allocation)
-    draw = _draw(scores, cohort, cohort.rng(run.settings.seed, "record"))
-    if replaced:
-        draw = with_undrawn(draw, ever_listed(replaced))
-    call_list = sheet.call_list(people.roster, find(people.roster.ids, scores["user_id"].iloc[allocation.order]))
     summary = run.get(Summary)
-    if replaced:
-        summary = summary.model_copy(update={"change": _replacement(replaced.get(formats.CALL_LIST), call_list)})
+    scores = _scores(cohort, forecast, allocation)
+    ids = scores["user_id"].iloc[allocation.order]
+    carried: Files = {}
+    if replaced and run.top_up:
+        scores = _topped_up(scores, replaced.get(formats.SCORES))
+        draw = replaced.get(formats.DRAW)
+        carried = {name: replaced.read(name) for name in [formats.WITHDRAWN.name] if replaced.has(name)}
+    else:
+        draw = _draw(scores, cohort, cohort.rng(run.settings.seed, "record"))
+    draw = with_undrawn(draw, ids)
+
+    before = replaced.get(formats.CALL_LIST) if replaced else None
+    callers = people.names_of(allocation.callers, ids, before)
+    call_list = sheet.call_list(people.roster, find(people.roster.ids, ids), callers)
+    call_list["rank"] = scores["rank"].to_numpy()[allocation.order]
+    if replaced and before is not None:
+        draw = with_undrawn(draw, ever_listed(replaced))
+        summary = summary.model_copy(update={"change": _change(before, call_list, run.top_up)})
     if run.backfill:  # nobody dials it
-        lists = encoded(formats.CALL_LIST, call_list[list(formats.CALL_LIST.columns)])
+        lists = encoded(formats.CALL_LIST, call_list.filter([*formats.CALL_LIST.columns, "caller"]))
     else:
         lists = list_files(call_list, run.week)
     return {
@@ -143,6 +174,7 @@ def week_files(run: Run, people: People, replaced: Version | None) -> Files:
         **encoded(formats.CALLED, _called(people, run.week)),
         **follow_up_file(people.standing(run.week).follow_up),
         formats.MODEL: forecast.model,
+        **carried,
         **lists,
     }
 

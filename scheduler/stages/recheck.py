@@ -11,19 +11,21 @@ from scheduler.cohort.people import People
 from scheduler.config import Settings
 from scheduler.errors import InputError
 from scheduler.fairness.audit import reaudit
+from scheduler.records.bits import Array
 from scheduler.records.days import monday
 from scheduler.records.ids import find
+from scheduler.records.reasons import Reason
 from scheduler.report import index
 from scheduler.report.summary import label_shares
-from scheduler.stages import guards, outputs, upkeep
+from scheduler.stages import failures, guards, outputs, upkeep
 from scheduler.stages.revision import Listing, Revision, revise
 from scheduler.store import formats
 from scheduler.store.folder import Folder
 from scheduler.store.formats import Change, Files, Summary, encoded
-from scheduler.store.versions import Kind, Version, Week
+from scheduler.store.versions import Kind, Version, Week, is_list, write_failure
 
 MOST_MISSING = 0.02  # of the week's mothers; a roster that drops those who finish loses about 1.5% a week
-_DRAWN_UNDER = ("second_attribute", "rest_weeks")  # settings that stay as they were when the list was drawn
+_DRAWN_UNDER = ("second_attribute", "rest_weeks", "max_calls")  # these stay as they were when the list was drawn
 
 
 @dataclass(frozen=True)
@@ -32,9 +34,12 @@ class Rechecked:
 
     folder: Folder
     version: int
+    calls: int
     withdrawn: int
     added: int
     corrected: int
+    reassigned: int
+    waiting: int  # mothers in must_call who could be listed, and are not
     follow_up: int | None  # the length of follow_up.csv, if that file changed
     resumed: bool  # it put in place a version that an interrupted command had claimed
     overtaken: bool  # another command published a version while it worked
@@ -52,6 +57,8 @@ class Rechecked:
             said.append(f"{self.withdrawn} withdrawn and {self.added} added.")
         if self.corrected:
             said.append(f"Contact details corrected for {self.corrected}.")
+        if self.reassigned:
+            said.append(f"{self.reassigned} given to another caller.")
         if said:
             said.append(f"Give callers the new list, {workbook}, and take back the old one.")
         elif self.follow_up is None:
@@ -60,6 +67,8 @@ class Rechecked:
             said.append("The list stands.")
         if self.follow_up is not None:
             said.append(f"{self.folder}/{formats.FOLLOW_UP.name} now lists {self.follow_up:,}.")
+        if self.waiting:
+            said.append(f"{self.waiting} in must_call not on the list. To add them: faircall run --top-up")
         if not self.passed:
             said.append("It no longer passes the audit; see the report.")
         return " ".join(said)
@@ -98,9 +107,14 @@ def _revised(
 ) -> tuple[Files, Summary]:
     files = {name: version.read(name) for name in version.manifest.files}
     if revision.changes_the_list:
+        files = {name: data for name, data in files.items() if not is_list(name)}
         files |= outputs.list_files(revision.call_list, old.week)
         change = Change(
-            by="recheck", dropped=len(revision.withdrawn), added=len(revision.added), corrected=revision.corrected
+            by="recheck",
+            dropped=len(revision.withdrawn),
+            added=len(revision.added),
+            corrected=revision.corrected,
+            reassigned=revision.reassigned,
         )
         summary = summary.model_copy(update={"corrected": summary.corrected + revision.corrected, "change": change})
     if revision.withdrawn:
@@ -124,7 +138,7 @@ def _read(settings: Settings, week: Week, day: date) -> tuple[Version, People, l
     version = week.newest()
     if not version:
         raise InputError(f"{week.folder}: the week is not published, so there is no list to recheck")
-    drawn_under = {name: version.manifest.settings[name] for name in _DRAWN_UNDER}
+    drawn_under = {name: version.manifest.settings.get(name) for name in _DRAWN_UNDER}
     settings = Settings.model_validate(dict(settings) | drawn_under)
     tables, faults = sources.read_what_can_be(settings)
     people = People(tables, settings, day, day)
@@ -135,9 +149,27 @@ def _read(settings: Settings, week: Week, day: date) -> tuple[Version, People, l
     return version, people, faults
 
 
+def _team_faults(old: Listing, people: People) -> list[str]:
+    if "caller" in old.call_list and not people.tables.callers:
+        return ["callers: the list was made for a team, and that table cannot be read. Mend it, or put it back"]
+    return []
+
+
+def _waiting(people: People, day: date, listed: Array) -> int:
+    standing = people.standing(day)
+    waiting = standing.must_call & (standing.reason == Reason.NONE) & ~people.dialled_since(day)
+    waiting[listed[listed >= 0]] = False
+    return int(waiting.sum())
+
+
 def recheck(settings: Settings, day: date) -> Rechecked:
     day = monday(day)
     guards.refuse_future(day, settings)
+    with failures.shown_on_index(settings, day, live=Week.at(settings, Kind.LIVE, day).newest() is not None):
+        return _recheck(settings, day)
+
+
+def _recheck(settings: Settings, day: date) -> Rechecked:
     week = Week.at(settings, Kind.LIVE, day)
     version, people, faults = _read(settings, week, day)
     summary = version.get(formats.SUMMARY)
@@ -145,7 +177,7 @@ def recheck(settings: Settings, day: date) -> Rechecked:
     rows = find(people.roster.ids, scores["user_id"])
     old = Listing(week=day, scores=scores, call_list=version.get(formats.CALL_LIST), audit=summary.audit, rows=rows)
 
-    faults += _roster_faults(old, summary, people)
+    faults += _roster_faults(old, summary, people) + _team_faults(old, people)
     revision = revise(old, people, trusted=not faults)
     follow_up = people.standing(day).follow_up
     follow_up_file = outputs.follow_up_file(follow_up)
@@ -160,13 +192,20 @@ def recheck(settings: Settings, day: date) -> Rechecked:
         files, summary = _revised(version, old, revision, summary, people)
         if not week.publish(files | follow_up_file, version.manifest, number):
             return replace(recheck(settings, day), overtaken=True)
+    if faults:
+        write_failure(settings, day)
+    else:
+        week.clear_failure()
     index.refresh(settings)
     return Rechecked(
         folder=week.folder,
         version=number,
+        calls=len(revision.call_list),
         withdrawn=len(revision.withdrawn),
         added=len(revision.added),
         corrected=revision.corrected,
+        reassigned=revision.reassigned,
+        waiting=_waiting(people, day, rows[revision.rank > 0]),
         follow_up=len(follow_up) if new_follow_up else None,
         resumed=resumed,
         overtaken=False,

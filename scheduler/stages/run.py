@@ -55,6 +55,7 @@ class Run:
     backfill: bool = False
     replace: bool = False
     name: str | None = None
+    top_up: bool = False  # add to the published list
     people: People | None = field(default=None, repr=False)  # never stored, since it holds names and phones
     _records: dict[type, object] = field(default_factory=dict, init=False, repr=False)
 

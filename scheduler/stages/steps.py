@@ -15,6 +15,7 @@ from scheduler.records.week import Allocation, Cohort, Forecast
 from scheduler.report import index, summary
 from scheduler.stages import failures, guards, outputs, upkeep
 from scheduler.stages.decision import NO_VERSION, Action, Situation, decide
+from scheduler.stages.recheck import recheck
 from scheduler.stages.run import Result, Run, Start
 from scheduler.store.folder import Folder
 from scheduler.store.formats import REPORT, Summary
@@ -41,10 +42,28 @@ def _read_cohort(run: Run, reading: Reading | None) -> Cohort:
     if run.backfill:
         return reading.replayed_cohort(run.week)
     reading.people.record_holds()  # first, so that they are kept even if the inputs stop the run
-    cohort = reading.cohort(run.week)
+    cohort = reading.cohort(run.week, top_up=run.top_up and run.week in reading.people.history.versions)
     for warning in cohort.findings.warnings:
         logger.warning("Warning: %s", warning)
     return cohort
+
+
+def _can_be_topped_up(run: Run) -> bool:
+    """First rechecks the list, since a top-up keeps everyone on it."""
+    if run.replace:
+        raise InputError("a list cannot be both replaced and topped up")
+    if run.backfill or not run.target.newest():
+        return False
+    guards.refuse_stale(run)
+    done = recheck(run.settings, run.week)
+    if done.faults:
+        raise InputError(str(done), *done.faults)
+    if done.withdrawn or done.corrected or done.reassigned:
+        logger.warning("Rechecked first: %s", done)
+    if done.calls >= run.settings.budget and not done.waiting:
+        logger.warning("The list has %d calls already. To add to it, give a larger --budget.", done.calls)
+        return False
+    return True
 
 
 def extract(run: Run, reading: Reading | None = None) -> None:
@@ -52,10 +71,11 @@ def extract(run: Run, reading: Reading | None = None) -> None:
     guards.refuse_future(run.week, run.settings)
     if not reading:
         upkeep.tidy(run.settings)
+    tops_up = run.top_up and _can_be_topped_up(run)
     newest = run.target.newest()
     number = newest.number if newest else NO_VERSION
     cohort = _read_cohort(run, reading) if run.backfill else None
-    supersede = run.replace or bool(newest and cohort and _is_outdated(newest, run, cohort))
+    supersede = run.replace or tops_up or bool(newest and cohort and _is_outdated(newest, run, cohort))
     installed = bool(newest and newest.is_installed)
     action = decide(Situation(newest=number, installed=installed, newest_at_start=number, supersede=supersede))
     if action.makes_a_list:
@@ -89,11 +109,15 @@ def audit(run: Run) -> None:
     cohort = run.get(Cohort)
     forecast = run.get(Forecast)
     allocation = run.get(Allocation)
-    fair = standards(run.settings, cohort, forecast)
+    fair = standards(run.settings, cohort, forecast, len(allocation.order))
     verdict = auditor.audit(fair, cohort.eligible[cohort.enrolled], allocation.order)
     earlier = outputs.earlier_summaries(run)
     counts = summary.build(run.settings, cohort, forecast, allocation, fair[0], verdict, run.backfill, earlier)
-    if verdict.passed:
+    if allocation.findings.team and allocation.findings.team.short:
+        logger.warning("The list is shorter than the budget. %s", allocation.findings.team.short)
+    if allocation.findings.excused:
+        logger.warning("The mothers who must be called break the audit. The list goes out all the same.")
+    if verdict.passed or allocation.findings.excused:
         run.put(counts)
         return
     counts = counts.model_copy(update={"list_stands": run.target.newest() is not None})
@@ -120,7 +144,7 @@ def publish(run: Run) -> Result:
 
     if action is Action.RESTART:
         logger.info("The roster or an earlier list changed during the run, so it starts again")
-        result = perform(Run(run.settings, run.week, run.backfill, run.replace))
+        result = perform(Run(run.settings, run.week, run.backfill, run.replace, top_up=run.top_up))
         run.finish()
         return result
     if start and action.makes_a_list:

@@ -130,6 +130,9 @@ class Folder:
 
     def write(self, name: str, data: bytes, create_only: bool = False) -> bool:
         """Writes all of the file or none of it. False if `create_only` and the file was there first."""
+        if "/" in name:
+            below, _, name = name.rpartition("/")
+            return (self / below).write(name, data, create_only)
         with self.reaching():
             if not isinstance(self.fs, LocalFileSystem):
                 with suppress(FileExistsError):

@@ -93,10 +93,11 @@ class Alternative(Finding, frozen=True):
 class Change(Finding, frozen=True):
     """How a list differs from the one that callers had before. Counts are of mothers."""
 
-    by: Literal["replacement", "recheck"]
+    by: Literal["replacement", "recheck", "top-up"]
     dropped: int
     added: int
     corrected: int
+    reassigned: int = 0
 
 
 class Summary(InputFindings, frozen=True):
@@ -193,10 +194,11 @@ _TEXT = pa.large_string()
 MANIFEST = JsonFile("manifest.json", Manifest)
 SUMMARY = JsonFile("summary.json", Summary)
 AUDIT = JsonFile("audit.json", Audit)
-CALL_LIST = CsvFile("call_list.csv", ("rank", "user_id"))  # then her contacts
+CALL_LIST = CsvFile("call_list.csv", ("rank", "user_id"))  # then her caller and her contacts
 WITHDRAWN = CsvFile("withdrawn.csv", ("rank", "user_id", "reason"))
 FOLLOW_UP = CsvFile("follow_up.csv", ("user_id", "reason"))
 WORKBOOK = "call_list.xlsx"
+SHEETS = "sheets"  # a folder, with a workbook for each caller
 REPORT = "report.html"
 MODEL = "model.safetensors"
 
@@ -215,7 +217,9 @@ SCORES = ParquetFile(
         "drawn": pa.bool_(),
         "rank": pa.int32(),
         "reason": pa.dictionary(pa.int8(), _TEXT),
+        "must_call": pa.bool_(),
     },
+    defaults={"must_call": False},
 )
 # Everyone on any version of the list, and a weighted sample of the others.
 DRAW = ParquetFile(

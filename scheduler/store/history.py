@@ -15,7 +15,7 @@ from scheduler.records.ids import find
 from scheduler.records.phones import NO_NUMBER, Phones, phone_numbers
 from scheduler.records.week import BALANCE_WEEKS, Draws, Past
 from scheduler.store.folder import Folder
-from scheduler.store.formats import CALL_LIST, CALLED, DRAW, SCORES, SUMMARY, WORKBOOK, Summary
+from scheduler.store.formats import CALL_LIST, CALLED, DRAW, SCORES, SUMMARY, Summary
 from scheduler.store.versions import EDITED, Kind, Version, published
 
 TYPED_IN_WEEKS = 8  # the newest lists, which are searched for what callers typed straight into them
@@ -174,9 +174,10 @@ class History:
         """The paths, under OUT, of recent call lists that someone has typed into where they were published."""
         paths = []
         for day, version in list(self.versions.items())[-TYPED_IN_WEEKS:]:
-            names = [name for name in version.folder.list() if name.startswith(EDITED) and name.endswith(WORKBOOK)]
-            found = version.folder.read(WORKBOOK)
-            if found and not version.is_sound(WORKBOOK, found):
-                names.append(WORKBOOK)
+            names = [name for name in version.folder.list() if name.startswith(EDITED) and name.endswith(".xlsx")]
+            for name in (name for name in version.manifest.files if name.endswith(".xlsx")):
+                found = version.folder.read(name)
+                if found and not version.is_sound(name, found):
+                    names.append(name)
             paths += [f"{Kind.LIVE}/{day}/{name}" for name in names]
         return paths

@@ -1,10 +1,15 @@
 """The call list as callers get it. Whatever the roster held stays text."""
 
 import io
+import re
+from collections.abc import Iterable
 from datetime import date, datetime, time
+from itertools import count
 
+import numpy as np
 import pandas as pd
 import xlsxwriter
+from numpy.typing import ArrayLike
 
 from scheduler.records.bits import Array
 from scheduler.records.outcomes import Outcome
@@ -12,15 +17,30 @@ from scheduler.records.tables import Roster
 
 _FORMULA = r"\s*[=+\-@]|[\t\r]"
 _PHONE = r"\+[0-9 ()\-]+"  # starts as a formula does, but cannot run
-_WIDTHS = {"rank": 8, "outcome": 14, "notes": 32, "list_week": 14}
-_USUAL_WIDTH = 18
+_NOT_IN_A_FILE_NAME = r'(?i)[\\/:*?"<>|\[\]\x00-\x1f]|^[.~]|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)|edited-)'
+_LONGEST_FILE_NAME = 60  # characters
+_LEAST_WIDTHS = {"outcome": 14, "notes": 32}
+_WIDEST = 40  # characters
+_MARGIN = 4  # for the filter's button
 _DATE_HINT = "The day you dialled, such as 2026-06-21. If you did not, choose the outcome not dialled."
 
 
-def call_list(roster: Roster, rows: Array) -> pd.DataFrame:
-    """These mothers, in this order, with their contacts."""
+def call_list(roster: Roster, rows: Array, callers: ArrayLike | None = None) -> pd.DataFrame:
+    """These mothers, in this order, with their callers' names and their contacts."""
     ranked = pd.DataFrame({"rank": range(1, len(rows) + 1), "user_id": roster.ids.iloc[rows].array})
+    if callers is not None:
+        ranked["caller"] = pd.array(np.asarray(callers), dtype="str")
     return ranked.join(roster.contacts.iloc[rows].reset_index(drop=True))
+
+
+def by_caller(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Each caller's rows, under a file name that every system takes, and that differs from the rest in any case."""
+    sheets: dict[str, pd.DataFrame] = {}
+    for caller, hers in frame.groupby("caller") if "caller" in frame else ():
+        stem = re.sub(_NOT_IN_A_FILE_NAME, "_", str(caller))[:_LONGEST_FILE_NAME]
+        names = (f"{stem}.xlsx" if k == 1 else f"{stem} ({k}).xlsx" for k in count(1))
+        sheets[next(name for name in names if name.casefold() not in map(str.casefold, sheets))] = hers
+    return sheets
 
 
 def _guarded(cells: pd.Series) -> pd.Series:
@@ -41,6 +61,11 @@ def from_csv(data: bytes) -> pd.DataFrame:
     return frame.astype({"rank": int}) if "rank" in frame else frame
 
 
+def _width(header: str, cells: Iterable[str]) -> int:
+    longest = max(map(len, [header, *cells]))
+    return max(_LEAST_WIDTHS.get(header, 0), min(_WIDEST, longest + _MARGIN))
+
+
 def to_xlsx(frame: pd.DataFrame, week: date) -> bytes:
     """The list, with columns for callers to fill in."""
     headers = [*frame.columns, "intervention_date", "outcome", "notes", "list_week"]
@@ -58,12 +83,14 @@ def to_xlsx(frame: pd.DataFrame, week: date) -> bytes:
         sheet.write_row(0, 0, headers, book.add_format({"bold": True, "bottom": 1}))
         sheet.write_column(1, 0, frame["rank"].tolist())
         for column, name in enumerate(headers):
-            sheet.set_column(column, column, _WIDTHS.get(name, _USUAL_WIDTH), formats.get(name, text))
+            sheet.set_column(column, column, _width(name, texts.get(name, [])), formats.get(name, text))
             if name in rules:
                 sheet.data_validation(1, column, max(1, len(frame)), column, rules[name])
             for row, cell in enumerate(texts.get(name, []), 1):
                 sheet.write_string(row, column, cell, text)
         sheet.freeze_panes(1, 2)
+        sheet.autofilter(0, 0, len(frame), len(headers) - 1)
+        sheet.hide_gridlines(0)  # which shows them, in print too
         sheet.repeat_rows(0)
         sheet.set_landscape()
         sheet.fit_to_pages(1, 0)

@@ -24,6 +24,7 @@ from scheduler.store.folder import Folder
 from scheduler.store.formats import (
     CALL_LIST,
     MANIFEST,
+    SHEETS,
     WORKBOOK,
     Content,
     Files,
@@ -36,7 +37,6 @@ from scheduler.store.formats import (
 EDITED = "edited-"  # starts the name under which a list that someone typed into is kept
 HELD = "held"  # the folder of a replacement that the audit holds
 FAILED = "failed.txt"  # there from a run or recheck that fails until one that does not
-_LISTS = (CALL_LIST.name, WORKBOOK)
 
 
 class Kind(StrEnum):
@@ -45,6 +45,10 @@ class Kind(StrEnum):
     LIVE = "weeks"
     BACKFILL = "backfill"
     EVALUATION = "evaluation"
+
+
+def is_list(name: str) -> bool:
+    return name in (CALL_LIST.name, WORKBOOK) or name.startswith(f"{SHEETS}/")
 
 
 def archive_name(number: int) -> str:
@@ -173,22 +177,27 @@ class Week:
         earlier = [Version(self.folder, number).hashes_if_kept() for number in range(1, version.number)]
         self.folder.remove(MANIFEST.name)
         # The list comes last but for the manifest, so that callers never see one without its audit.
-        for name in sorted(files, key=lambda name: name in _LISTS):
+        for name in sorted(files, key=is_list):
             hashes = [hashes.get(name) for hashes in earlier]
             self._put_in_place(version, name, hashes, still_current=hashes[-1:] == [files[name]])
         for name in {name for hashes in earlier for name in hashes} - set(files):
+            self._keep_if_edited(name, self.folder.read(name), [hashes.get(name) for hashes in earlier])
             self.folder.remove(name)
         self.folder.write(MANIFEST.name, version.manifest_bytes)
 
-    def _put_in_place(self, version: Version, name: str, earlier: list[str | None], still_current: bool) -> None:
+    def _keep_if_edited(self, name: str, found: bytes | None, earlier: list[str | None]) -> None:
         """`earlier` are its hashes in earlier versions. What callers typed straight into a list is never lost."""
+        if found and is_list(name) and sha256(found) not in earlier:
+            self.folder.write(f"{EDITED}{sha256(found)[:8]}-{name.rpartition('/')[2]}", found)
+
+    def _put_in_place(self, version: Version, name: str, earlier: list[str | None], still_current: bool) -> None:
         found = self.folder.read(name)
         if found and version.is_sound(name, found):
             return
-        if found and name in _LISTS and sha256(found) not in earlier:
-            if still_current and zipfile.is_zipfile(io.BytesIO(found)):
-                return
-            self.folder.write(f"{EDITED}{sha256(found)[:8]}-{name}", found)
+        is_edited = found and is_list(name) and sha256(found) not in earlier
+        if found and is_edited and still_current and zipfile.is_zipfile(io.BytesIO(found)):
+            return
+        self._keep_if_edited(name, found, earlier)
         self.folder.write(name, version.read(name))
 
     def store_held(self, files: Files) -> Folder:

@@ -17,6 +17,7 @@ from scheduler.fairness.allocation import allocate
 from scheduler.fairness.audit import audit
 from scheduler.fairness.standard import standards
 from scheduler.records.tables import Labels
+from scheduler.records.team import Kept
 from scheduler.records.week import Recent
 
 
@@ -29,6 +30,9 @@ def made_up(income, eligible=None, school=None, state=None, recent=None, **optio
         roster=SimpleNamespace(attributes=attributes),
         recent={name: recent or Recent(*np.zeros((3, len(labels.names)))) for name, labels in attributes.items()},
         calls_with_outcomes=10**6,
+        must_call=np.zeros(n, bool),
+        kept=Kept.none(n),
+        team=None,
         enrolled=np.ones(n, bool),
         eligible=eligible,
         state=np.zeros(n, bool) if state is None else state,

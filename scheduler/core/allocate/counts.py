@@ -4,11 +4,14 @@ The KL limit is convex in the counts, so it enters as chords of the logarithm, a
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from scheduler.core.allocate.programme import GaveUp, Programme, Unknowns
+from scheduler.core.allocate.programme import GaveUp, Programme, Terms, Unknowns
+from scheduler.core.allocate.routes import Flows, Routes
 from scheduler.records.bits import Array
 from scheduler.records.week import Balance
 
@@ -34,6 +37,11 @@ class Quotas:
     floors: Array  # [group]
     thresholds: Array  # [attribute]
     steering: list[Steering]  # for each attribute. It guides the choice among the lists that pass
+    routes: Routes | None = None  # where there is a team, or some mothers are on the list in any case
+    every_group: bool = True  # whether each group that is owed calls must get one, as a finite KL needs
+
+    def without_floors(self) -> Self:
+        return replace(self, floors=np.zeros_like(self.floors), every_group=False)
 
     def kl(self, counts: Array) -> Array:
         calls = np.maximum(counts @ self.member, 1e-300)
@@ -43,18 +51,23 @@ class Quotas:
         return bool((self.kl(counts) <= self.thresholds + 1e-12).all() and (counts @ self.member >= self.floors).all())
 
 
-class _Counts:
+class Counts:
     """The programme's common part: counts that fill the budget and meet the floors, and their excess KL."""
 
-    def __init__(self, quotas: Quotas, least: Array, cost: Array, must_pass: bool) -> None:
+    def __init__(
+        self, quotas: Quotas, must_pass: bool, least: ArrayLike = 0, cost: ArrayLike = 0, whole: bool = True
+    ) -> None:
         self.quotas = quotas
         self.fair = quotas.shares.sum(0) * quotas.budget  # [group]
         self.programme = programme = Programme()
-        self.counts = programme.unknowns(len(quotas.supply), low=least, high=quotas.supply, cost=cost, whole=True)
+        self.counts = programme.unknowns(len(quotas.supply), low=least, high=quotas.supply, cost=cost, whole=whole)
+        self.flows = Flows(programme, quotas.routes, self.counts) if quotas.routes else None
+        floors = np.maximum(quotas.floors, (self.fair > 0) & quotas.every_group)
+        self.calls = programme.unknowns(len(self.fair), low=floors, whole=whole)  # [group]
         self.logs = programme.unknowns(len(self.fair), low=-np.inf)  # of each group's calls over its fair number
         excess = programme.unknowns(1, low=-np.inf, high=0 if must_pass else np.inf, cost=0 if must_pass else 1)
         programme.require({self.counts: np.ones((1, len(quotas.supply)))}, quotas.budget, quotas.budget)
-        programme.require({self.counts: quotas.member.T}, low=np.maximum(quotas.floors, self.fair > 0))
+        programme.require({self.counts: quotas.member.T, self.calls: -1}, 0, 0)
         attributes = np.ones((len(quotas.thresholds), 1))
         programme.require({self.logs: quotas.shares, excess: attributes}, low=-_SCALE * quotas.thresholds)
         self.must_pass = must_pass
@@ -70,8 +83,9 @@ class _Counts:
         self._chords |= fresh
         g, j = np.array(sorted(fresh)).T
         slope = _SCALE * np.log1p(1 / j)
-        terms = {self.logs: np.eye(len(self.fair))[g], self.counts: -slope[:, None] * self.quotas.member.T[g]}
-        self.programme.require(dict(terms), high=_SCALE * np.log(j / self.fair[g]) - slope * j)
+        own = np.eye(len(self.fair))[g]
+        terms: Terms = {self.logs: own, self.calls: -slope[:, None] * own}
+        self.programme.require(terms, high=_SCALE * np.log(j / self.fair[g]) - slope * j)
         return True
 
     def solve(self) -> Array | None:
@@ -100,8 +114,12 @@ def _steer(programme: Programme, counts: Unknowns, steering: Steering) -> None:
 
 def fairest(quotas: Quotas) -> Array | None:
     """The counts with the most room under the KL limits, or None if none meet the floors with a finite KL."""
-    nothing = np.zeros(len(quotas.supply))
-    return _Counts(quotas, least=nothing, cost=nothing, must_pass=False).solve()
+    return Counts(quotas, must_pass=False).solve()
+
+
+def can_pass(quotas: Quotas) -> bool:
+    counts = fairest(quotas)
+    return counts is not None and quotas.passes(counts)
 
 
 def nearest(quotas: Quotas, wanted: Array, explored: Array, worth: Array) -> Array | None:
@@ -112,7 +130,7 @@ def nearest(quotas: Quotas, wanted: Array, explored: Array, worth: Array) -> Arr
     """
     tie_break = -_TIE_BREAK * (worth - worth.min()) / (np.ptp(worth) or 1)
     for least in (np.ceil(explored - 1e-9), np.floor(explored), np.zeros(len(wanted))):
-        problem = _Counts(quotas, least, cost=tie_break, must_pass=True)
+        problem = Counts(quotas, must_pass=True, least=least, cost=tie_break)
         problem.add_chords(wanted @ quotas.member)
         distance = problem.programme.unknowns(len(wanted), cost=1)
         problem.programme.require({distance: 1, problem.counts: -1}, low=-wanted)

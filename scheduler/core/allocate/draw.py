@@ -8,18 +8,27 @@ BLOCK = 20
 
 
 def draw(chances: Array, count: int, rng: np.random.Generator) -> Array:
-    """Exactly `count` rows, each with its chance, by systematic sampling in a random order. Σchances is `count`."""
+    """Exactly `count` rows, each with its chance, by systematic sampling in a random order.
+
+    `count` is Σchances or, where that is not whole, its floor or its ceiling, drawn so as to be right on average.
+    """
     certain = chances >= 1 - 1e-9  # set aside, so that rounding cannot pick one of them twice
     order = rng.permutation(np.flatnonzero(~certain))
     edges = np.cumsum(chances[order])
     left = count - int(certain.sum())
-    points = (rng.random() + np.arange(left)) * (edges[-1] / left if left else 0)
-    return np.append(np.flatnonzero(certain), order[np.searchsorted(edges, points)])
+    if not left:
+        return np.flatnonzero(certain)
+    # The start is even over those that give this many points.
+    surplus = edges[-1] - left
+    points = rng.uniform(max(0, surplus), min(1, 1 + surplus)) + np.arange(left)
+    return np.append(np.flatnonzero(certain), order[np.searchsorted(edges[:-1], points)])
 
 
 def in_blocks(scores: Array, cells: Array, member: Array, rng: np.random.Generator) -> Array:
     """An order for the listed: best first within a cell, every block in proportion, shuffled inside a block."""
-    left = np.bincount(cells, minlength=len(member))
+    used, cells = np.unique(cells, return_inverse=True)
+    member = member[used]
+    left = np.bincount(cells)
     queue = np.lexsort((rng.random(len(cells)), -scores, cells))  # by cell, best first, ties at random
     position = np.cumsum(left) - left  # [cell]: its next in the queue
     pace = left @ member / len(cells)  # [group]: its share of the list
@@ -36,3 +45,12 @@ def in_blocks(scores: Array, cells: Array, member: Array, rng: np.random.Generat
     last_block = max(0, len(order) // BLOCK - 1)
     blocks = np.minimum(np.arange(len(order)) // BLOCK, last_block)
     return order[np.lexsort((rng.random(len(order)), blocks))]
+
+
+def in_sheets(scores: Array, cells: Array, callers: Array, member: Array, rng: np.random.Generator) -> Array:
+    """An order for the listed in which each caller's own mothers stand as `in_blocks` would have them."""
+    depth = np.empty(len(cells))
+    for caller in np.unique(callers):
+        hers = np.flatnonzero(callers == caller)
+        depth[hers[in_blocks(scores[hers], cells[hers], member, rng)]] = (np.arange(len(hers)) + 0.5) / len(hers)
+    return np.argsort(depth, kind="stable")

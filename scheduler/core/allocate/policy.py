@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scheduler.core.allocate import routed
 from scheduler.core.allocate.counts import Quotas, Steering, fairest, nearest
-from scheduler.core.allocate.draw import draw, in_blocks
+from scheduler.core.allocate.draw import draw
 from scheduler.core.allocate.soft import SoftPolicy
 from scheduler.core.allocate.topk import cross
 from scheduler.records.bits import Array
@@ -17,7 +18,7 @@ CURVE_WEIGHTS = (0, *np.geomspace(0.3, 1000, 9))  # λ along the report's curve,
 @dataclass(frozen=True)
 class Plan:
     chances: Array  # [mother]: exact chances of being listed
-    order: Array  # the listed rows, first to call first
+    drawn: Array  # the listed rows, without those that were fixed
     fairness: list[float]  # λ for each attribute
     temperature: float
     unconstrained: Array  # [group]: expected calls with no fairness limit
@@ -47,14 +48,13 @@ def quotas_for(standards: list[Standard], eligible: Array) -> tuple[Quotas, Arra
     return quotas, cells
 
 
-def plan(scores: Array, cells: Array, quotas: Quotas, exploration: float, rng: np.random.Generator) -> Plan:
-    """Draw a list that passes the audit if any can, and otherwise the fairest list there is."""
-    soft = SoftPolicy(scores, cells, quotas, exploration)
+def _choose(soft: SoftPolicy, cells: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+    """Each mother's chance, the listed, and the fairness weights."""
+    quotas = soft.quotas
     fairness = np.zeros(len(quotas.thresholds))
-    free = soft.chances(fairness, floors=False)
     counts = fairest(quotas)
     if counts is None:  # no list can meet the floors
-        counts = _rounded(soft.calls(free)).clip(0, quotas.supply)
+        counts = _rounded(soft.calls(soft.chances(fairness, floors=False))).clip(0, quotas.supply)
     elif quotas.passes(counts):
         fairness = soft.least_fairness()
         fair = soft.chances(fairness, floors=True)
@@ -66,13 +66,29 @@ def plan(scores: Array, cells: Array, quotas: Quotas, exploration: float, rng: n
     chances = soft.within(counts)
     by_cell = np.split(np.argsort(cells.astype(np.int16), kind="stable"), np.cumsum(quotas.supply)[:-1])
     listed = np.concatenate([rows[draw(chances[rows], n, rng)] for rows, n in zip(by_cell, counts, strict=True)])
+    return chances, listed, fairness
+
+
+def plan(scores: Array, cells: Array, quotas: Quotas, exploration: float, rng: np.random.Generator) -> Plan:
+    """Draw a list that passes the audit if any can, and otherwise the fairest list there is."""
+    soft = SoftPolicy(scores, cells, quotas, exploration)
+    no_weight = np.zeros(len(quotas.thresholds))
+    if quotas.routes:
+        free = quotas.routes.free
+        chances = np.ones(len(scores))
+        chances[free], drawn = routed.choose(scores[free], quotas, exploration, soft.temperature, rng)
+        listed = free[drawn]
+        fairness = no_weight
+    else:
+        chances, listed, fairness = _choose(soft, cells, rng)
+    unconstrained = soft.chances(no_weight, floors=False)
     return Plan(
         chances=chances,
-        order=listed[in_blocks(scores[listed], cells[listed], quotas.member, rng)],
+        drawn=listed,
         fairness=fairness.tolist(),
         temperature=soft.temperature,
-        unconstrained=soft.calls(free) @ quotas.member,
-        unconstrained_value=soft.value(free),
+        unconstrained=soft.calls(unconstrained) @ quotas.member,
+        unconstrained_value=soft.value(unconstrained),
         curve=_curve(soft),
     )
 

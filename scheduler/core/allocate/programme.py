@@ -27,7 +27,13 @@ class Unknowns:
         return solution[self.start : self.start + self.size]
 
 
-Terms = dict[Unknowns, ArrayLike]  # each block's matrix [row, unknown]; a number stands for that times the identity
+# Each block's matrix [row, unknown]. A number stands for that times the identity.
+Terms = dict[Unknowns, ArrayLike | sparse.sparray]
+
+
+def incidence(owners: Array, size: int) -> sparse.csr_array:
+    """[owner, item]: sums the items of each owner."""
+    return sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))), (size, len(owners)))
 
 
 class Programme:

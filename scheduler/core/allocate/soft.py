@@ -4,6 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from scheduler.core.allocate.counts import Quotas
 from scheduler.core.allocate.dual import Problem, solve
@@ -15,7 +16,8 @@ LEAST_SCALE = 1e-3  # of the largest index of either sign, for when the best are
 NEGLIGIBLE = 1e-12
 RESOLUTION = 64  # steps in one temperature, to which scores are rounded
 SEARCH_TOLERANCE = 1e-6
-FINAL_TOLERANCE = 1e-10  # for the chances that are drawn from, and stored
+HALVINGS = 60  # of the range of a cut-off, which leaves the stored chances exact to rounding
+SURE = 40  # temperatures from the cut-off, at which a chance is 0 or 1
 LEAST_WEIGHT = 1e-2  # the range searched for λ, in temperatures
 MOST_WEIGHT = 1e5
 ROUNDS = 3  # of the search, where one attribute's weight moves another's KL
@@ -25,6 +27,23 @@ def list_temperature(scores: Array, budget: int) -> float:
     best = np.partition(scores, -budget)[-budget:]
     scale = max(float(np.abs(best).mean()), LEAST_SCALE * float(np.abs(scores).max()))
     return LIST_SOFTNESS * (scale if scale > NEGLIGIBLE else 1.0)
+
+
+def chances_within(scores: Array, mass: Array, cells: Array, calls: Array, even: float, temperature: float) -> Array:
+    """[point]: the plain soft top-k in each cell, for its `calls`, beside the `even` chance where there is room."""
+    supply = np.bincount(cells, mass)
+    unexplored = calls - even * supply
+    logits = scores / temperature
+    low = np.full(len(supply), logits.min() - SURE)
+    high = np.full(len(supply), logits.max() + SURE)
+    for _ in range(HALVINGS):
+        cut_off = (low + high) / 2
+        soft = (1 - even) * expit(logits - cut_off[cells])
+        too_many = np.bincount(cells, mass * soft) > unexplored
+        low = np.where(too_many, cut_off, low)
+        high = np.where(too_many, high, cut_off)
+    is_flat = (unexplored <= 1e-9) | (calls >= supply - 1e-9)
+    return np.where(is_flat[cells], (calls / supply)[cells], even + soft)
 
 
 class _Solved(NamedTuple):
@@ -114,30 +133,5 @@ class SoftPolicy:
 
     def within(self, counts: Array) -> Array:
         """Each mother's chance once every cell's count is fixed."""
-        chances = np.empty(len(self.mass))
-        for cell, (count, supply) in enumerate(zip(counts, self.quotas.supply, strict=True)):
-            points = self.cells == cell
-            unexplored = count - self.even * supply
-            if unexplored <= 1e-9 or count == supply:
-                chances[points] = count / supply
-            else:
-                chances[points] = self.even + (1 - self.even) * self._plain_topk(points, unexplored)
+        chances = chances_within(self.scores, self.mass, self.cells, counts, self.even, self.temperature)
         return chances[self.point_of_mother]
-
-    def _plain_topk(self, points: Array, budget: float) -> Array:
-        no_groups = np.empty(0)
-        problem = Problem(
-            scores=self.scores[points],
-            cells=np.zeros_like(self.cells[points]),
-            mass=self.mass[points] * (1 - self.even),
-            member=np.empty((1, 0)),
-            budget=budget,
-            temperature=self.temperature,
-            pull=no_groups,
-            floors=no_groups,
-            given=no_groups,
-        )
-        solution = solve(problem, FINAL_TOLERANCE)
-        if not solution.converged:
-            raise ArithmeticError(f"the soft top-k stopped {solution.error:.1e} short")
-        return solution.probabilities

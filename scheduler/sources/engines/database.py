@@ -12,7 +12,7 @@ from psycopg.postgres import types as postgres_types
 from pymysql.constants import FIELD_TYPE
 from sqlglot import exp
 
-from scheduler.config import Settings
+from scheduler.config import MAY_BE_ABSENT, Settings
 from scheduler.errors import InputError
 from scheduler.sources.cells import durations, statuses
 from scheduler.sources.cells.statuses import Status
@@ -101,7 +101,7 @@ class Database:
         query = exp.select(*(column.text for column in table.columns.values())).from_(table.name)
         for part in self._run(query.sql(self.dialect)):
             cells = {name: pa.array(found, pa.string()) for name, found in zip(table.columns, part, strict=True)}
-            rows = np.arange(len(cells["user_id"])) + tally.rows + 1
+            rows = np.arange(len(part[0])) + tally.rows + 1
             tally.rows += len(rows)
             for name, found in cells.items():
                 layout.check_lengths(tally.origin, rows, headers[name], found)
@@ -109,7 +109,7 @@ class Database:
 
     def weekly_states(self, week: date, tally: Tally) -> pa.Table:
         table = self._describe(tally)
-        assert table  # only interventions may be absent
+        assert table  # it is not one that may be absent
         duration = table.columns.get("duration")
         if not (table.columns["startdatetime"].is_time and duration and duration.is_number):
             tally.warnings.append("The calls table lacks typed dates or durations, so its rows had to be fetched.")
@@ -172,9 +172,9 @@ class Database:
         return self.connection.exec_driver_sql(sql, execution_options={"no_parameters": True}).scalar_one()
 
     def _describe(self, tally: Tally) -> _Table | None:
-        """None if the programme keeps no interventions."""
+        """None if the programme keeps no such table."""
         name = self.settings.tables.get(tally.table, tally.table)
-        optional = tally.table == "interventions"
+        optional = tally.table in MAY_BE_ABSENT
         if optional and not name:
             return None
         states = []
@@ -189,7 +189,9 @@ class Database:
             tally.origin = f"table {'.'.join(part.name for part in table.parts)}"
             return _Table(name=table, columns=self._needed(present, tally))
         denied = any(state in _NO_ACCESS for state in states)
-        if optional and not denied and tally.table not in self.settings.tables:
+        # MySQL also denies a table that does not exist, to a user whose grants are table by table.
+        may_be_there = denied and (tally.table == "interventions" or self.dialect is Dialect.POSTGRES)
+        if optional and not may_be_there and tally.table not in self.settings.tables:
             return None
         cause = "that this user may read" if denied else "by that name"
         hint = ', or set that to "" if there is none' if optional else ""

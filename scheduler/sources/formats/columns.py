@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from scheduler.config import FEATURES, OPTIONAL, REQUIRED, Settings, Table
+from scheduler.config import CONTACTS, FEATURES, OPTIONAL, REQUIRED, Settings, Table
 from scheduler.errors import InputError
-from scheduler.sources.chunk import MAX_COLUMNS, OTHER, RULE, PastLimit, Tally
+from scheduler.sources.chunk import MATCHED, MAX_COLUMNS, OTHER, RULE, SHOWN, PastLimit, Tally
 from scheduler.sources.formats import guesses
 from scheduler.sources.formats.call_columns import with_stand_ins
 from scheduler.sources.formats.headers import Hint, hint, same
@@ -46,6 +46,7 @@ def match(origin: str, header: Sequence[str], settings: Settings, tally: Tally) 
     found = _named_columns(plain, settings, tally.table)
     if tally.table == "calls":
         found = with_stand_ins(plain, found, settings)
+    further: dict[str, int] = {}
     problems = [
         f"two columns are called {header[position].strip()}"
         for name, position in found.items()
@@ -58,6 +59,8 @@ def match(origin: str, header: Sequence[str], settings: Settings, tally: Tally) 
             else:
                 problems.append(f"callable_when needs exactly one column {column}")
         problems += _unsafe_columns(header, found, settings)
+        further, lacking = _further_columns(plain, found, settings, tally)
+        problems += lacking
     unmatched = [
         cell.strip() for position, cell in enumerate(header) if position not in found.values() and cell.strip()
     ]
@@ -66,10 +69,40 @@ def match(origin: str, header: Sequence[str], settings: Settings, tally: Tally) 
     if faults:
         raise HeaderFault(origin, faults)
 
-    tally.ignored.update(unmatched)
+    tally.ignored.update(set(unmatched) - {header[position].strip() for position in further.values()})
     if tally.table == "calls":
         return found
-    return found | _other_columns(plain, found, settings)
+    if tally.table == "callers":  # ignore_columns speaks of the roster, and a caller's language must still match
+        settings = settings.model_copy(update={"ignore_columns": ()})
+    return found | _other_columns(plain, found, settings) | further
+
+
+def _further_columns(
+    plain: list[str], found: dict[str, int], settings: Settings, tally: Tally
+) -> tuple[dict[str, int], list[str]]:
+    """The roster's columns for call sheets and for callers to match, and the problems with them."""
+    positions = {title: position for position, title in enumerate(plain)}
+    positions |= {same(name): position for name, position in found.items()}
+    audited = [found.get(attribute.column) for attribute in settings.attributes]
+    further = {}
+    problems = []
+    for column in settings.sheet_columns:
+        position = positions.get(same(column))
+        if position is None:
+            problems.append(f"no column {column}, which the setting sheet_columns names")
+        elif position in audited or "income" in same(column):
+            problems.append(f"column {column} is income or is audited, so callers must not see it: mend sheet_columns")
+        elif position not in map(found.get, CONTACTS):
+            further[SHOWN + column] = position
+    for column in tally.matched:
+        if same(column) in positions:
+            further[MATCHED + column] = positions[same(column)]
+        else:
+            problems.append(
+                f"no column {column}, which the callers table has. Give both the same header or, "
+                "if mothers need not match it, remove it from callers"
+            )
+    return further, problems
 
 
 def _named_columns(plain: list[str], settings: Settings, table: Table) -> dict[str, int]:

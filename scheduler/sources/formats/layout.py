@@ -19,6 +19,7 @@ from scheduler.sources.formats.small_files import own_rows
 BYTE_ORDER_MARK = "\ufeff"
 HEADER_WITHIN = 100  # rows
 DATE_OF = {"beneficiaries": "registration_date", "calls": "startdatetime", "interventions": "intervention_date"}
+DATE_OF |= {"must_call": "until", "callers": ""}
 _LABEL_ROWS = 2  # under the header: Qualtrics writes the questions, and then their codes
 
 
@@ -160,7 +161,10 @@ def _without_trimmings(chunk: Chunk, leftmost: pa.Array, header_row: int) -> Chu
 
 def body(chunk: Chunk, leftmost: pa.Array, header_row: int, added: dict[str, str]) -> Chunk:
     """A sheet's rows without empty ones, totals, notes and further headers. `added` are its partition's columns."""
-    if "user_id" in chunk.columns:
+    if chunk.tally.table == "must_call":  # a lone id is a whole row there, and must not pass for a note or a label
+        no_id = true(pc.equal(pc.utf8_trim_whitespace(chunk.get("user_id")), ""))
+        chunk = chunk.keep(~(_empty_rows(chunk, no_id) | _repeated_headers(chunk)))
+    elif "user_id" in chunk.columns:
         chunk = _without_trimmings(chunk, leftmost, header_row)
     constants = {
         name: pa.repeat(added[title], len(chunk.rows)) for name, title in chunk.headers.items() if title in added

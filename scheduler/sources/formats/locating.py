@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from scheduler.config import Settings, Table
+from scheduler.config import MAY_BE_ABSENT, Settings, Table
 from scheduler.errors import InputError
 from scheduler.sources.chunk import Tally
 from scheduler.sources.formats import snapshots
@@ -12,9 +12,14 @@ from scheduler.sources.formats.files import FORMATS, is_readable
 from scheduler.sources.formats.stored import is_clutter
 from scheduler.store.folder import Folder
 
-_TABLES: tuple[Table, ...] = ("beneficiaries", "calls", "interventions")
+_TABLES: tuple[Table, ...] = ("beneficiaries", "calls", "interventions", "callers", "must_call")
 _COPY_PREFIX = r"(copy( \(\d+\))? of|new|old|latest|updated|final|[\d\W_]*\d)[\W_]*"
 _COPY_SUFFIX = r"([\W\d_].*|new|old|copy|final|latest|updated|v\d+)"
+_MEANT_FOR = {
+    "interventions": "intervention",
+    "callers": rf"^({_COPY_PREFIX})?caller(s{_COPY_SUFFIX}?)?\.(csv|xls|ods|parquet)",
+    "must_call": r"^[^~.]*must[\W_]?call.*\.(csv|xls|ods|parquet)",
+}
 _ABOUT_A_TABLE = re.compile(r"summary|dictionary|codebook|schema|readme|template|report")
 
 
@@ -69,16 +74,16 @@ def _check_look_alikes(folder: Folder, entries: list[str], settings: Settings, t
 
 
 def _check_absence(folder: Folder, entries: list[str], name: str, settings: Settings, table: Table) -> None:
-    """Only interventions may be absent, and only if nothing in the folder looks meant for them."""
+    """A table may be absent only if nothing in the folder looks meant for it."""
     for entry in entries:
         if _is_called(entry, name) and not folder.is_folder(entry):
             raise InputError(f"{entry}: not {FORMATS}; save it as one of those")
-    if table != "interventions" or table in settings.tables:
+    if table not in MAY_BE_ABSENT or table in settings.tables:
         raise InputError(f"{folder}: no {name}.csv, {name}.parquet, {name}.xlsx or folder {name} with such files")
-    singular = name.casefold().rstrip("s")
     for entry in entries:
-        if singular in entry.casefold() and not _is_called(entry, name):
-            raise InputError(f"{entry}: is this {table}? Rename it, or name it in tables.{table}")
+        if re.search(_MEANT_FOR[table], entry.casefold()) and not _is_called(entry, name):
+            none = "" if table == "interventions" else f'. If it is not, set tables.{table} = ""'
+            raise InputError(f"{entry}: is this {table}? Rename it, or name it in tables.{table}{none}")
 
 
 def _matches(folder: Folder, entries: list[str], pattern: str, settings: Settings, tally: Tally) -> list[str]:
@@ -104,7 +109,7 @@ def _matches(folder: Folder, entries: list[str], pattern: str, settings: Setting
 def locate(folder: Folder, settings: Settings, tally: Tally) -> list[str]:
     """The file with the table's name, and the files in the folder with that name."""
     name = settings.tables.get(tally.table, tally.table)
-    if not name and tally.table == "interventions":
+    if not name and tally.table in MAY_BE_ABSENT:
         return []
     entries = _entries(folder, settings)
     if _is_wildcard(name):

@@ -28,7 +28,7 @@ def _is_needed(name: str, kind: pa.DataType, tally: Tally) -> bool:
         return True
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
     is_text = kind in (pa.string(), pa.large_string(), pa.string_view())
-    return is_text or (tally.table == "interventions" and pa.types.is_primitive(kind))
+    return is_text or (tally.table != "beneficiaries" and pa.types.is_primitive(kind))
 
 
 def _check_columns(origin: str, metadata: pyarrow.parquet.FileMetaData, schema: pa.Schema, titles: list[str]) -> None:

@@ -13,7 +13,7 @@ from scheduler.records.holds import Cause, Hold
 from scheduler.records.phones import NO_NUMBER, Phones
 from scheduler.records.tables import Labels, Roster
 from scheduler.sources.cells.categories import bracketed, categorise, without_unknown_codes
-from scheduler.sources.chunk import MAX_CATEGORIES, MAX_GROUPS, Chunk, Tally
+from scheduler.sources.chunk import MATCHED, MAX_CATEGORIES, MAX_GROUPS, SHOWN, Chunk, Tally
 from scheduler.sources.tables import leaving
 from scheduler.sources.tables.repeats import Repeats
 from scheduler.sources.tables.roster_rows import RosterRows
@@ -38,7 +38,7 @@ def _labels(name: str, rows: RosterRows, repeats: Repeats, settings: Settings, t
     if name in rows.audited:
         found = categorise(place, codes, spelled, MAX_GROUPS, bin_numbers=False)
     else:
-        found = categorise(place, codes, spelled, MAX_CATEGORIES, bin_numbers=True)
+        found = categorise(place, codes, spelled, MAX_CATEGORIES, bin_numbers=not name.startswith(MATCHED))
     known = found.values[:-1]
     if brackets is not None:
         tally.understood(name, rows.headers[name], "amounts, in brackets")
@@ -107,6 +107,11 @@ def read(chunks: Iterable[Chunk], settings: Settings, tally: Tally) -> Roster | 
     for name in mothers.contacts.columns.difference(list(categories)):
         tally.understood(name, rows.headers[name], "phone numbers" if name == "phone" else "text")
     ends = repeats.agreed(rows.headers.get("end_date", "end_date"), rows.days["end_date"], NEVER)
+    shown = {
+        name.removeprefix(SHOWN): repeats.contact(rows.headers[name], rows.texts[name])
+        for name in rows.headers
+        if name.startswith(SHOWN)
+    }
     if tally.problems:
         return None
 
@@ -130,7 +135,8 @@ def read(chunks: Iterable[Chunk], settings: Settings, tally: Tally) -> Roster | 
         doubtful_exit=left.doubtful_exit(today=day_number(settings.today())),
         shares_opt_out=left.shares_opt_out(),
         twin_exits=left.twin_exits(),
-        contacts=mothers.contacts,
+        contacts=mothers.contacts.assign(**shown),
+        matched={column: categories[MATCHED + column] for column in tally.matched},
         numbers=numbers,
         phones=mothers.phones,
         attributes={name: categories[name] for name in rows.audited},

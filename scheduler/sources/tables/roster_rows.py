@@ -14,7 +14,7 @@ from scheduler.records.bits import Array
 from scheduler.sources.cells import values
 from scheduler.sources.cells.date_order import dated
 from scheduler.sources.cells.phones import PhoneReader
-from scheduler.sources.chunk import Chunk, Tally
+from scheduler.sources.chunk import MATCHED, SHOWN, Chunk, Tally
 from scheduler.sources.tables.exclusions import ExclusionReader
 
 _DATES = ["registration_date", "end_date", "exit_date"]
@@ -39,6 +39,10 @@ class RosterRows:
             for name in CONTACTS:
                 cells = phones.cells(chunk) if name == "phone" else values.unwrap(values.text_of(chunk, name))
                 texts[name].append(cells)
+            for name in (SHOWN + column for column in settings.sheet_columns):
+                texts[name].append(values.unwrap(values.text_of(chunk, name)))
+            for name in (MATCHED + column for column in tally.matched):
+                self.coded[name].append(values.distinct(chunk.get(name)))
             for name in _DATES:
                 days[name].append(dates[name][has_id])
             self._add(chunk, settings)

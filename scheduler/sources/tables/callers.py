@@ -1,0 +1,120 @@
+"""The optional callers table: who can make how many calls, and to whom."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from scheduler.errors import InputError
+from scheduler.records.arrow import series
+from scheduler.records.bits import Array
+from scheduler.records.labels import key
+from scheduler.records.tables import UNKNOWN, Labels, Roster
+from scheduler.records.team import Callers, Team
+from scheduler.sources.cells import values
+from scheduler.sources.chunk import Chunk, Tally, is_quotable
+from scheduler.sources.formats import headers
+
+MOST_CALLERS = 1000
+MOST_CAPACITY = 1_000_000
+_ABOUT_THE_CALLER = re.compile(r"(caller|staff)?(name|phone(number)?|mobile(number)?|email|id)|sn?o|srno|#")
+_TOTAL = re.compile(r"(?i)(grand |sub)?total:?")
+_EVERY = {"", "all", "any", "*"}
+_OTHER_SEPARATORS = r"[,/|&+\n]| and "
+
+
+@dataclass(frozen=True)
+class Rota:
+    """The table as it was typed. The roster is read after it, since it says which columns are needed."""
+
+    names: list[str]
+    capacity: Array
+    cells: dict[str, list[str]]  # [caller], by the header of each column that must match
+
+
+def _must_match(header: str) -> bool:
+    is_remark = headers.hint(header) is headers.Hint.NOTES or header == "cell comments"
+    return not (is_remark or headers.is_unnamed(header) or _ABOUT_THE_CALLER.fullmatch(headers.same(header)))
+
+
+def _rows(chunk: Chunk) -> pd.DataFrame:
+    def cells(name: str) -> pd.Series:
+        return series(values.unwrap(values.text_of(chunk, name)))
+
+    names = cells("caller")
+    typed = cells("capacity")
+    capacity = values.numbers(typed, ".")
+    is_heading = names.map(headers.same) == headers.same(chunk.headers["caller"])
+    is_caller = ~(((names == "") & (typed == "")) | names.str.fullmatch(_TOTAL) | is_heading).to_numpy(bool)
+    chunk.refuse("caller", is_caller & (names == "").to_numpy(), "is blank; name each caller", quote=False)
+    is_whole = (capacity >= 0) & (capacity == np.floor(capacity))
+    chunk.refuse("capacity", is_caller & ~is_whole, "is not a whole number of calls a week; write 0 for none")
+    matched = {chunk.headers[name].strip(): cells(name) for name in chunk.others if _must_match(chunk.headers[name])}
+    return pd.DataFrame({"caller": names, "capacity": np.minimum(capacity, MOST_CAPACITY), **matched})[is_caller]
+
+
+def read(chunks: Iterable[Chunk], tally: Tally) -> Rota | None:
+    """None if there is no such table, or it has faults."""
+    parts = [_rows(chunk) for chunk in chunks]
+    if tally.problems or not tally.origin:
+        return None
+    if not sum(map(len, parts)):
+        raise InputError(f"{tally.origin}: no callers under the header. Remove the table to make one list for all")
+    table = pd.concat(parts).fillna("").drop_duplicates()
+    if table["caller"].map(key).duplicated().any():
+        raise InputError(f"{tally.origin}: a caller has two rows that differ. Give her one, with ; between its values")
+    if len(table) > MOST_CALLERS:
+        raise InputError(f"{tally.origin}: past the limit of {MOST_CALLERS:,} callers")
+    table = table.sort_values("caller")
+    cells = {name: table[name].tolist() for name in table.columns.drop(["caller", "capacity"])}
+    for name in ("caller", "capacity", *cells):
+        tally.understood(name, name, "values to match" if name in cells else "typed")
+    tally.ignored -= set(cells)
+    return Rota(names=table["caller"].tolist(), capacity=table["capacity"].to_numpy(np.int64), cells=cells)
+
+
+def _pieces(cell: str) -> dict[str, set[str]]:
+    """Each value between semicolons, with its key and those of its parts, since people also type `Hindi, Marathi`."""
+    pieces = filter(None, map(str.strip, cell.split(";")))
+    return {piece: {key(part) for part in (piece, *re.split(_OTHER_SEPARATORS, piece))} - {""} for piece in pieces}
+
+
+def _served(column: str, cells: list[str], labels: Labels, tally: Tally) -> Array:
+    """[label, caller]. A mother with several values needs a match in one, and with a blank needs none."""
+    whole = {key(piece) for name in labels.names for piece in _pieces(name)}
+    typed = {key(piece) for cell in cells for piece in _pieces(cell)}
+
+    def keys(cell: str, known: set[str]) -> set[str]:
+        """A value that the other side spells out whole is not taken apart."""
+        pieces = _pieces(cell).items()
+        return set().union(*({key(piece)} if key(piece) in known else parts for piece, parts in pieces))
+
+    hers = [keys(name, typed) for name in labels.names]
+    on_roster = set().union(*hers)
+    served = np.ones((len(hers), len(cells)), bool)
+    for caller, cell in enumerate(cells):
+        if key(cell) not in _EVERY - on_roster:
+            own = keys(cell, whole)
+            served[:, caller] = [not own.isdisjoint(values) for values in hers]
+    served[[name == UNKNOWN or key(name) in _EVERY for name in labels.names]] = True
+
+    strays = {piece for cell in cells for piece, parts in _pieces(cell).items() if parts.isdisjoint(on_roster | _EVERY)}
+    if strays:
+        shown = ", ".join(sorted(filter(is_quotable, strays))[:5])
+        tally.warnings.append(f"In callers, column {column} has values that no mother has: {shown}.")
+    return served
+
+
+def matched(rota: Rota, roster: Roster, tally: Tally) -> Callers:
+    kinds = np.zeros(len(roster.ids), np.int64)
+    serves = np.ones((1, len(rota.names)), bool)
+    for column, cells in rota.cells.items():
+        labels = roster.matched[column]
+        served = _served(column, cells, labels, tally)
+        pair_of_mother, pairs = pd.factorize(kinds * len(served) + labels.codes)
+        kind, label = np.divmod(pairs, len(served))
+        serves, kind_of_pair = np.unique(serves[kind] & served[label], axis=0, return_inverse=True)
+        kinds = kind_of_pair[pair_of_mother]
+    return Callers(rota.names, Team(capacity=rota.capacity, serves=serves, kinds=kinds, columns=roster.matched))

@@ -1,0 +1,28 @@
+"""The optional must_call table: mothers whom a clinician wants phoned."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from scheduler.config import Settings
+from scheduler.records.arrow import series
+from scheduler.records.ids import find
+from scheduler.records.team import MustCall
+from scheduler.sources.cells import values
+from scheduler.sources.cells.date_order import dated
+from scheduler.sources.chunk import Chunk, Tally
+
+
+def read(chunks: Iterable[Chunk], roster_ids: pd.Series, settings: Settings, tally: Tally) -> MustCall:
+    """A blank `until` is NEVER, so that request has no end."""
+    until = np.zeros(len(roster_ids), np.int64)
+    strangers: dict[str, int] = {}
+    for chunk, dates in dated(chunks, ["until"], settings):
+        ids = series(values.ids(chunk))
+        chunk.refuse("user_id", (ids == "").to_numpy(), "is blank, so it is not known whom to call", quote=False)
+        rows = find(roster_ids, ids)
+        np.maximum.at(until, rows[rows >= 0], dates["until"][rows >= 0])
+        for user_id, day in zip(ids[rows < 0], dates["until"][rows < 0].tolist(), strict=True):
+            strangers[user_id] = max(day, strangers.get(user_id, 0))
+    return MustCall(until=until, strangers=strangers)
