@@ -62,7 +62,7 @@ def run(options: Namespace) -> str:
         lines.append(f"Sheets:    {folder}/{SHEETS}/ (one for each caller)")
     follow_up = folder.read(FOLLOW_UP.name)
     if follow_up and (held := len(FOLLOW_UP.decode(follow_up))):
-        lines.append(f"Follow up: {folder}/{FOLLOW_UP.name} ({held:,} on hold)")
+        lines.append(f"Follow up: {folder}/{FOLLOW_UP.name} ({held:,} to follow up)")
     return "\n".join(lines)
 
 

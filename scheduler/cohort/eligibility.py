@@ -142,7 +142,7 @@ def reasons(roster: Roster, barred: Standing, kept: Kept, week: date, settings: 
     waiting = np.isin(reason, (Reason.NONE, Reason.RESTING, Reason.AWAITING_OUTCOME, Reason.NO_CALLER))
     reason[warming_up & waiting] = Reason.WARMING_UP
     reason[roster.registered >= day_number(week)] = Reason.NOT_REGISTERED
-    reason[kept.passed_over & (reason == Reason.NONE)] = Reason.RESTING
+    reason[kept.passed_over & (reason == Reason.NONE)] = Reason.TAKEN
     reason[kept.no_room] = Reason.NO_CALLER
     reason[kept.mothers] = Reason.NONE  # a recheck has just passed them
     if "phone" in roster.contacts:

@@ -15,6 +15,7 @@ from scheduler.records.team import Team
 from scheduler.records.week import Cohort, Forecast
 
 SHORTEST = 0.5  # of what the team could fill. A fair list that is shorter still is no answer, and the week is held
+MANY_CELLS = 50  # beyond these, the linear programme is far quicker than a search for two fairness weights
 _RUNGS = 10
 
 
@@ -43,7 +44,7 @@ class Demands:
         cohort = self.cohort
         fair = standards(self.settings, cohort, self.forecast, calls)
         quotas, cells = quotas_for(fair, cohort.eligible[cohort.enrolled])
-        if not cohort.team and not (with_fixed and self.fixed):
+        if not (cohort.team or (with_fixed and self.fixed) or len(quotas.supply) > MANY_CELLS):
             return quotas, cells
         team = self.spare if with_fixed else self.team
         routes = Routes.of(team, cells, team.kinds[self.rows], self.must & with_fixed, self.kept & with_fixed)

@@ -20,6 +20,7 @@ class Reason(IntEnum):
     SHARES_PHONE = 11
     LISTED_ENOUGH = 12
     NO_CALLER = 13
+    TAKEN = 14
 
     @property
     def text(self) -> str:
@@ -42,6 +43,7 @@ _TEXTS = {
     Reason.SHARES_PHONE: "shares a phone with a mother who won this week's lottery",
     Reason.LISTED_ENOUGH: "listed as often as max_calls allows",
     Reason.NO_CALLER: "without a caller who can take her",
+    Reason.TAKEN: "listed or phoned earlier this week, or shares a phone with one who was",
 }
 NOT_ENROLLED = (Reason.NOT_REGISTERED, Reason.ENDED, Reason.LEFT, Reason.OPTED_OUT, Reason.RULED_OUT)
 NEVER_PHONED = (*NOT_ENROLLED, Reason.HELD, Reason.NO_NUMBER)

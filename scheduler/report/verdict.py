@@ -89,7 +89,7 @@ def _of_team(summary: Summary) -> list[str]:
     if team and team.short:
         found.append(f"The list is shorter than the budget of {summary.settings['budget']:,}. {team.short}")
     if team and any(team.unserved):
-        found.append(f"No caller can serve {plural(sum(team.unserved), 'enrolled mother')}.")
+        found.append(f"No caller can serve {plural(sum(team.unserved), 'enrolled mother')}, as of the draw.")
     return found
 
 

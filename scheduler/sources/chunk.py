@@ -21,6 +21,7 @@ MAX_ROWS |= {"callers": 100_000, "must_call": 1_000_000}
 MAX_COLUMNS = 2_000
 MAX_FIELD = 10_000  # bytes
 MAX_GROUPS = 100
+MAX_PAIRS = 900  # of an income group and a group of the second attribute
 MAX_CATEGORIES = 10_000
 FEW = 3  # doubtful rows that never stop a run, however small the table
 

@@ -130,7 +130,7 @@ def _tables(source: Source, settings: Settings, tallies: dict[Table, Tally]) -> 
     return Tables(
         roster=mothers,
         calls=attempts,
-        holds=of_roster.holds + of_attempts.holds,
+        holds=[hold for tally in tallies.values() for hold in tally.holds],
         callers=callers.matched(rota, mothers, tallies["callers"]) if rota else None,
         must_call=asked,
     )

@@ -151,7 +151,11 @@ def week_files(run: Run, people: People, replaced: Version | None) -> Files:
     if replaced and run.top_up:
         scores = _topped_up(scores, replaced.get(formats.SCORES))
         draw = replaced.get(formats.DRAW)
-        carried = {name: replaced.read(name) for name in [formats.WITHDRAWN.name] if replaced.has(name)}
+        if replaced.has(formats.WITHDRAWN.name):
+            withdrawn = replaced.get(formats.WITHDRAWN)
+            withdrawn = withdrawn[~withdrawn["user_id"].isin(ids)]
+            carried = encoded(formats.WITHDRAWN, withdrawn)
+            summary = summary.model_copy(update={"withdrawn": len(withdrawn), "as_drawn": summary.audit})
     else:
         draw = _draw(scores, cohort, cohort.rng(run.settings.seed, "record"))
     draw = with_undrawn(draw, ids)

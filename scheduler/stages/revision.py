@@ -122,7 +122,9 @@ def revise(old: Listing, people: People, trusted: bool) -> Revision:
         team = replace(people.tables.team, kinds=people.tables.team.kinds[old.rows])
         staying = _ranked(rank)
         dialled = people.dialled_since(old.week)[old.rows[staying]]
-        callers[staying] = handed_over(team, staying, callers[staying], dialled)
+        callers[staying] = handed_over(
+            team, staying, callers[staying], dialled, old.scores["must_call"].to_numpy()[staying]
+        )
         leaving |= dict.fromkeys(staying[(callers[staying] == NOBODY) & ~dialled].tolist(), Reason.NO_CALLER.text)
         rank[list(leaving)] = 0
     reassigned = int((callers != before)[rank > 0].sum())

@@ -43,6 +43,8 @@ def _read_cohort(run: Run, reading: Reading | None) -> Cohort:
         return reading.replayed_cohort(run.week)
     reading.people.record_holds()  # first, so that they are kept even if the inputs stop the run
     cohort = reading.cohort(run.week, top_up=run.top_up and run.week in reading.people.history.versions)
+    if run.replace and reading.people.dialled_since(run.week).any():
+        logger.warning("Calls were made this week, and a replacement takes no account of them. A top-up would.")
     for warning in cohort.findings.warnings:
         logger.warning("Warning: %s", warning)
     return cohort
@@ -109,6 +111,10 @@ def audit(run: Run) -> None:
     cohort = run.get(Cohort)
     forecast = run.get(Forecast)
     allocation = run.get(Allocation)
+    if len(allocation.order) == len(cohort.kept.mothers):
+        logger.warning("Nobody can be added to the list: no eligible mother is left who has a caller with time.")
+        run.put(run.start().model_copy(update={"supersede": False, "action": Action.LEAVE}))
+        return
     fair = standards(run.settings, cohort, forecast, len(allocation.order))
     verdict = auditor.audit(fair, cohort.eligible[cohort.enrolled], allocation.order)
     earlier = outputs.earlier_summaries(run)

@@ -121,7 +121,7 @@ def test_the_report_names_the_language_that_is_short(site):
     "typed",
     [
         '\ufeffCaller;Capacity;Language;Call Slots\r\nDevi;15;"Telugu;Hindi";\r\nAsha;25,0;hindi ;any\r\n'
-        "Bina;20;Hindi, Marathi;Morning / Afternoon\r\nChitra;20;MARATHI;-\r\n;;;\r\nTotal;80;;\r\n",
+        "Bina;20;Hindi, Marathi;Morning / Afternoon\r\nChitra;20;MARATHI;-\r\n;;;\r\nTeam total;80;;\r\n",
         "Our team\n\n"
         + TEAM.replace("call_slots\n", "call_slots,Phone,Notes\n")
         .replace(",\n", ",,9876543210,new\n")
@@ -141,6 +141,8 @@ def test_a_table_as_people_type_it_is_the_same_team(team, typed):
         ("caller,capacity\n,30\n", "name each caller"),
         ("caller,capacity\nAsha,30\nasha,20\n", "two rows"),
         ("caller,capacity\n", "no callers"),
+        ("caller,capacity,language,Language\nAsha,30,Hindi,Urdu\n", "one header"),
+        ("caller,capacity,language\nAsha,30,Hindi\n,,Urdu\n", "name each caller"),
         ("caller,capacity,languages\nAsha,30,Hindi\n", "no column languages"),
         ("caller,capacity,language\nAsha,30,Tamil\n", "without a caller"),
     ],
@@ -277,3 +279,26 @@ def test_a_top_up_withdraws_a_mother_who_must_not_be_phoned(site):
     first, *others = site.run()
     listed = site.edit(first, do_not_call=True).run("--top-up", "--budget", 80)
     assert len(listed) == 80 and first not in listed and set(others) <= set(listed)
+
+
+def test_a_note_of_a_loss_in_must_call_holds_her_and_an_unread_end_is_refused(site):
+    her = having(site, Reason.NONE)[0]
+    assert site.write("must_call.csv", f"user_id,notes\n{her},baby died\n").reasons()[her] is Reason.HELD
+    assert "call it until" in site.write("must_call.csv", f"user_id,valid till\n{her},2026-01-01\n").refusal()
+
+
+def test_a_mother_who_must_be_called_outlasts_her_caller_and_a_full_team_is_not_topped_up(site):
+    asked = having(site, Reason.RESTING)[:6]
+    ask_for(site, asked).write("callers.csv", "caller,capacity\nAsha,30\nBina,30\n").run()
+    assert set(call_list(site)["caller"][asked]) == {"Asha", "Bina"}
+    assert site.write("callers.csv", "caller,capacity\nBina,30\n").do("recheck").code == 0
+    assert set(asked) <= set(site.listed()) and len(site.listed()) == 30
+    version = site.json("manifest")["version"]
+    site.run("--top-up")
+    assert site.json("manifest")["version"] == version
+
+
+def test_too_many_pairs_of_groups_are_refused(site):
+    rows = site.roster.index
+    site.save(beneficiaries=site.roster.assign(income_bracket=[f"band {k % 31}" for k in rows], ward=rows % 30))
+    assert "900 pairs" in site.configure('[second_attribute]\ncolumn = "ward"').refusal()

@@ -17,6 +17,7 @@ from scheduler.records.week import Balance
 
 _SCALE = 1e4  # lifts KL well above the solver's feasibility tolerance
 _IMBALANCE_COST = 20  # of a call by which an average group is out of balance, where moving a call costs 2
+_NODES = 100  # searched for the nearest counts. Proving that none is nearer can take minutes
 _TIE_BREAK = 0.4  # the most by which a cell's worth changes the cost of a call
 
 
@@ -88,8 +89,8 @@ class Counts:
         self.programme.require(terms, high=_SCALE * np.log(j / self.fair[g]) - slope * j)
         return True
 
-    def solve(self) -> Array | None:
-        while (solution := self.programme.solve()) is not None:
+    def solve(self, nodes: int | None = None) -> Array | None:
+        while (solution := self.programme.solve(nodes=nodes)) is not None:
             counts = np.round(self.counts.of(solution)).astype(np.int64)
             if (self.must_pass and self.quotas.passes(counts)) or not self.add_chords(counts @ self.quotas.member):
                 return counts
@@ -129,6 +130,9 @@ def nearest(quotas: Quotas, wanted: Array, explored: Array, worth: Array) -> Arr
     call has more `worth`.
     """
     tie_break = -_TIE_BREAK * (worth - worth.min()) / (np.ptp(worth) or 1)
+    # Room for exploration would mean a call every week, which is too many for a unit that is owed less.
+    for one in quotas.steering:
+        explored = np.where(one.member @ one.balance.owed_now >= 1, explored, 0)
     for least in (np.ceil(explored - 1e-9), np.floor(explored), np.zeros(len(wanted))):
         problem = Counts(quotas, must_pass=True, least=least, cost=tie_break)
         problem.add_chords(wanted @ quotas.member)
@@ -138,7 +142,7 @@ def nearest(quotas: Quotas, wanted: Array, explored: Array, worth: Array) -> Arr
         for steering in quotas.steering:
             _steer(problem.programme, problem.counts, steering)
         with suppress(GaveUp):  # the caller has counts that pass
-            counts = problem.solve()
+            counts = problem.solve(_NODES)
             if counts is not None and quotas.passes(counts):
                 return counts
     return None

@@ -19,7 +19,7 @@ CURVE_WEIGHTS = (0, *np.geomspace(0.3, 1000, 9))  # λ along the report's curve,
 class Plan:
     chances: Array  # [mother]: exact chances of being listed
     drawn: Array  # the listed rows, without those that were fixed
-    fairness: list[float]  # λ for each attribute
+    fairness: list[float]  # λ for each attribute, or none where there are routes
     temperature: float
     unconstrained: Array  # [group]: expected calls with no fairness limit
     unconstrained_value: float  # Σ chance · score
@@ -58,9 +58,7 @@ def _choose(soft: SoftPolicy, cells: Array, rng: np.random.Generator) -> tuple[A
     elif quotas.passes(counts):
         fairness = soft.least_fairness()
         fair = soft.chances(fairness, floors=True)
-        # Room for exploration would mean a call every week, which is too many for a unit that is owed less.
-        owed_a_call = np.all([one.member @ one.balance.owed_now >= 1 for one in quotas.steering], axis=0)
-        close = nearest(quotas, soft.calls(fair), np.where(owed_a_call, soft.explored, 0), soft.cut_offs(fair))
+        close = nearest(quotas, soft.calls(fair), soft.explored, soft.cut_offs(fair))
         if close is not None:
             counts = close
     chances = soft.within(counts)
@@ -78,7 +76,7 @@ def plan(scores: Array, cells: Array, quotas: Quotas, exploration: float, rng: n
         chances = np.ones(len(scores))
         chances[free], drawn = routed.choose(scores[free], quotas, exploration, soft.temperature, rng)
         listed = free[drawn]
-        fairness = no_weight
+        fairness = np.empty(0)
     else:
         chances, listed, fairness = _choose(soft, cells, rng)
     unconstrained = soft.chances(no_weight, floors=False)

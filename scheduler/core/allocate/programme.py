@@ -68,11 +68,14 @@ class Programme:
             placed.append(sparse.csr_array((own.data, (own.row, own.col + block.start)), shape))
         return sum(placed[1:], placed[0])
 
-    def solve(self, gap: float = 1e-4) -> Array | None:
-        """None only if it is proven that there is no solution. At the time limit, the best so far will do."""
+    def solve(self, gap: float = 1e-4, nodes: int | None = None) -> Array | None:
+        """None only if it is proven that there is no solution. At a limit, the best so far will do.
+
+        A limit on the search's `nodes`, unlike one on its time, gives the same answer on a busy machine.
+        """
         constraints = [LinearConstraint(self._matrix(terms), low, high) for terms, low, high in self._rows]
         for presolve in (True, False):  # HiGHS's presolve sometimes fails on a programme that it can solve
-            options = {"time_limit": TIME_LIMIT, "mip_rel_gap": gap, "presolve": presolve}
+            options = {"time_limit": TIME_LIMIT, "mip_rel_gap": gap, "presolve": presolve, "node_limit": nodes}
             bounds = Bounds(self._low, self._high)
             result = milp(self._cost, constraints=constraints, integrality=self._whole, bounds=bounds, options=options)
             if result.x is not None or result.status == _INFEASIBLE:

@@ -1,4 +1,4 @@
-"""The weekly policy where calls need callers, or where some mothers are on the list in any case.
+"""The weekly policy where calls need callers, some mothers are on the list in any case, or the cells are many.
 
 A linear programme shares each cell's whole count among its routes. Those shares are fractions, so a small route keeps
 its chance. They are rounded at random, and mothers are drawn within each route.
@@ -42,7 +42,7 @@ class _Worth:
         programme.require({flows.calls: -1, parts: by_route}, 0, 0)
 
 
-def _counts(quotas: Quotas, worth: _Worth) -> Array:
+def _counts(quotas: Quotas, worth: _Worth, explored: Array) -> Array:
     """[cell]: whole calls that pass and are near the best, or the fairest if none pass."""
     counts = fairest(quotas)
     if counts is None:
@@ -57,8 +57,7 @@ def _counts(quotas: Quotas, worth: _Worth) -> Array:
     worth.add_to(relaxed.programme, relaxed.flows)
     solution = relaxed.programme.solve()
     wanted = counts if solution is None else relaxed.counts.of(solution)
-    nothing = np.zeros(len(wanted))
-    close = nearest(quotas, wanted, explored=nothing, worth=nothing)
+    close = nearest(quotas, wanted, explored, worth=np.zeros(len(wanted)))
     return counts if close is None else close
 
 
@@ -73,7 +72,7 @@ def choose(
         return np.zeros(len(scores)), np.empty(0, np.int64)
     even = exploration * calls / len(scores)
     worth = _Worth(scores, routes, calls, even, temperature)
-    counts = _counts(quotas, worth)
+    counts = _counts(quotas, worth, explored=routes.fixed + even * (quotas.supply - routes.fixed))
 
     programme = Programme()
     flows = Flows(programme, routes, programme.unknowns(len(counts), low=counts, high=counts))

@@ -20,7 +20,7 @@ from scheduler.sources.formats import headers
 MOST_CALLERS = 1000
 MOST_CAPACITY = 1_000_000
 _ABOUT_THE_CALLER = re.compile(r"(caller|staff)?(name|phone(number)?|mobile(number)?|email|id)|sn?o|srno|#")
-_TOTAL = re.compile(r"(?i)(grand |sub)?total:?")
+_TOTAL = re.compile(r"(?i)\b(sub)?totals?\b|^(sum|कुल|योग|एकूण)(\W|$)")
 _EVERY = {"", "all", "any", "*"}
 _OTHER_SEPARATORS = r"[,/|&+\n]| and "
 
@@ -47,17 +47,25 @@ def _rows(chunk: Chunk) -> pd.DataFrame:
     typed = cells("capacity")
     capacity = values.numbers(typed, ".")
     is_heading = names.map(headers.same) == headers.same(chunk.headers["caller"])
-    is_caller = ~(((names == "") & (typed == "")) | names.str.fullmatch(_TOTAL) | is_heading).to_numpy(bool)
+    titles = {name: chunk.headers[name].strip() for name in chunk.others if _must_match(chunk.headers[name])}
+    if len(set(map(headers.same, titles.values()))) < len(titles):
+        raise InputError(f"{chunk.origin}: two columns have one header. Keep one, with ; between its values")
+    table = pd.DataFrame({"caller": names, "capacity": typed} | {title: cells(name) for name, title in titles.items()})
+    is_total = np.array([bool(_TOTAL.search(name)) for name in names], bool)
+    is_caller = ~((table == "").all(axis=1) | is_total | is_heading).to_numpy(bool)
     chunk.refuse("caller", is_caller & (names == "").to_numpy(), "is blank; name each caller", quote=False)
     is_whole = (capacity >= 0) & (capacity == np.floor(capacity))
     chunk.refuse("capacity", is_caller & ~is_whole, "is not a whole number of calls a week; write 0 for none")
-    matched = {chunk.headers[name].strip(): cells(name) for name in chunk.others if _must_match(chunk.headers[name])}
-    return pd.DataFrame({"caller": names, "capacity": np.minimum(capacity, MOST_CAPACITY), **matched})[is_caller]
+    return table.assign(capacity=np.minimum(capacity, MOST_CAPACITY))[is_caller]
 
 
 def read(chunks: Iterable[Chunk], tally: Tally) -> Rota | None:
     """None if there is no such table, or it has faults."""
+    chunks = list(chunks)
     parts = [_rows(chunk) for chunk in chunks]
+    origins = list(dict.fromkeys(chunk.origin for chunk in chunks if len(chunk.rows)))
+    if len(origins) > 1:  # one may be last month's team, or those who have left
+        raise InputError(f"callers are both in {origins[0]} and in {origins[1]}. Keep this week's team in one table")
     if tally.problems or not tally.origin:
         return None
     if not sum(map(len, parts)):

@@ -1,5 +1,6 @@
 """The beneficiaries table: one row a mother, sorted by id."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ from scheduler.records.holds import Cause, Hold
 from scheduler.records.phones import NO_NUMBER, Phones
 from scheduler.records.tables import Labels, Roster
 from scheduler.sources.cells.categories import bracketed, categorise, without_unknown_codes
-from scheduler.sources.chunk import MATCHED, MAX_CATEGORIES, MAX_GROUPS, SHOWN, Chunk, Tally
+from scheduler.sources.chunk import MATCHED, MAX_CATEGORIES, MAX_GROUPS, MAX_PAIRS, SHOWN, Chunk, PastLimit, Tally
 from scheduler.sources.tables import leaving
 from scheduler.sources.tables.repeats import Repeats
 from scheduler.sources.tables.roster_rows import RosterRows
@@ -80,6 +81,15 @@ def _categories(rows: RosterRows, repeats: Repeats, settings: Settings, tally: T
     return categories
 
 
+def _refuse_too_many_pairs(audited: list[Labels], tally: Tally) -> None:
+    sizes = [len(labels.names) - 1 for labels in audited]  # `unknown` does not count
+    if math.prod(sizes) > MAX_PAIRS:
+        raise PastLimit(
+            f"{tally.origin}: the audited columns have {' and '.join(map(str, sizes))} groups, which is past the limit "
+            f"of {MAX_PAIRS} pairs. Choose a coarser second_attribute"
+        )
+
+
 def _mothers(rows: RosterRows, repeats: Repeats) -> leaving.Mothers:
     contacts = {name: repeats.contact(name, rows.texts[name]) for name in CONTACTS if name in rows.headers}
     count = len(repeats.first)
@@ -102,6 +112,7 @@ def read(chunks: Iterable[Chunk], settings: Settings, tally: Tally) -> Roster | 
     repeats = Repeats(ids, rows.days["registration_date"], rows.days["exit_date"], rows.places, tally)
 
     categories = _categories(rows, repeats, settings, tally)
+    _refuse_too_many_pairs([categories[name] for name in rows.audited if name in categories], tally)
     mothers = _mothers(rows, repeats)
     numbers = mothers.phones.first()
     for name in mothers.contacts.columns.difference(list(categories)):

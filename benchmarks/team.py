@@ -1,0 +1,74 @@
+"""What a call team, and two attributes with many groups, add to the time of a run.
+
+    python benchmarks/team.py WORK
+
+200,000 mothers, 52 weeks and 2,000 calls. The team is 60 callers over 4 languages, 6 slots and 10 districts.
+"""
+
+import math
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from speed import BIN, WEEK, measure
+
+from scheduler.sources.chunk import MAX_PAIRS
+
+MOTHERS = 200_000
+BUDGET = 2_000
+CALLERS = 60
+GROUPS = math.isqrt(MAX_PAIRS)
+SERVED = {"language": 2, "call_slots": 4, "district": 4}  # values that each caller has
+
+
+def _team(roster, rng):
+    def cell(column):
+        shares = roster[column].value_counts(normalize=True)
+        return ";".join(rng.choice(shares.index, SERVED[column], replace=False, p=shares))
+
+    rows = [{"caller": f"Caller {k}", "capacity": 36} | {name: cell(name) for name in SERVED} for k in range(CALLERS)]
+    return pd.DataFrame(rows)
+
+
+def _run(source, roster, callers=None, settings=""):
+    with tempfile.TemporaryDirectory(dir=source.parent) as name:
+        folder = Path(name)
+        for table in ("calls", "interventions"):
+            (folder / table).symlink_to(source / table)
+        roster.to_parquet(folder / "beneficiaries.parquet")
+        if callers is not None:
+            callers.to_csv(folder / "callers.csv", index=False)
+        (folder / "faircall.toml").write_text(f'data = "."\nbudget = {BUDGET}\n{settings}')
+        seconds, gigabytes, _ = measure(BIN / "faircall", "run", "--week", WEEK, cwd=folder)
+    return seconds, gigabytes
+
+
+def main(work):
+    source = work.resolve() / f"{MOTHERS}-52-parquet"
+    if not source.exists():
+        sizes = ["--mothers", MOTHERS, "--weeks", 52, "--week", WEEK, "--format", "parquet", "--seed", 7]
+        measure(BIN / "faircall", "simulate", source, *sizes)
+    rng = np.random.default_rng(0)
+    roster = pd.read_parquet(source / "beneficiaries.parquet")
+
+    def labels(prefix, count):
+        return pd.Series(rng.integers(count, size=len(roster))).map(f"{prefix} {{}}".format)
+
+    roster = roster.assign(
+        language=roster["language"].astype(str), call_slots=labels("slot", 6), district=labels("district", 10)
+    )
+    crowded = roster.assign(income_bracket=labels("band", GROUPS), district=labels("district", GROUPS))
+    alone, _ = _run(source, roster)
+    cases = {
+        "with a team": (roster, _team(roster, rng)),
+        f"two attributes of {GROUPS} groups": (crowded, None, '[second_attribute]\ncolumn = "district"'),
+    }
+    for name, case in cases.items():
+        seconds, gigabytes = _run(source, *case)
+        print(f"{name}: {seconds / alone:.2f} times the plain run's {alone:.1f} s, in {gigabytes:.2f} GB", flush=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
