@@ -23,7 +23,7 @@ test-spark: .venv/.dev .venv/.spark
 	.venv/bin/pytest -m heavy tests/sources/engines/test_spark.py
 
 test-celery: .venv/.dev
-	.venv/bin/pytest -m heavy tests/test_airflow.py
+	.venv/bin/pytest -m heavy tests/dags/test_airflow.py
 
 INSTALL = .venv/bin/pip install --quiet --constraint constraints.txt
 
