@@ -140,6 +140,14 @@ def test_dags_test_gives_the_same_files_as_the_command(site, clean):
     assert site.json("manifest")["files"] == clean.json("manifest")["files"]
 
 
+def test_a_top_up_with_a_team(site):
+    before = site.write("callers.csv", "caller,capacity\nAsha,40\nBina,40\n").run()
+    conf = json.dumps({"week": str(WEEK), "top_up": True, "budget": 70})
+    Airflow(site).cli("dags", "test", DAG, "--conf", conf)
+    assert len(site.listed()) == 70 and site.listed()[:60] == before
+    assert sorted(path.stem for path in (site.folder() / "sheets").iterdir()) == ["Asha", "Bina"]
+
+
 def test_parsing_the_dag_imports_nothing_heavy(tmp_path):
     code = f"import runpy, sys; runpy.run_path({str(shipped(f'dags/{DAG}.py'))!r}); sys.exit('torch' in sys.modules)"
     assert (

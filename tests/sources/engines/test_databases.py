@@ -120,3 +120,11 @@ def test_interventions_in_another_case_or_beside_the_other_tables(site, clean, d
         database = database.replace("/programme", "/mysql")
     site.configure(f'[tables]\ncalls = "{schema}.Calls"\nbeneficiaries = "{schema}.Beneficiaries"')
     assert site.prints(data=database) == clean.prints()
+
+
+def test_a_team_and_must_call_are_read_from_the_database(site, database):
+    callers = pd.DataFrame({"caller": ["A", "B"], "capacity": [40, 30], "language": ["Hindi", None], "p": [None, 1]})
+    site.save(callers=callers, must_call=site.roster[["user_id"]].tail(3))
+    fill(database, site.tables | {"callers": callers, "must_call": site.roster[["user_id"]].tail(3)})
+    assert {"callers", "must_call"} <= set(site.prints())
+    assert site.prints(data=database) == site.prints()
