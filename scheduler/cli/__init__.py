@@ -1,6 +1,7 @@
 """The faircall command. It imports nothing heavy until a command needs it."""
 
 import gc
+import io
 import logging
 import sys
 from collections.abc import Iterator
@@ -43,6 +44,8 @@ def main(argv: list[str] | None = None) -> int:
 def console() -> None:
     # Imports make a million objects that never die. Collecting among them costs a second, half of it at exit.
     gc.set_threshold(200_000, 50, 50)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label or a name may be in a script that the terminal lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     code = main()
     gc.freeze()
     sys.exit(code)

@@ -81,7 +81,9 @@ def test_ids_that_stop_matching_do_not_empty_the_list(site):
 def test_a_roster_that_was_cut_short_withdraws_nobody(begun, kept):
     before = snapshot(begun.folder(LAST))
     result = begun.save(beneficiaries=begun.roster[: int(kept * len(begun.roster))]).do("recheck", week=LAST)
-    assert result.code == 2 and "no longer on it" in result.err and snapshot(begun.folder(LAST)) == before
+    after = snapshot(begun.folder(LAST))
+    assert result.code == 2 and "no longer on it" in result.err
+    assert after.pop("failed.txt") and after == before
 
 
 def test_a_corrected_number_reaches_the_sheet_and_a_new_spelling_changes_nothing(begun):
