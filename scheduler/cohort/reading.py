@@ -19,7 +19,9 @@ from scheduler.cohort import (
     recent,
     resting,
     silence,
+    trial,
 )
+from scheduler.cohort.arms import arms
 from scheduler.cohort.feed import Listening
 from scheduler.cohort.people import People
 from scheduler.config import Settings
@@ -28,6 +30,7 @@ from scheduler.records.bits import Array
 from scheduler.records.findings import InputFindings
 from scheduler.records.reasons import NOT_ENROLLED, Reason
 from scheduler.records.team import Kept
+from scheduler.records.trial import Arms
 from scheduler.records.week import CallsMade, Cohort, Log
 
 logger = logging.getLogger(__name__)
@@ -43,6 +46,12 @@ def _on_at_least(count: int, days: list[Array]) -> Array:
             reached[k] |= reached[k - 1] & day
         reached[0] |= day
     return reached[-1]
+
+
+def _arms(people: People, week: date, running: trial.Running, reason: Array, kept: Kept) -> Arms | None:
+    if not running.now.covers(week):
+        return None
+    return arms(people, week, running.now, running.entrants(), reason, top_up=len(kept.mothers) > 0)
 
 
 class Reading:
@@ -115,6 +124,11 @@ class Reading:
         standing = people.standing(week)
         kept = people.kept(week) if top_up else Kept.none(len(people.roster.ids))
         reason = eligibility.reasons(people.roster, standing, kept, week, self.settings)
+        running = trial.running(people, week, top_up) if live else None
+        in_trial = _arms(people, week, running, reason, kept) if running else None
+        if in_trial:
+            reason[in_trial.candidates & ~in_trial.compared] = Reason.HELD_OUT
+            reason[kept.mothers] = Reason.NONE
         enrolled = ~np.isin(reason, NOT_ENROLLED)
         counts = np.bincount(reason, minlength=len(Reason))
         reasons = {kind.text: int(counts[kind]) for kind in Reason}
@@ -147,6 +161,7 @@ class Reading:
             hold_files=list(people.ledger.entries),
             follow_up=len(standing.follow_up),
             aftermath=aftermath.of(week, people.roster.income, log) if live else None,
+            trial=running.findings(running.followed(people.roster.ids, log, week), week) if running else None,
         )
         return Cohort(
             week=week,
@@ -160,6 +175,7 @@ class Reading:
             findings=findings,
             must_call=standing.must_call & (reason == Reason.NONE),
             kept=kept,
+            arms=in_trial,
             team=people.tables.team,
             recent={
                 name: recent.of(name, labels, enrolled, people.past(week))

@@ -2,7 +2,7 @@
 
 from scheduler.config.loading import load
 from scheduler.config.locations import redact
-from scheduler.config.settings import Attribute, Settings
+from scheduler.config.settings import Attribute, Settings, Trial
 from scheduler.config.tables import CONTACTS, FEATURES, MAY_BE_ABSENT, OPTIONAL, REQUIRED, Table
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "Attribute",
     "Settings",
     "Table",
+    "Trial",
     "load",
     "redact",
 ]

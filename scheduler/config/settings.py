@@ -23,7 +23,9 @@ from pydantic_settings import (
 
 from scheduler.config.locations import checked_location, redact
 from scheduler.config.tables import FEATURES, OPTIONAL, REQUIRED, SHEET_OWN, Table
+from scheduler.records.days import monday
 from scheduler.records.outcomes import Outcome, plain
+from scheduler.records.trial import Comparison
 
 USUAL_EXPLORATION = 0.05
 COLD_EXPLORATION = 0.1  # until the log has COLD_CALLS service calls to learn from
@@ -58,6 +60,28 @@ class Attribute(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     may_exceed: tuple[str, ...] = ()
 
 
+class Trial(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    name: str = Field(min_length=1)
+    start: date
+    end: date
+    holdout: float = Field(gt=0, le=0.5)
+    compare: Comparison = Comparison.NO_CALLS
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.end < self.start:
+            raise ValueError("trial.end is before trial.start")
+        return self
+
+    @property
+    def weeks(self) -> int:
+        return (self.end - monday(self.start)).days // 7 + 1
+
+    def covers(self, week: date) -> bool:
+        """It runs for whole weeks, from that of its start to that of its end."""
+        return monday(self.start) <= week <= self.end
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix=PREFIX, env_nested_delimiter="__", frozen=True, extra="forbid", allow_inf_nan=False
@@ -86,6 +110,7 @@ class Settings(BaseSettings):
     rest_weeks: int = Field(4, ge=0, le=52)
     max_calls: int | None = Field(None, ge=1)
     sheet_columns: Cells = ()
+    trial: Trial | None = None
 
     columns: dict[Table, dict[str, Annotated[str, Field(min_length=1)]]] = {}
     tables: dict[Table, str] = {}

@@ -14,11 +14,13 @@ from scheduler.core.model.listening import View
 from scheduler.core.offpolicy import decisions, estimators
 from scheduler.core.offpolicy.decisions import Decisions
 from scheduler.errors import InputError
+from scheduler.evaluation.choices import Choice, choices
 from scheduler.evaluation.policies import TITLES, WEIGHTS, Policies, Policy
 from scheduler.evaluation.rows import Figures, PolicyRow, TradeoffRow, to_csv
 from scheduler.fairness.audit import kl
 from scheduler.fairness.standard import standards
 from scheduler.forecast.learning import income_groups
+from scheduler.forecast.prediction import predict
 from scheduler.forecast.scoring import one_thread
 from scheduler.records import bits
 from scheduler.records.bits import Array
@@ -123,6 +125,8 @@ class Replay:
         target = self.standard.target
         found = estimators.estimate(self.data, chances, estimator)
         calls = np.bincount(self.groups[self.data.mothers], chances, len(target))
+        if estimator in estimators.BIASED:
+            found = found.model_copy(update={"low": None, "high": None})
         return Figures(
             value=_scaled(found.value),
             low=_scaled(found.low),
@@ -144,10 +148,11 @@ def evaluate(settings: Settings, week: date) -> str:
     sample = cohort.rng(settings.seed, "sample").random(len(cohort.state)) < MOTHERS / cohort.enrolled.sum()
     with one_thread():
         replay = Replay(settings, cohort, reading.people.history.every_draw(sample), sample)
-    return _write(settings, week, replay)
+    logger.info("Drawing this week's list under other settings")
+    return _write(settings, week, replay, list(choices(settings, cohort, predict(settings, cohort))))
 
 
-def _write(settings: Settings, week: date, replay: Replay) -> str:
+def _write(settings: Settings, week: date, replay: Replay, options: list[Choice]) -> str:
     kinds = np.unique(np.where(replay.data.stored[replay.data.acted], "stored", "estimated"))
     chances = " and ".join(kinds) or "none"
     policies = [
@@ -165,14 +170,15 @@ def _write(settings: Settings, week: date, replay: Replay) -> str:
         weeks=len(replay.weeks),
         horizon=replay.horizon,
         chances=chances,
+        choices=options,
         titles=TITLES,
         policies=policies,
         tradeoff=tradeoff,
-        threshold=settings.kl_threshold,
         estimator=estimators.DEFAULT,
         ticks=[(k, f"{weight:g}") for k, weight in enumerate(WEIGHTS)][::2],
     )
     folder = Week.at(settings, Kind.EVALUATION, week).folder
+    folder.write("choices.csv", to_csv(options, Choice.COLUMNS))
     folder.write("policies.csv", to_csv(policies, PolicyRow.COLUMNS))
     folder.write("tradeoff.csv", to_csv(tradeoff, TradeoffRow.COLUMNS))
     folder.write("report.html", report)

@@ -1,9 +1,11 @@
-"""The rows of an evaluation's two tables."""
+"""The rows of an evaluation's replayed tables."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 import pandas as pd
+
+from scheduler.evaluation.choices import Choice
 
 
 @dataclass(frozen=True)
@@ -36,5 +38,5 @@ class TradeoffRow(Figures):
     predictive_loss: float
 
 
-def to_csv(rows: Sequence[Figures], columns: Sequence[str]) -> bytes:
+def to_csv(rows: Sequence[Figures | Choice], columns: Sequence[str]) -> bytes:
     return pd.DataFrame([asdict(row) for row in rows], columns=list(columns)).to_csv(index=False).encode()

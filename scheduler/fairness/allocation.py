@@ -10,6 +10,7 @@ from scheduler.core.allocate.counts import Quotas, can_pass, fairest
 from scheduler.core.allocate.dealing import deal
 from scheduler.core.allocate.draw import in_sheets
 from scheduler.core.allocate.policy import plan
+from scheduler.core.allocate.shadow import shadow_chances
 from scheduler.core.model.interval import interval
 from scheduler.fairness.bottleneck import bottleneck
 from scheduler.fairness.sizing import Demands, Size
@@ -59,7 +60,10 @@ def _in_order(
 ) -> tuple[Array, Array]:
     """The listed among the eligible, and their callers: the kept, then those who must be called, then the drawn."""
     kept = demands.cohort.kept
-    must = np.flatnonzero(demands.must)
+    is_asked = demands.cohort.must_call[demands.rows]
+    must = np.flatnonzero(demands.must & is_asked)
+    compared = np.flatnonzero(demands.must & ~is_asked)  # they go among the drawn, so that callers cannot tell the arms
+    drawn = np.append(drawn, compared)
     new = np.append(must, drawn[np.lexsort((-scores[drawn], cells[drawn]))] if demands.cohort.team else drawn)
     callers = np.full(len(new), NOBODY)
     if demands.cohort.team:
@@ -83,8 +87,22 @@ def _team_findings(demands: Demands, size: Size, chances: Array) -> TeamFindings
         capacity=int(team.capacity.sum()),
         unserved=unserved.tolist(),
         short=size.short,
-        bottleneck=bottleneck(team, cohort, demands.forecast.index, chances, demands.settings.budget),
+        bottleneck=bottleneck(team, cohort, demands.forecast.index, chances, demands.budget),
     )
+
+
+def _shadow(demands: Demands, size: Size, chances: Array) -> Array:
+    """Rows of the enrolled."""
+    cohort = demands.cohort
+    if not cohort.arms:
+        return np.empty(0, np.int64)
+    strata = demands.team.kinds[cohort.enrolled]
+    for standard in standards(demands.settings, cohort, demands.forecast, size.calls):
+        strata = strata * len(standard.labels) + standard.groups
+    free = np.flatnonzero((cohort.eligible & ~cohort.undrawn)[cohort.enrolled])
+    held = np.flatnonzero(cohort.arms.candidates[cohort.enrolled])
+    hers = shadow_chances(demands.forecast.index, strata, chances, free, held)
+    return held[cohort.rng(demands.settings.seed, "shadow").random(len(held)) < hers]
 
 
 def allocate(settings: Settings, cohort: Cohort, forecast: Forecast) -> Allocation:
@@ -119,4 +137,6 @@ def allocate(settings: Settings, cohort: Cohort, forecast: Forecast) -> Allocati
         kept=len(cohort.kept.mothers),
         excused=excused,
     )
-    return Allocation(chances=chances, order=rows[order], callers=callers, findings=findings)
+    return Allocation(
+        chances=chances, order=rows[order], callers=callers, shadow=_shadow(demands, size, chances), findings=findings
+    )

@@ -34,8 +34,9 @@ class Demands:
         self.forecast = forecast
         self.rows = np.flatnonzero(cohort.eligible)  # of the roster
         self.kept = np.isin(self.rows, cohort.kept.mothers)
-        self.must = cohort.must_call[self.rows] & ~self.kept
+        self.must = cohort.undrawn[self.rows] & ~self.kept
         self.fixed = int(self.kept.sum() + self.must.sum())
+        self.budget = settings.budget - (cohort.arms.left_to_staff if cohort.arms else 0)
         self.team = cohort.team or Team.anyone(len(cohort.eligible))
         self.spare = self.team.after(cohort.kept.callers)
 
@@ -80,7 +81,7 @@ class Demands:
         return "The callers who have time left can serve no more of the eligible mothers."
 
     def size(self) -> Size:
-        wanted = min(max(self.settings.budget, self.fixed), len(self.rows))
+        wanted = min(max(self.budget, self.fixed), len(self.rows))
         if not self.cohort.team:
             return Size(wanted)
         calls = min(wanted, self.most())
@@ -88,4 +89,4 @@ class Demands:
         team_is_the_cause = not can_pass(quotas) and can_pass(replace(quotas, routes=None))
         if team_is_the_cause and (fair := self._longest_fair(calls)):
             return Size(fair, "A longer list would fail the audit, since some groups' callers have no time left.")
-        return Size(calls, self._why_short(calls) if calls < self.settings.budget else None)
+        return Size(calls, self._why_short(calls) if calls < self.budget else None)

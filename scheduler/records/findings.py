@@ -7,6 +7,8 @@ from datetime import date
 
 from pydantic import BaseModel
 
+from scheduler.records.trial import Comparison
+
 
 class Finding(BaseModel, frozen=True, allow_inf_nan=False):
     pass
@@ -38,6 +40,25 @@ class Aftermath(Finding, frozen=True):
     weeks: dict[date, WeekAfterwards]
 
 
+class TrialEffect(Finding, frozen=True):
+    """Engaged weeks that 100 calls have added. None until there is an estimate."""
+
+    listed: int  # mothers followed, in Faircall's arm
+    held_out: int
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+class TrialFindings(TrialEffect, frozen=True):
+    name: str
+    compare: Comparison
+    weeks: int  # that are over
+    planned_weeks: int
+    ended: bool
+    by_income: dict[str, TrialEffect]
+
+
 class InputFindings(Finding, frozen=True):
     reasons: dict[str, int]  # mothers, by the text of their Reason
     warnings: list[str]
@@ -48,6 +69,7 @@ class InputFindings(Finding, frozen=True):
     hold_files: list[str] = []
     follow_up: int = 0  # mothers
     aftermath: Aftermath | None = None
+    trial: TrialFindings | None = None
 
 
 class Estimate(Finding, frozen=True):

@@ -21,6 +21,7 @@ class Reason(IntEnum):
     LISTED_ENOUGH = 12
     NO_CALLER = 13
     TAKEN = 14
+    HELD_OUT = 15
 
     @property
     def text(self) -> str:
@@ -44,6 +45,7 @@ _TEXTS = {
     Reason.LISTED_ENOUGH: "listed as often as max_calls allows",
     Reason.NO_CALLER: "without a caller who can take her",
     Reason.TAKEN: "listed or phoned earlier this week, or shares a phone with one who was",
+    Reason.HELD_OUT: "held out for the trial",
 }
 NOT_ENROLLED = (Reason.NOT_REGISTERED, Reason.ENDED, Reason.LEFT, Reason.OPTED_OUT, Reason.RULED_OUT)
 NEVER_PHONED = (*NOT_ENROLLED, Reason.HELD, Reason.NO_NUMBER)

@@ -14,6 +14,7 @@ from scheduler.records.days import day_number, week_rng
 from scheduler.records.findings import AllocationFindings, Audit, InputFindings, ModelFindings, RosterProfile
 from scheduler.records.tables import Mothers
 from scheduler.records.team import Kept, Team
+from scheduler.records.trial import Arms
 
 BALANCE_WEEKS = 13  # published lists, this week's included
 
@@ -111,11 +112,17 @@ class Cohort:
     must_call: Array  # asked for, and eligible
     kept: Kept
     team: Team | None
+    arms: Arms | None  # in a week of a trial
     calls_made: CallsMade | None = None  # in a backfill
 
     @property
     def enrolled_ids(self) -> pd.Series:
         return self.roster.ids[self.enrolled].reset_index(drop=True)
+
+    @property
+    def undrawn(self) -> Array:
+        """[mother]: listed in any case, for a clinician or for a trial's comparison."""
+        return self.must_call | self.arms.compared if self.arms else self.must_call
 
     @property
     def past_calls(self) -> int:
@@ -190,4 +197,5 @@ class Allocation:
     chances: Array  # [enrolled mother]
     order: Array  # the listed among the enrolled, first to call first. The kept lead
     callers: Array  # of each of those, or NOBODY
+    shadow: Array  # the held-out among the enrolled whom the draw would have listed
     findings: AllocationFindings

@@ -48,7 +48,7 @@ def people_now(run: Run) -> People:
     return run.people
 
 
-def _barred(ids: pd.Series, people: People, week: date) -> Array:
+def barred(ids: pd.Series, people: People, week: date) -> Array:
     rows = find(people.roster.ids, ids)
     return (rows < 0) | ~np.isin(people.standing(week).reason[rows], (Reason.NONE, Reason.NO_CALLER))
 
@@ -67,11 +67,11 @@ def basis_has_changed(run: Run) -> bool:
     rows = find(people.roster.ids, listed)
     standing = people.standing(run.week)
     share_a_phone = (people.roster.phones.take(rows).repeated() & ~standing.must_call[rows])[kept:].any()
-    barred = _barred(listed[kept:], people, run.week).any() or (rows < 0).any()
-    barred = barred or np.isin(standing.reason[rows], NEVER_PHONED).any()
+    any_barred = barred(listed[kept:], people, run.week).any() or (rows < 0).any()
+    any_barred = any_barred or np.isin(standing.reason[rows], NEVER_PHONED).any()
     other_follow_up = len(standing.follow_up) != cohort.findings.follow_up
     before = {name: value for name, value in cohort.findings.fingerprints.items() if name in fingerprints.OF_TEAM}
-    return bool(barred or share_a_phone or other_follow_up or before != fingerprints.of_team(people, run.week))
+    return bool(any_barred or share_a_phone or other_follow_up or before != fingerprints.of_team(people, run.week))
 
 
 def look_over(version: Version, run: Run) -> None:
@@ -83,7 +83,7 @@ def look_over(version: Version, run: Run) -> None:
             return
         raise
     people = People(tables, run.settings, run.week, run.week)
-    if barred := int(_barred(version.get(CALL_LIST)["user_id"], people, run.week).sum()):
+    if count := int(barred(version.get(CALL_LIST)["user_id"], people, run.week).sum()):
         logger.warning(
-            "%d on the published list must no longer be phoned. Run faircall recheck before anyone dials.", barred
+            "%d on the published list must no longer be phoned. Run faircall recheck before anyone dials.", count
         )

@@ -17,6 +17,7 @@ from scheduler.report import weekly
 from scheduler.report.comparison import WEEKS
 from scheduler.stages.revision import corrected
 from scheduler.stages.run import Run
+from scheduler.stages.trial_files import trial_files
 from scheduler.store import formats, sheet
 from scheduler.store.formats import Change, Files, Provenance, Summary, encoded
 from scheduler.store.history import ever_listed
@@ -98,7 +99,7 @@ def _draw(scores: pd.DataFrame, cohort: Cohort, rng: np.random.Generator) -> pd.
     # Half of the sample follows the chances, and half is even.
     even_chance = listed.sum() / scores["eligible"].sum()
     rate = np.where(listed, 1, UNLISTED_KEPT / 2 * (chance + even_chance)).clip(0, 1)
-    kept = (scores["eligible"] & ~scores["must_call"]).to_numpy() & (rng.random(len(rate)) < rate)
+    kept = (cohort.eligible & ~cohort.undrawn)[cohort.enrolled] & (rng.random(len(rate)) < rate)
     return pd.DataFrame(
         {
             "user_id": scores["user_id"][kept],
@@ -147,14 +148,16 @@ def week_files(run: Run, people: People, replaced: Version | None) -> Files:
     summary = run.get(Summary)
     scores = _scores(cohort, forecast, allocation)
     ids = scores["user_id"].iloc[allocation.order]
-    carried: Files = {}
+    carried = trial_files(people, cohort, forecast, allocation)
     if replaced and run.top_up:
         scores = _topped_up(scores, replaced.get(formats.SCORES))
         draw = replaced.get(formats.DRAW)
+        if replaced.has(formats.ENTRANTS.name):  # only the first draw has a shadow to be compared with
+            carried[formats.ENTRANTS.name] = replaced.read(formats.ENTRANTS.name)
         if replaced.has(formats.WITHDRAWN.name):
             withdrawn = replaced.get(formats.WITHDRAWN)
             withdrawn = withdrawn[~withdrawn["user_id"].isin(ids)]
-            carried = encoded(formats.WITHDRAWN, withdrawn)
+            carried |= encoded(formats.WITHDRAWN, withdrawn)
             summary = summary.model_copy(update={"withdrawn": len(withdrawn), "as_drawn": summary.audit})
     else:
         draw = _draw(scores, cohort, cohort.rng(run.settings.seed, "record"))

@@ -39,6 +39,7 @@ class Rechecked:
     added: int
     corrected: int
     reassigned: int
+    for_staff: bool  # whether that file changed
     waiting: int  # mothers in must_call who could be listed, and are not
     follow_up: int | None  # the length of follow_up.csv, if that file changed
     resumed: bool  # it put in place a version that an interrupted command had claimed
@@ -61,12 +62,14 @@ class Rechecked:
             said.append(f"{self.reassigned} given to another caller.")
         if said:
             said.append(f"Give callers the new list, {workbook}, and take back the old one.")
-        elif self.follow_up is None:
+        elif self.follow_up is None and not self.for_staff:
             said.append(f"Nothing changed. Callers should have version {self.version}, in {workbook}.")
         else:
             said.append("The list stands.")
         if self.follow_up is not None:
             said.append(f"{self.folder}/{formats.FOLLOW_UP.name} now lists {self.follow_up:,}.")
+        if self.for_staff:
+            said.append(f"Give staff the new {formats.FOR_STAFF.name}, and take back the old one.")
         if self.waiting:
             said.append(f"{self.waiting} in must_call not on the list. To add them: faircall run --top-up")
         if not self.passed:
@@ -149,6 +152,15 @@ def _read(settings: Settings, week: Week, day: date) -> tuple[Version, People, l
     return version, people, faults
 
 
+def _for_staff(version: Version, people: People, day: date) -> Files:
+    """The mothers among whom a trial's staff choose, if some must no longer be phoned."""
+    if not version.has(formats.FOR_STAFF.name):
+        return {}
+    mothers = version.get(formats.FOR_STAFF)
+    barred = guards.barred(mothers["user_id"], people, day)
+    return encoded(formats.FOR_STAFF, mothers[~barred]) if barred.any() else {}
+
+
 def _team_faults(old: Listing, people: People) -> list[str]:
     if "caller" in old.call_list and not people.tables.callers:
         return ["callers: the list was made for a team, and that table cannot be read. Mend it, or put it back"]
@@ -183,14 +195,16 @@ def _recheck(settings: Settings, day: date) -> Rechecked:
     follow_up_file = outputs.follow_up_file(follow_up)
     new_follow_up = not _has_follow_up(version, follow_up_file) and (revision.changes_the_list or not faults)
 
+    for_staff = _for_staff(version, people, day)
+
     resumed = not version.is_installed
     week.install()
     number = version.number
-    if revision.changes_the_list or new_follow_up:
+    if revision.changes_the_list or new_follow_up or for_staff:
         number += 1
         summary = summary.model_copy(update={"follow_up": len(follow_up)})
         files, summary = _revised(version, old, revision, summary, people)
-        if not week.publish(files | follow_up_file, version.manifest, number):
+        if not week.publish(files | follow_up_file | for_staff, version.manifest, number):
             return replace(recheck(settings, day), overtaken=True)
     if faults:
         write_failure(settings, day)
@@ -205,6 +219,7 @@ def _recheck(settings: Settings, day: date) -> Rechecked:
         added=len(revision.added),
         corrected=revision.corrected,
         reassigned=revision.reassigned,
+        for_staff=bool(for_staff),
         waiting=_waiting(people, day, rows[revision.rank > 0]),
         follow_up=len(follow_up) if new_follow_up else None,
         resumed=resumed,

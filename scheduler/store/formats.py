@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field, JsonValue
 
 from scheduler.errors import InputError
 from scheduler.records.days import NEVER
-from scheduler.records.findings import AllocationFindings, Audit, Finding, InputFindings, ModelFindings
+from scheduler.records.findings import AllocationFindings, Audit, Finding, InputFindings, ModelFindings, TrialFindings
 from scheduler.records.holds import Hold
 from scheduler.store import sheet
 
@@ -168,6 +168,9 @@ class ParquetFile:
         pyarrow.parquet.write_table(table.replace_schema_metadata(), buffer, use_dictionary=categories)
         return buffer.getvalue()
 
+    def empty(self) -> pd.DataFrame:
+        return pa.schema(self.columns).empty_table().to_pandas()
+
     def decode(self, data: bytes) -> pd.DataFrame:
         frame = pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read().to_pandas()
         return frame.assign(**{name: value for name, value in self.defaults.items() if name not in frame})
@@ -235,6 +238,24 @@ DRAW = ParquetFile(
 )
 # The service calls after which mothers are still resting. Format 1 has no such file.
 CALLED = ParquetFile("called.parquet", {"user_id": _TEXT, "week": pa.date32()})
+
+TRIAL = JsonFile("trial.json", TrialFindings)
+FOR_STAFF = CsvFile("for_staff.csv", ("user_id",))
+# Everyone who has entered the trial. core/offpolicy/subgroup.py explains the columns.
+ENTRANTS = ParquetFile(
+    "trial.parquet",
+    {
+        "user_id": _TEXT,
+        "held_out": pa.bool_(),
+        "household": _TEXT,
+        "income": _TEXT,
+        "expected": pa.float64(),
+        "habit": pa.float64(),
+        "weeks": pa.int64(),
+        "calls": pa.int64(),
+        "engaged": pa.int64(),
+    },
+)
 
 
 def encoded(file: StoredFile[Content], content: Content) -> Files:

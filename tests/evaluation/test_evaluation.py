@@ -1,4 +1,5 @@
 import pandas as pd
+import pytest
 
 from scheduler.evaluation.policies import TITLES
 from tests.helpers import WEEK, Site, simulated, weeks_on
@@ -20,6 +21,19 @@ def test_policies_are_ranked_and_the_sweep_lowers_kl(tmp_path):
     assert list(tradeoff)[:4] == ["fairness", "value", "predictive_loss", "kl"] and tradeoff["fairness"][0] == 0
     assert tradeoff["kl"].iloc[-1] < tradeoff["kl"][0] / 10 and tradeoff["predictive_loss"].between(0.2, 0.69).all()
     assert f"evaluation/{WEEK}/report.html" in (site.out / "index.html").read_text()
+
+    choices = pd.read_csv(site.folder(kind="evaluation") / "choices.csv").set_index(["setting", "option"])
+    assert list(choices.index[choices["current"]]) == [
+        ("kl_threshold", "0.01"),
+        ("target", "population"),
+        ("budget", "250"),
+    ]
+    curve = choices.loc["budget"]
+    assert curve["value"].head(4).is_monotonic_increasing and (curve["value"] / curve["calls"]).is_monotonic_decreasing
+    site.run()
+    assert choices["value"]["target", "population"] == pytest.approx(site.json("summary")["allocation"]["value"])
+    every = pd.read_csv(site.folder(kind="evaluation") / "policies.csv")
+    assert every.query("estimator == 'single_trajectory'")["low"].isna().all()
 
 
 def test_with_no_calls_it_says_why_and_prints_no_number(site):

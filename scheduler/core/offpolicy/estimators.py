@@ -107,6 +107,7 @@ ESTIMATORS: dict[str, Callable[[Decisions, Array], Terms]] = {
     "per_decision": _per_decision,
     "single_trajectory": _single_trajectory,
 }
+BIASED = ("single_trajectory",)  # so much that its interval seldom covers
 
 
 def _effective(weights: Array) -> float:

@@ -1,0 +1,86 @@
+"""Who is held out of a trial, and whom its comparison calls."""
+
+import hashlib
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from scheduler.cohort.people import People
+from scheduler.config import Trial
+from scheduler.records import bits
+from scheduler.records.bits import Array
+from scheduler.records.days import week_rng
+from scheduler.records.ids import find
+from scheduler.records.reasons import Reason
+from scheduler.records.tables import Roster
+from scheduler.records.team import NOBODY
+from scheduler.records.trial import Arms, Comparison
+
+
+def households(roster: Roster) -> Array:
+    """[mother]: the first row among those who are linked to her by shared phones."""
+    from scipy import sparse  # slow to import, and only a trial needs it
+
+    size = len(roster.ids)
+    numbers, _ = pd.factorize(roster.phones.numbers)
+    nodes = size + len(numbers)
+    links = sparse.coo_array((np.ones(len(numbers), bool), (roster.phones.mothers, size + numbers)), (nodes, nodes))
+    _, component = sparse.csgraph.connected_components(links, directed=False)
+    _, first = np.unique(component, return_index=True)
+    return first[component[:size]]
+
+
+def _lots(ids: pd.Series, trial: Trial, seed: int) -> Array:
+    """A number from 0 to 1 for each id, which nothing else on the roster changes."""
+    salt = hashlib.sha256(f"{seed} {trial.name}".encode()).digest()
+    digests = (hashlib.blake2b(user_id.lstrip("0").encode(), digest_size=8, key=salt).digest() for user_id in ids)
+    return np.frombuffer(b"".join(digests), "<u8") / 2.0**64
+
+
+def held_out(roster: Roster, entrants: pd.DataFrame, trial: Trial, seed: int) -> Array:
+    """A mother who has entered the trial keeps her arm, and passes it to whoever comes to share her phone."""
+    household = households(roster)
+    held = _lots(roster.ids, trial, seed) < trial.holdout
+    rows = find(roster.ids, entrants["user_id"])
+    arms = entrants["held_out"].to_numpy(bool)[rows >= 0]
+    held[household[rows[rows >= 0]]] = arms
+    held = held[household]
+    held[rows[rows >= 0]] = arms
+    return held
+
+
+def _picked(people: People, week: date, trial: Trial, pool: Array, held: Array, calls: int) -> Array:
+    """The held-out mothers who get `calls`, and those of the other arm who would have by the same rule."""
+    turn = week_rng(week, people.settings.seed, "comparison").random(len(pool))
+    if trial.compare is Comparison.ROUND_ROBIN:
+        contact = people.standing(week).contact
+        turn += bits.weeks_since(contact.called | contact.listed)
+    turns = np.sort(turn[pool & held])[::-1][:calls]
+    return pool & (turn >= turns.min(initial=np.inf))
+
+
+def arms(people: People, week: date, trial: Trial, entrants: pd.DataFrame, reason: Array, top_up: bool) -> Arms:
+    """`reason` is each mother's without the trial. A top-up adds nobody who is held out."""
+    asked = people.standing(week).must_call
+    held = held_out(people.roster, entrants, trial, people.settings.seed)
+    pool = (reason == Reason.NONE) & ~asked
+    share = round(trial.holdout * people.settings.budget)
+    enters = compared = np.zeros(len(pool), bool)
+    if trial.compare is Comparison.STAFF:  # whom staff would have chosen is not known, so everyone is followed
+        enters = pool
+    elif trial.compare is not Comparison.NO_CALLS and not top_up:
+        enters = _picked(people, week, trial, pool, held, share)
+        compared = enters & held
+        if team := people.tables.team:
+            from scheduler.core.allocate.dealing import deal  # the solver is slow to import
+
+            wanted = np.append(np.flatnonzero(asked & (reason == Reason.NONE)), np.flatnonzero(compared))
+            compared[wanted[deal(team, wanted, given=np.empty(0, np.int64)) == NOBODY]] = False
+    return Arms(
+        held_out=held,
+        candidates=pool & held,
+        compared=compared,
+        enters=enters,
+        left_to_staff=min(share, people.settings.budget - 1) if trial.compare is Comparison.STAFF else 0,
+    )
