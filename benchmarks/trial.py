@@ -120,6 +120,7 @@ def run(name, seed):
 
 if __name__ == "__main__":
     trials = int(sys.argv[1]) if sys.argv[1:] else 50
-    results = repeat(run, [(name, seed) for name in (*OURS, *PUBLISHED) for seed in range(trials)])
+    names = np.repeat([*OURS, *PUBLISHED], trials).tolist()
+    results = repeat(run, [(name, seed) for seed, name in enumerate(names, 1000)])
     print(results.groupby("world").mean().round(3).to_string())
     print(f"\nAll {len(results)} trials\n{results.drop(columns='world').mean().round(3).to_string()}")

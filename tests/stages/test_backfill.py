@@ -17,7 +17,7 @@ def test_a_replay_equals_the_live_run_and_touches_nothing_published(site):
     assert site.listed(kind="backfill") == live and snapshot(site.out / "weeks") == before
     assert list(pd.read_csv(site.folder(kind="backfill") / "call_list.csv")) == ["rank", "user_id"]
     assert "reads the roster as it stands" in site.report(kind="backfill")
-    assert "Backfill" in (site.out / "index.html").read_text()
+    assert "(backfill)" in (site.out / "index.html").read_text()
 
 
 def test_a_replay_is_not_calls_made(site, clean):
@@ -53,7 +53,7 @@ def test_the_report_audits_the_calls_really_made(site):
     income = enrolled(site.roster, monday)["income_bracket"].fillna("unknown")
     called = income.reindex(made["user_id"][made["intervention_date"] == monday].astype(str)).value_counts()
     gap = entropy(income.value_counts(), called.reindex(income.value_counts().index, fill_value=0))
-    assert f"their gap scores {gap:.4f}".replace("inf", "infinite") in site.report(weeks_on(-2), "backfill")
+    assert f"shares of mothers is <b>{gap:.4f}".replace("inf", "infinite") in site.report(weeks_on(-2), "backfill")
 
 
 def test_a_bad_week_does_not_stop_the_others(site):

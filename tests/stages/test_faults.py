@@ -69,7 +69,7 @@ def test_when_both_copies_are_corrupt_it_says_so(site):
     for name in ("draw.parquet", "version-1.zip"):
         (site.folder(weeks_on(-1)) / name).write_bytes(b"junk")
     result = site.do("run")
-    assert result.code == 1 and "draw.parquet" in result.err and not site.folder().exists()
+    assert result.code == 1 and "draw.parquet" in result.err and os.listdir(site.folder()) == ["failed.txt"]
 
 
 def test_of_racing_claims_one_wins(site):

@@ -106,7 +106,7 @@ class Play:
     def command(self, *words):
         before = self.state()
         result = self.site.do(*words, week=self.week)
-        if "have vanished" in result.err:
+        if "have vanished" in result.err and "--accept-feed-gap" not in words:  # once accepted, it is a warning
             assert result.code == 2 and self.state() == before
             self.done["vanished"] += 1
             return self.command(*words, "--accept-feed-gap")

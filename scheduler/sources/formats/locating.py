@@ -81,7 +81,8 @@ def _check_absence(folder: Folder, entries: list[str], name: str, settings: Sett
     if table not in MAY_BE_ABSENT or table in settings.tables:
         raise InputError(f"{folder}: no {name}.csv, {name}.parquet, {name}.xlsx or folder {name} with such files")
     for entry in entries:
-        if re.search(_MEANT_FOR[table], entry.casefold()) and not _is_called(entry, name):
+        is_about_it = table != "interventions" and _ABOUT_A_TABLE.search(entry.casefold())
+        if re.search(_MEANT_FOR[table], entry.casefold()) and not (_is_called(entry, name) or is_about_it):
             none = "" if table == "interventions" else f'. If it is not, set tables.{table} = ""'
             raise InputError(f"{entry}: is this {table}? Rename it, or name it in tables.{table}{none}")
 

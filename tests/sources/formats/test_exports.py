@@ -90,9 +90,11 @@ def test_a_part_of_the_roster_lacks_a_column(site, column):
 
 
 def test_look_alikes(site):
-    for name in ("callers.csv", "must_call.csv"):
-        put(site, name, "a\n")
     clean = site.prints()
+    put(site, "Must call (1).csv", "a\n")
+    assert "tables.must_call" in refusal(site)
+    (site.data / "Must call (1).csv").rename(site.data / "callers_summary.csv")
+    assert site.prints() == clean
     for name in ("beneficiaries - Copy.xlsx", "calls_2026-05-25.csv"):
         put(site, name, "a\n")
         assert f"{name}: looks like" in refusal(site)
