@@ -16,20 +16,22 @@ FEWEST_MOTHERS = 10  # with a value, for a report to name it
 def bottleneck(team: Team, cohort: Cohort, index: Array, chances: Array, budget: int) -> Bottleneck | None:
     """She has the usual capacity, and serves every mother with that value. `index` and `chances` are by the enrolled.
 
-    Her best mothers fill the rest of the budget, or take the places of the last who are listed on merit.
+    Her best mothers fill the rest of the budget, or take the places of the last listed in their own income groups.
     """
     calls = max(1, int(np.median(team.capacity[team.capacity > 0])))
+    income = cohort.roster.income.codes[cohort.enrolled]
+    on_merit = (chances >= 0.5) & ~cohort.undrawn[cohort.enrolled]
+    last_listed = np.full(len(cohort.roster.income.names), np.inf)
+    np.minimum.at(last_listed, income[on_merit], index[on_merit])
+    is_full = round(chances.sum()) >= budget
+    added = (index - last_listed[income] if is_full else index).clip(0)
     waiting = np.isin(cohort.reason[cohort.enrolled], (Reason.NONE, Reason.NO_CALLER)) & (chances < 0.5)
-    on_merit = np.sort(index[chances >= 0.5])
-    empty = np.zeros(max(0, budget - round(chances.sum())))
-    displaced = np.concatenate([empty, on_merit, np.full(calls, np.inf)])[:calls]
-    best_first = np.flatnonzero(waiting)[np.argsort(-index[waiting], kind="stable")]
+    best_first = np.flatnonzero(waiting)[np.argsort(-added[waiting], kind="stable")]
     options = []
     for column, labels in team.columns.items():
         codes = labels.codes[cohort.enrolled][best_first]
         for code in np.flatnonzero(np.bincount(codes) >= FEWEST_MOTHERS):
-            hers = index[best_first[codes == code][:calls]]
-            gain = float((hers - displaced[: len(hers)]).clip(0).sum())
+            gain = float(added[best_first[codes == code][:calls]].sum())
             if labels.names[code] != UNKNOWN and gain > WORTH_SAYING * abs(chances @ index):
                 options.append(Bottleneck(column=column, value=labels.names[code], calls=calls, gain=gain))
     return max(options, key=lambda option: option.gain, default=None)

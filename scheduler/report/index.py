@@ -9,7 +9,9 @@ from pydantic import ValidationError
 from scheduler.config import Settings
 from scheduler.fairness.audit import kl
 from scheduler.report import tables
+from scheduler.report.groups import Groups
 from scheduler.report.pages import page
+from scheduler.report.verdict import judge
 from scheduler.store.folder import Folder
 from scheduler.store.formats import REPORT, SUMMARY, Files, Summary
 from scheduler.store.versions import FAILED, HELD, Kind, Week, stored_weeks
@@ -57,6 +59,9 @@ def _verdict(week: Week, summary: Summary) -> tuple[str, Tone]:
         return "The list stands, but its last run or recheck failed", Tone.BAD
     if HELD in names:
         return "The list stands, but its replacement was held", Tone.DOUBTFUL
+    attributes = list(map(Groups, summary.audit.attributes, summary.unnamed))
+    if judge(summary, attributes, made=None).concerns:
+        return "Ready, with concerns", Tone.DOUBTFUL
     return "Ready", Tone.GOOD
 
 

@@ -67,6 +67,7 @@ def test_every_mother_has_a_caller_and_the_sheets_come_back(team):
     urdu = set(team.roster["user_id"][team.roster["language"] == "Urdu"].astype(str)) & set(scores.index)
     assert sum(team.json("summary")["allocation"]["team"]["unserved"]) == len(urdu)
     assert "No caller can serve" in team.report()
+    assert "with concerns" in (team.out / "index.html").read_text()
     assert "Asha" not in team.report() + str(team.json("summary"))
     assert f"Her caller is {listed['caller'].iloc[0]}" in team.do("explain", listed.index[0]).out
     assert "without a caller" in team.do("explain", having(team, Reason.NO_CALLER)[0]).out
