@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 
 class Outcome(StrEnum):
@@ -186,7 +187,7 @@ class Vocabulary:
         """A phrase with a harmless meaning, such as "phone dead", raises none."""
         return self._search(self._false_alarms.sub(",", plain(text)))
 
-    @property
+    @cached_property
     def sieve(self) -> str:
         """A loose pattern, in RE2's syntax, that quickly passes over most texts that raise no alarm."""
         phrases = (".{0,4}".join(map(re.escape, plain(phrase).split())) for phrase in self._alarming)

@@ -143,7 +143,8 @@ class _Reader:
     def _first_days(self, chunk: Chunk, log_days: Array, weeks: Array) -> Array:
         on_sheet = weeks != NEVER
         days = log_days.astype(np.int64)
-        days[on_sheet] = sheet_days(chunk.get("intervention_date").filter(on_sheet), weeks[on_sheet], self.settings)
+        if on_sheet.any():
+            days[on_sheet] = sheet_days(chunk.get("intervention_date").filter(on_sheet), weeks[on_sheet], self.settings)
         return days
 
     def _later_days(self, chunk: Chunk, name: str, row_days: Array) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from scheduler.records.bits import Array
 from scheduler.records.holds import CAUSE_OF, Cause
@@ -62,7 +63,7 @@ class Finding:
 
 
 def _alarms(column: Column, among: Array, vocabulary: Vocabulary) -> Iterator[Finding]:
-    alarms = alarms_in(column.texts, vocabulary)
+    alarms = alarms_in(column.texts, vocabulary) if among.any() else {}
     for cause in {cause: None for alarm in alarms.values() for cause in causes_of(alarm)}:
         codes = [code for code, alarm in alarms.items() if cause in causes_of(alarm)]
         yield Finding(cause, column, among & np.isin(column.codes, codes))
@@ -99,7 +100,8 @@ def findings(chunk: Chunk, outcomes: dict[str, OutcomeColumn], vocabulary: Vocab
         yield Finding(Cause.UNCLEAR_OUTCOME, column, column.unclear)
         yield from _alarms(column, ~column.understood, vocabulary)
     for name in chunk.columns:
-        if name == "user_id" or name in outcomes:
+        is_typed_date = name == "intervention_date" and pa.types.is_temporal(chunk.columns[name].type)
+        if name == "user_id" or name in outcomes or is_typed_date:
             continue
         other = Column(chunk, name)
         yield from _alarms(other, other.filled, vocabulary)
