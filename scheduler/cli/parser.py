@@ -23,7 +23,7 @@ def _day(text: str) -> date:
 def _setting_options() -> ArgumentParser:
     options = ArgumentParser(add_help=False)
     options.add_argument("--config", type=Path, metavar="FILE", help="the settings file (default: ./faircall.toml)")
-    options.add_argument("--data", help="a folder or URL with the three tables, or a database URL")
+    options.add_argument("--data", help="a folder or URL with the input tables, or a database URL")
     options.add_argument("--out", help="the folder or URL for lists and reports (default: out)")
     options.add_argument("--budget", type=int, help="service calls a week")
     options.add_argument("--seed", type=int, help="with the week, all that decides the draw (default: 0)")

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from scheduler import stages
+from scheduler.config import load
 from scheduler.core.offpolicy import subgroup
 from scheduler.records.reasons import Reason
 from scheduler.simulation import export
@@ -92,7 +94,10 @@ def test_a_trial_cannot_start_in_the_past(begun):
 @pytest.mark.parametrize("compare", ["random", "round_robin"])
 def test_the_held_out_get_their_share_by_the_other_method(site, compare):
     site.write("callers.csv", "caller,capacity,language\nA,40,Hindi\nB,40,\n")
-    listed = site.configure(plan(compare=compare)).run()
+    site.configure(plan(compare=compare))
+    for stage in stages.STAGES:  # as the DAG does it
+        stages.perform_stage(stage, stages.Run(load(site.config), WEEK, name="live-x"))
+    listed = site.listed()
     assert len(listed) == BUDGET and site.json("audit")["passed"]
     assert len(held_out(site) & set(listed)) == 18
     assert 0.2 < entrants(site)["held_out"].mean() < 0.4

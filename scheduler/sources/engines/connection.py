@@ -94,7 +94,7 @@ def _begin_read_only(connection: sa.Connection, dialect: Dialect, zone: str) -> 
 
 @contextmanager
 def connect(settings: Settings) -> Iterator[Database]:
-    """One read-only snapshot serves all three tables."""
+    """One read-only snapshot serves all the tables."""
     dialect = Dialect.POSTGRES if settings.data.lower().startswith("postgres") else Dialect.MYSQL
     url = _url(settings.data, dialect)
     options = {} if "connect_timeout" in url.query else {"connect_timeout": _CONNECT_SECONDS}
