@@ -35,6 +35,7 @@ class Standing:
     follow_up: list[FollowUp]
     contact: Contact
     must_call: Array  # [mother]: asked for, whether or not she may be phoned
+    unmet: int  # requests in must_call that cannot be met
 
 
 def _first(tests: dict[Reason, Array]) -> Array:
@@ -132,7 +133,8 @@ def standing(
     follow_up = _follow_up(roster, held, no_number, not_called)
     strangers = [user_id for user_id, until in tables.must_call.strangers.items() if until >= day_number(week)]
     follow_up += [FollowUp(user_id, f"{ASKED_FOR}: not on the roster") for user_id in sorted(strangers)]
-    return Standing(reason=reason, follow_up=follow_up, contact=contact, must_call=asked)
+    unmet = len(not_called) + len(strangers)
+    return Standing(reason=reason, follow_up=follow_up, contact=contact, must_call=asked, unmet=unmet)
 
 
 def reasons(roster: Roster, barred: Standing, kept: Kept, week: date, settings: Settings) -> Array:

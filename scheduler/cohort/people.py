@@ -58,7 +58,7 @@ class People:
         return holds.in_force(self.ledger, self._unrecorded, self._sighted, self.roster, self.calls, self.settings)
 
     def dialled_since(self, week: date) -> Array:
-        """[mother]."""
+        """[mother]: she has had a service call in this week or a later one."""
         attempts = self.calls.attempts
         dialled = np.zeros(len(self.roster.ids), bool)
         dialled[attempts.mothers[attempts.dialled & (attempts.days >= day_number(week))]] = True
@@ -88,12 +88,13 @@ class People:
     def kept(self, week: date) -> Kept:
         """The week's published list, for a top-up."""
         call_list = self.history.versions[week].get(CALL_LIST)
+        standing = self.standing(week)
         mothers = find(self.roster.ids, call_list["user_id"])
-        if (mothers < 0).any() or np.isin(self.standing(week).reason[mothers], NEVER_PHONED).any():
+        if (mothers < 0).any() or np.isin(standing.reason[mothers], NEVER_PHONED).any():
             raise InputError("the inputs changed while the list was being topped up; run the command again")
-        passed_over = np.where(self.standing(week).must_call, self.dialled_since(week), self.taken(week))
+        passed_over = np.where(standing.must_call, self.dialled_since(week), self.taken(week))
         passed_over[mothers] = True
-        asked = self.standing(week).must_call & (self.standing(week).reason == Reason.NONE) & ~passed_over
+        asked = standing.must_call & (standing.reason == Reason.NONE) & ~passed_over
         callers = self.callers_on(call_list)
         no_room = asked & eligibility.unserved(self.tables.team, asked, given=callers)
         return Kept(mothers=mothers, callers=callers, passed_over=passed_over, no_room=no_room)

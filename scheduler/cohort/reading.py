@@ -145,8 +145,8 @@ class Reading:
         review.roster_is_steady(profile)
         review.somebody_is_eligible(reasons)
         warnings = review.conclude(health)
-        if not_called := sum(eligibility.ASKED_FOR in entry.reason for entry in standing.follow_up):
-            warnings.append(f"{not_called:,} in must_call cannot be listed. follow_up.csv says why.")
+        if standing.unmet:
+            warnings.append(f"{standing.unmet:,} in must_call cannot be listed. follow_up.csv says why.")
         if no_room := int(kept.no_room.sum()):
             warnings.append(f"{no_room:,} in must_call cannot be added until their callers have more capacity.")
 

@@ -9,6 +9,7 @@ from scheduler.records.tables import UNKNOWN
 from scheduler.records.team import Team
 from scheduler.records.week import Cohort
 
+ON_MERIT = 0.5  # a chance from which her index, and not exploration, lists her
 WORTH_SAYING = 0.01  # of the list's value
 FEWEST_MOTHERS = 10  # with a value, for a report to name it
 
@@ -20,12 +21,12 @@ def bottleneck(team: Team, cohort: Cohort, index: Array, chances: Array, budget:
     """
     calls = max(1, int(np.median(team.capacity[team.capacity > 0])))
     income = cohort.roster.income.codes[cohort.enrolled]
-    on_merit = (chances >= 0.5) & ~cohort.undrawn[cohort.enrolled]
+    on_merit = (chances >= ON_MERIT) & ~cohort.undrawn[cohort.enrolled]
     last_listed = np.full(len(cohort.roster.income.names), np.inf)
     np.minimum.at(last_listed, income[on_merit], index[on_merit])
     is_full = round(chances.sum()) >= budget
     added = (index - last_listed[income] if is_full else index).clip(0)
-    waiting = np.isin(cohort.reason[cohort.enrolled], (Reason.NONE, Reason.NO_CALLER)) & (chances < 0.5)
+    waiting = np.isin(cohort.reason[cohort.enrolled], (Reason.NONE, Reason.NO_CALLER)) & (chances < ON_MERIT)
     best_first = np.flatnonzero(waiting)[np.argsort(-added[waiting], kind="stable")]
     options = []
     for column, labels in team.columns.items():

@@ -53,6 +53,15 @@ def barred(ids: pd.Series, people: People, week: date) -> Array:
     return (rows < 0) | ~np.isin(people.standing(week).reason[rows], (Reason.NONE, Reason.NO_CALLER))
 
 
+def _is_unfit(listed: pd.Series, kept: int, people: People, week: date) -> bool:
+    """Whether someone must now leave this list. The first `kept`, of a top-up, leave only if excluded or held."""
+    rows = find(people.roster.ids, listed)
+    standing = people.standing(week)
+    excluded = (rows < 0) | np.isin(standing.reason[rows], NEVER_PHONED)
+    shares_a_phone = people.roster.phones.take(rows).repeated() & ~standing.must_call[rows]
+    return bool(excluded.any() or shares_a_phone[kept:].any() or barred(listed[kept:], people, week).any())
+
+
 def basis_has_changed(run: Run) -> bool:
     """Whether an earlier list, or who may be phoned, has changed since extract in a way that matters to this list."""
     refuse_stale(run)
@@ -63,15 +72,10 @@ def basis_has_changed(run: Run) -> bool:
         return False
     people = people_now(run)
     listed = cohort.enrolled_ids.iloc[run.get(Allocation).order]
-    kept = len(cohort.kept.mothers)
-    rows = find(people.roster.ids, listed)
-    standing = people.standing(run.week)
-    share_a_phone = (people.roster.phones.take(rows).repeated() & ~standing.must_call[rows])[kept:].any()
-    any_barred = barred(listed[kept:], people, run.week).any() or (rows < 0).any()
-    any_barred = any_barred or np.isin(standing.reason[rows], NEVER_PHONED).any()
-    other_follow_up = len(standing.follow_up) != cohort.findings.follow_up
-    before = {name: value for name, value in cohort.findings.fingerprints.items() if name in fingerprints.OF_TEAM}
-    return bool(any_barred or share_a_phone or other_follow_up or before != fingerprints.of_team(people, run.week))
+    other_follow_up = len(people.standing(run.week).follow_up) != cohort.findings.follow_up
+    team_then = {name: value for name, value in cohort.findings.fingerprints.items() if name in fingerprints.OF_TEAM}
+    other_team = team_then != fingerprints.of_team(people, run.week)
+    return other_follow_up or other_team or _is_unfit(listed, len(cohort.kept.mothers), people, run.week)
 
 
 def look_over(version: Version, run: Run) -> None:
