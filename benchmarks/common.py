@@ -1,5 +1,6 @@
 """Simulated programmes with their truth lined up with Faircall's rows, and repeats on every core."""
 
+import logging
 import os
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -14,11 +15,16 @@ from scipy import stats
 
 from scheduler.cohort import Reading
 from scheduler.config import load
+from scheduler.evaluation.replay import Replay
+from scheduler.evaluation.shipped import Shipped
+from scheduler.fairness.allocation import allocate
+from scheduler.forecast.prediction import predict
 from scheduler.forecast.scoring import one_thread
 from scheduler.simulation import export
 from scheduler.simulation.programme import Programme
 
 WEEK = date(2026, 6, 1)
+logging.getLogger("scheduler").setLevel(logging.ERROR)
 
 
 @contextmanager
@@ -34,6 +40,12 @@ def lived(world, seed, horizon=None):
         cohort = reading.cohort(WEEK)
         rows = pd.Index(programme.ids).get_indexer(cohort.roster.ids.astype(int))
         yield settings, cohort, programme.gains()[rows], np.array(past)[:, rows] if horizon else None
+
+
+def replayed(settings, cohort):
+    """What `faircall evaluate` replays."""
+    forecast = predict(settings, cohort)
+    return Replay(settings, cohort, Shipped.of(settings, cohort, forecast, allocate(settings, cohort, forecast)))
 
 
 def repeat(function, cases):

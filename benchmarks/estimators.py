@@ -10,22 +10,21 @@ from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
-from common import lived, repeat
+from common import lived, repeat, replayed
 
 from scheduler.core.offpolicy import decisions, estimators
-from scheduler.evaluation.replay import Replay
 from scheduler.simulation.worlds import WORLDS
 
 
 def once(name, seed):
     world = replace(WORLDS[name], mothers=8000, call_share=0.02, weeks=min(20, WORLDS[name].weeks))
     with lived(world, seed, min(decisions.HORIZON, (world.weeks + 1) // 2)) as (settings, cohort, _, past):
-        replay = Replay(settings, cohort, cohort.draws, np.ones(len(cohort.state), bool))
+        replay = replayed(settings, cohort)
     gains = past[replay.data.ago, replay.data.mothers]
     return [
         {"world": name, "policy": policy, "estimator": estimator, **asdict(replay.figures(policy, estimator))}
-        | {"truth": 100 * np.average(gains, weights=replay.chances[policy])}
-        for policy in ("fair_soft_topk", "two_stage", "random")
+        | {"truth": 100 * np.average(gains, weights=replay.data.mass * replay.chances[policy])}
+        for policy in ("shipped", "two_stage", "random")
         for estimator in estimators.ESTIMATORS
     ]
 
@@ -42,5 +41,5 @@ if __name__ == "__main__":
     names, repeats = list(WORLDS), int(sys.argv[1]) if sys.argv[1:] else 108
     results = repeat(once, [(names[seed % len(names)], seed) for seed in range(1000, 1000 + repeats)])
     print(results.groupby(["policy", "estimator"]).apply(summary).round(3).to_string())
-    default = results[(results["estimator"] == estimators.DEFAULT) & (results["policy"] == "fair_soft_topk")]
+    default = results[(results["estimator"] == estimators.DEFAULT) & (results["policy"] == "shipped")]
     print(default.groupby("world").apply(summary).round(2).to_string())

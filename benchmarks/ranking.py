@@ -17,8 +17,8 @@ from common import WEEK
 from scheduler.cohort import Reading
 from scheduler.config import load
 from scheduler.core.offpolicy import estimators
+from scheduler.evaluation.evaluate import evaluate
 from scheduler.evaluation.policies import TITLES, Policies
-from scheduler.evaluation.replay import evaluate
 from scheduler.fairness.standard import standards
 
 

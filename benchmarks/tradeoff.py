@@ -8,19 +8,18 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-from common import lived, repeat
+from common import lived, repeat, replayed
 
 from scheduler.evaluation.policies import WEIGHTS
-from scheduler.evaluation.replay import Replay
 from scheduler.simulation.worlds import WORLDS
 
 
 def once(gap, seed):
     with lived(replace(WORLDS["plain"], income_gap=gap), seed, horizon=8) as (settings, cohort, _, past):
-        replay = Replay(settings, cohort, cohort.draws, np.ones(len(cohort.state), bool))
+        replay = replayed(settings, cohort)
     gains, rows = past[replay.data.ago, replay.data.mothers], []
     for weight in WEIGHTS:
-        value = 100 * np.average(gains, weights=replay.chances[weight])
+        value = 100 * np.average(gains, weights=replay.data.mass * replay.chances[weight])
         loss = replay.predictive_loss(weight)
         rows.append({"gap": gap, "fairness": weight, "value": value, "loss": loss, "kl": replay.figures(weight).kl})
     return rows

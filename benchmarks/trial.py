@@ -1,126 +1,159 @@
-"""Many simulated trials, read weekly: does the interval cover, does it claim too much, and how wide is it?
+"""Many simulated trials, read weekly: does the interval cover or claim too much, and is the planned power real?
 
-    python benchmarks/trial.py [TRIALS_A_WORLD]
+    python benchmarks/trial.py [TRIALS_A_PROGRAMME [SEED]]
 
-The shadow list and the estimator are the job's own. To make hundreds of trials affordable, a rule stands in for the
-model: it favours mothers who listen about half the time, and have just lapsed.
+The plan, model, allocator, shadow list and estimator are the job's own. To make hundreds of trials affordable, the log
+is kept in memory, and the model is fitted once, before each programme's trials.
 """
 
 import sys
+import tempfile
+from copy import deepcopy
 from dataclasses import fields, replace
-from datetime import date
+from datetime import timedelta
+from itertools import product
+from pathlib import Path
 
 import numpy as np
-import published_worlds
-from common import repeat
+import pandas as pd
+from common import WEEK, repeat
+from trial_worlds import BUDGET, Ours, Published
 
-from scheduler.core.allocate.draw import draw
-from scheduler.core.allocate.shadow import shadow_chances
-from scheduler.core.allocate.soft import chances_within, list_temperature
+from scheduler.cohort import Reading, arms
+from scheduler.config import load
 from scheduler.core.offpolicy import subgroup
-from scheduler.simulation.programme import Programme
-from scheduler.simulation.worlds import WORLDS
+from scheduler.evaluation.rehearsal import Rehearsal
+from scheduler.evaluation.shipped import Shipped
+from scheduler.evaluation.trial_plans import trial_plans
+from scheduler.fairness.allocation import allocate
+from scheduler.forecast import stored
+from scheduler.forecast.prediction import predict
+from scheduler.forecast.scoring import one_thread, score
+from scheduler.records import bits
+from scheduler.records.trial import Arms, Comparison
+from scheduler.records.week import Log
 
-MOTHERS = 10_000
-BUDGET = 100
-WEEKS = 16
-HISTORY = 12
 HOLDOUT = 0.25
-EXPLORATION = 0.05
+WEEKS_WITH_NO_EFFECT = 10
 OURS = ("plain", "drifting", "late", "reminder", "no-effect")
 PUBLISHED = ("killian", "wang", "ucwhittle", "no_effect")
+NO_EFFECT = ("no-effect", "no_effect")
 
 
-class Ours:
-    def __init__(self, name, seed):
-        self.programme = Programme(replace(WORLDS[name], mothers=MOTHERS, weeks=HISTORY), seed, date(2025, 1, 6), WEEKS)
-        self.log = []
-        for _ in range(HISTORY):
-            self.step(np.empty(0, int))
+def _a_week_on(cohort, tables, ids, present, listed, settings):
+    """The cohort once a week's rows are in its log."""
 
-    @property
-    def eligible(self):
-        return self.programme.eligible
+    def flags(user_ids):
+        return ids.isin(user_ids)
 
-    def gain(self, called, weeks):
-        return self.programme.gains(weeks)[called].sum()
-
-    def step(self, called):
-        present = self.programme.present
-        self.programme.step(called, logged=False)
-        self.log.append(self.programme.engaged & present)
-
-
-class Published:
-    def __init__(self, name, seed):
-        self.trial = published_worlds.Trial(name, seed, published_worlds.Design(MOTHERS, HISTORY, WEEKS, BUDGET))
-
-    @property
-    def log(self):
-        return [seconds >= 30 for seconds in self.trial.log]
-
-    @property
-    def eligible(self):
-        return self.trial.rest_left == 0
-
-    def gain(self, called, weeks):
-        return published_worlds.true_gains(self.trial.mothers.chances[called], self.trial.state[called], weeks).sum()
-
-    def step(self, called):
-        self.trial.step(called)
+    calls = tables.get("calls", pd.DataFrame({"user_id": [], "duration": []}))
+    heard = calls["duration"] >= settings.engaged_seconds
+    dialled = tables["interventions"]
+    week = dict.fromkeys((field.name for field in fields(Log)), 0) | {
+        "active": cohort.enrolled,
+        "eligible": cohort.eligible,
+        "observed": flags(calls["user_id"]),
+        "engaged": flags(calls["user_id"][heard]),
+        "brief": flags(calls["user_id"][(calls["duration"] > 0) & ~heard]),
+        "long": flags(calls["user_id"][calls["duration"] >= 3 * settings.engaged_seconds]),
+        "two_days": flags(calls["user_id"][calls["user_id"].duplicated()]),
+        "called": flags(dialled["user_id"]),
+        "reached": flags(dialled.query("outcome == 'reached'")["user_id"]),
+        "missed": flags(dialled.query("outcome != 'reached'")["user_id"]),
+        "listed": listed,
+        "on_list": listed,
+    }
+    log = Log(**{name: (getattr(cohort.log, name) << 1 | week[name]) & bits.ALL for name in week})
+    cohort = replace(cohort, week=cohort.week + timedelta(weeks=1), log=log, state=log.state, enrolled=present)
+    rested = ~bits.in_last(log.called, settings.rest_weeks)
+    return replace(cohort, eligible=present & rested & (cohort.tenure >= settings.warm_up_weeks))
 
 
-def _lists(scores, eligible, held, rng):
-    """The real list, and its shadow."""
-    free = np.flatnonzero(eligible & ~held)
-    one_cell = np.zeros(len(scores), int)
-    chances = np.zeros(len(scores))
-    temperature = list_temperature(scores[free], BUDGET)
-    even = EXPLORATION * BUDGET / len(free)
-    chances[free] = chances_within(
-        scores[free], np.ones(len(free)), one_cell[free], np.array([BUDGET]), even, temperature
-    )
-    candidates = np.flatnonzero(eligible & held)
-    shadow = candidates[rng.random(len(candidates)) < shadow_chances(scores, one_cell, chances, free, candidates)]
-    return free[draw(chances[free], BUDGET, rng)], shadow
+def _arms(compare, cohort, held, rng):
+    share = round(HOLDOUT * BUDGET)
+    nobody = np.zeros(len(held), bool)
+    picked = arms.picked(compare, cohort.log.called, cohort.eligible, held, share, rng)
+    by_staff = compare is Comparison.STAFF
+    enters = {Comparison.NO_CALLS: nobody, Comparison.STAFF: cohort.eligible}.get(compare, picked)
+    found = Arms(held, cohort.eligible & held, nobody if by_staff else enters & held, enters, share * by_staff)
+    return found, picked & held if by_staff else nobody
 
 
-def run(name, seed):
-    world = (Ours if name in OURS else Published)(name, seed)
-    rng = np.random.default_rng([seed, 1])
-    size = len(world.eligible)
-    held = rng.random(size) < HOLDOUT
-    taste = rng.normal(0, 0.03, size)
-    totals = {field.name: np.zeros(size) for field in fields(subgroup.Followed)}
-    totals |= {"held_out": held, "household": np.arange(size)}
-    entered = np.zeros(size, bool)
-    truth = 0.0
+def one_trial(world, settings, cohort, forecast, weeks, rng):
+    """Staff, where they are the comparison, call at random."""
+    world = deepcopy(world)
+    world.truth.rng = rng
+    ids = pd.Index(cohort.roster.ids.astype(int))
+    rows = pd.Index(world.ids).get_indexer(ids)
+    model = stored.load(forecast.model)
+    held = rng.random(len(ids)) < HOLDOUT
+    totals = {field.name: np.zeros(len(ids)) for field in fields(subgroup.Followed)}
+    totals |= {"held_out": held, "household": np.arange(len(ids))}
+    entered = np.zeros(len(ids), bool)
+    added = np.zeros(len(ids))
     claimed = False
-    for week in range(WEEKS):
-        log = np.array(world.log[-HISTORY:], float)
-        habit = log.mean(0)
-        listed, shadow = _lists(habit * (1 - habit) * (2 - log[-1]) + taste, world.eligible, held, rng)
-        new = np.setdiff1d(np.append(listed, shadow), np.flatnonzero(entered))
-        entered[new] = True
-        totals["habit"][new] = habit[new]
-        totals["expected"][new] = log[-3:].mean(0)[new]
-        truth += world.gain(listed, WEEKS - week) / (BUDGET * WEEKS)
-        world.step(listed)
-        totals["calls"][listed] += 1
+    for week in range(weeks):
+        split, by_staff = _arms(settings.trial.compare, cohort, held, rng)
+        scored = score(model.listening(cohort), model.effect, cohort)
+        now = replace(forecast, no_call=scored.no_call, call=scored.call, index=scored.whittle, reach=scored.reach)
+        free = replace(cohort, arms=split, eligible=cohort.eligible & (~held | split.compared))
+        drawn = allocate(settings.model_copy(update={"seed": int(rng.integers(2**31))}), free, now)
+        enrolled = np.flatnonzero(cohort.enrolled)
+        listed = np.isin(np.arange(len(ids)), enrolled[drawn.order])
+        new = split.enters | listed
+        new[enrolled[drawn.shadow]] = True
+        new &= ~entered
+        entered |= new
+        totals["habit"][new] = cohort.log.habit[new]
+        totals["expected"][new] = now.no_call[new[enrolled]]
+        called = listed | by_staff
+        added[called] += world.gains(rows[called], weeks - week)
+        tables = world.step(rows[called])
+        cohort = _a_week_on(cohort, tables, ids, world.present[rows], listed, settings)
+        totals["calls"] += listed
         totals["weeks"] += entered
-        totals["engaged"] += entered * world.log[-1]
-        found = subgroup.effect(subgroup.Followed(**totals), (week + 1) / WEEKS)
+        totals["engaged"] += entered * bits.at(cohort.log.engaged, 0)
+        found = subgroup.effect(subgroup.Followed(**totals), (week + 1) / weeks)
         claimed |= bool(found and not found.low <= 0 <= found.high)
 
-    whole = np.sum(world.log[-WEEKS:], axis=0)
-    error = np.sqrt(sum(whole[arm].var() / arm.sum() for arm in (held, ~held))) * (~held).sum() / (BUDGET * WEEKS)
-    row = {"world": name, "truth": truth, "estimate": found.value, "covers": found.low <= truth <= found.high}
-    return [row | {"ever claims": claimed, "width / whole arms'": (found.high - found.low) / (2 * 1.96 * error)}]
+    calls = totals["calls"][~held].mean()
+    truth = (added[~held].mean() - added[held].mean()) / calls
+    whole = bits.count(cohort.log.engaged & bits.recent(weeks))
+    was_there = bits.in_last(cohort.log.active, weeks)
+    error = np.sqrt(sum(whole[arm & was_there].var() / (arm & was_there).sum() for arm in (held, ~held)))
+    return {
+        "truth": truth,
+        "estimate": found.value,
+        "covers": found.low <= truth <= found.high,
+        "ever claims": claimed,
+        "shows a gain": found.low > 0,
+        "width / whole arms'": (found.high - found.low) / (2 * 1.96 * error * was_there.mean() / calls),
+    }
+
+
+def programme(name, compare, seed, trials):
+    with tempfile.TemporaryDirectory() as folder, one_thread():
+        world = (Ours if name in OURS else Published)(name, seed, Path(folder))
+        world.roster.to_parquet(f"{folder}/beneficiaries.parquet")
+        trial = {"name": "pilot", "start": WEEK, "end": WEEK, "holdout": HOLDOUT, "compare": compare}
+        settings = load(data=folder, out=f"{folder}/out", budget=BUDGET, trial=trial, features=world.features)
+        cohort = Reading(settings, WEEK, WEEK).cohort(WEEK, live=False)
+        forecast = predict(settings, cohort)
+        shipped = Shipped.of(settings, cohort, forecast, allocate(settings, cohort, forecast))
+        plans = trial_plans(Rehearsal(settings, cohort, forecast, shipped), int(cohort.enrolled.sum()))
+        plan = next(plan for plan in plans if plan.current)
+        weeks = WEEKS_WITH_NO_EFFECT if name in NO_EFFECT else plan.weeks
+        case = {"world": name, "compare": compare.value, "weeks": weeks, "stated power": plan.power}
+        rngs = np.random.default_rng(seed).spawn(trials * (3 if name in NO_EFFECT else 1))
+        return [case | one_trial(world, settings, cohort, forecast, weeks, rng) for rng in rngs]
 
 
 if __name__ == "__main__":
-    trials = int(sys.argv[1]) if sys.argv[1:] else 50
-    names = np.repeat([*OURS, *PUBLISHED], trials).tolist()
-    results = repeat(run, [(name, seed) for seed, name in enumerate(names, 1000)])
-    print(results.groupby("world").mean().round(3).to_string())
-    print(f"\nAll {len(results)} trials\n{results.drop(columns='world').mean().round(3).to_string()}")
+    trials, seed = (*map(int, sys.argv[1:]), *(6, 1000)[len(sys.argv) - 1 :])
+    cases = product([*OURS, *PUBLISHED], Comparison)
+    results = repeat(programme, [(*case, seed + number, trials) for number, case in enumerate(cases)])
+    has_effect = ~results["world"].isin(NO_EFFECT)
+    for title, rows in (("With an effect", results[has_effect]), ("With none", results[~has_effect])):
+        print(f"\n{title}: {len(rows)} trials")
+        for by in ("world", "compare", lambda _: "all"):
+            print(rows.groupby(by).mean(numeric_only=True).round(3).to_string())

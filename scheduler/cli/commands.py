@@ -73,7 +73,7 @@ def backfill(options: Namespace) -> str:
 
 
 def evaluate(options: Namespace) -> str:
-    from scheduler.evaluation.replay import evaluate
+    from scheduler.evaluation.evaluate import evaluate
 
     settings = _settings(options)
     return evaluate(settings, _week(options, settings))

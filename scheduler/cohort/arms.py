@@ -50,12 +50,13 @@ def held_out(roster: Roster, entrants: pd.DataFrame, trial: Trial, seed: int) ->
     return held
 
 
-def _picked(people: People, week: date, trial: Trial, pool: Array, held: Array, calls: int) -> Array:
+def picked(
+    compare: Comparison, contacted: Array, pool: Array, held: Array, calls: int, rng: np.random.Generator
+) -> Array:
     """The held-out mothers who get `calls`, and those of the other arm who would have by the same rule."""
-    turn = week_rng(week, people.settings.seed, "comparison").random(len(pool))
-    if trial.compare is Comparison.ROUND_ROBIN:
-        contact = people.standing(week).contact
-        turn += bits.weeks_since(contact.called | contact.listed)
+    turn = rng.random(len(pool))
+    if compare is Comparison.ROUND_ROBIN:
+        turn += bits.weeks_since(contacted)
     turns = np.sort(turn[pool & held])[::-1][:calls]
     return pool & (turn >= turns.min(initial=np.inf))
 
@@ -70,7 +71,9 @@ def arms(people: People, week: date, trial: Trial, entrants: pd.DataFrame, reaso
     if trial.compare is Comparison.STAFF:  # whom staff would have chosen is not known, so everyone is followed
         enters = pool
     elif trial.compare is not Comparison.NO_CALLS and not top_up:
-        enters = _picked(people, week, trial, pool, held, share)
+        contact = people.standing(week).contact
+        rng = week_rng(week, people.settings.seed, "comparison")
+        enters = picked(trial.compare, contact.called | contact.listed, pool, held, share, rng)
         compared = enters & held
         if team := people.tables.team:
             from scheduler.core.allocate.dealing import deal  # the solver is slow to import

@@ -18,7 +18,7 @@ from scheduler.records.days import day_number, sunday_number, week_rng
 from scheduler.records.holds import FollowUp
 from scheduler.records.labels import NO_NUMBER
 from scheduler.records.reasons import Reason
-from scheduler.records.tables import Roster
+from scheduler.records.tables import Mothers, Roster
 from scheduler.records.team import NOBODY, Kept, Team
 from scheduler.sources import Tables
 
@@ -64,7 +64,7 @@ def active_weeks(roster: Roster, week: date) -> Array:
     return bits.of(bits.without(since_registering, since_leaving), ~(roster.do_not_call | roster.ruled_out))
 
 
-def _warm_weeks(roster: Roster, week: date, settings: Settings) -> Array:
+def _warm_weeks(roster: Mothers, week: date, settings: Settings) -> Array:
     """From THIS_WEEK back: those in which she had been registered for `warm_up_weeks`."""
     weeks_registered = (day_number(week) - roster.registered) // 7
     return bits.recent(weeks_registered - settings.warm_up_weeks + 1)
@@ -75,10 +75,15 @@ def _resting_weeks(contacts: Array, settings: Settings) -> Array:
     return bits.lasting(contacts, settings.rest_weeks)
 
 
-def eligible_weeks(roster: Roster, week: date, active: Array, contact: Contact, settings: Settings) -> Array:
+def weeks_past_warm_up(roster: Mothers, week: date, settings: Settings) -> Array:
+    """Of the earlier weeks."""
+    return _warm_weeks(roster, week, settings) >> 1  # drops THIS_WEEK
+
+
+def eligible_weeks(roster: Mothers, week: date, active: Array, contact: Contact, settings: Settings) -> Array:
     """The earlier weeks in which she was enrolled, past warm-up, and not resting."""
-    free = bits.without(_warm_weeks(roster, week, settings), _resting_weeks(contact.rests, settings))
-    return active & (free >> 1)  # drops THIS_WEEK
+    resting = _resting_weeks(contact.rests, settings) >> 1
+    return bits.without(active & weeks_past_warm_up(roster, week, settings), resting)
 
 
 def _follow_up(roster: Roster, held: Held, no_number: Array, not_called: dict[int, str]) -> list[FollowUp]:

@@ -96,11 +96,8 @@ def ascend(value: Callable[[Tensor], Tensor], start: Tensor, precision: Tensor, 
     return weights
 
 
-def tune(effect: Effect, view: View, goal: Objective, rows: Array) -> Effect:
-    """Moves the weights that say who responds to a call, judging by these rows alone."""
-    by_response = Gains(effect).by_response(view)[rows]
-    x = view.x[rows]
-    goal = goal.take(rows)
+def tune(effect: Effect, by_response: Tensor, x: Tensor, goal: Objective) -> Effect:
+    """Moves the weights that say who responds to a call. `by_response` and `x` are of the goal's rows."""
 
     def value(weights: Tensor) -> Tensor:
         moved = effect.with_response_weights(weights)

@@ -1,1 +1,1 @@
-"""Replays the log under other policies."""
+"""What to set, how long a trial would take, and what other policies would have gained. Start with evaluate.py."""

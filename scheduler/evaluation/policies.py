@@ -9,22 +9,27 @@ import torch
 from scheduler.config import Settings
 from scheduler.core import tuning
 from scheduler.core.allocate.search import least_weight
-from scheduler.core.allocate.soft import list_temperature
+from scheduler.core.allocate.soft import LIST_SOFTNESS, NEGLIGIBLE
 from scheduler.core.allocate.topk import fair_soft_topk
+from scheduler.core.model.effect import Effect
 from scheduler.core.model.gains import Gains
 from scheduler.core.model.listening import View
 from scheduler.core.offpolicy import baselines
+from scheduler.evaluation.shipped import Shipped
 from scheduler.fairness.audit import kl
 from scheduler.forecast.learning import Learnt, goal_for, income_groups, learn
 from scheduler.records import bits
 from scheduler.records.bits import Array
-from scheduler.records.week import Cohort, Standard
+from scheduler.records.week import Cohort, Draws, Standard
 
 Policy = str | float  # a name in TITLES, or a weight in WEIGHTS
 
 WEIGHTS = (0.0, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)  # the sweep of λ
-LADDER = (0, *np.geomspace(0.01, 100, 17))  # the λ tried for the policy that keeps within the KL limit
+SHIPPED = "shipped"
+LOGGED = "logged"
 TITLES = {
+    SHIPPED: "Faircall, as it is set up here",
+    LOGGED: "The calls that were really made",
     "no_calls": "No calls",
     "random": "Random",
     "round_robin": "Round robin",
@@ -34,6 +39,71 @@ TITLES = {
     "fa_ir": "FA*IR re-ranking of two-stage",
     "fair_soft_topk": "Fair soft top-k within the KL limit",
 }
+_LADDER = (0, *np.geomspace(0.01, 100, 17))  # the λ tried for the policy that keeps within the KL limit
+_WITHIN_REACH = 4  # a soft policy picks among this many times its calls, in each group
+
+
+class Weeks:
+    """Rows of some past weeks, each of which has a budget of its own."""
+
+    def __init__(self, draws: Draws, groups: Array, standard: Standard, call_rates: Array) -> None:
+        """`call_rates[ago]` is the share of the eligible who are called."""
+        self.mass = draws.mass
+        self.groups = groups
+        self.standard = standard
+        weeks, self.week = np.unique(draws.ago, return_inverse=True)
+        self.random = call_rates[draws.ago]
+        self.calls = call_rates[weeks] * np.bincount(self.week, self.mass)  # [week]
+
+    def top(self, scores: Array) -> Array:
+        return baselines.top(scores, self.mass, self.week, self.calls)
+
+    def fa_ir(self, scores: Array) -> Array:
+        chances = np.zeros(len(scores))
+        for week, calls in enumerate(self.calls):
+            rows = self.week == week
+            chances[rows] = baselines.fa_ir(
+                scores[rows], self.mass[rows], self.groups[rows], self.standard.target, calls
+            )
+        return chances
+
+    def above_cut(self, scores: Array) -> Array:
+        """Scores less their week's cut-off, so that one solve for all weeks gives each about its own calls."""
+        cut = np.full(len(self.calls), np.inf)
+        listed = self.top(scores) > 0
+        np.minimum.at(cut, self.week[listed], scores[listed])
+        return scores - cut[self.week]
+
+    def soft(self, scores: Array, weights: tuple[float, ...]) -> Array:
+        """The fair soft top-k at the first of these weights that meets the KL limit, or else at the last."""
+        target = self.standard.target
+        budget = self.calls.sum()
+        scale = float(np.average(np.abs(scores), weights=self.mass * self.top(scores)))
+        margins = self.above_cut(scores)
+        most_calls = _WITHIN_REACH * np.maximum(budget * target, np.bincount(self.groups, self.mass * (margins >= 0)))
+        rows = baselines.top(margins, self.mass, self.groups, most_calls) > 0
+
+        @cache
+        def chances(weight: float) -> Array:
+            soft = fair_soft_topk(
+                torch.from_numpy(margins[rows]),
+                torch.from_numpy(self.groups[rows]),
+                min(budget, self.mass[rows].sum()),
+                target=torch.from_numpy(target),
+                temperature=LIST_SOFTNESS * (scale if scale > NEGLIGIBLE else 1.0),
+                fairness=weight,
+                mass=torch.from_numpy(self.mass[rows]),
+                tolerance=1e-6,
+            )
+            found = np.zeros(len(rows))
+            found[rows] = soft.probabilities.numpy()
+            return found
+
+        def meets(weight: float) -> bool:
+            gap = kl(target, np.bincount(self.groups, self.mass * chances(weight), len(target)))
+            return gap is not None and gap <= self.standard.threshold
+
+        return chances(least_weight(meets, weights))
 
 
 class Policies:
@@ -42,64 +112,51 @@ class Policies:
     def __init__(
         self, settings: Settings, cohort: Cohort, standard: Standard, among: Array, rng: np.random.Generator
     ) -> None:
+        self.settings = settings
         self.cohort = cohort
         self.standard = standard
-        self.groups = income_groups(cohort, standard)
         learnt = learn(cohort, among, rng)
         self.listening = learnt.listening
         self.annotate = learnt.annotate
-        untuned = Gains(learnt.effect)
-        self.gains: dict[Policy, Gains] = dict.fromkeys(["two_stage", "fair_decision_focused", *WEIGHTS], untuned)
-        if learnt.can_tune:
-            self.gains |= self._tuned(learnt, untuned(learnt.view), settings.kl_threshold)
+        self.untuned = Gains(learnt.effect)
+        names: list[Policy] = ["two_stage", "fair_decision_focused", *WEIGHTS]
+        self.effects = dict.fromkeys(names, learnt.effect) | (self._tuned(learnt) if learnt.can_tune else {})
+        self.effects["decision_focused"] = self.effects[0.0]
 
-    def _tuned(self, learnt: Learnt, scores: Array, threshold: float) -> dict[Policy, Gains]:
+    def _tuned(self, learnt: Learnt) -> dict[Policy, Effect]:
+        scores = self.untuned(learnt.view)
         goal = goal_for(self.cohort, self.standard, learnt.decisions, scores)
         goals: dict[Policy, tuning.Objective] = {weight: replace(goal, fairness=weight) for weight in WEIGHTS}
-        goals["fair_decision_focused"] = goal.within(threshold, torch.from_numpy(scores))
-        rows = np.ones(len(scores), bool)
-        return {name: Gains(tuning.tune(learnt.effect, learnt.view, aim, rows)) for name, aim in goals.items()}
+        goals["fair_decision_focused"] = goal.within(self.standard.threshold, torch.from_numpy(scores))
+        by_response = self.untuned.by_response(learnt.view)
+        return {name: tuning.tune(learnt.effect, by_response, learnt.view.x, aim) for name, aim in goals.items()}
 
-    def _soft(self, scores: Array, groups: Array, budget: int, fairness: float) -> Array:
-        soft = fair_soft_topk(
-            torch.from_numpy(scores),
-            torch.from_numpy(groups),
-            budget,
-            target=torch.from_numpy(self.standard.target),
-            temperature=list_temperature(scores, budget),
-            fairness=fairness,
-            tolerance=1e-6,
-        )
-        return soft.probabilities.numpy()
-
-    def _soft_within_limit(self, scores: Array, groups: Array, budget: int) -> Array:
-        target = self.standard.target
-
-        @cache
-        def chances(weight: float) -> Array:
-            return self._soft(scores, groups, budget, weight)
-
-        def meets(weight: float) -> bool:
-            gap = kl(target, np.bincount(groups, chances(weight), len(target)))
-            return gap is not None and gap <= self.standard.threshold
-
-        return chances(least_weight(meets, LADDER))
-
-    def chances(self, mothers: Array, weeks_back: int, view: View, budget: int) -> dict[Policy, Array]:
-        """Each policy's chance of calling each of these eligible mothers."""
-        groups = self.groups[mothers]
-        scores = {name: gains(view) for name, gains in self.gains.items()}
-        # Her turn comes when nobody has waited longer, since her last call or since she joined.
-        since_call = bits.weeks_since(self.cohort.log.rewind(mothers, weeks_back).called)
-        waited = np.minimum(since_call, self.cohort.tenure[mothers] - weeks_back)
+    def scores(self, view: View, untuned: Gains) -> dict[Policy, Array]:
+        """Each model's gains. Tuning changes only who responds in which way, so what each way adds is found once."""
+        by_response = untuned.by_response(view)
         return {
-            "no_calls": np.zeros(len(mothers)),
-            "random": np.full(len(mothers), budget / len(mothers)),
-            "round_robin": baselines.top(waited, budget),
-            "two_stage": baselines.top(scores["two_stage"], budget),
-            "decision_focused": baselines.top(scores[0.0], budget),
-            "fair_decision_focused": baselines.top(scores["fair_decision_focused"], budget),
-            "fa_ir": baselines.fa_ir(scores["two_stage"], groups, self.standard.target, budget),
-            "fair_soft_topk": self._soft_within_limit(scores["fair_decision_focused"], groups, budget),
-            **{weight: self._soft(scores[weight], groups, budget, weight) for weight in WEIGHTS},
+            name: effect.mean(by_response, effect.scores(view.x)).double().numpy()
+            for name, effect in self.effects.items()
+        }
+
+    def chances(self, draws: Draws, scores: dict[Policy, Array], shipped: Shipped) -> dict[Policy, Array]:
+        """Each policy's chance of calling each row, but for LOGGED."""
+        cohort = self.cohort
+        call_rates = np.minimum(1, self.settings.budget / np.maximum(1, bits.per_week(cohort.log.eligible)))
+        weeks = Weeks(draws, income_groups(cohort, self.standard)[draws.mothers], self.standard, call_rates)
+        # Her turn comes when nobody has waited longer, since her last call or since she joined.
+        since_call = bits.weeks_since(cohort.log.called[draws.mothers] >> (draws.ago + 1))
+        waited = np.minimum(since_call, cohort.tenure[draws.mothers] - draws.ago - 1)
+        own_scores = weeks.above_cut(scores[self.settings.learner])
+        return {
+            SHIPPED: shipped.chances(draws.mothers, own_scores, draws.mass, weeks.calls.sum()),
+            "no_calls": np.zeros(len(draws.ago)),
+            "random": weeks.random,
+            "round_robin": weeks.top(waited),
+            "two_stage": weeks.top(scores["two_stage"]),
+            "decision_focused": weeks.top(scores["decision_focused"]),
+            "fair_decision_focused": weeks.top(scores["fair_decision_focused"]),
+            "fa_ir": weeks.fa_ir(scores["two_stage"]),
+            "fair_soft_topk": weeks.soft(scores["fair_decision_focused"], _LADDER),
+            **{weight: weeks.soft(scores[weight], (weight,)) for weight in WEIGHTS},
         }

@@ -1,11 +1,9 @@
 """The rows of an evaluation's replayed tables."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import pandas as pd
-
-from scheduler.evaluation.choices import Choice
 
 
 @dataclass(frozen=True)
@@ -38,5 +36,5 @@ class TradeoffRow(Figures):
     predictive_loss: float
 
 
-def to_csv(rows: Sequence[Figures | Choice], columns: Sequence[str]) -> bytes:
-    return pd.DataFrame([asdict(row) for row in rows], columns=list(columns)).to_csv(index=False).encode()
+def to_csv(rows: Sequence[object], columns: Sequence[str]) -> bytes:
+    return pd.DataFrame([vars(row) for row in rows], columns=list(columns)).to_csv(index=False).encode()

@@ -44,12 +44,14 @@ def _tune(settings: Settings, cohort: Cohort, learnt: Learnt, rng: np.random.Gen
     both_sides = judging.any() and not judging.all()
     if settings.learner == "two_stage" or learnt.calls is None or not learnt.can_tune or not both_sides:
         return learnt.effect, None
-    scores = Gains(learnt.effect)(learnt.view)
+    gains = Gains(learnt.effect)
+    scores = gains(learnt.view)
     income, *_others = standards(settings, cohort, None)
     goal = goal_for(cohort, income, learnt.decisions, scores)
     if settings.learner == "fair_decision_focused":
         goal = goal.within(income.threshold, torch.from_numpy(scores))
-    tuned = tuning.tune(learnt.effect, learnt.view, goal, rows=~judging)
+    rows = torch.from_numpy(~judging)
+    tuned = tuning.tune(learnt.effect, gains.by_response(learnt.view)[rows], learnt.view.x[rows], goal.take(~judging))
     verdict = tuning.verdict(learnt.effect, tuned, learnt.view, goal, rows=judging, calls=learnt.calls, held=held)
     return (tuned if verdict.kept else learnt.effect), verdict
 

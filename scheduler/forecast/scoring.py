@@ -51,7 +51,7 @@ def score(listening: Listening, effect: Effect, cohort: Cohort) -> Scored:
     def chunk(rows: Array) -> Array:
         torch.set_flush_denormal(True)  # a setting of each thread
         view = listening.view(rows, 0)
-        engaging = this_week(view, first_week, shock)
+        engaging = this_week(view, first_week(view), shock)
         reach = (view.habits * effect.answer_chances(effect.scores(view.x))).sum(1).numpy()
         return np.array([engaging.no_call, engaging.call, index(view), reach])
 

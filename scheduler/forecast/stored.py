@@ -60,13 +60,15 @@ class Model:
     fallback: Array | None
     effect: Effect
 
-    def score(self, cohort: Cohort) -> Scored:
-        """The cohort's enrolled mothers. For the week that the model was fitted in, this gives the published scores."""
+    def listening(self, cohort: Cohort) -> Listening:
         if missing := [name for name in self.encoding if name not in cohort.roster.features]:
             raise InputError(f"the model reads the roster's column {missing[0]}, which is not among the features")
+        return Listening(Features(cohort, self.encoding), self.habits, self.fallback)
+
+    def score(self, cohort: Cohort) -> Scored:
+        """The cohort's enrolled mothers. For the week that the model was fitted in, this gives the published scores."""
         with one_thread():
-            listening = Listening(Features(cohort, self.encoding), self.habits, self.fallback)
-            return score(listening, self.effect, cohort)
+            return score(self.listening(cohort), self.effect, cohort)
 
 
 def load(source: bytes | str | Path) -> Model:

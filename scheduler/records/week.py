@@ -17,6 +17,7 @@ from scheduler.records.team import Kept, Team
 from scheduler.records.trial import Arms
 
 BALANCE_WEEKS = 13  # published lists, this week's included
+HABIT_WEEKS = 12
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class Log:
     def state(self) -> Array:
         """Engaged in her last observed week."""
         return self.engaged & bits.newest(self.observed) != 0
+
+    @property
+    def habit(self) -> Array:
+        """The share of her last HABIT_WEEKS in which she was engaged."""
+        return bits.count(self.engaged & bits.recent(HABIT_WEEKS)) / HABIT_WEEKS
 
     def rewind(self, mothers: Array | slice, weeks: Array | int) -> Self:
         """These mothers' logs as they stood `weeks` weeks earlier."""

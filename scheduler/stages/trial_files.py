@@ -5,13 +5,10 @@ import pandas as pd
 
 from scheduler.cohort import arms, trial
 from scheduler.cohort.people import People
-from scheduler.records import bits
 from scheduler.records.trial import Comparison
 from scheduler.records.week import Allocation, Cohort, Forecast
 from scheduler.store import formats
 from scheduler.store.formats import Files, encoded
-
-HABIT_WEEKS = 12
 
 
 def _entering(people: People, cohort: Cohort, forecast: Forecast, allocation: Allocation) -> pd.DataFrame:
@@ -29,7 +26,7 @@ def _entering(people: People, cohort: Cohort, forecast: Forecast, allocation: Al
             "household": ids.array[arms.households(people.roster)[rows]],
             "income": np.array(cohort.roster.income.names)[cohort.roster.income.codes[rows]],
             "expected": forecast.no_call[np.searchsorted(enrolled, rows)],
-            "habit": bits.count(cohort.log.engaged[rows] & bits.recent(HABIT_WEEKS)) / HABIT_WEEKS,
+            "habit": cohort.log.habit[rows],
             **dict.fromkeys(("weeks", "calls", "engaged"), 0),
         }
     )

@@ -15,7 +15,7 @@ from scheduler.records.ids import find
 from scheduler.records.phones import NO_NUMBER, Phones, phone_numbers
 from scheduler.records.week import BALANCE_WEEKS, Draws, Past
 from scheduler.store.folder import Folder
-from scheduler.store.formats import CALL_LIST, CALLED, DRAW, SCORES, SUMMARY, Summary
+from scheduler.store.formats import CALL_LIST, CALLED, DRAW, SUMMARY, Summary
 from scheduler.store.versions import EDITED, Kind, Version, published
 
 TYPED_IN_WEEKS = 8  # the newest lists, which are searched for what callers typed straight into them
@@ -141,17 +141,6 @@ class History:
         ago = np.array([weeks_ago(day, week) for day in calls["week"]], np.int64)
         known = (mothers >= 0) & (ago < bits.WEEKS)
         return bits.mark(len(self.ids), mothers[known], ago[known])
-
-    def every_draw(self, among: Array) -> Draws:
-        """Every eligible mother's stored chance in every week, for these mothers."""
-        wanted = self.ids[among]
-        draws = {}
-        for day, version in self._in_reach.items():
-            scores = version.get(SCORES).query("eligible")
-            undrawn = version.get(DRAW).query("mass == 0")["user_id"]  # listed all the same, so no control
-            scores = scores[scores["user_id"].isin(wanted) & ~scores["user_id"].isin(undrawn)]
-            draws[day] = scores.rename(columns={"drawn": "listed", "probability": "chance"}).assign(mass=1.0)
-        return self._lined_up(draws)
 
     def listed_since(self, week: date) -> Array:
         """The roster's rows that are on any version of this week's list, or of a later week's."""

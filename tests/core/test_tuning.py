@@ -24,7 +24,7 @@ def test_tuning_changes_the_weights_and_raises_its_objective(site):
         scores = Gains(learnt.effect)(learnt.view)
         goal = goal_for(cohort, standards(load(site.config), cohort, None)[0], learnt.decisions, scores)
         goal = replace(goal, fairness=goal.temperature)
-        tuned = tuning.tune(learnt.effect, learnt.view, goal, rows=np.ones(len(scores), bool))
+        tuned = tuning.tune(learnt.effect, Gains(learnt.effect).by_response(learnt.view), learnt.view.x, goal)
 
     before = learnt.effect.weights._asdict()
     moved = [name for name, after in tuned.weights._asdict().items() if not torch.equal(after, before[name])]

@@ -108,7 +108,5 @@ def test_the_stored_settings_reproduce_a_cold_start(site):
 def test_mothers_on_a_replaced_list_are_no_controls(begun):
     first = set(begun.listed(weeks_on(-1)))
     dropped = first - set(begun.run("--replace", "--seed", 1, week=weeks_on(-1)))
-    reading = begun.reading()
-    ids = reading.people.roster.ids
-    for draws in (reading.people.history.every_draw(np.ones(len(ids), bool)), begun.cohort().draws):
-        assert dropped and not dropped & set(ids.iloc[draws.mothers[draws.mass > 0]])
+    cohort = begun.cohort()
+    assert dropped and not dropped & set(cohort.roster.ids.iloc[cohort.draws.mothers[cohort.draws.mass > 0]])

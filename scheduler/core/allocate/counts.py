@@ -19,6 +19,9 @@ _SCALE = 1e4  # lifts KL well above the solver's feasibility tolerance
 _IMBALANCE_COST = 20  # of a call by which an average group is out of balance, where moving a call costs 2
 _NODES = 100  # searched for the nearest counts. Proving that none is nearer can take minutes
 _TIE_BREAK = 0.4  # the most by which a cell's worth changes the cost of a call
+# A cell's distance is the largest of slope · |calls - wanted| - discount · wanted. Large moves cost more a call, since
+# they reach its best mothers, so a move that balance needs is shared among the cells.
+_CONVEX_DISTANCE = ((1, 0), (1.25, 0.0125), (1.5, 0.05), (1.75, 0.125))
 
 
 @dataclass(frozen=True)
@@ -137,8 +140,9 @@ def nearest(quotas: Quotas, wanted: Array, explored: Array, worth: Array) -> Arr
         problem = Counts(quotas, must_pass=True, least=least, cost=tie_break)
         problem.add_chords(wanted @ quotas.member)
         distance = problem.programme.unknowns(len(wanted), cost=1)
-        problem.programme.require({distance: 1, problem.counts: -1}, low=-wanted)
-        problem.programme.require({distance: 1, problem.counts: 1}, low=wanted)
+        for slope, discount in _CONVEX_DISTANCE:
+            for side in (slope, -slope):
+                problem.programme.require({distance: 1, problem.counts: -side}, low=-(side + discount) * wanted)
         for steering in quotas.steering:
             _steer(problem.programme, problem.counts, steering)
         with suppress(GaveUp):  # the caller has counts that pass

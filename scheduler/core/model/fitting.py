@@ -39,12 +39,9 @@ class EffectFit(NamedTuple):
     calls: Calls | None  # that it was learnt from
 
 
-def _losses(p: Array, y: Array) -> Array:
+def losses(p: Array, y: Array) -> Array:
+    """Each row's log-loss."""
     return -np.log(np.where(y, p, 1 - p).clip(1e-9))
-
-
-def log_loss(p: Array, y: Array) -> float:
-    return float(_losses(p, y).mean())
 
 
 def fit_listening(features: Features, among: Array, rng: np.random.Generator) -> ListeningFit:
@@ -61,8 +58,8 @@ def fit_listening(features: Features, among: Array, rng: np.random.Generator) ->
     habits = habit_training.train(train, int(habit_training.STEPS * effort), rng)
     network = Listening(features, habits=habits, fallback=None)
     usual_shock = habits.shocks[test.ago].mean()
-    of_network = _losses((network.see(test.rows).logit + usual_shock).sigmoid().double().numpy(), test.engaged)
-    of_table = _losses(table[test.rows.pattern], test.engaged)
+    of_network = losses((network.see(test.rows).logit + usual_shock).sigmoid().double().numpy(), test.engaged)
+    of_table = losses(table[test.rows.pattern], test.engaged)
     network_loss = float(of_network.mean())
     fallback_loss = float(of_table.mean())
     better = network_loss <= fallback_loss + FALLBACK_MARGIN * (of_network - of_table).std() / len(of_table) ** 0.5

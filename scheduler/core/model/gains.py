@@ -24,12 +24,12 @@ class Gains:
         self.horizon = horizon or LONGEST
         self.table = effect.indices(NO_DISCOUNT if horizon else DISCOUNT)  # [weeks left, state, habit, kind]
 
-    def by_response(self, view: View) -> Tensor:
+    def by_response(self, view: View, horizon: int | None = None) -> Tensor:
         """[row, response]: the mean over habit and answering."""
         scores = self.effect.scores(view.x)
         reached = view.habits * self.effect.answer_chances(scores)
         missed = view.habits - reached
-        cells = 2 * view.rows.weeks_left.clip(0, self.horizon).astype(np.int64) + view.rows.state
+        cells = 2 * view.rows.weeks_left.clip(0, horizon or self.horizon).astype(np.int64) + view.rows.state
         own = self.table.flatten(0, 1).index_select(0, torch.from_numpy(cells))
         by_habits = torch.bmm(reached[:, None], own[..., REACHED]).squeeze(1)
         by_habits += (missed * own[..., MISSED]).sum(1, keepdim=True)
@@ -38,6 +38,13 @@ class Gains:
 
     def __call__(self, view: View) -> Array:
         return self.effect.mean(self.by_response(view), self.effect.scores(view.x)).double().numpy()
+
+    def by_horizon(self, view: View) -> Array:
+        """[horizon - 1]: the rows' mean gain, over each number of weeks up to its own."""
+        scores = self.effect.scores(view.x)
+        horizons = 2 ** np.arange(self.horizon.bit_length() + 1)  # the curve is smooth, so a few will do
+        means = [self.effect.mean(self.by_response(view, int(weeks)), scores).mean() for weeks in horizons]
+        return np.interp(np.log(np.arange(1, self.horizon + 1)), np.log(horizons), means)
 
 
 def _stretch(view: View, engages: Tensor) -> Tensor:
@@ -53,9 +60,9 @@ class Engaging(NamedTuple):
     call: Array
 
 
-def this_week(view: View, first_week: Gains, shock: Tensor | float) -> Engaging:
-    """The week's shock moves both logits alike."""
-    called = view.logit.double().sigmoid() + torch.from_numpy(first_week(view))
+def this_week(view: View, lift: Array, shock: Tensor | float) -> Engaging:
+    """`lift` is what a call adds in its first week. The week's shock moves both logits alike."""
+    called = view.logit.double().sigmoid() + torch.from_numpy(lift)
     return Engaging(
         no_call=(view.logit.double() + shock).sigmoid().numpy(),
         call=(called.logit(1e-9) + shock).sigmoid().numpy(),

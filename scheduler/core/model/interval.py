@@ -9,6 +9,11 @@ DEVIATIONS = 1.96
 TAIL = 0.025
 
 
+def spread(error: float) -> float:
+    """The standard deviation of the log of truth over forecast."""
+    return math.hypot(error, MISFIT)
+
+
 def interval(chances: Array, index: Array, belief: float, error: float) -> tuple[float, float]:
     """About 95%, for Σ chance · index.
 
@@ -19,9 +24,9 @@ def interval(chances: Array, index: Array, belief: float, error: float) -> tuple
     # Where calls harm most mothers, the listed have indices near zero, but are no better known than the others.
     typical = math.sqrt(index @ index / len(index)) * float(chances.sum()) / belief
     size = max(abs(if_real), typical)
-    spread = DEVIATIONS * math.hypot(error, MISFIT)
-    low = if_real - size * min(spread, 1)
-    high = if_real + size * math.expm1(spread)
+    reach = DEVIATIONS * spread(error)
+    low = if_real - size * min(reach, 1)
+    high = if_real + size * math.expm1(reach)
     if belief < 1 - TAIL:
         return min(low, 0.0), max(high, 0.0)
     return low, high

@@ -1,4 +1,4 @@
-"""The policies that `faircall evaluate` sets beside Faircall's. Each gives every mother's chance of a call."""
+"""Policies to set beside Faircall's. Each gives every row's chance of a call. A row stands for `mass` mothers."""
 
 import numpy as np
 from scipy.special import bdtr
@@ -6,24 +6,32 @@ from scipy.special import bdtr
 from scheduler.records.bits import Array
 
 
-def top(scores: Array, budget: int) -> Array:
-    """The highest scores. Those tied at the cut share what is left."""
-    cut = np.partition(scores, -budget)[-budget]
-    above = scores > cut
-    tied = scores == cut
-    return np.where(tied, (budget - above.sum()) / tied.sum(), above)
+def top(scores: Array, mass: Array, strata: Array, calls: Array) -> Array:
+    """The highest scores of each stratum, for its `calls`. Those tied at the cut share what is left."""
+    order = np.lexsort((-scores, strata))
+    strata = strata[order]
+    starts_a_tie = np.append(True, (np.diff(scores[order]) != 0) | (np.diff(strata) != 0))
+    tie = np.cumsum(starts_a_tie) - 1
+    tied = np.bincount(tie, mass[order])
+    supply = np.bincount(strata, mass[order])
+    ahead = (np.cumsum(tied) - tied)[tie] - (np.cumsum(supply) - supply)[strata]
+    chances = np.empty(len(order))
+    chances[order] = ((calls[strata] - ahead) / tied[tie]).clip(0, 1)
+    return chances
 
 
-def fa_ir(scores: Array, groups: Array, target: Array, budget: int, significance: float = 0.1) -> Array:
+def fa_ir(scores: Array, mass: Array, groups: Array, target: Array, budget: float, significance: float = 0.1) -> Array:
     """FA*IR-style re-ranking: best first, unless a group has fewer in the prefix than a fair draw plausibly gives."""
-    queues = [list(np.flatnonzero(groups == g)[np.argsort(scores[groups == g])][-budget:]) for g in range(len(target))]
-    chosen = np.zeros(len(scores))
-    counts = np.zeros(len(target), int)
-    for size in range(1, budget + 1):
-        tail = bdtr(counts, size, target)
+    rising = np.argsort(scores)
+    queues = [rising[groups[rising] == group].tolist() for group in range(len(target))]
+    chances = np.zeros(len(scores))
+    counts = np.zeros(len(target))
+    while (left := budget - counts.sum()) > 1e-9 and any(queues):
+        tail = bdtr(counts.astype(int), int(counts.sum()) + 1, target)
         waiting = [g for g, queue in enumerate(queues) if queue]
         behind = [g for g in waiting if tail[g] < significance]
-        g = min(behind, key=lambda g: tail[g]) if behind else max(waiting, key=lambda g: scores[queues[g][-1]])
-        chosen[queues[g].pop()] = 1
-        counts[g] += 1
-    return chosen
+        group = min(behind, key=lambda g: tail[g]) if behind else max(waiting, key=lambda g: scores[queues[g][-1]])
+        row = queues[group].pop()
+        chances[row] = min(1, left / mass[row])
+        counts[group] += chances[row] * mass[row]
+    return chances

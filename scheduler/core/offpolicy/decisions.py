@@ -1,6 +1,7 @@
 """Turns the log into past decisions: who could have been called, with what chance, and what followed."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -26,12 +27,12 @@ class Decisions(Columns):
     baseline: Array  # predicted with no call
     effect: Array  # predicted
 
-    @property
+    @cached_property
     def propensity(self) -> Array:
         """The chance of what happened."""
         return np.where(self.acted, self.chance, 1 - self.chance).clip(1e-9)
 
-    @property
+    @cached_property
     def gains(self) -> Array:
         """Each row's doubly robust gain: the predicted effect, corrected by her weighted residual."""
         residual = self.outcome - self.baseline - np.where(self.acted, self.effect, 0)
@@ -60,22 +61,20 @@ def staff_weeks(log: Log) -> int:
     return _with_horizon(log, int(chose & informed))
 
 
+def unplanned(weeks: Array, called: bool, most: int, rng: np.random.Generator) -> Draws:
+    """About `most` of the weeks in these masks, as rows with no stored chance."""
+    mothers, ago, mass = bits.sample(weeks, most, rng)
+    size = len(mothers)
+    return Draws(
+        mothers=mothers, ago=ago, listed=np.full(size, called), chance=np.full(size, np.nan), mass=np.full(size, mass)
+    )
+
+
 def staff_draws(log: Log, among: Array, most: int, rng: np.random.Generator) -> Draws:
     """From the weeks in which staff chose: up to `most` of the eligible who were called, and as many who were not."""
     pool = bits.of(log.eligible & staff_weeks(log), among)
-
-    def some(mask: Array, called: bool) -> Draws:
-        mothers, ago, mass = bits.sample(mask, most, rng)
-        size = len(mothers)
-        return Draws(
-            mothers=mothers,
-            ago=ago,
-            listed=np.full(size, called),
-            chance=np.full(size, np.nan),
-            mass=np.full(size, mass),
-        )
-
-    return Draws.join([some(pool & log.called, called=True), some(bits.without(pool, log.called), called=False)])
+    called = unplanned(pool & log.called, called=True, most=most, rng=rng)
+    return Draws.join([called, unplanned(bits.without(pool, log.called), called=False, most=most, rng=rng)])
 
 
 def sample(log: Log, stored: Draws, among: Array, most: int, rng: np.random.Generator) -> Draws:

@@ -89,12 +89,12 @@ def _per_decision(data: Decisions, policy: Array) -> Terms:
 
 
 def _single_trajectory(data: Decisions, policy: Array) -> Terms:
-    """Wang et al.'s form: each mother's ratios are normalised over her own weeks. Needs all of her rows."""
+    """Wang et al.'s form: each mother's ratios are normalised over her own weeks."""
     terms = np.zeros(len(policy))
-    weeks = np.maximum(np.bincount(data.mothers), 1)
+    weeks = np.maximum(np.bincount(data.mothers, data.mass), 1)
     for sign, chances in ((1, policy), (-1, np.zeros_like(policy))):
         ratio = _ratio(data, chances)
-        mean = np.maximum(np.bincount(data.mothers, ratio) / weeks, 1e-12)
+        mean = np.maximum(np.bincount(data.mothers, data.mass * ratio) / weeks, 1e-12)
         terms += sign * data.mass * data.outcome * ratio / mean[data.mothers]
     calls = data.mass @ policy
     value = terms.sum() / calls

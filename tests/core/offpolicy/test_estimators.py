@@ -4,8 +4,12 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from scheduler.core.offpolicy import baselines, estimators
+from scheduler.core.offpolicy import estimators
 from scheduler.core.offpolicy.decisions import Decisions
+
+
+def top(scores, budget):
+    return 1.0 * (np.argsort(np.argsort(-scores)) < budget)
 
 
 def world(seed, n=4000, weeks=5, strength=1.0):
@@ -27,7 +31,7 @@ def test_intervals_cover_the_truth(estimator):
     covered, errors = [], []
     for seed in range(150):
         data, effect = world(seed)
-        policy = baselines.top(effect, 1000)
+        policy = top(effect, 1000)
         found, truth = estimators.estimate(data, policy, estimator), policy @ effect / 1000
         covered.append(found.low <= truth <= found.high)
         errors.append(found.value - truth)
@@ -50,10 +54,10 @@ def test_no_number_where_the_log_cannot_support_one(estimator):
     ruled = effect > 0.8
     by_rule = replace(data, acted=ruled, chance=np.where(ruled, 0.999, 1e-5), stored=~data.stored)
     cases = {
-        "no chance": (by_rule, baselines.top(-effect, 500)),
-        "always called": (by_rule, baselines.top(effect, 500)),
-        "Too few": (data, baselines.top(effect, 20)),
-        "no service calls": (replace(data, acted=ruled & False), baselines.top(effect, 500)),
+        "no chance": (by_rule, top(-effect, 500)),
+        "always called": (by_rule, top(effect, 500)),
+        "Too few": (data, top(effect, 20)),
+        "no service calls": (replace(data, acted=ruled & False), top(effect, 500)),
     }
     for reason, (logged, policy) in cases.items():
         found = estimators.estimate(logged, policy, estimator)

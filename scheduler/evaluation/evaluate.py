@@ -1,0 +1,79 @@
+"""`faircall evaluate`, from the inputs to its report."""
+
+import logging
+from datetime import date
+
+import numpy as np
+
+from scheduler.cohort import Reading
+from scheduler.config import Settings
+from scheduler.core.offpolicy import estimators
+from scheduler.evaluation.choices import Choice, choices
+from scheduler.evaluation.policies import SHIPPED, TITLES, WEIGHTS
+from scheduler.evaluation.rehearsal import Rehearsal
+from scheduler.evaluation.replay import Replay
+from scheduler.evaluation.rows import PolicyRow, TradeoffRow, to_csv
+from scheduler.evaluation.shipped import Shipped
+from scheduler.evaluation.trial_plans import POWER, TrialPlan, trial_plans
+from scheduler.fairness.allocation import allocate
+from scheduler.forecast.prediction import predict
+from scheduler.forecast.scoring import one_thread
+from scheduler.report import index
+from scheduler.report.pages import page
+from scheduler.store.folder import Folder
+from scheduler.store.formats import REPORT
+from scheduler.store.versions import Kind, Week
+
+logger = logging.getLogger(__name__)
+
+
+def evaluate(settings: Settings, week: date) -> str:
+    cohort = Reading(settings, week, week).cohort(week, live=False)
+    with one_thread():
+        logger.info("Drawing this week's list under other settings")
+        forecast = predict(settings, cohort)
+        shipped = Shipped.of(settings, cohort, forecast, allocate(settings, cohort, forecast))
+        options = list(choices(settings, cohort, forecast))
+        logger.info("Planning a trial")
+        plans = trial_plans(Rehearsal(settings, cohort, forecast, shipped), enrolled=int(cohort.enrolled.sum()))
+        logger.info("Replaying the log under other policies")
+        folder = _write(settings, week, Replay(settings, cohort, shipped), options, plans)
+    index.refresh(settings)
+    return "\n".join([*(str(plan) for plan in plans if plan.current), f"Report: {folder}/{REPORT}"])
+
+
+def _write(settings: Settings, week: date, replay: Replay, options: list[Choice], plans: list[TrialPlan]) -> Folder:
+    kinds = np.unique(np.where(replay.data.stored[replay.data.acted], "stored", "estimated"))
+    chances = " and ".join(kinds) or "none"
+    policies = [
+        PolicyRow(policy=policy, estimator=estimator, chances=chances, **vars(replay.figures(policy, estimator)))
+        for policy in TITLES
+        for estimator in estimators.ESTIMATORS
+    ]
+    tradeoff = [
+        TradeoffRow(fairness=weight, predictive_loss=replay.predictive_loss(weight), **vars(replay.figures(weight)))
+        for weight in WEIGHTS
+    ]
+    report = page(
+        "evaluation.html",
+        week=week,
+        weeks=len(np.unique(replay.data.ago)),
+        horizon=replay.horizon,
+        chances=chances,
+        choices=options,
+        plans=plans,
+        power=POWER,
+        titles=TITLES,
+        shipped=SHIPPED,
+        policies=policies,
+        tradeoff=tradeoff,
+        estimator=estimators.DEFAULT,
+        ticks=[(k, f"{weight:g}") for k, weight in enumerate(WEIGHTS)][::2],
+    )
+    folder = Week.at(settings, Kind.EVALUATION, week).folder
+    folder.write("choices.csv", to_csv(options, Choice.COLUMNS))
+    folder.write("trial_plans.csv", to_csv(plans, TrialPlan.COLUMNS))
+    folder.write("policies.csv", to_csv(policies, PolicyRow.COLUMNS))
+    folder.write("tradeoff.csv", to_csv(tradeoff, TradeoffRow.COLUMNS))
+    folder.write(REPORT, report)
+    return folder
