@@ -1,49 +1,65 @@
-"""How `faircall evaluate` ranks the policies, beside their true gains, on an outside programme.
+"""The values that `faircall evaluate` gives the policies, beside their true gains, on outside programmes.
 
-    python benchmarks/ranking.py PROGRAMME BUDGET
+    python benchmarks/ranking.py PROGRAMME ...
 
-PROGRAMME holds data/ and truth.parquet, which has each mother's true gain in the week of 2026-06-01.
+Each PROGRAMME holds data/ and truth.parquet, which has each mother's true gain in the week of 2026-06-01.
 """
 
 import sys
 import tempfile
-import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import WEEK
+from common import WEEK, repeat
 
 from scheduler.cohort import Reading
 from scheduler.config import load
-from scheduler.core.offpolicy import estimators
-from scheduler.evaluation.evaluate import evaluate
-from scheduler.evaluation.policies import TITLES, Policies
-from scheduler.fairness.standard import standards
+from scheduler.evaluation.policies import LOGGED, TITLES, Policies
+from scheduler.evaluation.replay import Replay
+from scheduler.evaluation.shipped import Shipped
+from scheduler.fairness.allocation import allocate
+from scheduler.forecast.prediction import predict
+from scheduler.forecast.scoring import one_thread
+from scheduler.records.week import Draws
+
+CALL_RATE = 0.01
+NOT_LEARNT = (LOGGED, "no_calls", "random", "round_robin")
 
 
-def main(folder, budget):
+def once(folder):
     with tempfile.TemporaryDirectory() as out:
-        settings, start = load(data=folder / "data", out=out, budget=budget), time.perf_counter()
-        evaluate(settings, WEEK)
-        print(f"evaluate took {time.perf_counter() - start:.0f} s")
-        table = pd.read_csv(f"{out}/evaluation/{WEEK}/policies.csv").pivot(index="policy", columns="estimator")["value"]
-        reading = Reading(settings, WEEK, WEEK)
-        cohort = reading.cohort(WEEK)
-    mothers, everyone = np.flatnonzero(cohort.eligible), np.ones(len(cohort.state), bool)
-    policies = Policies(settings, cohort, standards(settings, cohort, None)[0], everyone, np.random.default_rng(0))
-    chances = policies.chances(mothers, 0, policies.listening.view(mothers, 0), budget)
+        cohort = Reading(load(data=folder / "data", out=out, budget=1), WEEK, WEEK).cohort(WEEK)
+        settings = load(data=folder / "data", out=out, budget=round(CALL_RATE * cohort.enrolled.sum()))
+    with one_thread():
+        forecast = predict(settings, cohort)
+        shipped = Shipped.of(settings, cohort, forecast, allocate(settings, cohort, forecast))
+        replay = Replay(settings, cohort, shipped)
+        # The truth is known for this week alone, so each policy is applied to it as if it had just ended.
+        policies = Policies(settings, cohort, replay.standard, np.ones(len(cohort.state), bool), cohort.rng(0, "rank"))
+        mothers = np.flatnonzero(cohort.eligible)
+        scores = policies.scores(policies.listening.view(mothers, 0), policies.untuned)
+        now = replace(Draws.none(), mothers=mothers, ago=np.zeros(len(mothers), int), mass=np.ones(len(mothers)))
+        chances = policies.chances(now, scores, shipped)
     truth = pd.read_parquet(folder / "truth.parquet").set_index("user_id")["gain"]
     gains = truth[cohort.roster.ids.iloc[mothers].astype(int)].to_numpy()
-    table["truth"] = pd.Series({name: 100 * chances[name] @ gains / budget for name in TITLES})
-    print(table.sort_values("truth").round(1).to_string())
-    print(
-        "Spearman's correlation with the truth:",
-        table.corr("spearman")["truth"][list(estimators.ESTIMATORS)].round(2).to_dict(),
-    )
+    return [
+        {"programme": folder.name, "policy": name, **vars(replay.figures(name))}
+        | {"truth": 100 * np.average(gains, weights=chances[name])}
+        for name in TITLES
+        if name not in (LOGGED, "no_calls")
+    ]
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 3 or not Path(sys.argv[1], "truth.parquet").exists():
-        sys.exit("Skipped: name a programme's folder and its budget.")
-    main(Path(sys.argv[1]), int(sys.argv[2]))
+    folders = list(map(Path, sys.argv[1:]))
+    if not folders or not all((folder / "truth.parquet").exists() for folder in folders):
+        sys.exit("Skipped: name the programmes' folders.")
+    results = repeat(once, [(folder,) for folder in folders]).dropna(subset="value")
+    results["covers"] = results["truth"].between(results["low"], results["high"])
+    columns = ["truth", "value", "model_value", "covers"]
+    learnt = results[~results["policy"].isin(NOT_LEARNT)]
+    print(learnt.groupby("programme")[columns].mean().round(2).to_string())
+    print(results.groupby("policy")[columns].mean().round(2).to_string())
+    print(f"The learnt policies' value is {learnt['value'].mean() / learnt['truth'].mean():.2f} of the truth")

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from scheduler.config import Settings
+from scheduler.core.model.interval import interval
+from scheduler.evaluation.rehearsal import Rehearsal
 from scheduler.fairness.allocation import allocate
 from scheduler.records.labels import poorest_first
-from scheduler.records.reasons import Reason
 from scheduler.records.tables import UNKNOWN
 from scheduler.records.week import Cohort, Forecast
 from scheduler.report.groups import SMALL
@@ -16,7 +18,6 @@ from scheduler.report.groups import SMALL
 THRESHOLDS = (0.001, 0.003, 0.01, 0.03, 0.1)
 TARGETS = ("population", "need", "reached", "benefit")
 BUDGETS = (0.25, 0.5, 1, 2, 4)  # times today's
-STAYS_BEST = 0.5  # the assumed chance that one of the best mothers would still be so, had she not been resting
 PER_CALLS = 100
 
 
@@ -29,34 +30,28 @@ class Choice:
     setting: str
     option: str
     value: float
-    low: float | None
-    high: float | None
+    low: float
+    high: float
     held: bool
     current: bool
     calls: int
     poorest: float | None  # their expected calls per 100 of them. None if it is not certain who they are
     next_100: float | None = None  # what 100 more calls would add
 
-
-def _settled(settings: Settings, cohort: Cohort, forecast: Forecast) -> Cohort:
-    """The cohort once this budget has run for a while: more calls leave more of the best resting, and fewer, fewer."""
-    rng = cohort.rng(settings.seed, "resting")
-    resting = np.flatnonzero(np.isin(cohort.reason, (Reason.RESTING, Reason.AWAITING_OUTCOME)))
-    more = settings.rest_weeks * settings.budget - len(resting)
-    eligible = cohort.eligible.copy()
-    if more < 0:
-        eligible[rng.choice(resting, -more, replace=False)] = True
-    else:
-        by_index = np.flatnonzero(cohort.enrolled)[np.argsort(-forecast.index, kind="stable")]
-        free = by_index[(cohort.eligible & ~cohort.must_call)[by_index]]
-        more = min(more, (len(free) + len(resting)) * settings.rest_weeks // (settings.rest_weeks + 1) - len(resting))
-        best = free[: round((more + settings.budget) / STAYS_BEST)]
-        eligible[rng.permutation(best)[: max(0, more)]] = False
-    return replace(cohort, eligible=eligible)
+    def scaled_to(self, value: float) -> Self:
+        """The interval keeps its reach on each side, as a share of the value."""
+        stretch = abs(value / self.value) if self.value else 1.0
+        return replace(
+            self,
+            value=value,
+            low=value + stretch * (self.low - self.value),
+            high=value + stretch * (self.high - self.value),
+        )
 
 
 def _choice(name: str, settings: Settings, today: Settings, cohort: Cohort, forecast: Forecast) -> Choice:
     drawn = allocate(settings, cohort, forecast)
+    low, high = interval(drawn.chances, forecast.index, forecast.findings.belief, forecast.findings.error)
     income = cohort.roster.income
     rising = poorest_first([label for label in income.names if label != UNKNOWN])
     poorest = drawn.chances[income.codes[cohort.enrolled] == income.names.index(rising[0])] if rising else np.empty(0)
@@ -64,8 +59,8 @@ def _choice(name: str, settings: Settings, today: Settings, cohort: Cohort, fore
         setting=name,
         option=str(getattr(settings, name)),
         value=drawn.findings.value,
-        low=drawn.findings.low,
-        high=drawn.findings.high,
+        low=low,
+        high=high,
         held=drawn.findings.remedy is not None,
         current=getattr(settings, name) == getattr(today, name),
         calls=len(drawn.order),
@@ -73,19 +68,19 @@ def _choice(name: str, settings: Settings, today: Settings, cohort: Cohort, fore
     )
 
 
-def _budgets(today: Settings, cohort: Cohort, forecast: Forecast) -> Iterator[Choice]:
-    """Without the team, since a larger budget would come with more callers."""
+def _budgets(today: Settings, cohort: Cohort, forecast: Forecast, rehearsal: Rehearsal) -> Iterator[Choice]:
+    """Once each budget has left its share of the best mothers resting. More calls would come with more callers."""
     rows = []
     for budget in sorted({max(1, round(times * today.budget)) for times in BUDGETS}):
         settings = today.model_copy(update={"budget": budget})
-        settled = replace(_settled(settings, cohort, forecast), team=None)
-        rows.append(_choice("budget", settings, today, settled, forecast))
+        row = _choice("budget", settings, today, replace(cohort, team=None), forecast)
+        rows.append(row.scaled_to(rehearsal.settled_value(budget)) if rehearsal.can_settle else row)
     for row, larger in zip(rows, [*rows[1:], rows[-1]], strict=True):
         more = larger.calls - row.calls
         yield replace(row, next_100=PER_CALLS * (larger.value - row.value) / more if more > 0 else None)
 
 
-def choices(today: Settings, cohort: Cohort, forecast: Forecast) -> Iterator[Choice]:
+def choices(today: Settings, cohort: Cohort, forecast: Forecast, rehearsal: Rehearsal) -> Iterator[Choice]:
     """Each row changes one setting."""
     options: dict[str, list[object]] = {
         "kl_threshold": [*sorted({*THRESHOLDS, today.kl_threshold})],
@@ -94,4 +89,4 @@ def choices(today: Settings, cohort: Cohort, forecast: Forecast) -> Iterator[Cho
     for name, values in options.items():
         for value in values:
             yield _choice(name, today.model_copy(update={name: value}), today, cohort, forecast)
-    yield from _budgets(today, cohort, forecast)
+    yield from _budgets(today, cohort, forecast, rehearsal)

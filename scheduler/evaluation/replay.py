@@ -7,6 +7,7 @@ import numpy as np
 from scheduler.config import Settings
 from scheduler.core.model.fitting import losses
 from scheduler.core.model.gains import Gains, this_week
+from scheduler.core.model.interval import spread
 from scheduler.core.model.listening import View
 from scheduler.core.offpolicy import decisions, estimators
 from scheduler.core.offpolicy.decisions import Decisions
@@ -91,10 +92,13 @@ class Replay:
         rng = cohort.rng(settings.seed, "evaluate")
         half = rng.random(len(cohort.state)) < 1 / 2
         halves = []
+        self.doubt = 0.0
         for held in (half, ~half):
             draws = _logged(cohort, held, rng)
             if bits.at(cohort.log.observed[draws.mothers], draws.ago).any():
-                halves.append(_replayed(Policies(settings, cohort, self.standard, ~held, rng), draws, shipped))
+                policies = Policies(settings, cohort, self.standard, ~held, rng)
+                self.doubt = max(self.doubt, spread(policies.untuned.effect.error))
+                halves.append(_replayed(policies, draws, shipped))
         if not halves:
             raise InputError(
                 f"no mother was eligible and observed before the week of {cohort.week}; nothing to evaluate"
@@ -113,7 +117,7 @@ class Replay:
         chances = self.chances[policy]
         calls = self.data.mass * (self.data.acted if policy == LOGGED else chances)
         target = self.standard.target
-        found = estimators.estimate(self.data, chances, estimator)
+        found = estimators.estimate(self.data, chances, estimator, self.doubt)
         if estimator in estimators.BIASED:
             found = found.model_copy(update={"low": None, "high": None})
         return Figures(

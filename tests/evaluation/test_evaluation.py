@@ -32,8 +32,32 @@ def test_policies_are_ranked_and_the_sweep_lowers_kl(tmp_path):
     assert curve["value"].head(4).is_monotonic_increasing and (curve["value"] / curve["calls"]).is_monotonic_decreasing
     site.run()
     assert choices["value"]["target", "population"] == pytest.approx(site.json("summary")["allocation"]["value"])
+    assert policies["kl"]["shipped"] < 0.015 < policies["kl"]["two_stage"]
+    assert policies["model_value"]["logged"] == pytest.approx(policies["model_value"]["random"], rel=0.1)
     every = pd.read_csv(site.folder(kind="evaluation") / "policies.csv")
     assert every.query("estimator == 'single_trajectory'")["low"].isna().all()
+
+
+def test_the_shipped_row_follows_the_settings(site):
+    site.configure("exploration = 1.0")
+    policies, _ = tables(site)
+    assert policies["model_value"]["shipped"] == pytest.approx(policies["model_value"]["random"], rel=0.1)
+    assert "set up here (now)" in site.report(kind="evaluation")
+
+
+def test_it_plans_the_trial_in_the_settings(tmp_path):
+    site = Site(tmp_path, simulated(mothers=5000, weeks=20)[0])
+
+    def plans(compare):
+        dates = f"start = {weeks_on(4)}\nend = {weeks_on(9)}"
+        site.configure(f'[trial]\nname = "a"\n{dates}\nholdout = 0.2\ncompare = "{compare}"', budget=150)
+        assert "A trial with 20% held out" in site.do("evaluate").out
+        return pd.read_csv(site.folder(kind="evaluation") / "trial_plans.csv").set_index("holdout")
+
+    easy, hard = plans("no_calls"), plans("staff")
+    assert easy["current"].tolist() == [False, True, False, False] and easy["power"][0.5] >= 0.8
+    assert hard["power"][0.2] < easy["power"][0.2] and easy["weeks"][0.5] <= easy["weeks"][0.25]
+    assert (easy["without_a_call"] <= 1.2 * easy.index * 150 * easy["weeks"]).all()
 
 
 def test_with_no_calls_it_says_why_and_prints_no_number(site):

@@ -74,6 +74,19 @@ def _shrunk(data: Decisions, policy: Array) -> Terms:
     )
 
 
+def _toward_the_model(data: Decisions, policy: Array, terms: Terms, doubt: float) -> Terms:
+    """The line's slope is noisy, so it is weighed against the model's forecast, which may miss by `doubt` of itself.
+
+    A forecast that the log contradicts is doubted by as much as it is contradicted. The interval keeps its width, since
+    the model was learnt from the same calls.
+    """
+    forecast = float(np.average(data.effect, weights=data.mass * policy))
+    noise = _variance(data, terms.influence) + terms.bias_variance
+    miss = max((doubt * forecast) ** 2, (terms.value - forecast) ** 2 - noise, doubt**2 * noise)
+    trust = miss / (miss + noise + 1e-300)
+    return terms._replace(value=forecast + trust * (terms.value - forecast))
+
+
 def _per_decision(data: Decisions, policy: Array) -> Terms:
     """Consistent weighted per-decision importance sampling, normalised within each week, less that of no calls."""
     value = 0.0
@@ -114,8 +127,11 @@ def _effective(weights: Array) -> float:
     return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
 
 
-def estimate(data: Decisions, policy: Array, estimator: str = DEFAULT) -> Estimate:
-    """The value of calling each row with the chance `policy[row]`, with a 95% interval."""
+def estimate(data: Decisions, policy: Array, estimator: str = DEFAULT, doubt: float | None = None) -> Estimate:
+    """The value of calling each row with the chance `policy[row]`, with a 95% interval.
+
+    `doubt` is the share by which the predicted effects may be off, where that is known.
+    """
     calls = data.mass * policy
     if not calls.any():
         return Estimate(ess=0.0, value=0.0, low=0.0, high=0.0, note="Zero by definition.")
@@ -138,7 +154,10 @@ def estimate(data: Decisions, policy: Array, estimator: str = DEFAULT) -> Estima
     note = ""
     if always > UNSUPPORTED:
         note = f"{always:.0%} of its calls were certain, so the model says what no call would have done."
-    return _interval(data, ESTIMATORS[estimator](data, policy), ess, level=0.95, note=note)
+    terms = ESTIMATORS[estimator](data, policy)
+    if estimator == DEFAULT and doubt:
+        terms = _toward_the_model(data, policy, terms, doubt)
+    return _interval(data, terms, ess, level=0.95, note=note)
 
 
 def overlap_effect(data: Decisions) -> Estimate:
