@@ -70,7 +70,7 @@ def build() -> ArgumentParser:
     backfill.add_argument("--to", dest="last", type=_day, required=True, metavar="DATE")
     backfill.add_argument("--replace", action="store_true", help="replay weeks that are up to date, too")
 
-    add(commands.evaluate, "compare policies and sweep the fairness weight, on the log before a week", weekly)
+    add(commands.evaluate, "compare settings, budgets and policies, and plan a trial", weekly)
     add(commands.recheck, "withdraw from a published list anyone who must no longer be phoned", weekly)
 
     reinstate = add(commands.reinstate, "lift a mother's hold, and record that", weekly)

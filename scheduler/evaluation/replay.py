@@ -78,7 +78,7 @@ def _replayed(policies: Policies, draws: Draws, shipped: Shipped) -> Rows:
         parts.append(Rows(policies.annotate(some, view), scores, _losses(policies, first_week, some, view)))
     scored = _joined(parts)
     chances = policies.chances(draws, scored.by_policy, shipped)
-    chances[LOGGED] = scored.data.chance * scored.data.acted.any()
+    chances[LOGGED] = scored.data.chance
     return Rows(scored.data, chances, scored.losses)
 
 
