@@ -23,6 +23,7 @@ from scheduler.cohort import Reading, arms
 from scheduler.config import load
 from scheduler.core.offpolicy import subgroup
 from scheduler.evaluation.rehearsal import Rehearsal
+from scheduler.evaluation.replay import Replay
 from scheduler.evaluation.shipped import Shipped
 from scheduler.evaluation.trial_plans import trial_plans
 from scheduler.fairness.allocation import allocate
@@ -140,7 +141,8 @@ def programme(name, compare, seed, trials):
         cohort = Reading(settings, WEEK, WEEK).cohort(WEEK, live=False)
         forecast = predict(settings, cohort)
         shipped = Shipped.of(settings, cohort, forecast, allocate(settings, cohort, forecast))
-        plans = trial_plans(Rehearsal(settings, cohort, forecast, shipped), int(cohort.enrolled.sum()))
+        borne_out = Replay(settings, cohort, shipped).borne_out()
+        plans = trial_plans(Rehearsal(settings, cohort, forecast, shipped, borne_out), int(cohort.enrolled.sum()))
         plan = next(plan for plan in plans if plan.current)
         weeks = WEEKS_WITH_NO_EFFECT if name in NO_EFFECT else plan.weeks
         case = {"world": name, "compare": compare.value, "weeks": weeks, "stated power": plan.power}

@@ -5,6 +5,7 @@ import numpy as np
 from scheduler.cohort.eligibility import weeks_past_warm_up
 from scheduler.config import Settings
 from scheduler.core.model.gains import Gains, still_sent, this_week
+from scheduler.evaluation.replay import BorneOut
 from scheduler.evaluation.shipped import Shipped
 from scheduler.forecast import stored
 from scheduler.records import bits
@@ -20,7 +21,10 @@ LEAST_CALLS = 100  # a week, or the sample is larger
 class Rehearsal:
     """Arrays are [week, sampled mother], with the oldest week first."""
 
-    def __init__(self, settings: Settings, cohort: Cohort, forecast: Forecast, shipped: Shipped) -> None:
+    def __init__(
+        self, settings: Settings, cohort: Cohort, forecast: Forecast, shipped: Shipped, borne_out: BorneOut
+    ) -> None:
+        self.borne_out = borne_out
         self.settings = settings
         self.shipped = shipped
         self.rng = cohort.rng(settings.seed, "rehearsal")
@@ -72,7 +76,7 @@ class Rehearsal:
         """The engaged weeks that a week's list adds, over the last round of rests."""
         weeks = min(self.settings.rest_weeks + 1, self.weeks - self.settings.rest_weeks)
         chances, _ = self._played(budget)
-        return float((chances * self.index)[-weeks:].sum() / weeks / self.share)
+        return self.borne_out.listed * float((chances * self.index)[-weeks:].sum() / weeks / self.share)
 
     def at_random(self, budget: float) -> Array:
         chance = self.share * budget / np.maximum(1, self.present.sum(1, keepdims=True))

@@ -12,7 +12,7 @@ from scheduler.core.model.listening import View
 from scheduler.core.offpolicy import decisions, estimators
 from scheduler.core.offpolicy.decisions import Decisions
 from scheduler.errors import InputError
-from scheduler.evaluation.policies import LOGGED, WEIGHTS, Policies, Policy
+from scheduler.evaluation.policies import LOGGED, SHIPPED, WEIGHTS, Policies, Policy
 from scheduler.evaluation.rows import Figures
 from scheduler.evaluation.shipped import Shipped
 from scheduler.fairness.audit import kl
@@ -26,6 +26,7 @@ from scheduler.records.week import Cohort, Draws
 ROWS = 80_000  # for each half: at most about this many past calls, and as many weeks without one
 WEEKS_WITHOUT_CALLS = 8  # replayed where the log has no usable calls, as there is still a KL to sweep
 PER_CALLS = 100  # values are given for this many calls
+_MOST_BORNE_OUT = 2  # a forecast near zero can be exceeded any number of times
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,14 @@ class Rows:
     data: Decisions
     by_policy: dict[Policy, Array]
     losses: dict[Policy, Array]  # on that week's engagement, or NaN where it was not observed
+
+
+@dataclass(frozen=True)
+class BorneOut:
+    """What the replay finds that calls add, as a multiple of what the model forecasts."""
+
+    listed: float
+    at_random: float
 
 
 def _joined(parts: list[Rows]) -> Rows:
@@ -112,6 +121,14 @@ class Replay:
         """The log-loss on a week's engagement, of the model that was tuned at this weight."""
         seen = ~np.isnan(self._losses[weight])
         return float(np.average(self._losses[weight][seen], weights=self.data.mass[seen]))
+
+    def borne_out(self) -> BorneOut:
+        def multiple(found: Figures) -> float:
+            if found.value is None or found.model_value <= 0:
+                return 1.0
+            return float(np.clip(found.value / found.model_value, 0, _MOST_BORNE_OUT))
+
+        return BorneOut(listed=multiple(self.figures(SHIPPED)), at_random=multiple(self.figures("random")))
 
     def figures(self, policy: Policy, estimator: str = estimators.DEFAULT) -> Figures:
         chances = self.chances[policy]

@@ -13,6 +13,7 @@ from scheduler.records.trial import Comparison
 HOLDOUTS = (0.1, 0.25, 0.5)
 USUAL_HOLDOUT = 0.25
 POWER = 0.8
+SUREST = 0.99  # no forecast makes a trial certain
 SHORTEST = 4  # weeks, of a trial and of the rehearsal behind its plan
 LONGEST = 52
 _NOT_WORTH_WAITING = 0.02  # of power
@@ -52,16 +53,18 @@ def _powers(rehearsal: Rehearsal, holdout: float, compare: Comparison) -> Array:
     followed = listed = rehearsal.lists(budget)
     if not listed.any():
         return np.zeros(LONGEST)
-    gains = rehearsal.gains(listed, LONGEST)
+    gains = rehearsal.borne_out.listed * rehearsal.gains(listed, LONGEST)
+    gains_compared = np.zeros(LONGEST)
     if compare is not Comparison.NO_CALLS:
         compared = rehearsal.at_random(budget)
-        gains -= rehearsal.gains(compared, LONGEST)
+        gains_compared = rehearsal.borne_out.at_random * rehearsal.gains(compared, LONGEST)
         followed = rehearsal.present if compare is Comparison.STAFF else listed | compared
     entering = power.entering(followed, LONGEST) / rehearsal.share
     each = power.unforetold(followed, rehearsal.engaged, [rehearsal.no_call, rehearsal.habit], LONGEST)
     calls = listed.sum() / rehearsal.weeks / rehearsal.share
     return power.power(
         added=calls * np.cumsum(gains),
+        compared=calls * np.cumsum(gains_compared),
         variance=np.convolve(entering, each)[:LONGEST],
         holdout=holdout,
         doubt=spread(rehearsal.effect.error),
@@ -86,7 +89,7 @@ def trial_plans(rehearsal: Rehearsal, enrolled: int) -> list[TrialPlan]:
                 compare=compare,
                 holdout=holdout,
                 weeks=weeks,
-                power=float(powers[weeks - SHORTEST]),
+                power=min(SUREST, float(powers[weeks - SHORTEST])),
                 held_out=round(holdout * enrolled),
                 without_a_call=round(holdout * ever_listed[weeks - 1]),
                 current=holdout == current,

@@ -44,11 +44,13 @@ def unforetold(listed: Array, engaged: Array, cues: list[Array], weeks: int) -> 
     return luck * w + lasting * w**2
 
 
-def power(added: Array, variance: Array, holdout: float, doubt: float) -> Array:
+def power(added: Array, compared: Array, variance: Array, holdout: float, doubt: float) -> Array:
     """[weeks - 1]: the chance that the last interval lies above zero.
 
-    `added` and `variance` are of the entrants' total engaged weeks, were nobody held out. The truth is taken to be
-    `added` times a lognormal whose logarithm has the spread `doubt`.
+    The first three are of the entrants' total engaged weeks, were all in one arm: what Faircall's calls add, what
+    the comparison's add, and the variance with no calls. Added weeks are counts, so they add as much variance. The
+    truth is taken to be `added` times a lognormal whose logarithm has the spread `doubt`.
     """
-    errors = added / np.sqrt(variance / (holdout * (1 - holdout)) + 1e-12)
-    return ndtr(errors[:, None] * np.exp(doubt * _QUANTILES) - BOUNDARY).mean(1)
+    error = np.sqrt((variance + np.abs(added)) / (1 - holdout) + (variance + np.abs(compared)) / holdout + 1e-12)
+    difference = added[:, None] * np.exp(doubt * _QUANTILES) - compared[:, None]
+    return ndtr(difference / error[:, None] - BOUNDARY).mean(1)

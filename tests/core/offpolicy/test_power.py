@@ -17,7 +17,7 @@ def test_the_planned_power_is_that_of_simulated_trials():
 
     each = power.unforetold(listed, engaged(False), [], weeks)
     variance = np.convolve(power.entering(listed, weeks), each)[:weeks]
-    planned = power.power(lift * calls * np.arange(1, weeks + 1), variance, holdout, doubt=0)[-1]
+    planned = power.power(lift * calls * np.arange(1, weeks + 1), np.zeros(weeks), variance, holdout, doubt=0)[-1]
 
     def shows_a_gain():
         held = rng.random(len(entry)) < holdout
