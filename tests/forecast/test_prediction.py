@@ -110,3 +110,12 @@ def test_mothers_on_a_replaced_list_are_no_controls(begun):
     dropped = first - set(begun.run("--replace", "--seed", 1, week=weeks_on(-1)))
     cohort = begun.cohort()
     assert dropped and not dropped & set(cohort.roster.ids.iloc[cohort.draws.mothers[cohort.draws.mass > 0]])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_log_in_which_every_call_reached_her_says_nothing_of_who_answers(tmp_path, seed):
+    tables = simulated(seed=seed, mothers=3000, weeks=20)[0]
+    site = Site(tmp_path, tables | {"interventions": tables["interventions"].assign(outcome="reached")})
+    site.run()
+    effect = stored.load(site.folder() / "model.safetensors").effect
+    assert effect.weights.answer_weights.abs().max() < 2

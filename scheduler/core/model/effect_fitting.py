@@ -90,7 +90,10 @@ class _Shrunk:
 def _shrink(weights: Tensor, prior: Normal, slope: Tensor, calls: Calls, blocks: Array) -> _Shrunk:
     """Refits one linear part and its prior variances. The outer product of the slopes stands in for the curvature."""
     slope = slope.squeeze(1)
-    curvature = calls.weight * slope**2
+    # Where every call reached her, the slopes are tiny and of one sign. Their squares would then allow a step of any
+    # size, but a logistic's curvature there is the slope itself.
+    one_sided = (calls.weight @ slope / (calls.weight @ slope.abs() + 1e-30)) ** 2
+    curvature = calls.weight * (slope**2 + one_sided * slope.abs())
     x = calls.x - curvature @ calls.x / (curvature.sum() + 1e-9)  # the intercept is free
     hessian = ((x.T * curvature) @ x).double().numpy()
     pull = (x.T @ (calls.weight * slope)).numpy() + hessian @ (weights.numpy() - prior.mean)
