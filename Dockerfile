@@ -19,7 +19,7 @@ COPY dags dags
 COPY sql sql
 COPY scheduler scheduler
 # hadolint ignore=DL3013
-RUN pip install --no-cache-dir --constraint constraints.txt ".[airflow]" apache-airflow-providers-postgres \
+RUN pip install --no-cache-dir --constraint constraints.txt ".[airflow,sftp]" \
     && cp -r dags /opt/faircall/dags \
     && useradd --create-home --uid 10001 faircall \
     && install -d -o faircall -g faircall /programme

@@ -1,17 +1,21 @@
 """### Faircall: this week's call list
 
-Runs on Mondays at 05:30 in the programme's time zone, and writes `OUT/weeks/<Monday>/`.
+`faircall_weekly` runs on Mondays at 05:30 in the programme's time zone, and writes `OUT/weeks/<Monday>/`.
+`faircall_recheck` runs every day at 07:00, and withdraws anyone who must no longer be phoned. Unpause both.
 Settings come from `FAIRCALL_*` variables, or from the file that `FAIRCALL_CONFIG` names.
+
+Each new version of the current week's list updates the asset `faircall_call_list` once, with its `week`, `version`
+and `folder`. Otherwise *announce* is skipped, and its log says why.
 
 | connection, all optional | gives |
 | --- | --- |
 | `faircall_data` (Postgres or MySQL) | the database, in place of the setting `data` |
-| `faircall_storage` (AWS) | keys for S3, with `endpoint_url` in its extra |
+| `faircall_storage` (AWS) | the identity, region and endpoint for S3 |
 | `faircall_alerts` (HTTP) | a webhook, which is sent `{"text": ...}` when a task fails for good |
 
 #### When a run fails
 
-The last error in the failed task's log names the cause. Nothing is published until every stage passes.
+The failed task's log ends with the cause and the remedy. Nothing is published until every stage passes.
 
 | task | cause | do |
 | --- | --- | --- |
@@ -19,91 +23,142 @@ The last error in the failed task's log names the cause. Nothing is published un
 | extract | last week's log has a gap | Load it and clear the task, or trigger with *Accept a feed gap*. |
 | extract | the roster changed suddenly | Check the export. If it is right, trigger with *Accept a roster change*. |
 | extract | past service calls or lists have vanished | Put them back, and clear the task. |
-| audit | the week is held | Read its report. Trigger with the budget that it gives, or raise `kl_threshold`. |
-| any | the database or storage is down | It retries three times. Then clear the task or, in a replay, extract. |
+| audit | the week is held | Trigger with the *Budget* or *KL threshold* that its log gives. |
+| publish | another command changed the week first | Look at that list. If you still want yours, clear the task. |
+| recheck | the inputs look broken | Those whom they mark are withdrawn all the same. Mend them, and clear the task. |
+| any | the database or storage is down | It retries three times. Then clear the task. |
 | any | a setting changed midway | Clear extract and everything downstream. |
 
 Running a published week again changes nothing, unless you tick *Replace*, or *Top up* with a larger budget.
 
 #### Past weeks
 
-Trigger with a week and *Backfill* ticked, or use `airflow backfill create` while the DAG is unpaused. Outside
-India, give its dates your UTC offset. Replays go to `OUT/backfill/`, and nobody dials them. A scheduled run that
-starts after its week has ended is a replay too. Unpausing the DAG runs the current week at once.
+Trigger with a *Week* and *Replay* ticked, or use Airflow's *Backfill* while the DAG is unpaused. Outside India, give
+its dates your UTC offset. Replays go to `OUT/backfill/`, and nobody dials them. A scheduled run that starts after its
+week has ended is a replay too. A backfill that reaches the current week makes that week's live list, from the settings
+alone. Unpausing the DAG runs the current week at once.
 """
 
-import hashlib
-import json
 import logging
-import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, timedelta
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
-from urllib.parse import quote, urlencode
-from zoneinfo import ZoneInfo
+from typing import TYPE_CHECKING, Any
 
+from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import Asset, Connection, CronTriggerTimetable, Param, dag, get_current_context, task
+from airflow.sdk.configuration import get_custom_secret_backend
 from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException, AirflowSkipException
 
 from scheduler import config
-from scheduler.errors import Held, InputError
+from scheduler.errors import FaircallError, Held, InputError, Overtaken
+from scheduler.orchestration import mysql, plans
+from scheduler.orchestration.plans import Outcome, Plan, Trigger
+from scheduler.orchestration.wording import for_the_form
 
 if TYPE_CHECKING:
     from scheduler.stages import Run
 
 logger = logging.getLogger(__name__)
 CALL_LIST = Asset("faircall_call_list")
-
-
-class Plan(TypedDict):
-    """What extract settles for the later tasks. It is an XCom, so it holds nothing secret or personal."""
-
-    week: str
-    backfill: bool
-    replace: bool
-    top_up: NotRequired[bool]
-    name: str
-    options: dict[str, Any]
-    folder: NotRequired[str]
+ALERT_SECONDS = 20
 
 
 def _connection(name: str) -> Connection | None:
     with suppress(AirflowNotFoundException):
         return Connection.get(name)
-    return None
+    # Airflow says "not found" for a secrets backend that is down, too. Asked directly, the backend raises.
+    backend = get_custom_secret_backend(worker_mode=True)
+    try:
+        if backend is None or backend.get_connection(conn_id=name) is None:
+            return None
+    except Exception as error:
+        raise FaircallError(f"the secrets backend failed when asked for {name}: {type(error).__name__}") from None
+    return Connection.get(name)
 
 
-def _settings(options: dict[str, Any]) -> config.Settings:
-    secrets: dict[str, Any] = {}
-    if db := _connection("faircall_data"):
-        user = ":".join(quote(part, safe="") for part in (db.login or "", db.password or ""))
-        port = f":{db.port}" if db.port else ""
-        secrets["data"] = f"{db.conn_type}://{user}@{db.host}{port}/{db.schema}?{urlencode(db.extra_dejson)}"
-    if s3 := _connection("faircall_storage"):
-        extra = s3.extra_dejson
-        keys = {"key": s3.login, "secret": s3.password, "token": extra.get("aws_session_token")}
-        secrets["storage_options"] = {
-            k: v for k, v in (keys | {"endpoint_url": extra.get("endpoint_url")}).items() if v
-        }
-    return config.load(**options, **secrets)
+def _database(connection: Connection) -> str:
+    from sqlalchemy import URL
+
+    if connection.conn_type in ("mysql", "mariadb"):
+        login = (connection.login, connection.password, connection.host, connection.port, connection.schema)
+        url = URL.create("mysql", *login, query=mysql.query(connection.extra_dejson))
+    elif connection.conn_type in ("postgres", "postgresql"):
+        from airflow.providers.postgres.hooks.postgres import PostgresHook
+
+        hook = PostgresHook(connection.conn_id, connection=connection)
+        extra = connection.extra_dejson.items()
+        url = hook.sqlalchemy_url.update_query_dict(
+            {k: str(v) for k, v in extra if k not in hook.ignored_extra_options}
+        )
+    else:
+        raise InputError(f"connection {connection.conn_id}: its type must be Postgres or MySQL")
+    return url.render_as_string(hide_password=False)
+
+
+def _storage(connection: Connection) -> dict[str, Any]:
+    from airflow.providers.amazon.aws.hooks.s3 import S3Hook
+
+    hook = S3Hook(connection.conn_id)
+    keys = hook.get_credentials(hook.region_name)
+    client = {"region_name": hook.region_name, "verify": hook.verify}
+    found = {
+        "key": keys.access_key,
+        "secret": keys.secret_key,
+        "token": keys.token,
+        "endpoint_url": hook.conn_config.get_service_endpoint_url("s3"),
+        "client_kwargs": {name: value for name, value in client.items() if value is not None},
+        "config_kwargs": connection.extra_dejson.get("config_kwargs"),
+    }
+    return {name: value for name, value in found.items() if value}
+
+
+def _settings(options: dict[str, Any], **fallback: Any) -> config.Settings:
+    database = _connection("faircall_data")
+    storage = _connection("faircall_storage")
+    secrets = {"data": database and _database(database), "storage_options": storage and _storage(storage)}
+    return config.load(None, fallback, **options, **secrets)
 
 
 @contextmanager
-def _no_retry() -> Iterator[None]:
-    """Trying again cannot mend bad input or pass a held audit."""
+def _explained() -> Iterator[None]:
+    """Trying again cannot mend bad input, pass a held audit, or win a race that is over."""
     try:
         yield
-    except (InputError, Held) as error:
-        raise AirflowFailException(str(error)) from None
+    except (InputError, Held, Overtaken) as error:
+        raise AirflowFailException(for_the_form(str(error))) from None
+    except FaircallError as error:
+        raise FaircallError(for_the_form(str(error))) from None
+
+
+def _trigger(context: Any) -> Trigger:
+    run = context["dag_run"]
+    return Trigger(run_id=run.run_id, kind=run.run_type, moment=run.logical_date or run.run_after)
 
 
 def _run(plan: Plan) -> "Run":
     from scheduler.stages import Run
 
     week = date.fromisoformat(plan["week"])
-    return Run(
-        _settings(plan["options"]), week, plan["backfill"], plan["replace"], plan["name"], plan.get("top_up", False)
+    return Run(_settings(plan["options"]), week, plan["backfill"], plan["replace"], plan["name"], plan["top_up"])
+
+
+def _stage(name: str, plan: Plan) -> Plan | Outcome:
+    from scheduler import stages
+
+    with _explained():
+        result = stages.perform_stage(name, _run(plan))
+        if not result:
+            return plan
+        account = f"{result}\n{result.account()}"
+    logger.info("%s", account)
+    return Outcome(
+        week=plan["week"],
+        backfill=plan["backfill"],
+        version=result.version,
+        is_new=result.is_new,
+        folder=str(result.folder),
+        account=account,
     )
 
 
@@ -114,85 +169,135 @@ def _abandon_replay(context: Any) -> None:
         _run(plan).abandon()
 
 
-def _stage(name: str, plan: Plan) -> Plan:
-    from scheduler import stages
-
-    with _no_retry():
-        run = _run(plan)
-        stages.perform_stage(name, run)
-    plan["folder"] = str(run.target.folder)
-    return plan
+def _cause(context: Any) -> str:
+    return f"Faircall's {context['ti'].task_id} failed in {context['run_id']}: {context.get('exception')}"
 
 
 def _alert(context: Any) -> None:
-    text = f"Faircall's {context['ti'].task_id} failed in {context['run_id']}: {context.get('exception')}"
-    logger.error("%s\nThe DAG's docs say what to do.", text)
-    if hook := _connection("faircall_alerts"):
-        base = hook.host if "://" in str(hook.host) else f"{hook.schema or 'https'}://{hook.host}"
-        url = f"{base}{f':{hook.port}' if hook.port else ''}{hook.password or ''}"
-        request = urllib.request.Request(url, json.dumps({"text": text}).encode(), {"Content-Type": "application/json"})
-        urllib.request.urlopen(request, timeout=20).close()
+    if connection := _connection("faircall_alerts"):
+        from airflow.providers.http.hooks.http import HttpHook
+
+        secret_path = None if connection.login else connection.password
+        hook = HttpHook("POST", connection.conn_id)
+        hook.run(secret_path, json={"text": _cause(context)}, extra_options={"timeout": ALERT_SECONDS})
 
 
-def _timezone() -> str:
+def _say_why(context: Any) -> None:
+    logger.error("%s", _cause(context))
+
+
+def _parsing_settings() -> config.Settings:
+    unset = {"data": "unset", "budget": 1}
     try:
-        return config.load(fallback={"data": "unset", "budget": 1}).timezone
+        return config.load(fallback=unset)
     except InputError:  # the run must still start, so that it fails where somebody is told
-        return config.Settings.model_fields["timezone"].default
+        return config.Settings.model_construct(None, **unset)
+
+
+def _field(title: str, description: str, kind: str, **limits: Any) -> Param:
+    if kind == "boolean":
+        return Param(False, description, type=kind, title=title)
+    return Param(None, description, type=["null", kind], title=title, **limits)
+
+
+SETTINGS = _parsing_settings()
+FORM = {
+    "week": _field("Week", "Any day of it. Blank means the run's own.", "string", format="date"),
+    "budget": _field("Budget", "Service calls. Blank means the setting.", "integer", minimum=1),
+    "kl_threshold": _field("KL threshold", "The audit's limit. Blank means the setting.", "number", minimum=0),
+    "second_kl_threshold": _field("Second KL threshold", "The same, for the second attribute.", "number", minimum=0),
+    "backfill": _field("Replay", "Replay the week. Nobody dials a replay.", "boolean"),
+    "replace": _field("Replace", "Publish the week again, keeping the old version.", "boolean"),
+    "top_up": _field("Top up", "Add to the published list, up to the budget.", "boolean"),
+    "accept_feed_gap": _field("Accept a feed gap", "Go on though last week's call log looks broken.", "boolean"),
+    "accept_roster_change": _field("Accept a roster change", "Go on though the roster changed suddenly.", "boolean"),
+}
+if not SETTINGS.second_attribute:
+    del FORM["second_kl_threshold"]
+COMMON: dict[str, Any] = {
+    "catchup": False,
+    "doc_md": __doc__,
+    "tags": ["faircall"],
+    "max_active_runs": 1,
+    "default_args": {
+        "retries": 3,
+        "retry_delay": timedelta(minutes=1),
+        "execution_timeout": timedelta(hours=2),
+        "max_active_tis_per_dag": 1,  # a backfill ignores max_active_runs, but not this
+        "show_return_value_in_logs": False,
+        "multiple_outputs": False,
+        "on_failure_callback": [_alert, _abandon_replay, _say_why],
+    },
+}
+
+
+@task(inlets=[CALL_LIST], outlets=[CALL_LIST])
+def announce(outcome: Outcome | None) -> None:
+    if not outcome:
+        raise AirflowSkipException("There is no list to announce.")
+    context = get_current_context()
+    logger.info("%s", outcome["account"])
+    earlier = (event.extra or {} for event in context["inlet_events"][CALL_LIST])
+    if reason := plans.why_not_news(outcome, earlier, _parsing_settings().today()):
+        raise AirflowSkipException(reason)
+    news: dict[str, Any] = {"week": outcome["week"], "version": outcome["version"], "folder": outcome["folder"]}
+    context["outlet_events"][CALL_LIST].extra = news
+
+
+# In India this is midnight UTC, so a backfill's bare dates include both of their Mondays.
+@dag(
+    schedule=CronTriggerTimetable("30 5 * * 1", timezone=SETTINGS.timezone, run_immediately=True), params=FORM, **COMMON
+)
+def faircall_weekly() -> None:
+    @task
+    def extract() -> Plan | Outcome:
+        """Settles the week once, so that every later task and retry agrees."""
+        context = get_current_context()
+        with _explained():
+            settings = _settings(plans.options(context["params"]))
+        return _stage("extract", plans.plan(_trigger(context), context["params"], settings))
+
+    handed_on: Any = extract()
+    for stage in ("predict", "allocate", "audit", "publish"):
+        handed_on = task(task_id=stage)(_stage)(stage, handed_on)
+    announce(handed_on)
 
 
 @dag(
-    dag_id="faircall_weekly",
-    # In India this is midnight UTC, so a backfill's bare dates include both of their Mondays.
-    schedule=CronTriggerTimetable("30 5 * * 1", timezone=_timezone(), run_immediately=True),
-    catchup=False,
-    doc_md=__doc__,
-    tags=["faircall"],
-    default_args={"retries": 3, "retry_delay": timedelta(minutes=1), "on_failure_callback": [_alert, _abandon_replay]},
-    params={
-        "week": Param(
-            None, "Any day of it. Blank means the run's own.", type=["null", "string"], format="date", title="Week"
-        ),
-        "budget": Param(
-            None, "Service calls. Blank means the setting.", type=["null", "integer"], minimum=1, title="Budget"
-        ),
-        "backfill": Param(False, "Replay the week. Nobody dials a replay.", type="boolean", title="Backfill"),
-        "replace": Param(False, "Publish the week again, keeping the old version.", type="boolean", title="Replace"),
-        "top_up": Param(False, "Add to the published list, up to the budget.", type="boolean", title="Top up"),
-        "accept_feed_gap": Param(False, type="boolean", title="Accept a feed gap"),
-        "accept_roster_change": Param(False, type="boolean", title="Accept a roster change"),
-    },
+    schedule=CronTriggerTimetable("0 7 * * *", timezone=SETTINGS.timezone),
+    params={"accept_roster_change": FORM["accept_roster_change"]},
+    **COMMON,
 )
-def faircall_weekly() -> None:
-    @task(multiple_outputs=False)
-    def extract() -> Plan:
-        """Settles the week once, so that every later task and retry agrees."""
-        from scheduler.records.days import monday
+def faircall_recheck() -> None:
+    @task
+    def recheck() -> None:
+        from scheduler.stages.recheck import has_list, recheck
 
-        context: Any = get_current_context()
-        params, run = context["params"], context["dag_run"]
-        options = {name: params[name] or None for name in ("budget", "accept_feed_gap", "accept_roster_change")}
-        with _no_retry():
-            settings = _settings(options)
-        moment = (run.logical_date or run.run_after).astimezone(ZoneInfo(settings.timezone))
-        week = monday(date.fromisoformat(params["week"]) if params["week"] else moment.date())
-        late = run.run_type == "scheduled" and week < monday(settings.today())
-        backfill = params["backfill"] or run.run_type == "backfill" or late
-        name = f"{'replay' if backfill else 'live'}-{hashlib.sha256(run.run_id.encode()).hexdigest()[:12]}"
-        plan = Plan(week=str(week), backfill=backfill, replace=params["replace"], name=name, options=options)
-        plan["top_up"] = params["top_up"]
-        return _stage("extract", plan)
+        context = get_current_context()
+        trigger = _trigger(context)
+        with _explained():
+            settings = _settings(plans.options(context["params"]), budget=1)
+            week = trigger.week(settings)
+            if not has_list(settings, week):
+                raise AirflowSkipException(f"The week of {week} has no list to recheck.")
+            done = recheck(settings, week, trigger.name())
+            outcome = Outcome(
+                week=str(week),
+                backfill=False,
+                version=done.version,
+                is_new=done.is_new,
+                folder=str(done.folder),
+                account=for_the_form(str(done)),
+            )
+            context["ti"].xcom_push("outcome", outcome)  # withdrawals are news even if the task then fails
+            if done.faults:
+                raise InputError(str(done), *done.faults)
+        logger.info("%s", outcome["account"])
 
-    @task(outlets=[CALL_LIST])
-    def announce(plan: Plan) -> None:
-        if plan["backfill"]:
-            raise AirflowSkipException("A replay is not a list to dial.")
-        get_current_context()["outlet_events"][CALL_LIST].extra = {"week": plan["week"], "folder": plan["folder"]}
-
-    plan: Any = extract()
-    for stage in ("predict", "allocate", "audit", "publish"):
-        plan = task(task_id=stage, multiple_outputs=False)(_stage)(stage, plan)
-    announce(plan)
+    rechecked: Any = recheck()
+    announce.override(trigger_rule="all_done")(rechecked["outcome"])
+    rechecked >> EmptyOperator(task_id="sound")  # a run is red only if one of its last tasks is
 
 
 faircall_weekly()
+faircall_recheck()

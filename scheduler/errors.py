@@ -24,3 +24,7 @@ class Held(FaircallError):
 
 class NotOurs(InputError):
     """The output folder is another programme's, so nothing at all may be written to it."""
+
+
+class Overtaken(FaircallError):
+    """Another command changed the week first. A person should look at its list before this one is tried again."""

@@ -2,6 +2,7 @@
 
 import io
 import json
+import zipfile
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -165,6 +166,22 @@ def snapshot(folder):
     return {
         str(p.relative_to(folder)): (p.read_bytes(), p.stat().st_mtime_ns) for p in folder.rglob("*") if p.is_file()
     }
+
+
+def _contents(name, data):
+    if data.startswith(b"PK"):
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        for member in archive.namelist():
+            yield from _contents(f"{name}/{member}", archive.read(member))
+    elif data.startswith(b"PAR1"):
+        yield name, pd.read_parquet(io.BytesIO(data)).select_dtypes(exclude="floating").to_csv().encode()
+    else:
+        yield name, name.encode() + data
+
+
+def unpacked(folder):
+    """Every file's name and content, with archives, workbooks and Parquet opened."""
+    return [found for name, (data, _) in snapshot(folder).items() for found in _contents(name, data)]
 
 
 def assert_whole(folder):

@@ -8,8 +8,11 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -86,19 +89,26 @@ def postgres():
 
 
 @contextmanager
-def mariadb():
-    install, server, port = program("mariadb-install-db"), program("mariadbd"), free_port()
+def mariadb(*more):
+    """Or Oracle's MySQL, if MYSQLD gives the path of its server."""
+    server, port = os.environ.get("MYSQLD") or program("mariadbd"), free_port()
     with tempfile.TemporaryDirectory() as folder:
         common = ["--no-defaults", f"--datadir={folder}/db", *["--user=root"] * ROOT]
-        subprocess.run([install, *common, "--skip-test-db"], check=True, capture_output=True)
+        if "MYSQLD" in os.environ:
+            common.append("--mysqlx=OFF")
+            install = [server, *common, "--initialize-insecure"]
+        else:
+            install = [program("mariadb-install-db"), *common, "--skip-test-db"]
+        subprocess.run(install, check=True, capture_output=True)
         Path(folder, "start.sql").write_text(
-            f"GRANT ALL ON *.* TO owner@'%' IDENTIFIED BY '{PASSWORD}' WITH GRANT OPTION;\n"
+            f"CREATE USER owner@'%' IDENTIFIED BY '{PASSWORD}';\nGRANT ALL ON *.* TO owner@'%' WITH GRANT OPTION;\n"
         )
         options = [
             f"--port={port}",
             "--bind-address=127.0.0.1",
             f"--socket={folder}/s",
             f"--init-file={folder}/start.sql",
+            *more,
         ]
         with running([server, *common, *options, "--default-time-zone=-06:00", "--character-set-server=utf8mb4"]):
             url = f"mysql+pymysql://owner:{QUOTED}@127.0.0.1:{port}"
@@ -106,12 +116,67 @@ def mariadb():
             yield url
 
 
+class _Gate(BaseHTTPRequestHandler):
+    """Passes requests on to moto, but for those that `server.fault` gives a status and one of S3's error codes."""
+
+    protocol_version = "HTTP/1.1"
+
+    def answer(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.seen.append((self.command, self.path, self.headers))
+        if fault := self.server.fault(self.command, self.path):
+            status, code = fault
+            data = f"<Error><Code>{code}</Code><Message>{code}</Message></Error>".encode()
+            headers = [("Content-Length", len(data))]
+        else:
+            with closing(HTTPConnection("127.0.0.1", self.server.behind)) as moto:
+                moto.request(self.command, self.path, body, dict(self.headers))
+                response = moto.getresponse()
+                status, headers, data = response.status, response.getheaders(), response.read()
+        self.send_response_only(status)
+        for header in headers:
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(b"" if self.command == "HEAD" else data)
+
+    do_GET = do_PUT = do_POST = do_HEAD = do_DELETE = answer
+
+
 @contextmanager
 def s3():
+    """Yields a server with `url`, the requests that it has `seen`, and a `fault` to set."""
     port = free_port()
-    with running([sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]):
+    with (
+        running([sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]),
+        ThreadingHTTPServer(("127.0.0.1", 0), _Gate) as gate,
+    ):
         wait_for(lambda: socket.create_connection(("127.0.0.1", port)).close() or True)
-        yield f"http://127.0.0.1:{port}"
+        gate.behind, gate.seen, gate.url = port, [], f"http://127.0.0.1:{gate.server_port}"
+        gate.fault = lambda method, path: None
+        threading.Thread(target=gate.serve_forever, daemon=True).start()
+        yield gate
+        gate.shutdown()
+
+
+@contextmanager
+def sftp(folder):
+    """Yields its URL. It lets anyone in."""
+    port = free_port()
+    code = f"""if True:
+        import asyncio, asyncssh
+        class Open(asyncssh.SSHServer):
+            def begin_auth(self, user): return True
+            def password_auth_supported(self): return True
+            def validate_password(self, user, password): return True
+        async def serve():
+            key = asyncssh.generate_private_key("ssh-ed25519")
+            files = lambda channel: asyncssh.SFTPServer(channel, chroot={str(folder)!r})
+            await asyncssh.listen("127.0.0.1", {port}, server_factory=Open, server_host_keys=[key], sftp_factory=files)
+            await asyncio.Future()
+        asyncio.run(serve())"""
+    with running([sys.executable, "-c", code]):
+        wait_for(lambda: socket.create_connection(("127.0.0.1", port)).close() or True)
+        yield f"sftp://me:s3cr3t@127.0.0.1:{port}"
 
 
 @contextmanager

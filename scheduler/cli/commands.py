@@ -1,5 +1,6 @@
 """One function a command. Each returns the text to print, and imports only what it needs, so `--help` is quick."""
 
+import sys
 from argparse import Namespace
 from datetime import date
 from pathlib import Path
@@ -29,17 +30,22 @@ def _week(options: Namespace, settings: "Settings") -> date:
 
 
 def init(options: Namespace) -> str:
+    from scheduler.store import disk
+
     lines = []
-    for name in ("faircall.toml", "dags/faircall_weekly.py"):
+    settings_file = options.folder / "faircall.toml"
+    for name in (settings_file.name, "dags/faircall_weekly.py"):
         path = options.folder / name
         if path.exists():
             lines.append(f"Kept {path}, which was there already")
             continue
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch(0o640)  # it may come to hold a password
-        path.write_bytes(shipped(name).read_bytes())
+        if path == settings_file:  # it may come to hold a password
+            disk.write(path, shipped(name).read_bytes())
+        else:
+            path.write_bytes(shipped(name).read_bytes())
         lines.append(f"Wrote {path}")
-    lines.append(f"Set data and budget, then run: faircall check --config {options.folder / 'faircall.toml'}")
+    lines.append(f"Set data and budget, then run: faircall check --config {settings_file}")
     return "\n".join(lines)
 
 
@@ -52,18 +58,10 @@ def check(options: Namespace) -> str:
 
 def run(options: Namespace) -> str:
     from scheduler import stages
-    from scheduler.store.formats import CALL_LIST, FOLLOW_UP, REPORT, SHEETS
 
     settings = _settings(options)
     week = _week(options, settings)
-    folder = stages.complete(stages.Run(settings, week, replace=options.replace, top_up=options.top_up))
-    lines = [f"Call list: {folder}/{CALL_LIST.name} (and .xlsx)", f"Report:    {folder}/{REPORT}"]
-    if (folder / SHEETS).list():
-        lines.append(f"Sheets:    {folder}/{SHEETS}/ (one for each caller)")
-    follow_up = folder.read(FOLLOW_UP.name)
-    if follow_up and (held := len(FOLLOW_UP.decode(follow_up))):
-        lines.append(f"Follow up: {folder}/{FOLLOW_UP.name} ({held:,} to follow up)")
-    return "\n".join(lines)
+    return stages.perform(stages.Run(settings, week, replace=options.replace, top_up=options.top_up)).account()
 
 
 def backfill(options: Namespace) -> str:
@@ -94,6 +92,15 @@ def reinstate(options: Namespace) -> str:
 
     settings = _settings(options, budget=_ANY_BUDGET)
     return reinstate(settings, options.user_id, _week(options, settings))
+
+
+def forget(options: Namespace) -> str:
+    from scheduler.stages.forget import forget
+
+    settings = _settings(options, budget=_ANY_BUDGET, data="data")
+    if sys.stdin and sys.stdin.isatty() and input(f"Erase {options.user_id} for good? Type yes: ").strip() != "yes":
+        raise InputError("Nothing was erased.")
+    return str(forget(settings, options.user_id, _week(options, settings)))
 
 
 def explain(options: Namespace) -> str:

@@ -76,6 +76,9 @@ def build() -> ArgumentParser:
     reinstate = add(commands.reinstate, "lift a mother's hold, and record that", weekly)
     reinstate.add_argument("user_id", metavar="USER_ID")
 
+    forget = add(commands.forget, "erase a mother from everything under out", weekly)
+    forget.add_argument("user_id", metavar="USER_ID")
+
     explain = add(commands.explain, "say why a mother was or was not listed", weekly)
     explain.add_argument("user_id", metavar="USER_ID")
 

@@ -13,6 +13,7 @@ from scheduler.records.ids import find
 from scheduler.records.labels import NO_NUMBER
 from scheduler.records.tables import Roster, ServiceCalls
 from scheduler.sources import FEW
+from scheduler.store.erasures import Erasures
 from scheduler.store.history import History, LastRun
 from scheduler.store.ledger import Ledger
 
@@ -106,5 +107,13 @@ def refuse_lost_holds(last: LastRun | None, ledger: Ledger) -> None:
     if lost := sorted(set(last.summary.hold_files if last else []) - set(ledger.entries)):
         raise InputError(
             f"{ledger.folder}/{lost[0]} has vanished since the last run, so it is not known who is on hold; "
+            "restore it from a backup"
+        )
+
+
+def refuse_lost_erasures(last: LastRun | None, erasures: Erasures) -> None:
+    if lost := sorted(set(last.summary.erasure_files if last else []) - set(erasures.names)):
+        raise InputError(
+            f"{erasures.folder}/{lost[0]} has vanished since the last run, so a mother who was erased could be listed; "
             "restore it from a backup"
         )

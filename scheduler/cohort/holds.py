@@ -20,7 +20,7 @@ from scheduler.store.ledger import Ledger
 
 STRANGER_WEEKS = 8  # for which a hold on an id that the roster lacks is followed up, in case the id was mistyped
 
-_CERTAIN = tuple(CAUSE_OF.values())
+_CERTAIN = (*CAUSE_OF.values(), Cause.PASSED_ON)
 _COVER_HER_NUMBER = (Cause.OPTED_OUT, Cause.REFUSAL_WORD, Cause.DO_NOT_CALL)
 _END_WITH_THE_PREGNANCY = (Cause.LOSS, Cause.DEATH_WORD, Cause.LOSS_COLUMN)
 _LIFTED_BY_A_CORRECTION = (Cause.UNCLEAR_OUTCOME, Cause.NOTE_WITHOUT_OUTCOME)
@@ -41,6 +41,8 @@ class InForce:
     row: int  # of the roster, or -1
 
     def __str__(self) -> str:
+        if self.cause is Cause.PASSED_ON:
+            return str(self.cause)
         return f"{self.cause} ({self.hold.source}, row {self.hold.row}, column {self.hold.column or 'with no header'})"
 
     @property
@@ -157,7 +159,9 @@ def _shares_a_refused_number(holds: list[InForce], roster: Roster) -> Array:
 
 
 def _is_held_under_another_id(holds: list[InForce], roster: Roster) -> Array:
-    about_her = [found for found in holds if found.cause not in (*_COVER_HER_NUMBER, *ABOUT_HER_NUMBER)]
+    about_her = [
+        found for found in holds if found.cause not in (*_COVER_HER_NUMBER, *ABOUT_HER_NUMBER, Cause.PASSED_ON)
+    ]
     pairs = [(found, number) for found in about_her for number in found.numbers(roster)]
     gone = twins.Departures(
         numbers=np.array([number for _, number in pairs], np.int64),

@@ -37,8 +37,10 @@ class People:
         newest = self.history.last_run(date.max)
         continuity.refuse_another_programme(newest, self.roster, settings)
         continuity.refuse_lost_holds(newest, self.ledger)
+        continuity.refuse_lost_erasures(newest, tables.erasures)
 
-        self._sighted = tables.holds + sources.holds_in(Folder.out(settings), self.history.typed_in(), settings)
+        typed_in = sources.holds_in(Folder.out(settings), self.history.typed_in(), settings)
+        self._sighted = sources.without_erased(tables.holds + typed_in, self.roster, tables.erasures)
         self._unrecorded = holds.unrecorded(self._sighted, self.ledger, self.roster, self.history.numbers_listed)
         # A backfill finishes with one week before it asks for the next.
         self.past = lru_cache(maxsize=1)(self.history.past)

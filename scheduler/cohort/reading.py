@@ -159,6 +159,7 @@ class Reading:
             earlier_lists=people.past(week).versions,
             missing_lists=continuity.missing_lists(people.history, people.calls, week, self.settings),
             hold_files=list(people.ledger.entries),
+            erasure_files=people.tables.erasures.names,
             follow_up=len(standing.follow_up),
             aftermath=aftermath.of(week, people.roster.income, log) if live else None,
             trial=running.findings(running.followed(people.roster.ids, log, week), week) if running else None,

@@ -10,7 +10,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     JsonValue,
-    SecretStr,
+    Secret,
     field_validator,
     model_validator,
 )
@@ -31,7 +31,7 @@ USUAL_EXPLORATION = 0.05
 COLD_EXPLORATION = 0.1  # until the log has COLD_CALLS service calls to learn from
 COLD_CALLS = 500
 PREFIX = "FAIRCALL_"
-_WHERE_AND_HOW = ("data", "out", "engine", "spark_master")  # these cannot change a list
+_WHERE_AND_HOW = ("data", "out", "engine", "spark_master", "keep_contacts_weeks")  # these cannot change a list
 
 Target = Literal["population", "need", "stated", "reached", "benefit"]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -111,6 +111,7 @@ class Settings(BaseSettings):
     max_calls: int | None = Field(None, ge=1)
     sheet_columns: Cells = ()
     trial: Trial | None = None
+    keep_contacts_weeks: int | None = Field(None, ge=1)
 
     columns: dict[Table, dict[str, Annotated[str, Field(min_length=1)]]] = {}
     tables: dict[Table, str] = {}
@@ -126,7 +127,7 @@ class Settings(BaseSettings):
 
     engine: Literal["duckdb", "spark"] = "duckdb"
     spark_master: str = "local[*]"
-    storage_options: dict[str, SecretStr] = {}
+    storage_options: dict[str, Secret[JsonValue]] = {}
 
     @classmethod
     def settings_customise_sources(

@@ -67,6 +67,7 @@ class InputFindings(Finding, frozen=True):
     earlier_lists: dict[date, int] = {}  # the version of each
     missing_lists: list[date] = []  # that the run went on without
     hold_files: list[str] = []
+    erasure_files: list[str] = []
     follow_up: int = 0  # mothers
     aftermath: Aftermath | None = None
     trial: TrialFindings | None = None

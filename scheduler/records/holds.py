@@ -21,6 +21,7 @@ class Cause(StrEnum):
     REFUSAL_WORD = "a word for refusal"
     WRONG_NUMBER_WORD = "a word for a wrong number"
     WRONG_NUMBER_COLUMN = "a cell that marks a wrong number"
+    PASSED_ON = "the phone number of a mother who was erased, and had a hold or had left"
 
 
 ABOUT_HER_NUMBER = (Cause.WRONG_NUMBER, Cause.WRONG_NUMBER_WORD, Cause.WRONG_NUMBER_COLUMN)

@@ -1,11 +1,14 @@
 """When two ids are the same mother's."""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import BaseModel
 
-from scheduler.records.arrow import arrow, true
+from scheduler.records.arrow import arrow, series, true
 from scheduler.records.bits import Array
 from scheduler.records.outcomes import ascii_digits
 
@@ -47,10 +50,10 @@ def find(roster_ids: pd.Series, wanted: pa.Array | pd.Series) -> Array:
         rows[lost] = _respelled(known, ids.filter(lost))
         lost &= rows < 0
     if lost.any():
-        bare = without_zeros(known)
-        twin = true(pc.equal(bare[1:], bare[:-1]))  # twins are neighbours in the roster's order
+        stripped = without_zeros(known)
+        twin = true(pc.equal(stripped[1:], stripped[:-1]))  # twins are neighbours in the roster's order
         free = ~(np.append(twin, False) | np.append(False, twin))
-        loose = pc.index_in(without_zeros(ids.filter(lost)), bare).fill_null(-1).to_numpy()
+        loose = pc.index_in(without_zeros(ids.filter(lost)), stripped).fill_null(-1).to_numpy()
         loose = np.where((loose >= 0) & free[loose], loose, -1)
         # A stray `7` beside her own `007` is somebody else.
         doubled = np.isin(loose, rows[rows >= 0])
@@ -62,3 +65,25 @@ def find(roster_ids: pd.Series, wanted: pa.Array | pd.Series) -> Array:
 def find_one(roster_ids: pd.Series, user_id: str) -> int | None:
     (row,) = find(roster_ids, pa.array([user_id])).tolist()
     return row if row >= 0 else None
+
+
+def bare(ids: pd.Series) -> pd.Series:
+    """Without what a spreadsheet or an export may change: leading zeros, and a UUID's case and dashes."""
+    cells = arrow(ids)
+    uuids = pc.match_substring_regex(cells, _UUID)
+    return series(without_zeros(pc.if_else(uuids, _bare_uuids(cells), cells) if true(uuids).any() else cells))
+
+
+class Subject(BaseModel, frozen=True):
+    """A mother who is being erased."""
+
+    user_id: str
+    day: date
+    has_namesake: bool = False  # another mother's id differs from hers only in its spelling
+
+    @property
+    def bare(self) -> str:
+        return bare(pd.Series([self.user_id], dtype="str")).iat[0]
+
+    def is_hers(self, ids: pd.Series) -> Array:
+        return np.array(ids == self.user_id if self.has_namesake else bare(ids) == self.bare, bool)

@@ -47,7 +47,7 @@ def _summary(folder: Folder) -> Summary | None:
         return None
 
 
-def _verdict(week: Week, summary: Summary) -> tuple[str, Tone]:
+def verdict(week: Week, summary: Summary) -> tuple[str, Tone]:
     names = week.folder.list()
     if not week.newest():
         return ("Run failed: no list" if FAILED in names else "Held: no list"), Tone.BAD
@@ -67,13 +67,13 @@ def _verdict(week: Week, summary: Summary) -> tuple[str, Tone]:
 
 def _live_row(day: date, week: Week, summary: Summary | None) -> Row:
     if summary is None:
-        verdict = "Run failed: no list" if FAILED in week.folder.list() else "Unfinished"
-        return Row(day, is_live=True, verdict=verdict, tone=Tone.BAD)
-    verdict, tone = _verdict(week, summary)
+        words = "Run failed: no list" if FAILED in week.folder.list() else "Unfinished"
+        return Row(day, is_live=True, verdict=words, tone=Tone.BAD)
+    words, tone = verdict(week, summary)
     return Row(
         week=day,
         is_live=True,
-        verdict=verdict,
+        verdict=words,
         tone=tone,
         link=f"{Kind.LIVE}/{day}/{REPORT}",
         calls=summary.audit.calls if week.newest() else 0,

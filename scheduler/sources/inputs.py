@@ -22,8 +22,9 @@ from scheduler.sources.chunk import FEW, Chunk, Tally
 from scheduler.sources.engines import local
 from scheduler.sources.formats import files
 from scheduler.sources.formats.locating import locate
-from scheduler.sources.tables import callers, interventions, must_call, roster
+from scheduler.sources.tables import callers, erased, interventions, must_call, roster
 from scheduler.sources.tables.feed import Feed, gather
+from scheduler.store.erasures import Erasures
 from scheduler.store.folder import Folder
 
 MOST_PROBLEMS = 40  # that one message lists
@@ -50,7 +51,8 @@ class _Files:
             from scheduler.sources.engines import spark
 
             return spark.summarise(locate(self.folder, self.settings, tally), self.settings, week, tally)
-        return local.summarise(self.chunks(tally), self.settings, week)
+        # This runs in a thread of its own, to which fsspec gives its own connection. SFTP's cannot be shared.
+        return local.summarise(_Files(self.settings).chunks(tally), self.settings, week)
 
 
 @contextmanager
@@ -92,6 +94,7 @@ class Tables:
     holds: list[Hold]
     callers: Callers | None
     must_call: MustCall
+    erasures: Erasures  # as they stood when the tables were read
 
     @property
     def team(self) -> Team | None:
@@ -119,6 +122,8 @@ def _tables(source: Source, settings: Settings, tallies: dict[Table, Tally]) -> 
     attempts = interventions.read([], None, settings, of_attempts)
     with of_roster.noting_faults():
         mothers = roster.read(source.chunks(of_roster), settings, of_roster)
+    erasures = Erasures(settings)
+    mothers = erased.from_roster(mothers, erasures) if mothers else None
     with of_attempts.noting_faults():
         ids = mothers.ids if mothers else None
         attempts = interventions.read(source.chunks(of_attempts), ids, settings, of_attempts)
@@ -131,8 +136,9 @@ def _tables(source: Source, settings: Settings, tallies: dict[Table, Tally]) -> 
         roster=mothers,
         calls=attempts,
         holds=[hold for tally in tallies.values() for hold in tally.holds],
+        erasures=erasures,
         callers=callers.matched(rota, mothers, tallies["callers"]) if rota else None,
-        must_call=asked,
+        must_call=erased.from_requests(asked, erasures),
     )
 
 
@@ -166,7 +172,7 @@ def read_roster(settings: Settings) -> Roster:
         mothers = roster.read(source.chunks(tally), settings, tally)
     _conclude([tally], settings)
     assert mothers  # or the tally would have held a problem
-    return mothers
+    return erased.from_roster(mothers, Erasures(settings))
 
 
 def read(settings: Settings, first: date, last: date, meanwhile: Callable[[], object] = lambda: None) -> Inputs:

@@ -22,14 +22,14 @@ class Action(StrEnum):
 class Situation:
     newest: int  # the number of the week's newest version, or NO_VERSION
     installed: bool  # whether the week's folder holds that version
-    newest_at_start: int | None  # None if the run's stored stages are gone, as they are once it has finished
+    newest_at_start: int
     supersede: bool  # the user asked to replace the list, or it is a replay of inputs that have since changed
     basis_changed: bool = False  # the roster, the holds or an earlier list changed after the list was drawn
 
 
 def decide(now: Situation) -> Action:
     has_list = now.newest != NO_VERSION
-    claimed_meanwhile = now.newest_at_start is None or now.newest > now.newest_at_start
+    claimed_meanwhile = now.newest > now.newest_at_start
     if has_list and (claimed_meanwhile or not now.supersede):
         return Action.LEAVE if now.installed else Action.RESUME
     if now.basis_changed:

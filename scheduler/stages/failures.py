@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from datetime import date
 
 from scheduler.config import Settings
-from scheduler.errors import FaircallError, Held, NotOurs
+from scheduler.errors import FaircallError, Held, NotOurs, Overtaken
 from scheduler.report import index
 from scheduler.store.folder import Folder
 from scheduler.store.versions import published, write_failure
@@ -23,7 +23,7 @@ def _note(settings: Settings, week: date) -> None:
 def shown_on_index(settings: Settings, week: date, live: bool = True) -> Iterator[None]:
     try:
         yield
-    except (Held, NotOurs):
+    except (Held, NotOurs, Overtaken):
         raise
     except Exception:
         with suppress(FaircallError, OSError):  # the storage may be what failed

@@ -16,7 +16,8 @@ from scheduler.records.ids import find
 from scheduler.records.reasons import NEVER_PHONED, Reason
 from scheduler.records.week import Allocation, Cohort
 from scheduler.stages.run import Run
-from scheduler.store.formats import CALL_LIST
+from scheduler.store.erasures import Erasures
+from scheduler.store.formats import SCORES
 from scheduler.store.history import numbers_before
 from scheduler.store.versions import Version, published
 
@@ -68,6 +69,8 @@ def basis_has_changed(run: Run) -> bool:
     cohort = run.get(Cohort)
     if not run.backfill and numbers_before(published(run.settings), run.week) != cohort.findings.earlier_lists:
         return True
+    if Erasures(run.settings).names != cohort.findings.erasure_files:
+        return True
     if not run.name:
         return False
     people = people_now(run)
@@ -76,6 +79,12 @@ def basis_has_changed(run: Run) -> bool:
     team_then = {name: value for name, value in cohort.findings.fingerprints.items() if name in fingerprints.OF_TEAM}
     other_team = team_then != fingerprints.of_team(people, run.week)
     return other_follow_up or other_team or _is_unfit(listed, len(cohort.kept.mothers), people, run.week)
+
+
+def refuse_new_erasure(settings: Settings, known: list[str]) -> None:
+    """The last thing before a claim, since files that were made before an erasure would bring her back."""
+    if Erasures(settings).names != known:
+        raise FaircallError("A mother was erased while this ran, so nothing was published. Run it again.")
 
 
 def look_over(version: Version, run: Run) -> None:
@@ -87,7 +96,8 @@ def look_over(version: Version, run: Run) -> None:
             return
         raise
     people = People(tables, run.settings, run.week, run.week)
-    if count := int(barred(version.get(CALL_LIST)["user_id"], people, run.week).sum()):
-        logger.warning(
-            "%d on the published list must no longer be phoned. Run faircall recheck before anyone dials.", count
-        )
+    scores = version.get(SCORES).query("selected")
+    rows = find(people.roster.ids, scores["user_id"])
+    is_excluded = (rows < 0) | np.isin(people.standing(run.week).reason[rows], NEVER_PHONED)
+    if count := int(np.where(scores["must_call"], is_excluded, barred(scores["user_id"], people, run.week)).sum()):
+        logger.warning("%d on the published list must no longer be phoned. Recheck it before anyone dials.", count)

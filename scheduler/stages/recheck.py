@@ -17,9 +17,10 @@ from scheduler.records.ids import find
 from scheduler.records.reasons import Reason
 from scheduler.report import index
 from scheduler.report.summary import label_shares
-from scheduler.stages import failures, guards, outputs, upkeep
+from scheduler.stages import erasing, failures, guards, outputs, upkeep
 from scheduler.stages.revision import Listing, Revision, revise
 from scheduler.store import formats
+from scheduler.store.erasures import Erasures
 from scheduler.store.folder import Folder
 from scheduler.store.formats import Change, Files, Summary, encoded
 from scheduler.store.versions import Kind, Version, Week, is_list, write_failure
@@ -45,6 +46,7 @@ class Rechecked:
     resumed: bool  # it put in place a version that an interrupted command had claimed
     overtaken: bool  # another command published a version while it worked
     passed: bool
+    is_new: bool  # this recheck made the version, or put it in place
     faults: list[str]  # of the inputs, which were then trusted only for whom they mark
 
     def __str__(self) -> str:
@@ -138,9 +140,12 @@ def _has_follow_up(version: Version, follow_up: Files) -> bool:
 
 
 def _read(settings: Settings, week: Week, day: date) -> tuple[Version, People, list[str]]:
+    erasing.finish_erasures(settings)
     version = week.newest()
     if not version:
         raise InputError(f"{week.folder}: the week is not published, so there is no list to recheck")
+    if erasing.has_lost_contacts(version):
+        raise InputError(f"{week.folder}: its list is older than keep_contacts_weeks, so nobody can dial it")
     drawn_under = {name: version.manifest.settings.get(name) for name in _DRAWN_UNDER}
     settings = Settings.model_validate(dict(settings) | drawn_under)
     tables, faults = sources.read_what_can_be(settings)
@@ -174,15 +179,21 @@ def _waiting(people: People, day: date, listed: Array) -> int:
     return int(waiting.sum())
 
 
-def recheck(settings: Settings, day: date) -> Rechecked:
+def has_list(settings: Settings, day: date) -> bool:
+    return Week.at(settings, Kind.LIVE, day).newest() is not None
+
+
+def recheck(settings: Settings, day: date, name: str | None = None) -> Rechecked:
+    """A `name` is stored with any version that it makes."""
     day = monday(day)
     guards.refuse_future(day, settings)
-    with failures.shown_on_index(settings, day, live=Week.at(settings, Kind.LIVE, day).newest() is not None):
-        return _recheck(settings, day)
+    with failures.shown_on_index(settings, day, live=has_list(settings, day)):
+        return _recheck(settings, day, name)
 
 
-def _recheck(settings: Settings, day: date) -> Rechecked:
+def _recheck(settings: Settings, day: date, name: str | None) -> Rechecked:
     week = Week.at(settings, Kind.LIVE, day)
+    erased_at_start = Erasures(settings).names
     version, people, faults = _read(settings, week, day)
     summary = version.get(formats.SUMMARY)
     scores = version.get(formats.SCORES)
@@ -204,8 +215,9 @@ def _recheck(settings: Settings, day: date) -> Rechecked:
         number += 1
         summary = summary.model_copy(update={"follow_up": len(follow_up)})
         files, summary = _revised(version, old, revision, summary, people)
-        if not week.publish(files | follow_up_file | for_staff, version.manifest, number):
-            return replace(recheck(settings, day), overtaken=True)
+        guards.refuse_new_erasure(settings, erased_at_start)
+        if not week.publish(files | follow_up_file | for_staff, version.manifest, number, name):
+            return replace(recheck(settings, day, name), overtaken=True)
     if faults:
         write_failure(settings, day)
     else:
@@ -225,5 +237,6 @@ def _recheck(settings: Settings, day: date) -> Rechecked:
         resumed=resumed,
         overtaken=False,
         passed=summary.audit.passed,
+        is_new=resumed or number > version.number or bool(name and version.was_made_by(name)),
         faults=faults,
     )

@@ -11,12 +11,13 @@ from scheduler.config import Settings
 from scheduler.errors import InputError
 from scheduler.records.days import monday
 from scheduler.records.findings import Finding
+from scheduler.report import index
 from scheduler.stages.decision import NO_VERSION, Action, Situation
 from scheduler.store import handover
 from scheduler.store.folder import Folder
-from scheduler.store.versions import Kind, Week
+from scheduler.store.formats import CALL_LIST, FOLLOW_UP, REPORT, SHEETS, SUMMARY
+from scheduler.store.versions import WORK, Kind, Version, Week
 
-WORK = ".work"
 Record = TypeVar("Record")
 
 
@@ -37,6 +38,7 @@ class Result:
     week: date
     version: int
     folder: Folder
+    is_new: bool  # this run made the version, or put it in place
 
     def __str__(self) -> str:
         if self.action.makes_a_list:
@@ -44,6 +46,23 @@ class Result:
         if self.action is Action.RESUME:
             return f"The week of {self.week} was already published, but only now is version {self.version} in place."
         return f"The week of {self.week} was already published, and stands."
+
+    def account(self) -> str:
+        """What the week now has: its version, calls, verdict and files."""
+        version = Version(self.folder, self.version)
+        summary = version.get(SUMMARY)
+        verdict, _ = index.verdict(Week(self.folder), summary)
+        lists = "" if summary.backfill else " (and .xlsx)"
+        lines = [
+            f"Version {self.version}: {summary.audit.calls:,} calls. {'A replay' if summary.backfill else verdict}.",
+            f"Call list: {self.folder}/{CALL_LIST.name}{lists}",
+            f"Report:    {self.folder}/{REPORT}",
+        ]
+        if any(name.startswith(f"{SHEETS}/") for name in version.manifest.files):
+            lines.append(f"Sheets:    {self.folder}/{SHEETS}/ (one for each caller)")
+        if summary.follow_up:
+            lines.append(f"Follow up: {self.folder}/{FOLLOW_UP.name} ({summary.follow_up:,} to follow up)")
+        return "\n".join(lines)
 
 
 @dataclass
@@ -87,7 +106,13 @@ class Run:
 
     @property
     def has_records(self) -> bool:
-        return not self.name or self._own in self.work.list()
+        return Start in self._records or handover.has(self.work / self._own, "start")
+
+    def own_version(self, after: int = NO_VERSION) -> int | None:
+        """The version that an earlier try of this run claimed."""
+        newest = self.target.newest()
+        numbers = range(newest.number if newest and self.name else after, after, -1)
+        return next((n for n in numbers if Version(self.target.folder, n).was_made_by(str(self.name))), None)
 
     def start(self) -> Start:
         start = self.get(Start)
@@ -96,13 +121,13 @@ class Run:
                 raise InputError(f"setting {name} has changed since this run began; run the week again from extract")
         return start
 
-    def situation(self, start: Start | None) -> Situation:
+    def situation(self, start: Start) -> Situation:
         newest = self.target.newest()
         return Situation(
             newest=newest.number if newest else NO_VERSION,
             installed=bool(newest and newest.is_installed),
-            newest_at_start=start.newest if start else None,
-            supersede=bool(start and start.supersede),
+            newest_at_start=start.newest,
+            supersede=start.supersede,
         )
 
     def abandon(self) -> None:

@@ -8,12 +8,12 @@ from importlib import import_module
 from threadpoolctl import threadpool_limits
 
 from scheduler.cohort import Reading
-from scheduler.errors import Held, InputError
+from scheduler.errors import Held, InputError, Overtaken
 from scheduler.fairness import audit as auditor
 from scheduler.fairness.standard import standards
 from scheduler.records.week import Allocation, Cohort, Forecast
 from scheduler.report import index, summary
-from scheduler.stages import failures, guards, outputs, upkeep
+from scheduler.stages import erasing, failures, guards, outputs, upkeep
 from scheduler.stages.decision import NO_VERSION, Action, Situation, decide
 from scheduler.stages.recheck import recheck
 from scheduler.stages.run import Result, Run, Start
@@ -57,13 +57,13 @@ def _can_be_topped_up(run: Run) -> bool:
     if run.backfill or not run.target.newest():
         return False
     guards.refuse_stale(run)
-    done = recheck(run.settings, run.week)
+    done = recheck(run.settings, run.week, run.name)
     if done.faults:
         raise InputError(str(done), *done.faults)
     if done.withdrawn or done.corrected or done.reassigned:
         logger.warning("Rechecked first: %s", done)
     if done.calls >= run.settings.budget and not done.waiting:
-        logger.warning("The list has %d calls already. To add to it, give a larger --budget.", done.calls)
+        logger.warning("The list has %d calls already. To add to it, give a larger budget.", done.calls)
         return False
     return True
 
@@ -130,19 +130,41 @@ def audit(run: Run) -> None:
     folder = run.target.store_held(outputs.held_files(counts, guards.people_now(run).standing(run.week)))
     index.refresh(run.settings)
     run.finish()
-    raise Held(f"The week of {run.week} is held. {allocation.findings.remedy} See {folder}/{REPORT}")
+    again = ""
+    if counts.list_stands and run.start().supersede:
+        again = " Its list stands, so " + ("keep --top-up." if run.top_up else "keep --replace.")
+    raise Held(f"The week of {run.week} is held. {allocation.findings.remedy}{again} See {folder}/{REPORT}")
 
 
 def _claim(run: Run, start: Start) -> bool:
     """Publishes the next version. False if another run was first."""
     replaced = Version(run.target.folder, start.newest) if start.newest and not run.backfill else None
     files = outputs.week_files(run, guards.people_now(run), replaced)
-    return run.target.publish(files, outputs.provenance(run, run.get(Summary)), start.newest + 1)
+    guards.refuse_new_erasure(run.settings, run.get(Cohort).findings.erasure_files)
+    return run.target.publish(files, outputs.provenance(run, run.get(Summary)), start.newest + 1, run.name)
+
+
+def _conclude(run: Run, action: Action, version: int) -> Result:
+    if action.makes_a_list:
+        run.target.clear_held()
+    if action is not Action.LEAVE:
+        run.target.clear_failure()
+    is_new = action is not Action.LEAVE or run.own_version() == version
+    result = Result(action=action, week=run.week, version=version, folder=run.target.folder, is_new=is_new)
+    logger.info("%s", result)
+    index.refresh(run.settings)
+    run.finish()
+    for path in [] if run.backfill else erasing.drop_old_contacts(run.settings, run.week):
+        logger.warning("Warning: %s cannot be read, so it keeps its contacts. Mend it or delete it.", path)
+    return result
 
 
 def publish(run: Run) -> Result:
-    # On a retry after the claim, the stored stages may be gone.
-    start = run.start() if run.has_records or not run.target.newest() else None
+    start = run.start() if run.has_records else None
+    if own := run.own_version(after=start.newest if start else NO_VERSION):  # a retry after the claim
+        run.target.install()
+        return _conclude(run, Action.PUBLISH, own)
+    start = run.start()
     situation = run.situation(start)
     if decide(situation).makes_a_list:
         situation = replace(situation, basis_changed=guards.basis_has_changed(run))
@@ -150,22 +172,18 @@ def publish(run: Run) -> Result:
 
     if action is Action.RESTART:
         logger.info("The roster or an earlier list changed during the run, so it starts again")
-        result = perform(Run(run.settings, run.week, run.backfill, run.replace, top_up=run.top_up))
+        return perform(replace(run, people=None))
+    if action.makes_a_list and _claim(run, start):
+        return _conclude(run, action, start.newest + 1)
+    situation = run.situation(start)
+    run.target.install()
+    if start.supersede and start.action.makes_a_list and not run.backfill:
         run.finish()
-        return result
-    if start and action.makes_a_list:
-        action = action if _claim(run, start) else decide(run.situation(start))
-    else:
-        run.target.install()
-    if action.makes_a_list:
-        run.target.clear_held()
-    if action is not Action.LEAVE:
-        run.target.clear_failure()
-    result = Result(action, run.week, run.situation(start).newest, run.target.folder)
-    logger.info("%s", result)
-    index.refresh(run.settings)
-    run.finish()
-    return result
+        raise Overtaken(
+            f"Another command published version {situation.newest} of the week of {run.week} meanwhile, so this run's "
+            "list was not published. Look at that one, and run again if you still want yours."
+        )
+    return _conclude(run, decide(situation), situation.newest)
 
 
 def perform(run: Run, reading: Reading | None = None) -> Result:
@@ -187,11 +205,19 @@ Stage = Callable[[Run], Result | None]
 STAGES: dict[str, Stage] = {stage.__name__: stage for stage in (extract, predict, allocate, audit, publish)}
 
 
+def _stages_due(name: str, run: Run) -> list[str]:
+    """With the earlier ones if their records are gone, as they are after a held audit or an erasure."""
+    if run.has_records or (name == publish.__name__ and run.own_version()):
+        return [name]
+    return list(STAGES)[: list(STAGES).index(name) + 1]
+
+
 def perform_stage(name: str, run: Run) -> Result | None:
     """One stage, in a process of its own. Bad input ends a replay for good, so its stored stages are removed."""
     try:
         with failures.shown_on_index(run.settings, run.week, live=not run.backfill):
-            return STAGES[name](run)
+            *_earlier, result = (STAGES[due](run) for due in _stages_due(name, run))
+            return result
     except InputError:
         if run.backfill:
             run.abandon()

@@ -5,11 +5,10 @@ from zoneinfo import ZoneInfo
 
 from scheduler.config import Settings
 from scheduler.records.days import monday
-from scheduler.stages.run import WORK
+from scheduler.stages.erasing import finish_erasures
 from scheduler.store.folder import Folder
-from scheduler.store.versions import Kind, Week, archive_name, stored_weeks
+from scheduler.store.versions import SET_ASIDE, WORK, Kind, Week, archive_name, stored_weeks
 
-SET_ASIDE = "set-aside"
 ABANDONED_AFTER = timedelta(days=7)  # a run that has stored no stage for this long will not be resumed
 
 
@@ -40,6 +39,7 @@ def _is_abandoned(work: Folder, name: str) -> bool:
 def tidy(settings: Settings) -> None:
     out = Folder.out(settings)
     out.remove_drafts()
+    finish_erasures(settings)
     for kind in (Kind.LIVE, Kind.BACKFILL):
         for day in stored_weeks(settings, kind):
             if _was_made_early(Week.at(settings, kind, day), day, settings):

@@ -1,11 +1,12 @@
 """A folder on disk or behind an fsspec URL, with the two kinds of write that publishing needs."""
 
+import builtins
+import errno
 import gzip
 import io
 import os
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -16,9 +17,21 @@ from fsspec.implementations.local import LocalFileSystem
 
 from scheduler.config import Settings, redact
 from scheduler.errors import FaircallError, InputError
+from scheduler.store import disk, remote
 
-DRAFT = ".draft-"
-_TRIES = 20  # of a write whose draft or folder another run tidies away
+_LIBRARIES = ("botocore", "aiohttp", "paramiko")  # whose errors are the storage's
+_NO_SAFE_CLAIM = ("sftp://", "ssh://", "ftp://", "http://", "https://")
+
+
+@contextmanager
+def _reaching(shown: str, failed: str = "failed") -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, OSError) and not type(error).__module__.startswith(_LIBRARIES):
+            raise
+        cause = getattr(error, "strerror", None) or redact(str(error))
+        raise FaircallError(f"{shown}: the storage {failed}: {cause}") from None
 
 
 @dataclass(frozen=True)
@@ -29,19 +42,32 @@ class Folder:
 
     @classmethod
     def at(cls, location: str, settings: Settings) -> Self:
-        options = {name: secret.get_secret_value() for name, secret in settings.storage_options.items()}
+        shown = redact(location).rstrip("/")
         try:
-            # Listings are not cached, because another run may be writing.
-            fs, path = fsspec.url_to_fs(location, use_listings_cache=False, **(options if "://" in location else {}))
-        except (ValueError, ImportError, TypeError) as error:
+            with _reaching(shown):
+                fs, path = fsspec.url_to_fs(
+                    location, **(remote.options(location, settings) if "://" in location else {})
+                )
+        except ImportError:
+            raise InputError(f'{shown}: its package is not installed. For sftp://, install ".[sftp]"') from None
+        except (ValueError, TypeError) as error:
             raise InputError(
-                f"{redact(location)}: not a folder or URL that can be opened ({type(error).__name__})"
+                f"{shown}: not a folder or URL that can be opened with these storage_options ({type(error).__name__})"
             ) from None
-        return cls(fs, path.rstrip("/"), redact(location).rstrip("/"))
+        fs.dircache.use_listings_cache = False  # another run may be writing
+        return cls(fs, path.rstrip("/"), shown)
 
     @classmethod
     def out(cls, settings: Settings) -> Self:
+        if settings.out.lower().startswith(_NO_SAFE_CLAIM):
+            raise InputError(
+                "setting out: such a server cannot keep two runs from publishing one week; use a disk or S3"
+            )
         return cls.at(settings.out, settings)
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.fs, LocalFileSystem)
 
     def __str__(self) -> str:
         return self.shown
@@ -49,16 +75,9 @@ class Folder:
     def __truediv__(self, name: str) -> Self:
         return replace(self, path=f"{self.path}/{name}", shown=f"{self.shown}/{name}")
 
-    @contextmanager
-    def reaching(self) -> Iterator[None]:
+    def reaching(self) -> AbstractContextManager[None]:
         """Gives a storage fault a plain message."""
-        try:
-            yield
-        except Exception as error:
-            if not isinstance(error, OSError) and not type(error).__module__.startswith(("botocore", "aiohttp")):
-                raise
-            cause = getattr(error, "strerror", None) or redact(str(error))
-            raise FaircallError(f"{self}: the storage failed: {cause}") from None
+        return _reaching(self.shown)
 
     def list(self) -> list[str]:
         with self.reaching(), suppress(FileNotFoundError, NotADirectoryError):
@@ -74,10 +93,15 @@ class Folder:
             else:
                 yield path
 
+    def files(self) -> builtins.list[str]:
+        """Their paths within this folder, at any depth."""
+        kinds = sorted(self._kinds().items())
+        return [path for name, is_folder in kinds for path in (self.walk(name) if is_folder else [name])]
+
     def _kinds(self) -> dict[str, bool]:
         """Whether each entry is a folder, from one listing and not a request each."""
         with self.reaching(), suppress(FileNotFoundError, NotADirectoryError):
-            if isinstance(self.fs, LocalFileSystem):
+            if self.is_local:
                 with os.scandir(self.path) as entries:
                     return {entry.name: entry.is_dir() for entry in entries}
             kinds = {entry["name"].rstrip("/"): entry["type"] for entry in self.fs.ls(self.path, detail=True)}
@@ -94,12 +118,17 @@ class Folder:
 
     def open(self, name: str) -> IO[bytes]:
         path = f"{self.path}/{name}"
-        stream = io.FileIO(path) if isinstance(self.fs, LocalFileSystem) else self.fs.open(path, "rb")
+        stream = io.FileIO(path) if self.is_local else self._open_remote(path)
         if not name.lower().endswith(".gz"):
             return io.BufferedReader(stream)  # fsspec's own files cannot limit a line's length
         unzipped = gzip.GzipFile(fileobj=stream)
-        unzipped.myfileobj = stream  # so that closing one closes both
+        unzipped.myfileobj = cast(io.FileIO, stream)  # so that closing one closes both
         return cast(IO[bytes], unzipped)
+
+    def _open_remote(self, path: str) -> remote.Stream:
+        with self.reaching(), suppress(FileNotFoundError):
+            return remote.Stream(self.fs.open(path, "rb"), self.reaching)
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
 
     def read(self, name: str) -> bytes | None:
         with self.reaching(), suppress(FileNotFoundError, NotADirectoryError):
@@ -107,8 +136,13 @@ class Folder:
         return None
 
     def remove(self, name: str) -> None:
-        with self.reaching(), suppress(FileNotFoundError):
-            self.fs.rm(f"{self.path}/{name}", recursive=True)
+        path = f"{self.path}/{name}"
+        with _reaching(self.shown, f"failed to delete {name}"), suppress(FileNotFoundError):
+            if self.is_local:
+                self.fs.rm(path, recursive=True)
+            else:  # one at a time, since s3fs hides the failures of a bulk delete
+                for file in self.fs.find(path):
+                    self.fs.rm_file(file)
 
     def modified(self, name: str) -> datetime | None:
         with self.reaching(), suppress(FileNotFoundError):
@@ -116,49 +150,22 @@ class Folder:
         return None
 
     def remove_drafts(self) -> None:
-        """Those that killed runs left, at any depth. A run that is still writing one starts that file again."""
-        if isinstance(self.fs, LocalFileSystem):
+        if self.is_local:
             with self.reaching():
-                for folder, _, names in os.walk(self.path):
-                    for draft in (name for name in names if name.startswith(DRAFT)):
-                        Path(folder, draft).unlink(missing_ok=True)
+                disk.remove_drafts(self.path)
 
     def remove_if_empty(self) -> None:
-        if isinstance(self.fs, LocalFileSystem):
+        if self.is_local:
             with suppress(OSError):
                 os.rmdir(self.path)
 
     def write(self, name: str, data: bytes, create_only: bool = False) -> bool:
         """Writes all of the file or none of it. False if `create_only` and the file was there first."""
-        if "/" in name:
-            below, _, name = name.rpartition("/")
-            return (self / below).write(name, data, create_only)
+        path = f"{self.path}/{name}"
         with self.reaching():
-            if not isinstance(self.fs, LocalFileSystem):
-                with suppress(FileExistsError):
-                    self.fs.pipe_file(f"{self.path}/{name}", data, mode="create" if create_only else "overwrite")
-                    return True
-                return False
-            for _ in range(_TRIES - 1):
-                with suppress(FileNotFoundError):
-                    return self._write_locally(name, data, create_only)
-            return self._write_locally(name, data, create_only)
-
-    def _write_locally(self, name: str, data: bytes, create_only: bool) -> bool:
-        for folder in reversed([Path(self.path), *Path(self.path).parents]):
-            if not folder.is_dir():
-                folder.mkdir(0o770, exist_ok=True)
-        handle, draft = tempfile.mkstemp(prefix=DRAFT, dir=self.path)
-        try:
-            with open(handle, "wb") as file:
-                # The folder's group has what it has on the folder. Nobody else has anything.
-                os.chmod(draft, 0o600 | os.stat(self.path).st_mode & 0o060)
-                file.write(data)
-                file.flush()
-                os.fsync(handle)
-            (os.link if create_only else os.replace)(draft, f"{self.path}/{name}")
-        except FileExistsError:
-            return False
-        finally:
-            Path(draft).unlink(missing_ok=True)
-        return True
+            if self.is_local:
+                return disk.write(Path(path), data, create_only)
+            if create_only:
+                return remote.create(self.fs, path, data)
+            self.fs.pipe_file(path, data)
+            return True

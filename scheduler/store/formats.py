@@ -43,6 +43,7 @@ class Manifest(Provenance, frozen=True):
     product_version: str
     version: int
     files: dict[str, str]  # the SHA-256 of each
+    made_by: str | None = None  # the name of the run, if its stages ran in separate processes
 
 
 class ListOutcomes(Finding, frozen=True):
@@ -134,6 +135,15 @@ class LedgerEntry(BaseModel, frozen=True):
     lifted: list[Hold] = []
 
 
+class Erasure(BaseModel, frozen=True):
+    """One file of OUT/erased/."""
+
+    format_version: int = FORMAT
+    day: date
+    loose: int  # a hash of her id in its barest spelling
+    exact: int | None  # and as it is spelt, if another mother's has the same bare spelling
+
+
 class StoredFile(Protocol[Content]):
     @property
     def name(self) -> str: ...
@@ -143,13 +153,30 @@ class StoredFile(Protocol[Content]):
     def decode(self, data: bytes) -> Content: ...
 
 
+def _json_bytes(content: object) -> bytes:
+    return json.dumps(content, indent=1, ensure_ascii=False).encode() + b"\n"
+
+
+def with_hashes(manifest: bytes, hashes: dict[str, str]) -> bytes:
+    """All else stays as its own release wrote it."""
+    content = json.loads(manifest)
+    return _json_bytes(content | {"files": content["files"] | hashes})
+
+
+def parquet_bytes(table: pa.Table) -> bytes:
+    categories = [column.name for column in table.schema if pa.types.is_dictionary(column.type)]
+    buffer = io.BytesIO()
+    pyarrow.parquet.write_table(table.replace_schema_metadata(), buffer, use_dictionary=categories)
+    return buffer.getvalue()
+
+
 @dataclass(frozen=True)
 class JsonFile(Generic[Model]):
     name: str
     model: type[Model]
 
     def encode(self, content: Model) -> bytes:
-        return json.dumps(content.model_dump(mode="json"), indent=1, ensure_ascii=False).encode() + b"\n"
+        return _json_bytes(content.model_dump(mode="json"))
 
     def decode(self, data: bytes) -> Model:
         return self.model.model_validate_json(data)
@@ -162,11 +189,7 @@ class ParquetFile:
     defaults: dict[str, int] = field(default_factory=dict)
 
     def encode(self, content: pd.DataFrame) -> bytes:
-        table = pa.Table.from_pandas(content, pa.schema(self.columns), preserve_index=False)
-        categories = [name for name, kind in self.columns.items() if pa.types.is_dictionary(kind)]
-        buffer = io.BytesIO()
-        pyarrow.parquet.write_table(table.replace_schema_metadata(), buffer, use_dictionary=categories)
-        return buffer.getvalue()
+        return parquet_bytes(pa.Table.from_pandas(content, pa.schema(self.columns), preserve_index=False))
 
     def empty(self) -> pd.DataFrame:
         return pa.schema(self.columns).empty_table().to_pandas()

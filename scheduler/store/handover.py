@@ -83,6 +83,10 @@ def save(folder: Folder, name: str, record: object) -> None:
     folder.write(f"{name}.zip", archive.pack(files | {_TREE: tree}))
 
 
+def has(folder: Folder, name: str) -> bool:
+    return f"{name}.zip" in folder.list()
+
+
 def load(folder: Folder, name: str, kind: type[Record]) -> Record:
     try:
         files = zipfile.ZipFile(io.BytesIO(folder.read(f"{name}.zip") or b""))

@@ -1,13 +1,17 @@
 """OUT/holds/: every hold that a run has seen, and every one that a person has lifted.
 
-Files are only ever added, so runs that race lose nothing, and need no lock.
+But for an erasure, files are only ever added, so runs that race lose nothing, and need no lock.
 """
 
+from itertools import compress
+
+import pandas as pd
 from pydantic import ValidationError
 
 from scheduler.config import Settings
 from scheduler.errors import FaircallError
 from scheduler.records.holds import Hold
+from scheduler.records.ids import Subject
 from scheduler.store.folder import Folder
 from scheduler.store.formats import LedgerEntry, refuse_newer_format, sha256
 
@@ -41,3 +45,18 @@ class Ledger:
         name = f"{entry.written}-{sha256(data)[:12]}.json"
         self.folder.write(name, data, create_only=True)
         self.entries[name] = entry
+
+    def erase(self, subject: Subject) -> int:
+        """Takes her holds out of their files, which keep their names. Returns how many files changed."""
+
+        def others(holds: list[Hold]) -> list[Hold]:
+            hers = subject.is_hers(pd.Series([hold.user_id for hold in holds], dtype="str"))
+            return list(compress(holds, ~hers))
+
+        changed = 0
+        for name, entry in self.entries.items():
+            rest = entry.model_copy(update={"placed": others(entry.placed), "lifted": others(entry.lifted)})
+            if rest != entry:
+                self.folder.write(name, rest.model_dump_json(indent=1).encode())
+                changed += 1
+        return changed

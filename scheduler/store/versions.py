@@ -37,6 +37,8 @@ from scheduler.store.formats import (
 EDITED = "edited-"  # starts the name under which a list that someone typed into is kept
 HELD = "held"  # the folder of a replacement that the audit holds
 FAILED = "failed.txt"  # there from a run or recheck that fails until one that does not
+SET_ASIDE = "set-aside"  # the folder of OUT for lists that were made before their week
+WORK = ".work"  # and that through which a run's stages hand over
 
 
 class Kind(StrEnum):
@@ -53,6 +55,11 @@ def is_list(name: str) -> bool:
 
 def archive_name(number: int) -> str:
     return f"version-{number}.zip"
+
+
+def archive_number(name: str) -> int | None:
+    found = re.fullmatch(r"version-(\d+)\.zip", name)
+    return int(found[1]) if found else None
 
 
 def stored_weeks(settings: Settings, kind: Kind) -> list[date]:
@@ -114,6 +121,10 @@ class Version:
     def is_installed(self) -> bool:
         return self.folder.read(MANIFEST.name) == self.manifest_bytes
 
+    def was_made_by(self, run: str) -> bool:
+        data = self.archived(MANIFEST.name)
+        return data is not None and MANIFEST.decode(data).made_by == run
+
     def hashes_if_kept(self) -> dict[str, str]:
         """Of its files, or of none if its archive has been removed."""
         data = self.archived(MANIFEST.name)
@@ -131,7 +142,7 @@ class Week:
     def newest(self) -> Version | None:
         """None if the week is not claimed."""
         names = self.folder.list()
-        numbers = [int(found[1]) for name in names if (found := re.fullmatch(r"version-(\d+)\.zip", name))]
+        numbers = list(filter(None, map(archive_number, names)))
         if numbers:
             return Version(self.folder, max(numbers))
         if MANIFEST.name not in names:
@@ -140,13 +151,14 @@ class Week:
             return Version(self.folder, MANIFEST.decode(self.folder.read(MANIFEST.name) or b"").version)
         return Version(self.folder, 1)
 
-    def publish(self, files: Files, provenance: Provenance, number: int) -> bool:
+    def publish(self, files: Files, provenance: Provenance, number: int, made_by: str | None = None) -> bool:
         """Claims a version, and installs the newest one. False if another run had claimed it."""
         manifest = Manifest(
             **{name: getattr(provenance, name) for name in Provenance.model_fields},
             format_version=formats.FORMAT,
             product_version=__version__,
             version=number,
+            made_by=made_by,
             files={name: sha256(data) for name, data in files.items()},
         )
         packed = archive.pack(files | formats.encoded(MANIFEST, manifest))

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,6 +17,7 @@ from zoneinfo import ZoneInfo
 
 import psutil
 import pytest
+import s3fs
 
 from scheduler import shipped
 from scheduler.records.days import monday
@@ -28,6 +31,13 @@ DAG = "faircall_weekly"
 ZONE = next(z for z in ("Asia/Kolkata", "America/Lima") if "1 0535" < f"{datetime.now(ZoneInfo(z)):%u %H%M}" < "7 2330")
 NOW = monday(datetime.now(ZoneInfo(ZONE)).date())
 AIRFLOW = str(Path(sys.executable).with_name("airflow"))
+DIALLER = """
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import DAG, Asset
+
+with DAG("dialler", schedule=[Asset("faircall_call_list")], is_paused_upon_creation=False):
+    EmptyOperator(task_id="dial")
+"""
 
 
 class Airflow:
@@ -68,15 +78,32 @@ class Airflow:
         rows = servers.wait_for(lambda: len(found := self.sql(query)) == count and found, 600, where)
         return {state for (state,) in rows}
 
-    def trigger(self, name, **conf):
-        self.api(f"api/v2/dags/{DAG}/dagRuns", {"dag_run_id": name, "logical_date": None, "conf": conf})
+    def trigger(self, name, dag=DAG, **conf):
+        self.api(f"api/v2/dags/{dag}/dagRuns", {"dag_run_id": name, "logical_date": None, "conf": conf})
         return self.finished(f"run_id = '{name}'")
+
+    def clear(self, name, task):
+        asked = {"dry_run": False, "dag_run_id": name, "task_ids": [task], "only_failed": False}
+        self.api(f"api/v2/dags/{DAG}/clearTaskInstances", asked | {"include_downstream": True})
+        return self.finished(f"run_id = '{name}'")
+
+    def log(self, name, task):
+        """The lines of its last try."""
+        path = max(self.home.glob(f"logs/*/run_id={name}/task_id={task}/*.log"))
+        return [json.loads(line)["event"] for line in path.read_text().splitlines()]
+
+    def assert_each_version_was_dialled_once(self):
+        versions = list(range(1, self.site.json("manifest", NOW)["version"] + 1))
+        assert [event["version"] for (event,) in self.sql("SELECT extra FROM asset_event ORDER BY id")] == versions
+        assert self.finished("dag_id = 'dialler'", len(versions)) == {"success"}
 
 
 @contextmanager
 def deployed(root, **variables):
     """Its inputs are in PostgreSQL too, behind a connection."""
     site, port = Site(root, simulated(week=NOW, mothers=500)[0]), servers.free_port()
+    dags = Path(shutil.copytree(shipped("dags"), root / "dags"))
+    (dags / "dialler.py").write_text(DIALLER)
     with ExitStack() as stack:
         server = stack.enter_context(servers.postgres())
         servers.execute(f"{server}/postgres", "CREATE DATABASE airflow", "CREATE DATABASE programme")
@@ -87,7 +114,9 @@ def deployed(root, **variables):
             AIRFLOW__API__BASE_URL=f"http://127.0.0.1:{port}",
             AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS="True",
             AIRFLOW__CORE__PARALLELISM="2",
-            AIRFLOW_CONN_FAIRCALL_DATA=f"{server}/programme".replace("postgresql+psycopg", "postgres"),
+            AIRFLOW__CORE__DAGS_FOLDER=str(dags),
+            AIRFLOW_CONN_FAIRCALL_DATA=f"{server}/programme".replace("postgresql+psycopg", "postgres")
+            + "?cursor=dictcursor",
             FAIRCALL_DATA="nowhere",
             FAIRCALL_TIMEZONE=ZONE,
             **variables,
@@ -120,24 +149,54 @@ def alerts():
 
 @pytest.fixture(scope="module")
 def live(tmp_path_factory, alerts):
-    hook = json.dumps(
-        {"conn_type": "http", "host": f"http://127.0.0.1:{alerts.server_port}", "password": "/hook/t0ken"}
-    )
+    hook = json.dumps({"conn_type": "http", "host": "127.0.0.1", "port": alerts.server_port, "password": "/hook/t0ken"})
     with deployed(tmp_path_factory.mktemp("live"), AIRFLOW_CONN_FAIRCALL_ALERTS=hook) as (airflow, _):
         assert airflow.finished("run_type = 'scheduled'") == {"success"}
         airflow.scheduled_list = airflow.site.listed(NOW)  # a test may replace it
         yield airflow
 
 
-def backfill(airflow, weeks):
-    days = [str(NOW - timedelta(weeks=k)) for k in range(weeks, 0, -1)]
-    airflow.cli("backfill", "create", "--dag-id", DAG, "--from-date", days[0], "--to-date", f"{days[-1]}T12:00")
+def backfill(airflow, weeks, *more, last=1):
+    days = [str(NOW - timedelta(weeks=k)) for k in range(weeks, last - 1, -1)]
+    dates = ["--from-date", days[0], "--to-date", f"{days[-1]}T12:00"]
+    airflow.cli("backfill", "create", "--dag-id", DAG, *dates, *more)
     return days
 
 
 def test_dags_test_gives_the_same_files_as_the_command(site, clean):
     Airflow(site).cli("dags", "test", DAG, f"{WEEK}T00:10:00+05:30")  # still Sunday in UTC
     assert site.json("manifest")["files"] == clean.json("manifest")["files"]
+
+
+def test_an_aws_connection_with_a_role_a_region_and_keys_in_its_extra(site):
+    with servers.s3() as gate:
+        s3fs.S3FileSystem(key="a", secret="b", endpoint_url=gate.url).mkdir("programme")
+        extra = {
+            "aws_access_key_id": "AKIAOWN",
+            "aws_secret_access_key": "s3cr3t",
+            "role_arn": "arn:aws:iam::123456789012:role/faircall",
+            "region_name": "ap-south-1",
+            "endpoint_url": gate.url,
+            "service_config": {"sts": {"endpoint_url": gate.url}},
+        }
+        stored = json.dumps({"conn_type": "aws", "extra": extra})
+        gate.seen.clear()
+        airflow = Airflow(site, AIRFLOW_CONN_FAIRCALL_STORAGE=stored, FAIRCALL_OUT="s3://programme/out")
+        assert "has ended" in airflow.cli("dags", "test", DAG, str(WEEK))
+    signers = {headers["Authorization"] for _, path, headers in gate.seen if path.startswith("/programme")}
+    assert signers and all("Credential=ASIA" in signer and "/ap-south-1/" in signer for signer in signers)
+
+
+def test_a_secrets_backend_that_is_down_is_not_taken_for_no_connection(site):
+    (site.root / "vault.py").write_text(
+        "from airflow.secrets import BaseSecretsBackend\n"
+        "class Down(BaseSecretsBackend):\n"
+        "    def get_conn_value(self, conn_id, team_name=None): raise TimeoutError\n"
+    )
+    airflow = Airflow(site, PYTHONPATH=str(site.root), AIRFLOW__SECRETS__BACKEND="vault.Down")
+    with servers.running([AIRFLOW, "dags", "test", DAG, str(WEEK)], site.root / "log", env=airflow.env):
+        servers.wait_for(lambda: "the secrets backend failed" in (site.root / "log").read_text())
+    assert not site.out.exists()
 
 
 def test_a_top_up_with_a_team(site):
@@ -156,7 +215,7 @@ def test_parsing_the_dag_imports_nothing_heavy(tmp_path):
 
 
 def test_a_scheduled_run_publishes_this_week_as_an_asset(live, tmp_path):
-    ((event,),) = live.sql("SELECT extra FROM asset_event WHERE source_run_id LIKE 'scheduled%'")
+    ((event,),) = live.sql("SELECT extra FROM asset_event ORDER BY id LIMIT 1")
     assert event["week"] == str(NOW)
     assert Site(tmp_path, live.site.tables).run(week=NOW) == live.scheduled_list
 
@@ -165,19 +224,55 @@ def test_a_manual_run_with_no_logical_date(live):
     assert live.trigger("manual", budget=70, replace=True) == {"success"}
     assert live.sql("SELECT logical_date FROM dag_run WHERE run_id = 'manual'") == [(None,)]
     assert len(live.site.listed(NOW)) == 70
+    assert all(word in " ".join(live.log("manual", "announce")) for word in ("70 calls", "Ready", "call_list.csv"))
+    assert live.clear("manual", "publish") == {"success"}
+    live.assert_each_version_was_dialled_once()
 
 
-def test_a_four_week_backfill(live):
-    before, days = snapshot(live.site.out / "weeks"), backfill(live, 4)
+def test_a_run_that_publishes_nothing_announces_nothing(live):
+    assert live.trigger("again") == {"success"}
+    assert "no new version" in str(live.log("again", "announce"))
+    live.assert_each_version_was_dialled_once()
+
+
+def test_a_held_replacement_says_what_to_do_in_the_forms_words(live):
+    assert live.trigger("held", budget=9, replace=True) == live.clear("held", "audit") == {"failed"}
+    said = [line for line in live.log("held", "audit") if "::" not in line][-1]
+    assert "tick Replace" in said and "--" not in said
+    threshold = float(re.search(r"KL threshold set to (\d+\.\d+)", said)[1])
+    assert live.trigger("mended", budget=9, replace=True, kl_threshold=threshold) == {"success"}
+    live.assert_each_version_was_dialled_once()
+
+
+def test_the_daily_recheck_announces_a_withdrawal_even_as_it_fails(live):
+    programme = live.env["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"].replace("/airflow", "/programme")
+    live.api("api/v2/dags/faircall_recheck?update_mask=is_paused", {"is_paused": False}, "PATCH")
+    assert live.trigger("quiet", dag="faircall_recheck") == {"success"}
+    her = live.site.listed(NOW)[0]
+    opt_out = f"UPDATE beneficiaries SET do_not_call = true WHERE user_id = {her}"
+    servers.execute(programme, opt_out, "CREATE TABLE must_call AS SELECT 1 AS no_such_column")
+    assert live.trigger("broken", dag="faircall_recheck") == {"failed"} and her not in live.site.listed(NOW)
+    servers.execute(programme, "DROP TABLE must_call")
+    live.api("api/v2/dags/faircall_recheck?update_mask=is_paused", {"is_paused": True}, "PATCH")
+    live.assert_each_version_was_dialled_once()
+
+
+def test_a_backfill_up_to_today_replays_each_week_but_this_one(live):
+    before = snapshot(live.site.out / "weeks")
+    form = json.dumps({"week": str(NOW), "replace": True})
+    days = backfill(live, 3, "--reprocess-behavior", "completed", "--dag-run-conf", form, last=0)
     assert live.finished("run_type = 'backfill'", 4) == {"success"}
-    assert sorted(path.parent.name for path in live.site.out.glob("backfill/*/manifest.json")) == days
+    assert sorted(path.parent.name for path in live.site.out.glob("backfill/*/manifest.json")) == days[:-1]
     assert snapshot(live.site.out / "weeks") == before
-    assert not live.sql("SELECT 1 FROM asset_event WHERE source_run_id LIKE 'backfill%'")
+    overlapping = """SELECT 1 FROM task_instance a JOIN task_instance b ON a.task_id = b.task_id AND a.id <> b.id
+        WHERE a.task_id = 'predict' AND a.start_date BETWEEN b.start_date AND b.end_date"""
+    assert not live.sql(overlapping)
+    live.assert_each_version_was_dialled_once()
 
 
 @pytest.mark.parametrize(
     ("task", "conf", "cause"),
-    [("extract", {}, "faircall backfill"), ("audit", {"backfill": True, "budget": 9}, "is held")],
+    [("extract", {}, "Replay ticked"), ("audit", {"backfill": True, "budget": 9}, "is held")],
 )
 def test_bad_input_and_a_held_week_alert_without_a_retry(live, alerts, task, conf, cause):
     assert live.trigger(task, week=str(NOW - timedelta(weeks=6)), **conf) == {"failed"}
@@ -202,7 +297,10 @@ def test_the_trigger_form_in_a_browser(live):
         page.goto(f"{live.env['AIRFLOW__API__BASE_URL']}/dags/{DAG}")
         page.get_by_test_id("trigger-dag-button").click()
         page.get_by_text("Accept a roster change").wait_for()
-        assert all(page.get_by_role("dialog").get_by_text(title).count() for title in ("Week", "Budget", "Backfill"))
+        assert all(
+            page.get_by_role("dialog").get_by_text(title).count()
+            for title in ("Week", "Budget", "KL threshold", "Replay")
+        )
         page.wait_for_timeout(500)
         page.screenshot(path=live.home / "form.png")
 

@@ -16,7 +16,6 @@ TABLE = {
     "another run was first": (1, True, 0, False, False, Action.LEAVE),
     "another replacement was first": (2, True, 1, True, False, Action.LEAVE),
     "publish retried after its own claim": (2, False, 1, True, False, Action.RESUME),
-    "publish retried after it finished": (2, True, None, False, False, Action.LEAVE),
     "an opt-out between stages": (0, False, 0, False, True, Action.RESTART),
     "the same in a replacement": (1, True, 1, True, True, Action.RESTART),
     "a change, but another run was first": (1, True, 0, False, True, Action.LEAVE),

@@ -11,6 +11,7 @@ from pymysql.constants import ER
 
 from scheduler.config import Settings, redact
 from scheduler.errors import FaircallError, InputError
+from scheduler.sources.engines import mysql_options
 from scheduler.sources.engines.database import Database
 from scheduler.sources.engines.dialects import Dialect
 
@@ -82,6 +83,13 @@ def _url(data: str, dialect: Dialect) -> sa.URL:
     return url
 
 
+def _refuse_plain_text(connection: sa.Connection) -> None:
+    """Some releases of PyMySQL go on without TLS where the server has none."""
+    _, cipher = connection.exec_driver_sql("SHOW SESSION STATUS LIKE 'Ssl_cipher'").one()
+    if not cipher:
+        raise InputError("setting data: ssl-mode asks for an encrypted connection, and the server offers none")
+
+
 def _begin_read_only(connection: sa.Connection, dialect: Dialect, zone: str) -> None:
     if dialect is Dialect.POSTGRES:
         connection.exec_driver_sql("SET TRANSACTION READ ONLY")
@@ -97,10 +105,14 @@ def connect(settings: Settings) -> Iterator[Database]:
     """One read-only snapshot serves all the tables."""
     dialect = Dialect.POSTGRES if settings.data.lower().startswith("postgres") else Dialect.MYSQL
     url = _url(settings.data, dialect)
-    options = {} if "connect_timeout" in url.query else {"connect_timeout": _CONNECT_SECONDS}
+    url, options = mysql_options.adapted(url) if dialect is Dialect.MYSQL else (url, {})
+    if "connect_timeout" not in url.query:
+        options["connect_timeout"] = _CONNECT_SECONDS
     engine = sa.create_engine(url, poolclass=sa.NullPool, isolation_level="REPEATABLE READ", connect_args=options)
     try:
         with engine.connect() as connection:
+            if "ssl" in options:
+                _refuse_plain_text(connection)
             _begin_read_only(connection, dialect, settings.timezone)
             yield Database(connection, dialect, settings)
     except sa.exc.DBAPIError as error:

@@ -1,18 +1,20 @@
 """PostgreSQL and MySQL or MariaDB as a source, read-only. The call log is summarised where it lies."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
+import psycopg
 import pyarrow as pa
 import sqlalchemy as sa
 from psycopg.postgres import types as postgres_types
-from pymysql.constants import FIELD_TYPE
+from pymysql.constants import ER, FIELD_TYPE
 from sqlglot import exp
 
-from scheduler.config import MAY_BE_ABSENT, Settings
+from scheduler.config import CONTACTS, FEATURES, MAY_BE_ABSENT, Settings
 from scheduler.errors import InputError
 from scheduler.sources.cells import durations, statuses
 from scheduler.sources.cells.statuses import Status
@@ -27,9 +29,16 @@ _BATCH_ROWS = 100_000
 _OFFSETS_BEFORE = timedelta(days=3660)
 _OFFSETS_AFTER = timedelta(days=370)
 
-# SQLSTATEs: PostgreSQL's, then MySQL's.
-_NO_TABLE = ("42P01", "42S02")
-_NO_ACCESS = ("42501", "42000")
+# PostgreSQL's SQLSTATE, then MySQL's codes.
+_NO_TABLE = ("42P01", ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR)
+_NO_ACCESS = ("42501", ER.TABLEACCESS_DENIED_ERROR, ER.COLUMNACCESS_DENIED_ERROR, ER.DBACCESS_DENIED_ERROR)
+# A table's columns, and whether the user may read each. MySQL names only those on which she has a grant.
+_GRANTS = {
+    Dialect.POSTGRES: """SELECT attname, has_column_privilege(attrelid, attnum, 'SELECT') FROM pg_attribute
+        WHERE attrelid = to_regclass(:quoted) AND attnum > 0 AND NOT attisdropped ORDER BY attnum""",
+    Dialect.MYSQL: """SELECT column_name, privileges LIKE '%select%' FROM information_schema.columns
+        WHERE table_schema = COALESCE(:schema, DATABASE()) AND BINARY table_name = :name ORDER BY ordinal_position""",
+}
 
 # The codes by which each driver describes a column's type.
 _TIMES: dict[Dialect, set[int]] = {
@@ -57,6 +66,7 @@ class _Column:
     is_time: bool
     is_number: bool
     is_utc: bool  # MySQL returns an instant in UTC, with nothing to show it
+    is_granted: bool = True
 
     @property
     def cell(self) -> exp.Expression:
@@ -85,6 +95,14 @@ def _utc_to_local(stamp: exp.Expression, zone: str, week: date) -> exp.Expressio
     return exp.Anonymous(this="TIMESTAMPADD", expressions=[exp.var("SECOND"), seconds, stamp])
 
 
+def _code(error: sa.exc.DBAPIError) -> object:
+    return (
+        error.orig.sqlstate
+        if isinstance(error.orig, psycopg.Error)
+        else next(iter(error.orig.args if error.orig else ()), None)
+    )
+
+
 class Database:
     def __init__(self, connection: sa.Connection, dialect: Dialect, settings: Settings) -> None:
         self.connection = connection
@@ -99,7 +117,7 @@ class Database:
         tally.check_size(tally.origin, self._count(table))
         headers = {name: column.title for name, column in table.columns.items()}
         query = exp.select(*(column.text for column in table.columns.values())).from_(table.name)
-        for part in self._run(query.sql(self.dialect)):
+        for part in self._run(query.sql(self.dialect), streamed=True):
             cells = {name: pa.array(found, pa.string()) for name, found in zip(table.columns, part, strict=True)}
             rows = np.arange(len(part[0])) + tally.rows + 1
             tally.rows += len(rows)
@@ -160,9 +178,9 @@ class Database:
             cells["startdatetime"] = _utc_to_local(cells["startdatetime"], self.settings.timezone, week)
         return exp.select(*(cell.as_(name) for name, cell in cells.items())).from_(table.name).subquery("source")
 
-    def _run(self, sql: str) -> Iterator[list[tuple[object, ...]]]:
-        """The result's columns, some rows at a time."""
-        options = {"no_parameters": True, "stream_results": True}
+    def _run(self, sql: str, streamed: bool = False) -> Iterator[list[tuple[object, ...]]]:
+        """The result's columns, some rows at a time. PostgreSQL makes no parallel plan for one that is `streamed`."""
+        options = {"no_parameters": True, "stream_results": streamed or self.dialect is Dialect.MYSQL}
         with self.connection.exec_driver_sql(sql, execution_options=options) as result:
             for rows in result.partitions(_BATCH_ROWS):
                 yield list(zip(*rows, strict=True))
@@ -180,9 +198,9 @@ class Database:
         states = []
         for table in self._candidates(name):
             try:
-                present = self._columns_of(table)
+                present = self._columns_of(table, tally)
             except sa.exc.DBAPIError as error:
-                states.append(getattr(error.orig, "sqlstate", None))
+                states.append(_code(error))
                 if states[-1] not in _NO_TABLE + _NO_ACCESS:
                     raise
                 continue
@@ -206,9 +224,36 @@ class Database:
         names = dict.fromkeys(spell(form) for form in forms for spell in (str, str.lower, str.title, str.upper))
         return [exp.table_(title, place or None, quoted=True) for title in names for place in schemas]
 
-    def _columns_of(self, table: exp.Table) -> list[_Column]:
+    def _columns_of(self, table: exp.Table, tally: Tally) -> list[_Column]:
+        try:
+            return self._selected(table, [exp.Star()])
+        except sa.exc.DBAPIError as error:
+            grants = self._grants(table) if _code(error) in _NO_ACCESS else {}
+            if not any(grants.values()):
+                raise
+        if self.dialect is Dialect.MYSQL and tally.table != "calls":
+            tally.warnings.append(
+                f"Only some columns of {tally.table} are granted, and MySQL does not name the others. "
+                "Make sure that none of them records an opt-out, a loss or an outcome."
+            )
+        granted = self._selected(table, [exp.column(title, quoted=True) for title in grants if grants[title]])
+        withheld = (title for title in grants if not grants[title])
+        return granted + [
+            _Column(title, is_time=False, is_number=False, is_utc=False, is_granted=False) for title in withheld
+        ]
+
+    def _grants(self, table: exp.Table) -> dict[str, bool]:
+        names = {"quoted": table.sql(self.dialect), "schema": table.db or None, "name": table.name}
+        with suppress(sa.exc.ProgrammingError), self.connection.begin_nested():  # its schema may be denied too
+            return {
+                title: bool(granted)
+                for title, granted in self.connection.execute(sa.text(_GRANTS[self.dialect]), names)
+            }
+        return {}
+
+    def _selected(self, table: exp.Table, cells: list[exp.Expression]) -> list[_Column]:
         """From an empty SELECT, which needs no further privilege and works on views."""
-        sql = exp.select("*").from_(table).limit(0).sql(self.dialect)
+        sql = exp.select(*cells).from_(table).limit(0).sql(self.dialect)
         with self.connection.begin_nested():
             result = self.connection.exec_driver_sql(sql, execution_options={"no_parameters": True})
             return [
@@ -226,6 +271,12 @@ class Database:
         needed = {}
         for name, position in positions.items():
             column = present[position]
+            if not column.is_granted:
+                is_optional = name.startswith(OTHER) or name in (*CONTACTS, *FEATURES)
+                if name in self.settings.required(tally.table) or not is_optional:
+                    raise InputError(f"{tally.origin}: Faircall needs column {column.title}; grant SELECT on it")
+                tally.warnings.append(f"Column {column.title} of {tally.table} is not granted, so it was not read.")
+                continue
             only_searched_for_words = tally.table == "beneficiaries" and name.startswith(OTHER)
             if not (only_searched_for_words and (column.is_number or column.is_time)):
                 needed[name] = column

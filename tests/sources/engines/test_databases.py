@@ -1,11 +1,16 @@
 """The same data in PostgreSQL, MariaDB, CSV and Parquet gives the same list."""
 
+import os
+import subprocess
+from urllib.parse import urlencode
+
 import numpy as np
 import pandas as pd
 import pytest
 import sqlalchemy as sa
 
 from scheduler import shipped
+from scheduler.orchestration import mysql
 from tests import servers
 from tests.helpers import Site, simulated, snapshot
 from tests.servers import PASSWORD, QUOTED
@@ -128,3 +133,50 @@ def test_a_team_and_must_call_are_read_from_the_database(site, database):
     fill(database, site.tables | {"callers": callers, "must_call": site.roster[["user_id"]].tail(3)})
     assert {"callers", "must_call"} <= set(site.prints())
     assert site.prints(data=database) == site.prints()
+
+
+def test_column_level_grants(site, clean, database):
+    fill(database, site.tables | {"beneficiaries": site.roster.assign(aadhaar="secret")})
+    create = "CREATE USER narrow " + ("PASSWORD" if "postgres" in database else "IDENTIFIED BY") + f" '{PASSWORD}'"
+    narrow = database.replace("owner", "narrow")
+
+    def grant(table, columns):
+        return f"GRANT SELECT ({', '.join(columns)}) ON {table} TO narrow"
+
+    tables = site.tables | {"beneficiaries": site.roster.drop(columns="do_not_call")}
+    servers.execute(database, create, *(grant(name, frame) for name, frame in tables.items()))
+    if "postgres" in database:
+        assert "column do_not_call; grant" in site.refusal("--data", narrow)
+    servers.execute(database, grant("beneficiaries", ["do_not_call"]))
+    found = site.cohort(data=narrow).findings
+    assert found.fingerprints == clean.prints() and "granted" in found.warnings[0]
+
+
+def test_the_weekly_query_is_not_run_through_a_cursor(site, clean, database):
+    """PostgreSQL makes no parallel plan for one."""
+    fill(database, site.tables)
+    direct = " WHERE current_query() NOT LIKE 'FETCH%'" if "postgres" in database else ""
+    servers.execute(database, f"CREATE VIEW log AS SELECT * FROM calls{direct}")
+    assert site.configure("[tables]\ncalls = 'log'").prints(data=database) == clean.prints()
+
+
+def test_an_option_that_the_driver_lacks(site, database):
+    assert "colour" in site.refusal("--data", f"{database}?colour=blue")
+
+
+def test_mysql_over_tls(site, clean, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "ca.pem"
+    make = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=elsewhere"]
+    subprocess.run([*make, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    with servers.mariadb(f"--ssl-key={key}", f"--ssl-cert={certificate}") as server:
+        servers.execute(f"{server}/mysql", "CREATE DATABASE programme")
+        url = f"{server}/programme"
+        fill(url, site.tables)
+        stored = {"charset": "utf8", "cursor": "sscursor", "client": "mysqlclient", "ssl": f'{{"ca": "{certificate}"}}'}
+        for options in ("ssl-mode=REQUIRED", "ssl-mode=DISABLED&charset=latin1", urlencode(mysql.query(stored))):
+            assert site.prints(data=f"{url}?{options}") == clean.prints()
+        for options in ("ssl-mode=VERIFY_CA", f"ssl-mode=VERIFY_IDENTITY&ssl-ca={certificate}"):
+            assert "certificate" in site.do("check", "--data", f"{url}?{options}").err
+    with servers.mariadb("--ssl-key=absent" if "MYSQLD" in os.environ else "--skip-ssl") as server:
+        result = site.do("check", "--data", f"{server}/mysql?ssl-mode=REQUIRED")
+        assert result.code and "ssl" in result.err.lower()

@@ -1,0 +1,44 @@
+"""The options of a MySQL URL, as its own clients and Airflow spell them, for PyMySQL."""
+
+import inspect
+import ssl
+from typing import Any
+
+import pymysql
+import sqlalchemy as sa
+
+from scheduler.errors import InputError
+
+_MODES = ("disabled", "preferred", "required", "verify_ca", "verify_identity")
+_FILES = ("ssl_ca", "ssl_capath", "ssl_cert", "ssl_key")
+_KNOWN = {*inspect.signature(pymysql.Connection).parameters, *_FILES, "ssl_cipher", "ssl_check_hostname"}
+
+
+def _context(mode: str, files: dict[str, Any]) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=files["ssl_ca"], capath=files["ssl_capath"])
+        if files["ssl_cert"]:
+            context.load_cert_chain(files["ssl_cert"], files["ssl_key"])
+    except OSError as error:
+        raise InputError(f"setting data: a certificate or key that it names cannot be read: {error.strerror}") from None
+    context.check_hostname = mode == "verify_identity"
+    if mode == "required" and not (files["ssl_ca"] or files["ssl_capath"]):
+        context.verify_mode = ssl.CERT_NONE
+    return context
+
+
+def adapted(url: sa.URL) -> tuple[sa.URL, dict[str, Any]]:
+    """The URL, and the arguments that it cannot carry. `ssl` is among them if the connection must be encrypted."""
+    query = {name.lower().replace("-", "_").replace("sslmode", "ssl_mode"): value for name, value in url.query.items()}
+    query["charset"] = "utf8mb4"  # it holds every other, and the weekly query's collation needs it
+    mode = str(query.pop("ssl_mode", "preferred")).lower()
+    if mode not in _MODES:
+        raise InputError(f"setting data: ssl-mode must be one of {', '.join(_MODES).upper()}")
+    if unknown := sorted(set(query) - _KNOWN):
+        raise InputError(f"setting data: MySQL's driver has no option {unknown[0]}")
+    if "ssl" in query:
+        raise InputError("setting data: in place of ssl, give ssl-mode=REQUIRED or ssl-mode=VERIFY_IDENTITY")
+    if mode == "preferred":
+        return url.set(query=query), {}
+    files = {name: query.pop(name, None) for name in _FILES}
+    return url.set(query=query), {"ssl_disabled": True} if mode == "disabled" else {"ssl": _context(mode, files)}

@@ -1,0 +1,40 @@
+"""Keeps erased mothers out of what is read, however long the inputs go on holding them."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from scheduler.records.holds import Hold
+from scheduler.records.ids import find
+from scheduler.records.tables import Roster
+from scheduler.records.team import MustCall
+from scheduler.store.erasures import Erasures
+
+_LONG_AGO = 0  # a day number
+
+
+def from_roster(roster: Roster, erasures: Erasures) -> Roster:
+    """Her row stays, as one who left long ago, under an id that no other table has."""
+    stand_ins = erasures.found_in(roster.ids, roster.registered)
+    if not stand_ins:
+        return roster
+    ids = roster.ids.copy()
+    ids.iloc[list(stand_ins)] = list(stand_ins.values())
+    exits = roster.exits.copy()
+    exits[list(stand_ins)] = _LONG_AGO
+    return replace(roster, ids=ids, exits=exits)
+
+
+def from_requests(asked: MustCall, erasures: Erasures) -> MustCall:
+    erased = erasures.found_in(pd.Series(list(asked.strangers), dtype="str"))
+    return replace(asked, strangers=dict(item for row, item in enumerate(asked.strangers.items()) if row not in erased))
+
+
+def from_holds(holds: list[Hold], roster: Roster, erasures: Erasures) -> list[Hold]:
+    """If she has registered again, her id is on the roster, and its holds count."""
+    ids = pd.Series([hold.user_id for hold in holds], dtype="str")
+    erased = erasures.found_in(ids)
+    if not erased:
+        return holds
+    rows = find(roster.ids, ids)
+    return [hold for number, hold in enumerate(holds) if number not in erased or rows[number] >= 0]

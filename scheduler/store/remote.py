@@ -1,0 +1,77 @@
+"""What storage behind a URL needs that fsspec does not give."""
+
+import io
+import json
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+from scheduler.config import Settings
+
+_CLAIM_TRIES = 6
+_FIRST_PAUSE = 0.2  # seconds, and twice as long each time
+# S3's codes: the object exists, and another write to it is under way.
+_TAKEN = ("PreconditionFailed", "412")
+_CONTESTED = ("ConditionalRequestConflict", "OperationAborted", "409")
+
+
+def options(location: str, settings: Settings) -> dict[str, Any]:
+    """For fsspec. The environment gives every value as text, and S3 takes its region among the client's options."""
+    found: dict[str, Any] = {name: secret.get_secret_value() for name, secret in settings.storage_options.items()}
+    flags = {"true": True, "false": False}
+    found |= {name: flags[str(value).lower()] for name, value in found.items() if str(value).lower() in flags}
+    tables = [name for name, value in found.items() if name.endswith("_kwargs") and isinstance(value, str)]
+    found |= {name: json.loads(found[name]) for name in tables}
+    if "region_name" in found and location.startswith("s3"):
+        found["client_kwargs"] = found.get("client_kwargs", {}) | {"region_name": found.pop("region_name")}
+    return found
+
+
+def create(fs: Any, path: str, data: bytes) -> bool:
+    """False if the object was there first. A write that is under way may yet fail, so that is waited out."""
+    for attempt in range(_CLAIM_TRIES):
+        try:
+            fs.pipe_file(path, data, mode="create")
+        except OSError as error:
+            code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
+            if isinstance(error, FileExistsError) or code in _TAKEN:
+                return False
+            if code not in _CONTESTED or attempt == _CLAIM_TRIES - 1:
+                raise
+            time.sleep(_FIRST_PAUSE * 2**attempt)
+        else:
+            break
+    return True
+
+
+class Stream(io.RawIOBase):
+    """A remote file whose faults `reaching` explains. Readers such as zipfile take a bare OSError for damage."""
+
+    def __init__(self, file: Any, reaching: Callable[[], AbstractContextManager[None]]) -> None:
+        self.file = file
+        self.reaching = reaching
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        with self.reaching():
+            data = self.file.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def readall(self) -> bytes:
+        with self.reaching():
+            return self.file.read()
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self.file.seek(offset, whence)
+        return self.file.tell()
+
+    def close(self) -> None:
+        self.file.close()
+        super().close()
