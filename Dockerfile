@@ -1,5 +1,5 @@
 # One image for cron and for Airflow:
-#   docker run --rm -v "$PWD:/programme" faircall faircall run
+#   docker run --rm --user "$(id -u):$(id -g)" -v "$PWD:/programme" faircall faircall run
 #   docker run -e FAIRCALL_DATA=... faircall airflow scheduler
 FROM python:3.11-slim-bookworm
 

@@ -43,7 +43,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import Asset, Connection, CronTriggerTimetable, Param, dag, get_current_context, task
@@ -131,6 +131,11 @@ def _explained() -> Iterator[None]:
         raise FaircallError(for_the_form(str(error))) from None
 
 
+def _skip(reason: str) -> NoReturn:
+    logger.info("%s", reason)  # Airflow's own line says only that the task was skipped
+    raise AirflowSkipException(reason)
+
+
 def _trigger(context: Any) -> Trigger:
     run = context["dag_run"]
     return Trigger(run_id=run.run_id, kind=run.run_type, moment=run.logical_date or run.run_after)
@@ -183,7 +188,8 @@ def _alert(context: Any) -> None:
 
 
 def _say_why(context: Any) -> None:
-    logger.error("%s", _cause(context))
+    logger.info("::endgroup::")  # or the screen would fold what follows into "Post Execute"
+    logger.error("%s", _cause(context).replace(": ", ":\n", 1).replace(". ", ".\n"))
 
 
 def _parsing_settings() -> config.Settings:
@@ -234,12 +240,12 @@ COMMON: dict[str, Any] = {
 @task(inlets=[CALL_LIST], outlets=[CALL_LIST])
 def announce(outcome: Outcome | None) -> None:
     if not outcome:
-        raise AirflowSkipException("There is no list to announce.")
+        _skip("There is no list to announce.")
     context = get_current_context()
     logger.info("%s", outcome["account"])
     earlier = (event.extra or {} for event in context["inlet_events"][CALL_LIST])
     if reason := plans.why_not_news(outcome, earlier, _parsing_settings().today()):
-        raise AirflowSkipException(reason)
+        _skip(f"Nothing is announced. {reason}")
     news: dict[str, Any] = {"week": outcome["week"], "version": outcome["version"], "folder": outcome["folder"]}
     context["outlet_events"][CALL_LIST].extra = news
 
@@ -279,7 +285,7 @@ def faircall_recheck() -> None:
             settings = _settings(plans.options(context["params"]), budget=1)
             week = trigger.week(settings)
             if not has_list(settings, week):
-                raise AirflowSkipException(f"The week of {week} has no list to recheck.")
+                _skip(f"The week of {week} has no list to recheck.")
             done = recheck(settings, week, trigger.name())
             outcome = Outcome(
                 week=str(week),

@@ -1,4 +1,4 @@
-"""What changes OUT: the five stages of a week, a backfill, a recheck and a reinstatement. Start with steps.py."""
+"""What changes OUT: a week in five stages, a backfill, a recheck, a reinstatement, an erasure. Start with steps.py."""
 
 from scheduler.stages.decision import Action
 from scheduler.stages.replays import backfill
