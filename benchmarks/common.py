@@ -15,7 +15,7 @@ from scipy import stats
 
 from scheduler.cohort import Reading
 from scheduler.config import load
-from scheduler.evaluation.replay import Replay
+from scheduler.evaluation.replay import Replay, half
 from scheduler.evaluation.shipped import Shipped
 from scheduler.fairness.allocation import allocate
 from scheduler.forecast.prediction import predict
@@ -42,10 +42,14 @@ def lived(world, seed, horizon=None):
         yield settings, cohort, programme.gains()[rows], np.array(past)[:, rows] if horizon else None
 
 
+def replay_of(settings, cohort, shipped):
+    return Replay(cohort, [half(settings, cohort, is_first) for is_first in (True, False)], shipped)
+
+
 def replayed(settings, cohort):
     """What `faircall evaluate` replays."""
     forecast = predict(settings, cohort)
-    return Replay(settings, cohort, Shipped.of(settings, cohort, forecast, allocate(settings, cohort, forecast)))
+    return replay_of(settings, cohort, Shipped.of(settings, cohort, forecast, allocate(settings, cohort, forecast)))
 
 
 def repeat(function, cases):

@@ -12,12 +12,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import WEEK, repeat
+from common import WEEK, repeat, replay_of
 
 from scheduler.cohort import Reading
 from scheduler.config import load
 from scheduler.evaluation.policies import LOGGED, TITLES, Policies
-from scheduler.evaluation.replay import Replay
 from scheduler.evaluation.shipped import Shipped
 from scheduler.fairness.allocation import allocate
 from scheduler.forecast.prediction import predict
@@ -35,7 +34,7 @@ def once(folder):
     with one_thread():
         forecast = predict(settings, cohort)
         shipped = Shipped.of(settings, cohort, forecast, allocate(settings, cohort, forecast))
-        replay = Replay(settings, cohort, shipped)
+        replay = replay_of(settings, cohort, shipped)
         # The truth is known for this week alone, so each policy is applied to it as if it had just ended.
         policies = Policies(settings, cohort, replay.standard, np.ones(len(cohort.state), bool), cohort.rng(0, "rank"))
         mothers = np.flatnonzero(cohort.eligible)

@@ -3,7 +3,7 @@
     python benchmarks/speed.py WORK [--national] [--yardstick FOLDER]
 
 Simulated inputs are kept in WORK. The floor is a bare DuckDB process that finds each mother's longest call in
-each week. --national adds 3 million mothers. --yardstick adds its boosted-tree peer.
+each week. --national adds 10 million mothers. --yardstick adds its boosted-tree peer.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 WEEK, FIRST = "2026-06-01", "2026-03-16"
+NATIONAL = 10_000_000
 BIN, HERE = Path(sys.executable).parent, Path(__file__).resolve().parent
 FLOOR = """import duckdb, sys; duckdb.sql("SET enable_progress_bar = false"); duckdb.sql(
     "SELECT sum(longest) FROM (SELECT user_id, date_trunc('week', startdatetime), max(duration) AS longest "
@@ -27,7 +28,10 @@ print(time.perf_counter() - start)"""
 
 def measure(*command, env=None, cwd=None):
     """Seconds, gigabytes and output."""
-    start, quiet = time.perf_counter(), {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    start, quiet = (
+        time.perf_counter(),
+        {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL},
+    )
     process = subprocess.Popen(list(map(str, command)), env=os.environ | (env or {}), cwd=cwd, text=True, **quiet)
     output, (_, status, usage) = process.stdout.read(), os.wait4(process.pid, 0)
     assert status == 0, command
@@ -38,12 +42,21 @@ def python(code, *words, **options):
     return measure(sys.executable, "-c", code, *words, **options)
 
 
-def programme(work, mothers, weeks, kind, features):
+def simulated(work, mothers, weeks, kind):
     data = work / f"{mothers}-{weeks}-{kind}"
     if not data.exists():
         sizes = ["--mothers", mothers, "--weeks", weeks, "--week", WEEK, "--format", kind, "--seed", 7]
         measure(BIN / "faircall", "simulate", data, *sizes)
-    floor = min(python(FLOOR, f"{data}/calls/*.{kind}")[0] for _ in range(3))
+    return data
+
+
+def floor_of(data, kind, tries=3):
+    return min(python(FLOOR, f"{data}/calls/*.{kind}")[0] for _ in range(tries))
+
+
+def programme(work, mothers, weeks, kind, features):
+    data = simulated(work, mothers, weeks, kind)
+    floor = floor_of(data, kind, tries=3 if mothers < NATIONAL else 1)
     print(f"\n{mothers:,} mothers, {weeks} weeks, {kind}: the floor took {floor:.1f} s", flush=True)
     with tempfile.TemporaryDirectory(dir=work) as out:
         env = {"FAIRCALL_DATA": str(data), "FAIRCALL_BUDGET": str(mothers // 100), "FAIRCALL_OUT": f"{out}/command"}
@@ -104,8 +117,7 @@ def main():
     programme(options.work, 200_000, 52, "parquet", features=True)
     programme(options.work, 200_000, 52, "csv", features=False)
     if options.national:
-        tenth, whole = (programme(options.work, n, 26, "parquet", features=False) for n in (300_000, 3_000_000))
-        print(f"Ten times the mothers took {whole / tenth:.1f} times as long.")
+        programme(options.work, NATIONAL, 26, "parquet", features=False)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What a call team, and two attributes with many groups, add to the time of a run.
+"""What a call team, a trial, and two attributes with many groups, add to the time of a run.
 
     python benchmarks/team.py WORK
 
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from speed import BIN, WEEK, measure
+from speed import BIN, WEEK, floor_of, measure, simulated
 
 from scheduler.sources.chunk import MAX_PAIRS
 
@@ -46,10 +46,8 @@ def _run(source, roster, callers=None, settings=""):
 
 
 def main(work):
-    source = work.resolve() / f"{MOTHERS}-52-parquet"
-    if not source.exists():
-        sizes = ["--mothers", MOTHERS, "--weeks", 52, "--week", WEEK, "--format", "parquet", "--seed", 7]
-        measure(BIN / "faircall", "simulate", source, *sizes)
+    source = simulated(work.resolve(), MOTHERS, 52, "parquet")
+    floor = floor_of(source, "parquet")
     rng = np.random.default_rng(0)
     roster = pd.read_parquet(source / "beneficiaries.parquet")
 
@@ -60,14 +58,16 @@ def main(work):
         language=roster["language"].astype(str), call_slots=labels("slot", 6), district=labels("district", 10)
     )
     crowded = roster.assign(income_bracket=labels("band", GROUPS), district=labels("district", GROUPS))
-    alone, _ = _run(source, roster)
+    team = _team(roster, rng)
     cases = {
-        "with a team": (roster, _team(roster, rng)),
+        "plain": (roster,),
+        "with a team": (roster, team),
+        "with a team and a trial": (roster, team, f'[trial]\nname = "a"\nstart = {WEEK}\nend = {WEEK}\nholdout = 0.25'),
         f"two attributes of {GROUPS} groups": (crowded, None, '[second_attribute]\ncolumn = "district"'),
     }
     for name, case in cases.items():
-        seconds, gigabytes = _run(source, *case)
-        print(f"{name}: {seconds / alone:.2f} times the plain run's {alone:.1f} s, in {gigabytes:.2f} GB", flush=True)
+        seconds, gigabytes = min(_run(source, *case) for _ in range(2))
+        print(f"{name}: {seconds / floor:.1f} floors of {floor:.1f} s, in {gigabytes:.2f} GB", flush=True)
 
 
 if __name__ == "__main__":

@@ -16,14 +16,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import WEEK, repeat
+from common import WEEK, repeat, replay_of
 from trial_worlds import BUDGET, Ours, Published
 
 from scheduler.cohort import Reading, arms
 from scheduler.config import load
 from scheduler.core.offpolicy import subgroup
 from scheduler.evaluation.rehearsal import Rehearsal
-from scheduler.evaluation.replay import Replay
 from scheduler.evaluation.shipped import Shipped
 from scheduler.evaluation.trial_plans import trial_plans
 from scheduler.fairness.allocation import allocate
@@ -76,7 +75,14 @@ def _arms(compare, cohort, held, rng):
     picked = arms.picked(compare, cohort.log.called, cohort.eligible, held, share, rng)
     by_staff = compare is Comparison.STAFF
     enters = {Comparison.NO_CALLS: nobody, Comparison.STAFF: cohort.eligible}.get(compare, picked)
-    found = Arms(held, cohort.eligible & held, nobody if by_staff else enters & held, enters, share * by_staff)
+    found = Arms(
+        np.arange(len(held)),
+        held,
+        cohort.eligible & held,
+        nobody if by_staff else enters & held,
+        enters,
+        share * by_staff,
+    )
     return found, picked & held if by_staff else nobody
 
 
@@ -141,7 +147,7 @@ def programme(name, compare, seed, trials):
         cohort = Reading(settings, WEEK, WEEK).cohort(WEEK, live=False)
         forecast = predict(settings, cohort)
         shipped = Shipped.of(settings, cohort, forecast, allocate(settings, cohort, forecast))
-        borne_out = Replay(settings, cohort, shipped).borne_out()
+        borne_out = replay_of(settings, cohort, shipped).borne_out()
         plans = trial_plans(Rehearsal(settings, cohort, forecast, shipped, borne_out), int(cohort.enrolled.sum()))
         plan = next(plan for plan in plans if plan.current)
         weeks = WEEKS_WITH_NO_EFFECT if name in NO_EFFECT else plan.weeks

@@ -25,6 +25,8 @@ keep_running() {
 
 rm -rf "$FAIRCALL_DATA"  # simulated up to today, each time
 faircall simulate "$FAIRCALL_DATA" --mothers 5000 >/dev/null
+mkdir -p "$AIRFLOW_HOME/config"
+cp scripts/airflow_local_settings.py "$AIRFLOW_HOME/config/"
 airflow db migrate >"$log" 2>&1 || { tail "$log" >&2; exit 1; }
 trap 'kill $(jobs -p) 2>/dev/null' EXIT
 keep_running api-server -H 127.0.0.1 -p "$port" &

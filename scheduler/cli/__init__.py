@@ -9,12 +9,13 @@ from contextlib import contextmanager
 
 from scheduler.cli import parser
 from scheduler.errors import FaircallError
+from scheduler.progress import Lines
 
 
 @contextmanager
 def _progress_on_stderr() -> Iterator[None]:
     logger = logging.getLogger("scheduler")
-    handler = logging.StreamHandler()
+    handler = Lines()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:

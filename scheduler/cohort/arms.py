@@ -18,7 +18,7 @@ from scheduler.records.team import NOBODY
 from scheduler.records.trial import Arms, Comparison
 
 
-def households(roster: Roster) -> Array:
+def _households(roster: Roster) -> Array:
     """[mother]: the first row among those who are linked to her by shared phones."""
     from scipy import sparse  # slow to import, and only a trial needs it
 
@@ -38,9 +38,8 @@ def _lots(ids: pd.Series, trial: Trial, seed: int) -> Array:
     return np.frombuffer(b"".join(digests), "<u8") / 2.0**64
 
 
-def held_out(roster: Roster, entrants: pd.DataFrame, trial: Trial, seed: int) -> Array:
+def _held_out(roster: Roster, household: Array, entrants: pd.DataFrame, trial: Trial, seed: int) -> Array:
     """A mother who has entered the trial keeps her arm, and passes it to whoever comes to share her phone."""
-    household = households(roster)
     held = _lots(roster.ids, trial, seed) < trial.holdout
     rows = find(roster.ids, entrants["user_id"])
     arms = entrants["held_out"].to_numpy(bool)[rows >= 0]
@@ -64,7 +63,8 @@ def picked(
 def arms(people: People, week: date, trial: Trial, entrants: pd.DataFrame, reason: Array, top_up: bool) -> Arms:
     """`reason` is each mother's without the trial. A top-up adds nobody who is held out."""
     asked = people.standing(week).must_call
-    held = held_out(people.roster, entrants, trial, people.settings.seed)
+    household = _households(people.roster)
+    held = _held_out(people.roster, household, entrants, trial, people.settings.seed)
     pool = (reason == Reason.NONE) & ~asked
     share = round(trial.holdout * people.settings.budget)
     enters = compared = np.zeros(len(pool), bool)
@@ -81,6 +81,7 @@ def arms(people: People, week: date, trial: Trial, entrants: pd.DataFrame, reaso
             wanted = np.append(np.flatnonzero(asked & (reason == Reason.NONE)), np.flatnonzero(compared))
             compared[wanted[deal(team, wanted, given=np.empty(0, np.int64)) == NOBODY]] = False
     return Arms(
+        household=household,
         held_out=held,
         candidates=pool & held,
         compared=compared,

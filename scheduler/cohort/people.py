@@ -4,22 +4,16 @@ from datetime import date
 from functools import lru_cache
 
 import numpy as np
-import pandas as pd
 
 from scheduler import sources
 from scheduler.cohort import continuity, eligibility, holds, resting
 from scheduler.cohort.eligibility import Standing
 from scheduler.config import Settings
-from scheduler.errors import InputError
 from scheduler.records.bits import Array
 from scheduler.records.days import day_number
 from scheduler.records.holds import Hold
-from scheduler.records.ids import find
-from scheduler.records.labels import key
-from scheduler.records.reasons import NEVER_PHONED, Reason
-from scheduler.records.team import NOBODY, Kept
 from scheduler.store.folder import Folder
-from scheduler.store.formats import CALL_LIST, LedgerEntry
+from scheduler.store.formats import LedgerEntry
 from scheduler.store.history import History
 from scheduler.store.ledger import Ledger
 
@@ -71,35 +65,6 @@ class People:
         taken = self.dialled_since(week)
         taken[self.history.listed_since(week)] = True
         return taken | self.roster.phones.sharing_with(np.flatnonzero(taken))
-
-    def callers_on(self, call_list: pd.DataFrame) -> Array:
-        """Each row's caller in today's table, or NOBODY."""
-        if not self.tables.callers or "caller" not in call_list:
-            return np.full(len(call_list), NOBODY)
-        return pd.Index(list(map(key, self.tables.callers.names))).get_indexer(pd.Index(call_list["caller"].map(key)))
-
-    def names_of(self, callers: Array, ids: pd.Series, published: pd.DataFrame | None) -> Array | None:
-        """None with no team. A mother who was dialled by a caller who has since gone keeps the `published` name."""
-        if not self.tables.callers:
-            return None
-        earlier = {} if published is None else dict(published.set_index("user_id").get("caller", {}))
-        names = self.tables.callers.names
-        pairs = zip(callers, ids, strict=True)
-        return np.array([earlier.get(user_id, "") if caller == NOBODY else names[caller] for caller, user_id in pairs])
-
-    def kept(self, week: date) -> Kept:
-        """The week's published list, for a top-up."""
-        call_list = self.history.versions[week].get(CALL_LIST)
-        standing = self.standing(week)
-        mothers = find(self.roster.ids, call_list["user_id"])
-        if (mothers < 0).any() or np.isin(standing.reason[mothers], NEVER_PHONED).any():
-            raise InputError("the inputs changed while the list was being topped up; run the command again")
-        passed_over = np.where(standing.must_call, self.dialled_since(week), self.taken(week))
-        passed_over[mothers] = True
-        asked = standing.must_call & (standing.reason == Reason.NONE) & ~passed_over
-        callers = self.callers_on(call_list)
-        no_room = asked & eligibility.unserved(self.tables.team, asked, given=callers)
-        return Kept(mothers=mothers, callers=callers, passed_over=passed_over, no_room=no_room)
 
     def _standing(self, week: date) -> Standing:
         contact = resting.contact(self.calls.attempts, self.past(week), week)

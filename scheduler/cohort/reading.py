@@ -16,6 +16,7 @@ from scheduler.cohort import (
     eligibility,
     feed,
     fingerprints,
+    published,
     recent,
     resting,
     silence,
@@ -122,7 +123,7 @@ class Reading:
         """Raises InputError if the inputs cannot be believed. Only a `live` list needs all that earlier runs read."""
         people = self.people
         standing = people.standing(week)
-        kept = people.kept(week) if top_up else Kept.none(len(people.roster.ids))
+        kept = published.kept(people, week) if top_up else Kept.none(len(people.roster.ids))
         reason = eligibility.reasons(people.roster, standing, kept, week, self.settings)
         running = trial.running(people, week, top_up) if live else None
         in_trial = _arms(people, week, running, reason, kept) if running else None

@@ -1,6 +1,6 @@
 """What this week's real list would be under other settings, by the real model and the real allocator."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -49,7 +49,23 @@ class Choice:
         )
 
 
-def _choice(name: str, settings: Settings, today: Settings, cohort: Cohort, forecast: Forecast) -> Choice:
+Variation = tuple[str, object]  # a setting, and an option for it
+
+
+def variations(today: Settings) -> list[Variation]:
+    options: dict[str, Iterable[object]] = {
+        "kl_threshold": sorted({*THRESHOLDS, today.kl_threshold}),
+        "target": dict.fromkeys([*TARGETS, today.target]),
+        "budget": sorted({max(1, round(times * today.budget)) for times in BUDGETS}),
+    }
+    return [(name, option) for name in options for option in options[name]]
+
+
+def choice(today: Settings, cohort: Cohort, forecast: Forecast, variation: Variation) -> Choice:
+    name, option = variation
+    settings = today.model_copy(update={name: option})
+    if name == "budget":  # more calls would come with more callers
+        cohort = replace(cohort, team=None)
     drawn = allocate(settings, cohort, forecast)
     low, high = interval(drawn.chances, forecast.index, forecast.findings.belief, forecast.findings.error)
     income = cohort.roster.income
@@ -57,36 +73,24 @@ def _choice(name: str, settings: Settings, today: Settings, cohort: Cohort, fore
     poorest = drawn.chances[income.codes[cohort.enrolled] == income.names.index(rising[0])] if rising else np.empty(0)
     return Choice(
         setting=name,
-        option=str(getattr(settings, name)),
+        option=str(option),
         value=drawn.findings.value,
         low=low,
         high=high,
         held=drawn.findings.remedy is not None,
-        current=getattr(settings, name) == getattr(today, name),
+        current=option == getattr(today, name),
         calls=len(drawn.order),
         poorest=float(PER_CALLS * poorest.mean()) if len(poorest) > SMALL else None,
     )
 
 
-def _budgets(today: Settings, cohort: Cohort, forecast: Forecast, rehearsal: Rehearsal) -> Iterator[Choice]:
-    """Once each budget has left its share of the best mothers resting. More calls would come with more callers."""
-    rows = []
-    for budget in sorted({max(1, round(times * today.budget)) for times in BUDGETS}):
-        settings = today.model_copy(update={"budget": budget})
-        row = _choice("budget", settings, today, replace(cohort, team=None), forecast)
-        rows.append(row.scaled_to(rehearsal.settled_value(budget)) if rehearsal.can_settle else row)
-    for row, larger in zip(rows, [*rows[1:], rows[-1]], strict=True):
+def with_settled_budgets(rows: list[Choice], rehearsal: Rehearsal) -> list[Choice]:
+    """Each budget's row is for a week in which it has left its share of the best mothers resting."""
+    budgets = [row for row in rows if row.setting == "budget"]
+    if rehearsal.can_settle:
+        budgets = [row.scaled_to(rehearsal.settled_value(int(row.option))) for row in budgets]
+    found = [row for row in rows if row.setting != "budget"]
+    for row, larger in zip(budgets, [*budgets[1:], budgets[-1]], strict=True):
         more = larger.calls - row.calls
-        yield replace(row, next_100=PER_CALLS * (larger.value - row.value) / more if more > 0 else None)
-
-
-def choices(today: Settings, cohort: Cohort, forecast: Forecast, rehearsal: Rehearsal) -> Iterator[Choice]:
-    """Each row changes one setting."""
-    options: dict[str, list[object]] = {
-        "kl_threshold": [*sorted({*THRESHOLDS, today.kl_threshold})],
-        "target": [*dict.fromkeys([*TARGETS, today.target])],
-    }
-    for name, values in options.items():
-        for value in values:
-            yield _choice(name, today.model_copy(update={name: value}), today, cohort, forecast)
-    yield from _budgets(today, cohort, forecast, rehearsal)
+        found.append(replace(row, next_100=PER_CALLS * (larger.value - row.value) / more if more > 0 else None))
+    return found

@@ -2,22 +2,24 @@
 
 import logging
 from datetime import date
+from functools import partial
 
 import numpy as np
 
+from scheduler import progress
 from scheduler.cohort import Reading
 from scheduler.config import Settings
 from scheduler.core.offpolicy import estimators
-from scheduler.evaluation.choices import Choice, choices
+from scheduler.evaluation.choices import Choice, choice, variations, with_settled_budgets
 from scheduler.evaluation.policies import SHIPPED, TITLES, WEIGHTS
 from scheduler.evaluation.rehearsal import Rehearsal
-from scheduler.evaluation.replay import Replay
+from scheduler.evaluation.replay import Replay, half
 from scheduler.evaluation.rows import PolicyRow, TradeoffRow, to_csv
 from scheduler.evaluation.shipped import Shipped
 from scheduler.evaluation.trial_plans import POWER, TrialPlan, trial_plans
 from scheduler.fairness.allocation import allocate
 from scheduler.forecast.prediction import predict
-from scheduler.forecast.scoring import one_thread
+from scheduler.forecast.scoring import one_thread, threads
 from scheduler.report import index
 from scheduler.report.pages import page
 from scheduler.store.folder import Folder
@@ -29,17 +31,20 @@ logger = logging.getLogger(__name__)
 
 def evaluate(settings: Settings, week: date) -> str:
     cohort = Reading(settings, week, week).cohort(week, live=False)
-    with one_thread():
-        logger.info("Fitting the model")
-        forecast = predict(settings, cohort)
+    logger.info("Fitting the model, on all the mothers and on each half")
+    with one_thread(), threads() as pool:
+        forecasting = pool.submit(predict, settings, cohort)
+        halves = pool.map(partial(half, settings, cohort), (True, False))
+        forecast = forecasting.result()
+        this_week = pool.map(partial(choice, settings, cohort, forecast), variations(settings))
         shipped = Shipped.of(settings, cohort, forecast, allocate(settings, cohort, forecast))
-        logger.info("Replaying the log under other policies")
-        replay = Replay(settings, cohort, shipped)
-        logger.info("Trying other settings, and planning a trial")
+        logger.info("Trying other settings")
+        drawn = [row for _, row in zip(progress.steps(variations(settings), "Trying them"), this_week, strict=True)]
+        logger.info("Replaying the log under other policies, and planning a trial")
+        replay = Replay(cohort, halves, shipped)
         rehearsal = Rehearsal(settings, cohort, forecast, shipped, replay.borne_out())
-        options = list(choices(settings, cohort, forecast, rehearsal))
         plans = trial_plans(rehearsal, enrolled=int(cohort.enrolled.sum()))
-        folder = _write(settings, week, replay, options, plans)
+        folder = _write(settings, week, replay, with_settled_budgets(drawn, rehearsal), plans)
     index.refresh(settings)
     return "\n".join([*(str(plan) for plan in plans if plan.current), f"Report: {folder}/{REPORT}"])
 

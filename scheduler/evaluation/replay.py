@@ -1,6 +1,7 @@
 """Replays the log under other policies, each half of the mothers judged by a model of the other half."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from scheduler.evaluation.shipped import Shipped
 from scheduler.fairness.audit import kl
 from scheduler.fairness.standard import standards
 from scheduler.forecast.learning import income_groups
-from scheduler.forecast.scoring import CHUNK
+from scheduler.forecast.scoring import CHUNK, threads
 from scheduler.records import bits
 from scheduler.records.bits import Array
 from scheduler.records.week import Cohort, Draws
@@ -77,42 +78,53 @@ def _losses(policies: Policies, first_week: Gains, draws: Draws, view: View) -> 
     return found
 
 
-def _replayed(policies: Policies, draws: Draws, shipped: Shipped) -> Rows:
-    first_week = Gains(policies.untuned.effect, horizon=1)
-    parts = []
-    for start in range(0, len(draws.ago), CHUNK):
-        some = draws.take(np.arange(start, min(start + CHUNK, len(draws.ago))))
-        view = policies.listening.view(some.mothers, some.ago + 1)
-        scores = policies.scores(view, policies.untuned)
-        parts.append(Rows(policies.annotate(some, view), scores, _losses(policies, first_week, some, view)))
-    scored = _joined(parts)
-    chances = policies.chances(draws, scored.by_policy, shipped)
-    chances[LOGGED] = scored.data.chance
-    return Rows(scored.data, chances, scored.losses)
+class Half:
+    """Some mothers' past decisions, scored by models that were learnt from the others."""
+
+    def __init__(self, policies: Policies, draws: Draws) -> None:
+        self.policies = policies
+        self.draws = draws
+        first_week = Gains(policies.untuned.effect, horizon=1)
+        parts = []
+        for start in range(0, len(draws.ago), CHUNK):
+            some = draws.take(np.arange(start, min(start + CHUNK, len(draws.ago))))
+            view = policies.listening.view(some.mothers, some.ago + 1)
+            scores = policies.scores(view, policies.untuned)
+            parts.append(Rows(policies.annotate(some, view), scores, _losses(policies, first_week, some, view)))
+        self._scored = _joined(parts)
+
+    def replayed(self, shipped: Shipped) -> Rows:
+        """With each policy's chances in place of the scores."""
+        chances = self.policies.chances(self.draws, self._scored.by_policy, shipped)
+        return replace(self._scored, by_policy=chances | {LOGGED: self._scored.data.chance})
+
+
+def half(settings: Settings, cohort: Cohort, is_first: bool) -> Half | None:
+    """None if none of its mothers was eligible and observed."""
+    held = (cohort.rng(settings.seed, "halves").random(len(cohort.state)) < 1 / 2) == is_first
+    rng = cohort.rng(settings.seed, "first half" if is_first else "second half")
+    draws = _logged(cohort, held, rng)
+    if not bits.at(cohort.log.observed[draws.mothers], draws.ago).any():
+        return None
+    income, *_others = standards(settings, cohort, None)
+    return Half(Policies(settings, cohort, income, ~held, rng), draws)
 
 
 class Replay:
     """Every policy's chances, beside what was done and what followed."""
 
-    def __init__(self, settings: Settings, cohort: Cohort, shipped: Shipped) -> None:
-        self.standard, *_others = standards(settings, cohort, None)
-        self.groups = income_groups(cohort, self.standard)
-        self.horizon = decisions.horizon(cohort.log)
-        rng = cohort.rng(settings.seed, "evaluate")
-        half = rng.random(len(cohort.state)) < 1 / 2
-        halves = []
-        self.doubt = 0.0
-        for held in (half, ~half):
-            draws = _logged(cohort, held, rng)
-            if bits.at(cohort.log.observed[draws.mothers], draws.ago).any():
-                policies = Policies(settings, cohort, self.standard, ~held, rng)
-                self.doubt = max(self.doubt, spread(policies.untuned.effect.error))
-                halves.append(_replayed(policies, draws, shipped))
-        if not halves:
+    def __init__(self, cohort: Cohort, halves: Iterable[Half | None], shipped: Shipped) -> None:
+        found = [one for one in halves if one]
+        if not found:
             raise InputError(
                 f"no mother was eligible and observed before the week of {cohort.week}; nothing to evaluate"
             )
-        rows = _joined(halves)
+        self.standard = found[0].policies.standard
+        self.groups = income_groups(cohort, self.standard)
+        self.horizon = decisions.horizon(cohort.log)
+        self.doubt = max(spread(one.policies.untuned.effect.error) for one in found)
+        with threads() as pool:
+            rows = _joined(list(pool.map(lambda one: one.replayed(shipped), found)))
         self.data = rows.data
         self.chances = rows.by_policy
         self._losses = rows.losses

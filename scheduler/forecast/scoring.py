@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from scheduler import progress
 from scheduler.core.model.effect import Effect
 from scheduler.core.model.gains import Gains, still_sent, this_week
 from scheduler.core.model.listening import Listening
@@ -43,19 +44,29 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+def threads() -> ThreadPoolExecutor:
+    """For use within `one_thread`. Each of them has its own way of rounding tiny numbers, which must be set again."""
+    count = min(MOST_THREADS, os.cpu_count() or 1)
+    return ThreadPoolExecutor(count, initializer=torch.set_flush_denormal, initargs=(True,))
+
+
 def score(listening: Listening, effect: Effect, cohort: Cohort) -> Scored:
     index = Gains(effect)
     first_week = Gains(effect, horizon=1)
     shock = listening.shock
 
     def chunk(rows: Array) -> Array:
-        torch.set_flush_denormal(True)  # a setting of each thread
         view = listening.view(rows, 0)
         engaging = this_week(view, first_week(view), shock)
         reach = (view.habits * effect.answer_chances(effect.scores(view.x))).sum(1).numpy()
         return np.array([engaging.no_call, engaging.call, index(view), reach])
 
     mothers = np.flatnonzero(cohort.enrolled)
-    with ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1)) as pool:
-        scored = Scored(*np.hstack(list(pool.map(chunk, np.split(mothers, range(CHUNK, len(mothers), CHUNK))))))
+    with threads() as pool:
+        starts = range(0, len(mothers), CHUNK)
+        chunks = pool.map(chunk, (mothers[start : start + CHUNK] for start in starts))
+        found = np.empty((len(Scored._fields), len(mothers)))
+        for start, part in zip(progress.steps(starts, "Scoring the mothers"), chunks, strict=True):
+            found[:, start : start + CHUNK] = part
+    scored = Scored(*found)
     return scored._replace(whittle=scored.whittle * still_sent(cohort.log)[cohort.enrolled])

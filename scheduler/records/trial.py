@@ -19,6 +19,7 @@ class Comparison(StrEnum):
 class Arms:
     """One week of a trial. Arrays are by mother."""
 
+    household: Array  # the first row among those who share her phone
     held_out: Array
     candidates: Array  # held out, and eligible but for that
     compared: Array  # those of them whom the comparison lists

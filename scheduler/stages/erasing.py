@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import partial
 
+from scheduler import progress
 from scheduler.config import Settings
-from scheduler.progress import steps
 from scheduler.records.ids import Subject
 from scheduler.store import redaction
 from scheduler.store.erasures import Erasures
@@ -51,7 +51,7 @@ def finish_erasures(settings: Settings) -> Swept:
         out.remove(WORK)  # a run that loses its stages does them again
         out.remove_drafts()
         swept.files += Ledger(settings).erase(subject)
-        for week in steps(_every_week(out), "Erasing, week by week"):
+        for week in progress.steps(_every_week(out), "Erasing, week by week"):
             files, unreadable = rewrite(week, partial(_without_her, subject))
             swept.files += files
             swept.unreadable += unreadable
@@ -74,7 +74,9 @@ def drop_old_contacts(settings: Settings, week: date) -> list[str]:
     oldest_kept = week - timedelta(weeks=settings.keep_contacts_weeks)
     old = [version for day, version in published(settings).items() if day < oldest_kept]
     unreadable = []
-    for version in steps([version for version in old if not has_lost_contacts(version)], "Dropping old contacts"):
+    for version in progress.steps(
+        [version for version in old if not has_lost_contacts(version)], "Dropping old contacts"
+    ):
         lists = (Version(version.folder, number + 1).archived(CALL_LIST.name) for number in range(version.number))
         columns = [
             name for data in (version.read(CALL_LIST.name), *lists) if data for name in CALL_LIST.decode(data).columns

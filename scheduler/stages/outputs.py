@@ -7,6 +7,7 @@ import pandas as pd
 
 from scheduler.cohort.eligibility import Standing
 from scheduler.cohort.people import People
+from scheduler.cohort.published import names_of
 from scheduler.records import bits
 from scheduler.records.days import NEVER
 from scheduler.records.holds import FollowUp
@@ -17,6 +18,7 @@ from scheduler.report import weekly
 from scheduler.report.comparison import WEEKS
 from scheduler.stages.revision import corrected
 from scheduler.stages.run import Run
+from scheduler.stages.topping_up import Contents, topped_up
 from scheduler.stages.trial_files import trial_files
 from scheduler.store import formats, sheet
 from scheduler.store.formats import Change, Files, Provenance, Summary, encoded
@@ -128,45 +130,40 @@ def _called(people: People, week: date) -> pd.DataFrame:
     return pd.DataFrame({"user_id": people.roster.ids.iloc[resting[mothers]].array, "week": weeks})
 
 
-def _topped_up(scores: pd.DataFrame, before: pd.DataFrame) -> pd.DataFrame:
-    """The kept keep their ranks, and the first draw its chances: those who are added were not part of it."""
-    first = before.set_index("user_id").reindex(scores["user_id"])
-    kept_rank = first["rank"].fillna(0).to_numpy(np.int32)
-    added_rank = scores["rank"] - (kept_rank > 0).sum() + kept_rank.max()
-    return scores.assign(
-        probability=first["probability"].fillna(0).to_numpy(),
-        drawn=first["drawn"].eq(True).to_numpy(),
-        must_call=scores["must_call"] | (first["must_call"].eq(True).to_numpy() & scores["selected"]),
-        rank=np.where(kept_rank > 0, kept_rank, added_rank * scores["selected"]),
-    )
-
-
-def week_files(run: Run, people: People, replaced: Version | None) -> Files:
+def _contents(run: Run, people: People) -> Contents:
     cohort = run.get(Cohort)
     forecast = run.get(Forecast)
     allocation = run.get(Allocation)
-    summary = run.get(Summary)
     scores = _scores(cohort, forecast, allocation)
-    ids = scores["user_id"].iloc[allocation.order]
-    carried = trial_files(people, cohort, forecast, allocation)
-    if replaced and run.top_up:
-        scores = _topped_up(scores, replaced.get(formats.SCORES))
-        draw = replaced.get(formats.DRAW)
-        if replaced.has(formats.ENTRANTS.name):  # only the first draw has a shadow to be compared with
-            carried[formats.ENTRANTS.name] = replaced.read(formats.ENTRANTS.name)
-        if replaced.has(formats.WITHDRAWN.name):
-            withdrawn = replaced.get(formats.WITHDRAWN)
-            withdrawn = withdrawn[~withdrawn["user_id"].isin(ids)]
-            carried |= encoded(formats.WITHDRAWN, withdrawn)
-            summary = summary.model_copy(update={"withdrawn": len(withdrawn), "as_drawn": summary.audit})
-    else:
-        draw = _draw(scores, cohort, cohort.rng(run.settings.seed, "record"))
-    draw = with_undrawn(draw, ids)
+    return Contents(
+        scores=scores,
+        draw=_draw(scores, cohort, cohort.rng(run.settings.seed, "record")),
+        summary=run.get(Summary),
+        others={
+            **encoded(formats.CALLED, _called(people, run.week)),
+            **follow_up_file(people.standing(run.week).follow_up),
+            formats.MODEL: forecast.model,
+            **trial_files(people, cohort, forecast, allocation),
+        },
+    )
 
+
+def _call_list(run: Run, people: People, scores: pd.DataFrame, before: pd.DataFrame | None) -> pd.DataFrame:
+    allocation = run.get(Allocation)
+    listed = scores.iloc[allocation.order]
+    callers = names_of(allocation.callers, listed["user_id"], people.tables.callers, before)
+    call_list = sheet.call_list(people.roster, find(people.roster.ids, listed["user_id"]), callers)
+    return call_list.assign(rank=listed["rank"].to_numpy())
+
+
+def week_files(run: Run, people: People, replaced: Version | None) -> Files:
+    contents = _contents(run, people)
+    if replaced and run.top_up:
+        contents = topped_up(contents, replaced)
     before = replaced.get(formats.CALL_LIST) if replaced else None
-    callers = people.names_of(allocation.callers, ids, before)
-    call_list = sheet.call_list(people.roster, find(people.roster.ids, ids), callers)
-    call_list["rank"] = scores["rank"].to_numpy()[allocation.order]
+    call_list = _call_list(run, people, contents.scores, before)
+    draw = with_undrawn(contents.draw, call_list["user_id"])
+    summary = contents.summary
     if replaced and before is not None:
         draw = with_undrawn(draw, ever_listed(replaced))
         summary = summary.model_copy(update={"change": _change(before, call_list, run.top_up)})
@@ -174,16 +171,8 @@ def week_files(run: Run, people: People, replaced: Version | None) -> Files:
         lists = encoded(formats.CALL_LIST, call_list.filter([*formats.CALL_LIST.columns, "caller"]))
     else:
         lists = list_files(call_list, run.week)
-    return {
-        **verdict_files(summary),
-        **encoded(formats.SCORES, scores),
-        **encoded(formats.DRAW, draw),
-        **encoded(formats.CALLED, _called(people, run.week)),
-        **follow_up_file(people.standing(run.week).follow_up),
-        formats.MODEL: forecast.model,
-        **carried,
-        **lists,
-    }
+    tables = encoded(formats.SCORES, contents.scores) | encoded(formats.DRAW, draw)
+    return verdict_files(summary) | tables | contents.others | lists
 
 
 def provenance(run: Run, summary: Summary) -> Provenance:

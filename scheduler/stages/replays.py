@@ -2,6 +2,7 @@
 
 from datetime import date, timedelta
 
+from scheduler import progress
 from scheduler.cohort import Reading
 from scheduler.config import Settings
 from scheduler.errors import FaircallError, Held, InputError
@@ -22,7 +23,7 @@ def backfill(settings: Settings, first: date, last: date, again: bool = False) -
     upkeep.tidy(settings)
     reading = Reading(settings, first, last, meanwhile=steps.import_model)
     failures: dict[date, FaircallError] = {}
-    for days in range(0, (last - first).days + 1, 7):
+    for days in progress.steps(range(0, (last - first).days + 1, 7), "Replaying the weeks"):
         week = first + timedelta(days)
         try:
             steps.perform(Run(settings, week, backfill=True, replace=again), reading)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from scheduler.cohort.people import People
+from scheduler.cohort.published import callers_on, names_of
 from scheduler.fairness.refill import Groups, refill
 from scheduler.records.bits import Array
 from scheduler.records.findings import Audit
@@ -113,7 +114,7 @@ def revise(old: Listing, people: People, trusted: bool) -> Revision:
 
     published = old.scores["rank"].to_numpy()
     before = np.full(len(published), NOBODY)
-    before[_ranked(published)] = people.callers_on(old.call_list)
+    before[_ranked(published)] = callers_on(old.call_list, people.tables.callers)
     rank = published.copy()
     rank[list(leaving)] = 0
     callers = np.where(rank > 0, before, NOBODY)
@@ -134,7 +135,8 @@ def revise(old: Listing, people: People, trusted: bool) -> Revision:
     added = refill(rank, callers, vacated, groups, merit, people.roster.phones.take(old.rows), team)
     order = _ranked(rank)
     ids = old.scores["user_id"].iloc[order]
-    call_list = sheet.call_list(people.roster, old.rows[order], people.names_of(callers[order], ids, old.call_list))
+    names = names_of(callers[order], ids, people.tables.callers, old.call_list)
+    call_list = sheet.call_list(people.roster, old.rows[order], names)
     call_list = call_list.assign(rank=rank[order], user_id=ids.array)
     return Revision(
         rank=rank,

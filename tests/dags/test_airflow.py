@@ -207,6 +207,20 @@ def test_a_top_up_with_a_team(site):
     assert sorted(path.stem for path in (site.folder() / "sheets").iterdir()) == ["Asha", "Bina"]
 
 
+def test_the_local_launchers_sqlite_lets_a_savepoint_read_and_then_write(tmp_path):
+    code = """if True:
+        import runpy, sqlite3, sys, contextlib, sqlalchemy as sa
+        runpy.run_path("scripts/airflow_local_settings.py")
+        scheduler = sqlite3.connect(sys.argv[1], timeout=0, isolation_level=None)
+        scheduler.executescript("PRAGMA journal_mode=WAL; CREATE TABLE runs (id)")
+        with sa.create_engine(f"sqlite:///{sys.argv[1]}").begin() as backfill, backfill.begin_nested():
+            backfill.exec_driver_sql("SELECT * FROM runs").all()
+            with contextlib.suppress(sqlite3.OperationalError):
+                scheduler.execute("INSERT INTO runs VALUES (1)")
+            backfill.exec_driver_sql("INSERT INTO runs VALUES (2)")"""
+    assert subprocess.run([sys.executable, "-c", code, tmp_path / "db"], cwd=Path(__file__).parents[2]).returncode == 0
+
+
 def test_parsing_the_dag_imports_nothing_heavy(tmp_path):
     code = f"import runpy, sys; runpy.run_path({str(shipped(f'dags/{DAG}.py'))!r}); sys.exit('torch' in sys.modules)"
     assert (

@@ -31,7 +31,7 @@ def summarise(chunks: Iterable[Chunk], settings: Settings, week: date) -> pa.Tab
         for schema, alike in groupby(batches(), lambda batch: batch.schema):
             engine.register("calls", pa.RecordBatchReader.from_batches(schema, alike))
             try:
-                states = engine.sql(calls.query(), params=calls.parameters(settings, week)).to_arrow_table()
+                states = engine.execute(calls.query(), calls.parameters(settings, week)).to_arrow_table()
             except duckdb.OutOfMemoryException:
                 raise FaircallError('the call log has too many mothers for this memory; see engine = "spark"') from None
             parts.append(states.cast(calls.STATES))

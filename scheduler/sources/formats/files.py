@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from gzip import BadGzipFile
 from typing import IO, cast
 from xml.etree.ElementTree import ParseError
@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet
 from python_calamine import CalamineError
 
+from scheduler import progress
 from scheduler.config import Settings
 from scheduler.errors import InputError
 from scheduler.sources.chunk import OTHER, Chunk, PastLimit, Tally
@@ -178,14 +179,37 @@ def _check_alike(headers: dict[str, dict[str, str]], tally: Tally) -> None:
             )
 
 
+class _Opener:
+    """Opens a table's files, which are read in order, and so can tell how far the reading has come."""
+
+    def __init__(self, folder: Folder, paths: list[str]) -> None:
+        self.folder = folder
+        self.files = [Stored(path, partial(self._open, number)) for number, path in enumerate(paths)]
+        self.size = cache(folder.size)
+        self.number = 0
+        self.stream: IO[bytes] | None = None
+
+    def _open(self, number: int) -> IO[bytes]:
+        stream = self.folder.open(self.files[number].path)
+        self.number = number
+        self.stream = getattr(stream, "fileobj", stream)  # below any gzip, where the position is in stored bytes
+        return stream
+
+    def share_read(self) -> float:
+        if self.stream is None or self.stream.closed:
+            return (self.number + 1) / len(self.files)
+        within = self.stream.tell() / max(1, self.size(self.files[self.number].path))
+        return (self.number + within) / len(self.files)
+
+
 def read(folder: Folder, paths: list[str], settings: Settings, tally: Tally) -> Iterator[Chunk]:
-    files = [Stored(path, partial(folder.open, path)) for path in paths]
-    if tally.table == "calls" and len(files) > 1:
-        chunks = _CallLog(folder, settings, tally).chunks(files)
+    opener = _Opener(folder, paths)
+    if tally.table == "calls" and len(paths) > 1:
+        chunks = _CallLog(folder, settings, tally).chunks(opener.files)
     else:
-        chunks = (chunk for file in files for chunk in _alone(folder, file, settings, tally))
+        chunks = (chunk for file in opener.files for chunk in _alone(folder, file, settings, tally))
     headers = {}
-    for chunk in chunks:
+    for chunk in progress.shown(((opener.share_read(), chunk) for chunk in chunks), f"Reading {tally.table}"):
         if tally.abandoned:
             return
         if len(chunk.rows):

@@ -1,6 +1,5 @@
 """The log of automated calls: the rows that sql/weekly_states.sql takes, and the columns that it returns."""
 
-import logging
 from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import Literal
@@ -19,14 +18,10 @@ from scheduler.sources.cells.date_order import dated
 from scheduler.sources.cells.statuses import Status
 from scheduler.sources.chunk import Chunk
 
-logger = logging.getLogger(__name__)
-
 MaskName = Literal["day_0", "day_1", "day_2", "day_3", "day_4", "day_5", "day_6", "brief", "engaged", "lengthy"]
 DAYS: list[MaskName] = ["day_0", "day_1", "day_2", "day_3", "day_4", "day_5", "day_6"]  # from Monday
 MASKS: list[MaskName] = [*DAYS, "brief", "engaged", "lengthy"]
 _HOUR = 3600  # seconds
-_MILLION = 10**6
-_REPORT_EVERY = 10 * _MILLION  # rows
 _COUNTS = ["all_rows", "last_week_rows", "month_before_rows", "negative_rows", "future_rows"]
 _NUMBERS = ["block", *MASKS, "first_days_ago", "longest", *_COUNTS]
 MONTH_BEFORE = 4  # the weeks that month_before_rows counts
@@ -90,7 +85,6 @@ def _talk_seconds(chunk: Chunk, settings: Settings) -> pa.Array:
 
 def clean(chunks: Iterable[Chunk], settings: Settings) -> Iterator[pa.RecordBatch]:
     """Local dates and seconds. Integer ids stay so, which groups faster; all are tidied later, once a mother."""
-    done = 0
     for chunk, dates in dated(chunks, ["startdatetime"], settings):
         ids = chunk.columns["user_id"]
         chunk.tally.understood("user_id", chunk.headers["user_id"], "text")
@@ -102,6 +96,3 @@ def clean(chunks: Iterable[Chunk], settings: Settings) -> Iterator[pa.RecordBatc
                 "duration": _talk_seconds(chunk, settings),
             }
         )
-        if (done + len(days)) // _REPORT_EVERY > done // _REPORT_EVERY:
-            logger.info("  %d million calls read", (done + len(days)) // _MILLION)
-        done += len(days)

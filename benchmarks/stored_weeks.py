@@ -1,0 +1,48 @@
+"""What a long history of stored weeks adds to a run, a recheck and an erasure.
+
+    python benchmarks/stored_weeks.py WORK
+
+The stored weeks are copies of one, so the mother who is erased is in every one of them. A real one is in at most 70.
+"""
+
+import shutil
+import sys
+from datetime import date, timedelta
+from pathlib import Path
+
+from speed import BIN, WEEK, floor_of, measure, simulated
+
+from scheduler.config import load
+from scheduler.store.formats import CALL_LIST, SUMMARY, encoded
+from scheduler.store.versions import Kind, Week
+
+MOTHERS = 200_000
+LAST = date.fromisoformat(WEEK) - timedelta(weeks=1)
+
+
+def _copy_back(settings, weeks):
+    version = Week.at(settings, Kind.LIVE, LAST).newest()
+    files = {name: version.read(name) for name in version.manifest.files}
+    for day in (LAST - timedelta(weeks=back) for back in range(1, weeks)):
+        summary = version.get(SUMMARY).model_copy(update={"week": day})
+        manifest = version.manifest.model_copy(update={"week": day})
+        Week.at(settings, Kind.LIVE, day).publish(files | encoded(SUMMARY, summary), manifest, 1)
+    return version.get(CALL_LIST)["user_id"].iloc[0]
+
+
+def main(work):
+    data = simulated(work, MOTHERS, 52, "parquet")
+    floor = floor_of(data, "parquet")
+    for weeks in (15, 150):
+        out = work / f"stored-{weeks}"
+        shutil.rmtree(out, ignore_errors=True)
+        options = ["--data", data, "--out", out, "--budget", MOTHERS // 100]
+        measure(BIN / "faircall", "run", *options, "--week", LAST)
+        her = _copy_back(load(data=data, out=out, budget=1), weeks)
+        for command in (["run"], ["recheck"], ["forget", her]):
+            seconds, gigabytes, _ = measure(BIN / "faircall", *command, *options, "--week", WEEK)
+            print(f"{weeks:4} weeks, {command[0]:8}{seconds / floor:6.1f} floors {gigabytes:5.1f} GB", flush=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve())
