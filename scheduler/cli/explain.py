@@ -23,7 +23,7 @@ def _not_enrolled(settings: Settings, user_id: str, week: date) -> str:
     roster = sources.read_roster(settings)
     row = find_one(roster.ids, user_id)
     if row is None:
-        raise InputError("that user_id is neither in the week's scores nor on the roster")
+        raise InputError("that user_id is neither in the week's scores nor on the roster, or she has been erased")
     reason = Reason(eligibility.gone(roster, week)[row])
     if reason is Reason.NONE and roster.registered[row] >= day_number(week):
         reason = Reason.NOT_REGISTERED

@@ -119,11 +119,13 @@ class Reading:
             eligible=eligibility.eligible_weeks(self.people.roster, week, listening.active, contact, self.settings),
         )
 
-    def cohort(self, week: date, live: bool = True, top_up: bool = False) -> Cohort:
+    def cohort(self, week: date, live: bool = True, top_up: bool = False, replacing: bool = False) -> Cohort:
         """Raises InputError if the inputs cannot be believed. Only a `live` list needs all that earlier runs read."""
         people = self.people
         standing = people.standing(week)
         kept = published.kept(people, week) if top_up else Kept.none(len(people.roster.ids))
+        if replacing:
+            kept = replace(kept, passed_over=people.dialled_since(week))
         reason = eligibility.reasons(people.roster, standing, kept, week, self.settings)
         running = trial.running(people, week, top_up) if live else None
         in_trial = _arms(people, week, running, reason, kept) if running else None

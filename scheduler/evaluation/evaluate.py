@@ -46,7 +46,10 @@ def evaluate(settings: Settings, week: date) -> str:
         plans = trial_plans(rehearsal, enrolled=int(cohort.enrolled.sum()))
         folder = _write(settings, week, replay, with_settled_budgets(drawn, rehearsal), plans)
     index.refresh(settings)
-    return "\n".join([*(str(plan) for plan in plans if plan.current), f"Report: {folder}/{REPORT}"])
+    said = [str(plan) for plan in plans if plan.current]
+    if settings.trial and any(plan.current and plan.weeks > settings.trial.weeks for plan in plans):
+        said.append(f"The trial in your settings lasts only {settings.trial.weeks}, so move its end.")
+    return "\n".join([*said, f"Report: {folder}/{REPORT}"])
 
 
 def _write(settings: Settings, week: date, replay: Replay, options: list[Choice], plans: list[TrialPlan]) -> Folder:

@@ -31,5 +31,7 @@ class Shipped:
     def chances(self, mothers: Array, scores: Array, mass: Array, budget: float) -> Array:
         cells = self.cells[mothers]
         even = min(1.0, self.exploration * budget / mass.sum())
-        unexplored = budget * self.shares - even * np.bincount(cells, mass, len(self.shares))
-        return even + (1 - even) * top(scores, mass, cells, unexplored / ((1 - even) or 1))
+        supply = np.bincount(cells, mass, len(self.shares))
+        unexplored = budget * self.shares - even * supply
+        best = top(scores, mass, cells, unexplored / ((1 - even) or 1))
+        return np.where(unexplored[cells] > 0, even + (1 - even) * best, budget * self.shares[cells] / supply[cells])

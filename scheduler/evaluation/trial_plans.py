@@ -38,9 +38,9 @@ class TrialPlan:
     def __str__(self) -> str:
         trial = f"A trial with {self.holdout:.0%} held out"
         if not self.is_enough:
-            return f"{trial} has about a {self.power:.0%} chance of showing a gain, in {self.weeks} weeks or more."
+            return f"{trial} is too small: its chance of showing a gain levels off at {self.power:.0%}, by week {self.weeks}."
         return (
-            f"{trial} needs {self.weeks} weeks, for a {self.power:.0%} chance of showing a gain. "
+            f"{trial} needs {self.weeks} weeks. Its chance of showing a gain is then {self.power:.0%}. "
             f"About {self.without_a_call:,} mothers would miss a call that Faircall would have chosen."
         )
 

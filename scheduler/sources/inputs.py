@@ -122,8 +122,6 @@ def _tables(source: Source, settings: Settings, tallies: dict[Table, Tally]) -> 
     attempts = interventions.read([], None, settings, of_attempts)
     with of_roster.noting_faults():
         mothers = roster.read(source.chunks(of_roster), settings, of_roster)
-    erasures = Erasures(settings)
-    mothers = erased.from_roster(mothers, erasures) if mothers else None
     with of_attempts.noting_faults():
         ids = mothers.ids if mothers else None
         attempts = interventions.read(source.chunks(of_attempts), ids, settings, of_attempts)
@@ -136,9 +134,22 @@ def _tables(source: Source, settings: Settings, tallies: dict[Table, Tally]) -> 
         roster=mothers,
         calls=attempts,
         holds=[hold for tally in tallies.values() for hold in tally.holds],
-        erasures=erasures,
+        erasures=Erasures(settings),
         callers=callers.matched(rota, mothers, tallies["callers"]) if rota else None,
-        must_call=erased.from_requests(asked, erasures),
+        must_call=asked,
+    )
+
+
+def _without_erased(tables: Tables, feed: Feed | None = None) -> Tables:
+    """Once the other tables are matched to the roster, so that her rows do not count as doubtful."""
+    stand_ins = tables.erasures.found_in(tables.roster.ids, tables.roster.registered)
+    for masks in feed.masks.values() if feed else ():
+        masks[:, list(stand_ins)] = 0
+    return replace(
+        tables,
+        roster=erased.from_roster(tables.roster, stand_ins),
+        calls=erased.from_calls(tables.calls, list(stand_ins)),
+        must_call=erased.from_requests(tables.must_call, tables.erasures),
     )
 
 
@@ -149,7 +160,7 @@ def read_what_can_be(settings: Settings) -> tuple[Tables, list[str]]:
         tables = _tables(source, settings, tallies)
     _conclude([tallies.pop("beneficiaries")], settings)
     assert tables  # or the tally would have held a problem
-    return tables, _problems(list(tallies.values()), settings)
+    return _without_erased(tables), _problems(list(tallies.values()), settings)
 
 
 def holds_in(folder: Folder, paths: list[str], settings: Settings) -> list[Hold]:
@@ -172,7 +183,7 @@ def read_roster(settings: Settings) -> Roster:
         mothers = roster.read(source.chunks(tally), settings, tally)
     _conclude([tally], settings)
     assert mothers  # or the tally would have held a problem
-    return erased.from_roster(mothers, Erasures(settings))
+    return erased.from_roster(mothers, Erasures(settings).found_in(mothers.ids, mothers.registered))
 
 
 def read(settings: Settings, first: date, last: date, meanwhile: Callable[[], object] = lambda: None) -> Inputs:
@@ -198,10 +209,13 @@ def read(settings: Settings, first: date, last: date, meanwhile: Callable[[], ob
                 with of_calls.noting_faults():
                     states = summarise()
                     feed = gather(states, tables.roster, first, last, of_calls, settings) if tables else None
+                    del states, summarise
         finally:
             of_calls.abandoned = True
     _conclude(tallies, settings)
     assert tables and feed
+    pa.default_memory_pool().release_unused()  # or Arrow keeps gigabytes that numpy cannot use
+    tables = _without_erased(tables, feed)
     registered = np.where(tables.roster.registered == NEVER, feed.first_day, tables.roster.registered)
     tables = replace(tables, roster=replace(tables.roster, registered=registered))
     return Inputs(tables=tables, feed=feed, tallies=tallies)

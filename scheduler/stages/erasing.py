@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from fnmatch import fnmatch
 from functools import partial
 
 from scheduler import progress
@@ -10,12 +11,12 @@ from scheduler.records.ids import Subject
 from scheduler.store import redaction
 from scheduler.store.erasures import Erasures
 from scheduler.store.folder import Folder
-from scheduler.store.formats import CALL_LIST, MODEL
+from scheduler.store.formats import AUDIT, CALL_LIST, MANIFEST, MODEL, REPORT, SUMMARY, TRIAL
 from scheduler.store.ledger import Ledger
 from scheduler.store.rewriting import rewrite
-from scheduler.store.versions import EDITED, SET_ASIDE, WORK, Kind, Version, Week, is_list, published
+from scheduler.store.versions import FAILED, SET_ASIDE, WORK, Kind, Version, Week, published
 
-_IMPERSONAL = (".json", ".html", ".txt", MODEL)  # how the names of Faircall's other files end
+_IMPERSONAL = (AUDIT.name, MANIFEST.name, SUMMARY.name, TRIAL.name, REPORT, MODEL, FAILED)
 _NO_CONTACTS = "no-contacts-{}.txt"  # in a week's folder, once versions up to this one have lost them
 
 
@@ -26,7 +27,7 @@ class Swept:
 
 
 def _without_her(subject: Subject, name: str, data: bytes) -> bytes:
-    if name.endswith(_IMPERSONAL):
+    if name.rpartition("/")[2] in _IMPERSONAL or fnmatch(name, _NO_CONTACTS.format("*")):
         return data
     if name.endswith(".parquet"):
         return redaction.parquet(name, data, subject)
@@ -64,7 +65,7 @@ def has_lost_contacts(version: Version) -> bool:
 
 
 def _without_contacts(edit: redaction.Edit, name: str, data: bytes) -> bytes:
-    return redaction.table(name, data, edit) if is_list(name) or name.startswith(EDITED) else data
+    return redaction.table(name, data, edit) if name.lower().endswith((".csv", ".xlsx")) else data
 
 
 def drop_old_contacts(settings: Settings, week: date) -> list[str]:

@@ -18,9 +18,11 @@ from scheduler.records.tables import Roster
 from scheduler.stages.erasing import finish_erasures
 from scheduler.store.erasures import Erasures
 from scheduler.store.folder import Folder
-from scheduler.store.formats import CALL_LIST, SCORES, LedgerEntry
+from scheduler.store.formats import CALL_LIST, SCORES, WORKBOOK, LedgerEntry
 from scheduler.store.ledger import Ledger
-from scheduler.store.versions import Kind, Week, stored_weeks
+from scheduler.store.versions import SET_ASIDE, WORK, Kind, Week, stored_weeks
+
+_OWN = (*Kind, SET_ASIDE, WORK, "erased", "holds", "index.html", "tables")  # what Faircall keeps in OUT
 
 
 @dataclass(frozen=True)
@@ -28,15 +30,18 @@ class Forgotten:
     settings: Settings
     files: int
     unreadable: list[str]
-    was_listed: bool  # this week
+    listed_in: Folder | None  # this week's, if she was on its list
     on_her_phone: int  # other ids
     held_for_her: int  # of those
 
     def __str__(self) -> str:
         out = Folder.out(self.settings)
         lines = [f"Erased her from {out}: {self.files:,} files changed. She will not be listed again."]
-        if self.was_listed:
-            lines.append("She was on this week's list. Give callers the new one, and take back the old one.")
+        if self.listed_in:
+            lines.append(
+                f"She was on this week's list. Give callers {self.listed_in}/{WORKBOOK} again, and take back their "
+                "copies, though its version number is the same."
+            )
         if self.on_her_phone:
             lines.append(
                 f"Other ids with her phone number: {self.on_her_phone}. They keep it. If one is hers, forget that too."
@@ -45,6 +50,7 @@ class Forgotten:
             lines.append(f"Of those, {self.held_for_her} were held on her account, and now have a hold of their own.")
         lines.append("Faircall cannot reach these, so erase her there yourself:")
         lines += [f"  {path}, which is damaged or not a kind of file that Faircall writes" for path in self.unreadable]
+        lines += [f"  {out}/{name}, which Faircall did not put there" for name in out.list() if name not in _OWN]
         lines.append(f"  the inputs in {redact(self.settings.data)}, with the sheets that callers returned")
         lines.append("  backups, and copies that were sent, downloaded or printed")
         if not out.is_local:
@@ -115,8 +121,15 @@ def forget(settings: Settings, user_id: str, week: date | None = None) -> Forgot
         raise InputError("that user_id is neither on the roster nor in any stored week, so nothing changed")
 
     current = Week.at(settings, Kind.LIVE, week).newest()
-    was_listed = bool(current and subject.is_hers(current.get(CALL_LIST)["user_id"]).any())
+    listed_in = current.folder if current and subject.is_hers(current.get(CALL_LIST)["user_id"]).any() else None
     held_for_her = _pass_on_holds(people, others, week) if people else 0
     erasures.begin(subject)
     swept = finish_erasures(settings)
-    return Forgotten(settings, swept.files, swept.unreadable, was_listed, len(others), held_for_her)
+    return Forgotten(
+        settings=settings,
+        files=swept.files,
+        unreadable=swept.unreadable,
+        listed_in=listed_in,
+        on_her_phone=len(others),
+        held_for_her=held_for_her,
+    )

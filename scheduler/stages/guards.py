@@ -96,6 +96,8 @@ def look_over(version: Version, run: Run) -> None:
             return
         raise
     people = People(tables, run.settings, run.week, run.week)
+    if max(people.history.versions, default=run.week) > run.week:  # nobody dials it any more
+        return
     scores = version.get(SCORES).query("selected")
     rows = find(people.roster.ids, scores["user_id"])
     is_excluded = (rows < 0) | np.isin(people.standing(run.week).reason[rows], NEVER_PHONED)

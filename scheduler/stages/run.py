@@ -54,7 +54,7 @@ class Result:
         verdict, _ = index.verdict(Week(self.folder), summary)
         lists = "" if summary.backfill else " (and .xlsx)"
         lines = [
-            f"Version {self.version}: {summary.audit.calls:,} calls. {'A replay' if summary.backfill else verdict}.",
+            f"Version {self.version}: {len(version.get(CALL_LIST)):,} calls. {'A replay' if summary.backfill else verdict}.",
             f"Call list: {self.folder}/{CALL_LIST.name}{lists}",
             f"Report:    {self.folder}/{REPORT}",
         ]

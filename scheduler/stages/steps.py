@@ -42,9 +42,12 @@ def _read_cohort(run: Run, reading: Reading | None) -> Cohort:
     if run.backfill:
         return reading.replayed_cohort(run.week)
     reading.people.record_holds()  # first, so that they are kept even if the inputs stop the run
-    cohort = reading.cohort(run.week, top_up=run.top_up and run.week in reading.people.history.versions)
-    if run.replace and reading.people.dialled_since(run.week).any():
-        logger.warning("Calls were made this week, and a replacement takes no account of them. A top-up would.")
+    has_list = run.week in reading.people.history.versions
+    cohort = reading.cohort(run.week, top_up=run.top_up and has_list, replacing=run.replace and has_list)
+    if run.replace and cohort.kept.passed_over.any():
+        logger.warning(
+            "Calls were made this week. Those mothers are left out, and the new list is a whole budget more."
+        )
     for warning in cohort.findings.warnings:
         logger.warning("Warning: %s", warning)
     return cohort

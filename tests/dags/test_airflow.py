@@ -251,7 +251,7 @@ def test_a_run_that_publishes_nothing_announces_nothing(live):
 
 def test_a_held_replacement_says_what_to_do_in_the_forms_words(live):
     assert live.trigger("held", budget=9, replace=True) == live.clear("held", "audit") == {"failed"}
-    said = [line for line in live.log("held", "audit") if "::" not in line][-1]
+    said = [line for line in live.log("held", "audit") if not line.startswith("::")][-1]
     assert "tick Replace" in said and "--" not in said
     threshold = float(re.search(r"KL threshold set to (\d+\.\d+)", said)[1])
     assert live.trigger("mended", budget=9, replace=True, kl_threshold=threshold) == {"success"}

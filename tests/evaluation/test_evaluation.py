@@ -41,7 +41,8 @@ def test_policies_are_ranked_and_the_sweep_lowers_kl(tmp_path):
 def test_the_shipped_row_follows_the_settings(site):
     site.configure("exploration = 1.0")
     policies, _ = tables(site)
-    assert policies["model_value"]["shipped"] == pytest.approx(policies["model_value"]["random"], rel=0.1)
+    forecast = policies["model_value"]
+    assert abs(forecast["shipped"] - forecast["random"]) < (forecast["fair_soft_topk"] - forecast["random"]) / 3
     assert "set up here (now)" in site.report(kind="evaluation")
 
 

@@ -91,6 +91,7 @@ def test_no_trace_is_left_and_none_comes_back(lived):
         assert lived.do(*words, week=week).code == 0
     assert lived.do("backfill", "--from", weeks_on(-2), "--to", weeks_on(-2)).code == 0
     lived.run("--accept-feed-gap", week=weeks_on(1))
+    assert "not on the roster" not in lived.report()
     assert lived.do("forget", lived.her).code == 0 and lived.do("explain", lived.her).code == 2
     assert_erased(lived)
 
@@ -146,7 +147,10 @@ def test_files_that_people_saved_there(lived):
     for encoding, separator in (("utf-16", "\t"), ("cp1252", ";"), ("utf-8-sig", ",")):
         listed.to_csv(lived.folder(LAST) / f"{encoding}.csv", sep=separator, encoding=encoding, index=False)
     (lived.folder(LAST) / "scan.pdf").write_bytes(b"%PDF")
-    assert "scan.pdf" in lived.do("forget", lived.her).out
+    (lived.folder(LAST) / "notes.txt").write_text(lived.her)
+    (lived.out / "copy.csv").write_text(lived.her)
+    said = lived.do("forget", lived.her).out
+    assert all(name in said for name in ("scan.pdf", "notes.txt", "copy.csv")) and said.count(", which ") == 3
     for encoding, separator in (("utf-16", "\t"), ("cp1252", ";"), ("utf-8-sig", ",")):
         rest = pd.read_csv(lived.folder(LAST) / f"{encoding}.csv", sep=separator, encoding=encoding)
         assert rest.equals(listed[listed["user_id"] != lived.her].reset_index(drop=True))
@@ -204,6 +208,7 @@ def test_old_lists_lose_their_contacts_only_if_asked(lived):
     lived.run("--accept-feed-gap", week=weeks_on(1))
     assert traces(lived.folder(LAST), name)
     listed = lived.listed(LAST)
+    shutil.copy(lived.folder(LAST) / "call_list.csv", lived.folder(LAST) / "call_list - Copy.csv")
     lived.configure(plan(start=LAST, before="keep_contacts_weeks = 1")).run(week=weeks_on(1))
     assert not traces(lived.folder(LAST), "Asha", "+91") and traces(lived.folder(), "Asha")
     assert lived.listed(LAST) == listed and traces(lived.folder(LAST), "spoke to her husband")

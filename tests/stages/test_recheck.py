@@ -115,3 +115,10 @@ def test_a_retry_after_a_kill_says_that_the_list_changed(begun, monkeypatch):
     result = begun.do("recheck", week=LAST)
     assert "Give callers the new list" in result.out and "Nothing changed" not in result.out
     assert her not in begun.listed(LAST)
+
+
+def test_a_replacement_leaves_out_those_who_were_dialled_this_week(site):
+    dialled = site.run()[:5]
+    site.hand_in(site.sheet(weeks_on(0)).loc[dialled].assign(outcome="reached"))
+    listed = site.run("--replace")
+    assert len(listed) == 60 and not set(dialled) & set(listed)

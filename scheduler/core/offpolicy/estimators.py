@@ -150,7 +150,7 @@ def estimate(data: Decisions, policy: Array, estimator: str = DEFAULT, doubt: fl
             ess=ess, note=f"{always:.0%} of its calls go to kinds of mother who were always called in the log."
         )
     if ess < LEAST_CALLS:
-        return Estimate(ess=ess, note="Too few of its calls were also made in the log.")
+        return Estimate(ess=ess, note=f"Too few of its calls, under {LEAST_CALLS}, were also made in the log.")
     note = ""
     if always > UNSUPPORTED:
         note = f"{always:.0%} of its calls were certain, so the model says what no call would have done."

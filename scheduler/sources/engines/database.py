@@ -1,6 +1,6 @@
 """PostgreSQL and MySQL or MariaDB as a source, read-only. The call log is summarised where it lies."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -231,6 +231,8 @@ class Database:
             grants = self._grants(table) if _code(error) in _NO_ACCESS else {}
             if not any(grants.values()):
                 raise
+        if self.dialect is Dialect.MYSQL:
+            grants |= dict.fromkeys(self._hidden(table, self.settings.wanted(tally.table).values()), False)
         if self.dialect is Dialect.MYSQL and tally.table != "calls":
             tally.warnings.append(
                 f"Only some columns of {tally.table} are granted, and MySQL does not name the others. "
@@ -241,6 +243,19 @@ class Database:
         return granted + [
             _Column(title, is_time=False, is_number=False, is_utc=False, is_granted=False) for title in withheld
         ]
+
+    def _is_denied(self, table: exp.Table, title: str) -> bool:
+        try:
+            self._selected(table, [exp.column(title, quoted=True)])
+        except sa.exc.DBAPIError as error:
+            return _code(error) in _NO_ACCESS
+        return False
+
+    def _hidden(self, table: exp.Table, titles: Iterable[str]) -> list[str]:
+        """Those of these columns that are there, but denied. Some servers deny a column that is not there, too."""
+        if self._is_denied(table, "no such column"):
+            return []
+        return [title for title in titles if self._is_denied(table, title)]
 
     def _grants(self, table: exp.Table) -> dict[str, bool]:
         names = {"quoted": table.sql(self.dialect), "schema": table.db or None, "name": table.name}

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from datetime import date
 from itertools import groupby
+from string import Template
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -11,6 +13,19 @@ from scheduler.config import Settings
 from scheduler.errors import FaircallError
 from scheduler.sources.chunk import Chunk
 from scheduler.sources.tables import calls
+
+_CONFIG: dict[str, Any] = {
+    "temp_directory": "",  # so that nothing spills to a folder that others can read
+    "preserve_insertion_order": False,
+    "threads": 1,  # each would keep a table of every mother
+}
+_RESULT_ROWS = 1 << 17
+
+
+def _query(settings: Settings, week: date) -> str:
+    """With its numbers and date as literals. Given parameters, DuckDB 1.5 deadlocks with the reader that feeds it."""
+    literals = {name: duckdb.ConstantExpression(value) for name, value in calls.parameters(settings, week).items()}
+    return Template(calls.query()).substitute(literals)
 
 
 def summarise(chunks: Iterable[Chunk], settings: Settings, week: date) -> pa.Table:
@@ -24,17 +39,16 @@ def summarise(chunks: Iterable[Chunk], settings: Settings, week: date) -> pa.Tab
         except BaseException as error:  # DuckDB would turn it into text
             failure = error
 
-    parts = [calls.STATES.empty_table()]
-    # With no temporary directory, nothing spills to a folder that others can read.
-    with duckdb.connect(config={"temp_directory": "", "preserve_insertion_order": False}) as engine:
+    parts = []
+    with duckdb.connect(config=_CONFIG) as engine:
         engine.execute("SET enable_progress_bar = false")
         for schema, alike in groupby(batches(), lambda batch: batch.schema):
             engine.register("calls", pa.RecordBatchReader.from_batches(schema, alike))
             try:
-                states = engine.execute(calls.query(), calls.parameters(settings, week)).to_arrow_table()
+                states = engine.sql(_query(settings, week)).to_arrow_reader(_RESULT_ROWS)
+                parts += [batch.cast(calls.STATES) for batch in states]
             except duckdb.OutOfMemoryException:
                 raise FaircallError('the call log has too many mothers for this memory; see engine = "spark"') from None
-            parts.append(states.cast(calls.STATES))
     if failure is not None:
         raise failure
-    return pa.concat_tables(parts)
+    return pa.Table.from_batches(parts, calls.STATES)

@@ -2,20 +2,20 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from scheduler.records.holds import Hold
 from scheduler.records.ids import find
-from scheduler.records.tables import Roster
+from scheduler.records.tables import Roster, ServiceCalls
 from scheduler.records.team import MustCall
 from scheduler.store.erasures import Erasures
 
 _LONG_AGO = 0  # a day number
 
 
-def from_roster(roster: Roster, erasures: Erasures) -> Roster:
-    """Her row stays, as one who left long ago, under an id that no other table has."""
-    stand_ins = erasures.found_in(roster.ids, roster.registered)
+def from_roster(roster: Roster, stand_ins: dict[int, str]) -> Roster:
+    """Her row stays, as one who left long ago, under another id."""
     if not stand_ins:
         return roster
     ids = roster.ids.copy()
@@ -23,6 +23,10 @@ def from_roster(roster: Roster, erasures: Erasures) -> Roster:
     exits = roster.exits.copy()
     exits[list(stand_ins)] = _LONG_AGO
     return replace(roster, ids=ids, exits=exits)
+
+
+def from_calls(calls: ServiceCalls, rows: list[int]) -> ServiceCalls:
+    return replace(calls, attempts=calls.attempts.take(~np.isin(calls.attempts.mothers, rows))) if rows else calls
 
 
 def from_requests(asked: MustCall, erasures: Erasures) -> MustCall:
