@@ -38,7 +38,7 @@ class TrialPlan:
     def __str__(self) -> str:
         trial = f"A trial with {self.holdout:.0%} held out"
         if not self.is_enough:
-            return f"{trial} is too small: its chance of showing a gain levels off at {self.power:.0%}, by week {self.weeks}."
+            return f"{trial} is too small: its chance of showing a gain levels off at {self.power:.0%}."
         return (
             f"{trial} needs {self.weeks} weeks. Its chance of showing a gain is then {self.power:.0%}. "
             f"About {self.without_a_call:,} mothers would miss a call that Faircall would have chosen."

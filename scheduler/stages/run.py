@@ -52,9 +52,10 @@ class Result:
         version = Version(self.folder, self.version)
         summary = version.get(SUMMARY)
         verdict, _ = index.verdict(Week(self.folder), summary)
+        calls = len(version.get(CALL_LIST))
         lists = "" if summary.backfill else " (and .xlsx)"
         lines = [
-            f"Version {self.version}: {len(version.get(CALL_LIST)):,} calls. {'A replay' if summary.backfill else verdict}.",
+            f"Version {self.version}: {calls:,} calls. {'A replay' if summary.backfill else verdict}.",
             f"Call list: {self.folder}/{CALL_LIST.name}{lists}",
             f"Report:    {self.folder}/{REPORT}",
         ]

@@ -1,6 +1,6 @@
 """PostgreSQL and MySQL or MariaDB as a source, read-only. The call log is summarised where it lies."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -32,6 +32,7 @@ _OFFSETS_AFTER = timedelta(days=370)
 # PostgreSQL's SQLSTATE, then MySQL's codes.
 _NO_TABLE = ("42P01", ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR)
 _NO_ACCESS = ("42501", ER.TABLEACCESS_DENIED_ERROR, ER.COLUMNACCESS_DENIED_ERROR, ER.DBACCESS_DENIED_ERROR)
+_EXCLUDING = ("exit_date", "do_not_call", "outcome")
 # A table's columns, and whether the user may read each. MySQL names only those on which she has a grant.
 _GRANTS = {
     Dialect.POSTGRES: """SELECT attname, has_column_privilege(attrelid, attnum, 'SELECT') FROM pg_attribute
@@ -232,10 +233,10 @@ class Database:
             if not any(grants.values()):
                 raise
         if self.dialect is Dialect.MYSQL:
-            grants |= dict.fromkeys(self._hidden(table, self.settings.wanted(tally.table).values()), False)
+            grants |= dict.fromkeys(self._hidden(table, tally), False)
         if self.dialect is Dialect.MYSQL and tally.table != "calls":
             tally.warnings.append(
-                f"Only some columns of {tally.table} are granted, and MySQL does not name the others. "
+                f"Only some columns of {tally.table} are granted, and MySQL does not list the others. "
                 "Make sure that none of them records an opt-out, a loss or an outcome."
             )
         granted = self._selected(table, [exp.column(title, quoted=True) for title in grants if grants[title]])
@@ -251,11 +252,19 @@ class Database:
             return _code(error) in _NO_ACCESS
         return False
 
-    def _hidden(self, table: exp.Table, titles: Iterable[str]) -> list[str]:
-        """Those of these columns that are there, but denied. Some servers deny a column that is not there, too."""
-        if self._is_denied(table, "no such column"):
-            return []
-        return [title for title in titles if self._is_denied(table, title)]
+    def _hidden(self, table: exp.Table, tally: Tally) -> list[str]:
+        """Faircall's columns that are there, but denied. Some servers deny a column that is not there, too."""
+        wanted = self.settings.wanted(tally.table)
+        denied = {name: title for name, title in wanted.items() if self._is_denied(table, title)}
+        if not self._is_denied(table, "no such column"):
+            return list(denied.values())
+        for name, title in denied.items():
+            if name in _EXCLUDING and title not in self.settings.ignore_columns:
+                raise InputError(
+                    f"table {table.name}: MySQL does not say whether it has a column {title}. If it has, grant SELECT "
+                    "on it. If not, name it in ignore_columns"
+                )
+        return []
 
     def _grants(self, table: exp.Table) -> dict[str, bool]:
         names = {"quoted": table.sql(self.dialect), "schema": table.db or None, "name": table.name}

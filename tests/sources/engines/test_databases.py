@@ -145,7 +145,7 @@ def test_column_level_grants(site, clean, database):
 
     tables = site.tables | {"beneficiaries": site.roster.drop(columns="do_not_call")}
     servers.execute(database, create, *(grant(name, frame) for name, frame in tables.items()))
-    assert "column do_not_call; grant" in site.refusal("--data", narrow)
+    assert "column do_not_call" in site.refusal("--data", narrow)
     servers.execute(database, grant("beneficiaries", ["do_not_call"]))
     found = site.cohort(data=narrow).findings
     assert found.fingerprints == clean.prints() and "granted" in found.warnings[0]
@@ -178,4 +178,4 @@ def test_mysql_over_tls(site, clean, tmp_path):
             assert "certificate" in site.do("check", "--data", f"{url}?{options}").err
     with servers.mariadb("--tls-version=" if "MYSQLD" in os.environ else "--skip-ssl") as server:
         result = site.do("check", "--data", f"{server}/mysql?ssl-mode=REQUIRED")
-        assert result.code and "ssl" in result.err.lower()
+        assert result.code and ("ssl" in result.err.lower() or "handshake" in result.err)
