@@ -34,7 +34,9 @@ def _households(roster: Roster) -> Array:
 def _lots(ids: pd.Series, trial: Trial, seed: int) -> Array:
     """A number from 0 to 1 for each id, which nothing else on the roster changes."""
     salt = hashlib.sha256(f"{seed} {trial.name}".encode()).digest()
-    digests = (hashlib.blake2b(user_id.lstrip("0").encode(), digest_size=8, key=salt).digest() for user_id in ids)
+    digests = (
+        hashlib.blake2b(user_id.lstrip("0").encode(), digest_size=8, key=salt).digest() for user_id in ids.tolist()
+    )
     return np.frombuffer(b"".join(digests), "<u8") / 2.0**64
 
 

@@ -17,6 +17,8 @@ from scheduler.store.formats import LedgerEntry
 from scheduler.store.history import History
 from scheduler.store.ledger import Ledger
 
+_WEEKS_AT_ONCE = 3  # that a backfill works on
+
 
 class People:
     """For the weeks from `first` to `last`. Refuses an `out` that is another programme's, or has lost its holds."""
@@ -36,9 +38,8 @@ class People:
         typed_in = sources.holds_in(Folder.out(settings), self.history.typed_in(), settings)
         self._sighted = sources.without_erased(tables.holds + typed_in, self.roster, tables.erasures)
         self._unrecorded = holds.unrecorded(self._sighted, self.ledger, self.roster, self.history.numbers_listed)
-        # A backfill finishes with one week before it asks for the next.
-        self.past = lru_cache(maxsize=1)(self.history.past)
-        self.standing = lru_cache(maxsize=1)(self._standing)
+        self.past = lru_cache(maxsize=_WEEKS_AT_ONCE)(self.history.past)
+        self.standing = lru_cache(maxsize=_WEEKS_AT_ONCE)(self._standing)
 
     def record_holds(self) -> None:
         """Stores the new holds, so that they outlive the sheets that they came from."""

@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from scheduler import progress
 from scheduler.core.model.effect import Effect
@@ -30,6 +31,12 @@ class Scored(NamedTuple):
     reach: Array  # the chance that a call reaches her
 
 
+@cache
+def _libraries() -> ThreadpoolController:
+    """Found once, since a search while another thread loads a library can deadlock."""
+    return ThreadpoolController()
+
+
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Sums then round alike whatever the number of cores, and these small tensors are faster so."""
@@ -37,7 +44,7 @@ def one_thread() -> Iterator[None]:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     try:
-        with threadpool_limits(1, "blas"):
+        with _libraries().limit(limits=1, user_api="blas"):
             yield
     finally:
         torch.set_flush_denormal(False)

@@ -1,5 +1,10 @@
 """A backfill: past weeks, replayed from one reading of the inputs."""
 
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager
+from dataclasses import replace
 from datetime import date, timedelta
 
 from scheduler import progress
@@ -12,6 +17,42 @@ from scheduler.stages.run import Run
 from scheduler.store.folder import Folder
 from scheduler.store.versions import Kind
 
+AHEAD = 2  # weeks whose models are being fitted while an earlier one is finished
+
+
+def _replay(runs: list[Run], reading: Reading) -> dict[date, FaircallError]:
+    """Returns the weeks that failed."""
+    from scheduler.forecast.scoring import one_thread, threads  # torch is slow to import
+
+    failures: dict[date, FaircallError] = {}
+
+    @contextmanager
+    def noting_failure(run: Run) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, Held) as error:
+            failures[run.week] = error
+
+    def begun(pool: Executor) -> Iterator[tuple[Run, Future[None]]]:
+        fitting: deque[tuple[Run, Future[None]]] = deque()
+        for blank in progress.steps(runs, "Replaying the weeks"):
+            run = replace(blank)  # so that its records go when it is done
+            with noting_failure(run):
+                steps.extract(run, reading)
+                fitting.append((run, pool.submit(steps.predict, run)))
+            if len(fitting) > AHEAD:
+                yield fitting.popleft()
+        yield from fitting
+
+    with one_thread(), threads() as pool:
+        for run, fitted in begun(pool):
+            with noting_failure(run):
+                fitted.result()
+                steps.allocate(run)
+                steps.audit(run)
+                steps.publish(run)
+    return failures
+
 
 def backfill(settings: Settings, first: date, last: date, again: bool = False) -> Folder:
     """A week that fails does not stop the others. With `again`, those that are up to date are replayed too."""
@@ -21,15 +62,10 @@ def backfill(settings: Settings, first: date, last: date, again: bool = False) -
         raise InputError(f"--from {first} is after --to {last}")
     guards.refuse_future(last, settings)
     upkeep.tidy(settings)
+    weeks = [first + timedelta(days) for days in range(0, (last - first).days + 1, 7)]
     reading = Reading(settings, first, last, meanwhile=steps.import_model)
-    failures: dict[date, FaircallError] = {}
-    for days in progress.steps(range(0, (last - first).days + 1, 7), "Replaying the weeks"):
-        week = first + timedelta(days)
-        try:
-            steps.perform(Run(settings, week, backfill=True, replace=again), reading)
-        except (InputError, Held) as error:
-            failures[week] = error
+    failures = _replay([Run(settings, week, backfill=True, replace=again) for week in weeks], reading)
     if failures:
         kind = Held if all(isinstance(error, Held) for error in failures.values()) else InputError
-        raise kind("\n".join(f"{week}: {error}" for week, error in failures.items()))
+        raise kind("\n".join(f"{week}: {failures[week]}" for week in sorted(failures)))
     return Folder.out(settings) / Kind.BACKFILL

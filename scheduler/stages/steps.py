@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 def import_model() -> None:
     """Torch takes seconds to import, so a process that will need it does that while it reads the call log."""
     import_module("scheduler.forecast.prediction")
+    import_module("scheduler.fairness.allocation")
 
 
 def _is_outdated(replay: Version, run: Run, cohort: Cohort) -> bool:

@@ -1,7 +1,9 @@
 """Finds the most probable effect of a call, and how far to shrink each column's part in it."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +23,8 @@ from scheduler.records.bits import Array
 FIRST_ITERATIONS = 8  # of L-BFGS, with the columns' weights pinned
 LATER_ITERATIONS = (8, 12)  # after each round of shrinkage
 SHARED_INFORMATION = 0.01  # about what one call says of each shared weight, given the others
+CALLS_A_PART = 12_000  # more are shared among threads
+MOST_PARTS = 4
 TYPICAL_VARIANCE = 0.08  # of a column's weight
 
 
@@ -133,15 +137,23 @@ def _maximise(start: Effect, calls: Calls, prior: Weights[Normal], iterations: i
         shaped = (part.view_as(like) for part, like in zip(parts, start.weights, strict=True))
         return replace(start, weights=Weights(*shaped))
 
-    def loss(point: Array) -> tuple[float, Array]:
+    def misfit(point: Array, some: Calls) -> Tensor:
+        """Their part of the loss, and then of its gradient."""
         step = torch.tensor(point, dtype=torch.float32, requires_grad=True)
-        vector = origin + unit * step
-        effect = at(vector)
-        fitted = (effect.log_likelihood(calls, effect.scores(calls.x)) * calls.weight).sum(dtype=torch.float64)
-        total = ((vector - mean) / deviation).square().sum() / 2 - fitted
+        effect = at(origin + unit * step)
+        total = -(effect.log_likelihood(some, effect.scores(some.x)) * some.weight).sum(dtype=torch.float64)
         (gradient,) = torch.autograd.grad(total, step)
-        return total.item(), gradient.double().numpy()
+        return torch.cat([total.detach()[None], gradient])
 
+    def loss(point: Array) -> tuple[float, Array]:
+        of_calls = torch.stack(list(pool.map(partial(misfit, point), parts))).sum(0)
+        surprise = (origin + unit * torch.from_numpy(point) - mean) / deviation
+        return float(of_calls[0] + surprise.square().sum() / 2), (of_calls[1:] + surprise * unit / deviation).numpy()
+
+    # The parts do not depend on the machine, so neither does the rounding.
+    count = min(MOST_PARTS, 1 + len(calls.x) // CALLS_A_PART)
+    parts = [calls.part(number, count) for number in range(count)]
     options = {"maxiter": iterations, "maxfun": 2 * iterations, "gtol": 0.2, "ftol": 0, "maxcor": 20}
-    best = minimize(loss, np.zeros(len(mean)), jac=True, method="L-BFGS-B", options=options).x
+    with ThreadPoolExecutor(count, initializer=torch.set_flush_denormal, initargs=(True,)) as pool:
+        best = minimize(loss, np.zeros(len(mean)), jac=True, method="L-BFGS-B", options=options).x
     return at(origin + unit * torch.from_numpy(best).float())

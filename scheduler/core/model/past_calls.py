@@ -1,6 +1,6 @@
 """Past service calls and the weeks after each, laid out for the effect's likelihood."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -64,6 +64,13 @@ class Calls:
             maybe_reached=torch.from_numpy(~bits.at(own.missed, ago)).float(),
             weight=torch.from_numpy(np.where(real, 0.5 ** (ago / CALL_HALF_LIFE), 0)).float(),
         )
+
+    def part(self, number: int, parts: int) -> Self:
+        """One of so many runs of whole blocks."""
+        first, end = (len(self.steps) * k // parts for k in (number, number + 1))
+        by_call = ("mothers", "x", "habits", "state", "nudge", "maybe_missed", "maybe_reached", "weight")
+        rows = {name: getattr(self, name)[first * BLOCK : end * BLOCK] for name in by_call}
+        return replace(self, steps=self.steps[first:end], weeks=self.weeks[first:end], **rows)
 
 
 def _steps_after(own: Log, ago: Array) -> Array:
