@@ -28,6 +28,7 @@ from scheduler.store.erasures import Erasures
 from scheduler.store.folder import Folder
 
 MOST_PROBLEMS = 40  # that one message lists
+_SMALL_LOG = 1 << 30  # bytes, judged by its last file
 
 
 class Source(Protocol):
@@ -52,7 +53,10 @@ class _Files:
 
             return spark.summarise(locate(self.folder, self.settings, tally), self.settings, week, tally)
         # This runs in a thread of its own, to which fsspec gives its own connection. SFTP's cannot be shared.
-        return local.summarise(_Files(self.settings).chunks(tally), self.settings, week)
+        folder = Folder.at(self.settings.data, self.settings)
+        paths = locate(folder, self.settings, tally)
+        is_small = bool(paths) and len(paths) * folder.size(paths[-1]) < _SMALL_LOG
+        return local.summarise(files.read(folder, paths, self.settings, tally), self.settings, week, is_small)
 
 
 @contextmanager

@@ -17,7 +17,6 @@ from scheduler.sources.tables import calls
 _CONFIG: dict[str, Any] = {
     "temp_directory": "",  # so that nothing spills to a folder that others can read
     "preserve_insertion_order": False,
-    "threads": 1,  # each would keep a table of every mother
 }
 _RESULT_ROWS = 1 << 17
 
@@ -28,8 +27,11 @@ def _query(settings: Settings, week: date) -> str:
     return Template(calls.query()).substitute(literals)
 
 
-def summarise(chunks: Iterable[Chunk], settings: Settings, week: date) -> pa.Table:
-    """A mother may have several rows for a block, if her id is stored in several ways."""
+def summarise(chunks: Iterable[Chunk], settings: Settings, week: date, is_small: bool = False) -> pa.Table:
+    """A mother may have several rows for a block, if her id is stored in several ways.
+
+    Each thread keeps a table of every mother, so only a log that `is_small` gets a second.
+    """
     failure: BaseException | None = None
 
     def batches() -> Iterator[pa.RecordBatch]:
@@ -40,7 +42,7 @@ def summarise(chunks: Iterable[Chunk], settings: Settings, week: date) -> pa.Tab
             failure = error
 
     parts = []
-    with duckdb.connect(config=_CONFIG) as engine:
+    with duckdb.connect(config=_CONFIG | {"threads": 1 + is_small}) as engine:
         engine.execute("SET enable_progress_bar = false")
         for schema, alike in groupby(batches(), lambda batch: batch.schema):
             engine.register("calls", pa.RecordBatchReader.from_batches(schema, alike))
