@@ -20,40 +20,42 @@ class Published:
     has_list: bool  # False for a week that the audit holds
 
 
-def _afterwards(week: date, later: list[Summary]) -> pd.DataFrame:
-    """By label, from the newest run that still had the week in view. A count is missing where it is not known."""
+Row = dict[str, str | int]  # a count that is not known is left out
+
+
+def _afterwards(week: date, later: list[Summary]) -> dict[str, dict[str, int]]:
+    """Each known count by label, from the newest run that still had the week in view."""
     for summary in reversed(later):
         if summary.aftermath and week in summary.aftermath.weeks:
-            found = summary.aftermath.weeks[week]
-            return pd.DataFrame(dict(found), [key(label) for label in summary.aftermath.labels], dtype="Int64")
-    return pd.DataFrame(columns=AFTERWARDS, dtype="Int64")
+            labels = [key(label) for label in summary.aftermath.labels]
+            found = dict(summary.aftermath.weeks[week])
+            return {name: dict(zip(labels, found[name], strict=True)) for name in AFTERWARDS if found[name]}
+    return {}
 
 
-def _rows(week: Published, later: list[Summary]) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _rows(week: Published, later: list[Summary]) -> tuple[Row, list[Row]]:
     """The week's own row, and its groups'."""
     audit = week.summary.audit
-    after = _afterwards(week.summary.week, later)
-    members = [[key(name) for name in group.members] for group in audit.groups]
-    counts = pd.DataFrame(
-        {
-            "enrolled": [group.enrolled for group in audit.groups],
-            "eligible": [group.eligible for group in audit.groups],
-            "listed": [group.calls if week.has_list else 0 for group in audit.groups],
-        }
-    )
-    known = [name for name in AFTERWARDS if after[name].notna().any()]
-    for name in known:
-        counts[name] = [after[name].reindex(labels).sum() for labels in members]
+    counts = {
+        "enrolled": [group.enrolled for group in audit.groups],
+        "eligible": [group.eligible for group in audit.groups],
+        "listed": [group.calls if week.has_list else 0 for group in audit.groups],
+    }
+    for name, by_label in _afterwards(week.summary.week, later).items():
+        counts[name] = [sum(by_label.get(key(label), 0) for label in group.members) for group in audit.groups]
     shown = Groups(audit, week.summary.unnamed[0])
-    groups = pd.DataFrame({name: shown.merge(counts[name].tolist()) for name in counts})
-    groups.insert(0, "group", [group.title for group in shown.rows])
-    totals = counts.sum().to_frame().T
-    return totals.assign(week=str(week.summary.week)), groups.assign(week=str(week.summary.week))
+    merged = {name: shown.merge(by_group) for name, by_group in counts.items()}
+    day: Row = {"week": str(week.summary.week)}
+    groups = [
+        day | {"group": group.title} | {name: int(merged[name][row]) for name in merged}
+        for row, group in enumerate(shown.rows)
+    ]
+    return day | {name: sum(by_group) for name, by_group in counts.items()}, groups
 
 
-def _csv(parts: list[pd.DataFrame], keys: list[str]) -> bytes:
-    rows = pd.concat(parts).reindex(columns=[*keys, *COUNTS]).astype(dict.fromkeys(COUNTS, "Int64"))
-    return sheet.to_csv(rows.astype(dict.fromkeys(keys, "str")))
+def _csv(rows: list[Row], keys: list[str]) -> bytes:
+    table = pd.DataFrame(rows, columns=[*keys, *COUNTS])
+    return sheet.to_csv(table.astype(dict.fromkeys(COUNTS, "Int64") | dict.fromkeys(keys, "str")))
 
 
 def files(weeks: list[Published]) -> Files:
@@ -62,4 +64,5 @@ def files(weeks: list[Published]) -> Files:
         return {}
     summaries = [week.summary for week in weeks]
     totals, groups = zip(*(_rows(week, summaries[k + 1 :]) for k, week in enumerate(weeks)), strict=True)
-    return {"weeks.csv": _csv(list(totals), ["week"]), "groups.csv": _csv(list(groups), ["week", "group"])}
+    by_group = [row for rows in groups for row in rows]
+    return {"weeks.csv": _csv(list(totals), ["week"]), "groups.csv": _csv(by_group, ["week", "group"])}

@@ -86,7 +86,7 @@ class History:
         self._draws = self._lined_up({day: _draw_of(version) for day, version in self._in_reach.items()})
         lists = {day: version.get(CALL_LIST) for day, version in self._in_reach.items()}
         self._lists = self._lined_up(
-            {day: rows.assign(listed=True, chance=1.0, mass=1.0) for day, rows in lists.items()}
+            {day: rows[["user_id"]].assign(listed=True, chance=1.0, mass=1.0) for day, rows in lists.items()}
         )
         self._summary_of = cache(lambda day: self.versions[day].get(SUMMARY))
         self._run_of = cache(lambda day: _last_run(self.versions[day]))

@@ -57,7 +57,8 @@ def to_csv(frame: pd.DataFrame) -> bytes:
 def from_csv(data: bytes) -> pd.DataFrame:
     """Reads back what to_csv wrote."""
     frame = pd.read_csv(io.BytesIO(data), dtype=str, keep_default_na=False)
-    frame = frame.replace(r"^'([\s=+\-@])", r"\1", regex=True)
+    if b"'" in data:  # seldom, and the search is slow
+        frame = frame.replace(r"^'([\s=+\-@])", r"\1", regex=True)
     return frame.astype({"rank": int}) if "rank" in frame else frame
 
 
