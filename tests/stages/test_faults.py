@@ -167,6 +167,28 @@ def test_format_1_still_opens(tmp_path):
     assert_whole(week)
 
 
+def test_format_2_still_opens(tmp_path):
+    """tests/stored/format-2 was written by release 0.2.0. Never regenerate it."""
+    root = Path(shutil.copytree(ROOT / "tests/stored/format-2", tmp_path / "site"))
+    week, config = root / "out/weeks/2026-05-25", ["--config", root / "faircall.toml"]
+    held, erased = "500003", "500086"
+    listed = pd.read_csv(week / "call_list.csv", dtype=str)["user_id"]
+    assert json.loads((week / "manifest.json").read_bytes())["format_version"] == 2
+    assert "Her caller is" in faircall("explain", listed[0], *config, "--week", "2026-05-25").out
+    sheet = pd.read_csv(root / "data/interventions/sheet.csv", dtype=str)
+    sheet.assign(outcome="reached").to_csv(root / "data/interventions/sheet.csv", index=False)
+    assert (
+        faircall("recheck", *config, "--week", "2026-05-25").code == faircall("run", *config, "--week", WEEK).code == 0
+    )
+    now = root / f"out/weeks/{WEEK}"
+    scores = pd.read_parquet(now / "scores.parquet").set_index("user_id")
+    assert scores["reason"][held] == "on hold" and erased not in scores.index
+    assert not scores["eligible"].reindex(listed).any()
+    entrants = pd.read_parquet(now / "trial.parquet")
+    assert (entrants["weeks"] == 1).sum() == len(pd.read_parquet(week / "trial.parquet"))
+    assert_whole(week)
+
+
 def test_a_newer_format_is_refused(site, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("scheduler.store.formats.FORMAT", 99)
