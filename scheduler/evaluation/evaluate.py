@@ -36,10 +36,9 @@ def evaluate(settings: Settings, week: date) -> str:
         forecasting = pool.submit(predict, settings, cohort)
         halves = pool.map(partial(half, settings, cohort), (True, False))
         forecast = forecasting.result()
-        this_week = pool.map(partial(choice, settings, cohort, forecast), variations(settings))
+        trying = [pool.submit(choice, settings, cohort, forecast, one) for one in variations(settings)]
         shipped = Shipped.of(settings, cohort, forecast, allocate(settings, cohort, forecast))
-        logger.info("Trying other settings")
-        drawn = [row for _, row in zip(progress.steps(variations(settings), "Trying them"), this_week, strict=True)]
+        drawn = [row.result() for row in progress.steps(trying, "Trying other settings")]
         logger.info("Replaying the log under other policies, and planning a trial")
         replay = Replay(cohort, halves, shipped)
         rehearsal = Rehearsal(settings, cohort, forecast, shipped, replay.borne_out())

@@ -19,7 +19,7 @@ from scheduler.evaluation.shipped import Shipped
 from scheduler.fairness.audit import kl
 from scheduler.fairness.standard import standards
 from scheduler.forecast.learning import income_groups
-from scheduler.forecast.scoring import CHUNK, threads
+from scheduler.forecast.scoring import CHUNK, one_thread, threads
 from scheduler.records import bits
 from scheduler.records.bits import Array
 from scheduler.records.week import Cohort, Draws
@@ -107,7 +107,8 @@ def half(settings: Settings, cohort: Cohort, is_first: bool) -> Half | None:
     if not bits.at(cohort.log.observed[draws.mothers], draws.ago).any():
         return None
     income, *_others = standards(settings, cohort, None)
-    return Half(Policies(settings, cohort, income, ~held, rng), draws)
+    with one_thread():
+        return Half(Policies(settings, cohort, income, ~held, rng), draws)
 
 
 class Replay:

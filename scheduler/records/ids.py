@@ -13,11 +13,20 @@ from scheduler.records.bits import Array
 from scheduler.records.outcomes import ascii_digits
 
 _STRIPPED_FILE = 10  # ids; a spreadsheet strips the zeros of a whole file, never of fewer
+_FEW = 0.25  # of the roster
 _UUID = r"(?i)^\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?$"
 
 
 def _bare_uuids(ids: pa.Array) -> pa.Array:
     return pc.ascii_lower(pc.replace_substring_regex(ids, "[-{}]", ""))
+
+
+def _positions(ids: pa.Array, known: pa.Array) -> Array:
+    """Where each first stands in `known`, or -1. A table of the whole roster costs seconds, so few ids do without."""
+    if len(ids) > _FEW * len(known):
+        return pc.index_in(ids, known).fill_null(-1).to_numpy().astype(np.int64)
+    wanted = np.flatnonzero(true(pc.is_in(known, ids)))
+    return np.append(wanted, -1)[pc.index_in(ids, known.take(wanted)).fill_null(-1).to_numpy()]
 
 
 def _respelled(known: pa.Array, ids: pa.Array) -> Array:
@@ -42,9 +51,11 @@ def find(roster_ids: pd.Series, wanted: pa.Array | pd.Series) -> Array:
 
     A spreadsheet may have stripped the zeros from one file, so `7` matches `007`, unless the roster has both.
     """
+    if not len(wanted):
+        return np.empty(0, np.int64)
     known = arrow(roster_ids)
     ids = arrow(wanted)
-    rows = pc.index_in(ids, known).fill_null(-1).to_numpy().astype(np.int64)
+    rows = _positions(ids, known)
     lost = (rows < 0) & true(pc.not_equal(ids, ""))
     if lost.any():
         rows[lost] = _respelled(known, ids.filter(lost))
@@ -53,7 +64,7 @@ def find(roster_ids: pd.Series, wanted: pa.Array | pd.Series) -> Array:
         stripped = without_zeros(known)
         twin = true(pc.equal(stripped[1:], stripped[:-1]))  # twins are neighbours in the roster's order
         free = ~(np.append(twin, False) | np.append(False, twin))
-        loose = pc.index_in(without_zeros(ids.filter(lost)), stripped).fill_null(-1).to_numpy()
+        loose = _positions(without_zeros(ids.filter(lost)), stripped)
         loose = np.where((loose >= 0) & free[loose], loose, -1)
         # A stray `7` beside her own `007` is somebody else.
         doubled = np.isin(loose, rows[rows >= 0])

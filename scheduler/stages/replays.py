@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import date, timedelta
 
 from scheduler import progress
@@ -20,7 +19,7 @@ from scheduler.store.versions import Kind
 AHEAD = 2  # weeks whose models are being fitted while an earlier one is finished
 
 
-def _replay(runs: list[Run], reading: Reading) -> dict[date, FaircallError]:
+def _replay(weeks: list[date], reading: Reading, again: bool) -> dict[date, FaircallError]:
     """Returns the weeks that failed."""
     from scheduler.forecast.scoring import one_thread, threads  # torch is slow to import
 
@@ -35,8 +34,8 @@ def _replay(runs: list[Run], reading: Reading) -> dict[date, FaircallError]:
 
     def begun(pool: Executor) -> Iterator[tuple[Run, Future[None]]]:
         fitting: deque[tuple[Run, Future[None]]] = deque()
-        for blank in progress.steps(runs, "Replaying the weeks"):
-            run = replace(blank)  # so that its records go when it is done
+        for week in progress.steps(weeks, "Replaying the weeks"):
+            run = Run(reading.settings, week, backfill=True, replace=again)
             with noting_failure(run):
                 steps.extract(run, reading)
                 fitting.append((run, pool.submit(steps.predict, run)))
@@ -64,7 +63,7 @@ def backfill(settings: Settings, first: date, last: date, again: bool = False) -
     upkeep.tidy(settings)
     weeks = [first + timedelta(days) for days in range(0, (last - first).days + 1, 7)]
     reading = Reading(settings, first, last, meanwhile=steps.import_model)
-    failures = _replay([Run(settings, week, backfill=True, replace=again) for week in weeks], reading)
+    failures = _replay(weeks, reading, again)
     if failures:
         kind = Held if all(isinstance(error, Held) for error in failures.values()) else InputError
         raise kind("\n".join(f"{week}: {failures[week]}" for week in sorted(failures)))

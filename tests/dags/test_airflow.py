@@ -193,7 +193,8 @@ def test_a_secrets_backend_that_is_down_is_not_taken_for_no_connection(site):
         "class Down(BaseSecretsBackend):\n"
         "    def get_conn_value(self, conn_id, team_name=None): raise TimeoutError\n"
     )
-    airflow = Airflow(site, PYTHONPATH=str(site.root), AIRFLOW__SECRETS__BACKEND="vault.Down")
+    places = os.pathsep.join([str(site.root), os.environ.get("PYTHONPATH", "")])
+    airflow = Airflow(site, PYTHONPATH=places, AIRFLOW__SECRETS__BACKEND="vault.Down")
     with servers.running([AIRFLOW, "dags", "test", DAG, str(WEEK)], site.root / "log", env=airflow.env):
         servers.wait_for(lambda: "the secrets backend failed" in (site.root / "log").read_text())
     assert not site.out.exists()

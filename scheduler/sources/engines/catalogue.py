@@ -1,0 +1,202 @@
+"""Finds a table in a database, and those of its columns that Faircall needs and may read."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import psycopg
+import sqlalchemy as sa
+from psycopg.postgres import types as postgres_types
+from pymysql.constants import ER, FIELD_TYPE
+from sqlglot import exp
+
+from scheduler.config import CONTACTS, FEATURES, MAY_BE_ABSENT, Settings
+from scheduler.errors import InputError
+from scheduler.sources.chunk import OTHER, Tally
+from scheduler.sources.engines.dialects import Dialect
+from scheduler.sources.formats import columns
+
+# PostgreSQL's SQLSTATE, then MySQL's codes.
+_NO_TABLE = ("42P01", ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR)
+_NO_ACCESS = ("42501", ER.TABLEACCESS_DENIED_ERROR, ER.COLUMNACCESS_DENIED_ERROR, ER.DBACCESS_DENIED_ERROR)
+_EXCLUDING = ("exit_date", "do_not_call", "outcome")
+# A table's columns, and whether the user may read each. MySQL names only those on which she has a grant.
+_GRANTS = {
+    Dialect.POSTGRES: """SELECT attname, has_column_privilege(attrelid, attnum, 'SELECT') FROM pg_attribute
+        WHERE attrelid = to_regclass(:quoted) AND attnum > 0 AND NOT attisdropped ORDER BY attnum""",
+    Dialect.MYSQL: """SELECT column_name, privileges LIKE '%select%' FROM information_schema.columns
+        WHERE table_schema = COALESCE(:schema, DATABASE()) AND BINARY table_name = :name ORDER BY ordinal_position""",
+}
+
+# The codes by which each driver describes a column's type.
+_TIMES: dict[Dialect, set[int]] = {
+    Dialect.POSTGRES: {postgres_types[name].oid for name in ("date", "timestamp", "timestamptz")},
+    Dialect.MYSQL: {FIELD_TYPE.DATE, FIELD_TYPE.DATETIME, FIELD_TYPE.TIMESTAMP},
+}
+_NUMBERS: dict[Dialect, set[int]] = {
+    Dialect.POSTGRES: {postgres_types[name].oid for name in ("int2", "int4", "int8", "float4", "float8", "numeric")},
+    Dialect.MYSQL: {
+        FIELD_TYPE.TINY,
+        FIELD_TYPE.SHORT,
+        FIELD_TYPE.INT24,
+        FIELD_TYPE.LONG,
+        FIELD_TYPE.LONGLONG,
+        FIELD_TYPE.FLOAT,
+        FIELD_TYPE.DOUBLE,
+        FIELD_TYPE.NEWDECIMAL,
+    },
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    is_time: bool
+    is_number: bool
+    is_utc: bool  # MySQL returns an instant in UTC, with nothing to show it
+    is_granted: bool = True
+
+    @property
+    def cell(self) -> exp.Expression:
+        return exp.column(self.title, quoted=True)
+
+    @property
+    def text(self) -> exp.Expression:
+        text = exp.cast(self.cell, "text")
+        return exp.Anonymous(this="CONCAT", expressions=[text, exp.convert("Z")]) if self.is_utc else text
+
+
+@dataclass(frozen=True)
+class Table:
+    name: exp.Table
+    columns: dict[str, Column]  # by Faircall's names
+
+
+def _code(error: sa.exc.DBAPIError) -> object:
+    return (
+        error.orig.sqlstate
+        if isinstance(error.orig, psycopg.Error)
+        else next(iter(error.orig.args if error.orig else ()), None)
+    )
+
+
+class Catalogue:
+    def __init__(self, connection: sa.Connection, dialect: Dialect, settings: Settings) -> None:
+        self.connection = connection
+        self.dialect = dialect
+        self.settings = settings
+
+    def describe(self, tally: Tally) -> Table | None:
+        """None if the programme keeps no such table."""
+        name = self.settings.tables.get(tally.table, tally.table)
+        optional = tally.table in MAY_BE_ABSENT
+        if optional and not name:
+            return None
+        states = []
+        for table in self._candidates(name):
+            try:
+                present = self._columns_of(table, tally)
+            except sa.exc.DBAPIError as error:
+                states.append(_code(error))
+                if states[-1] not in _NO_TABLE + _NO_ACCESS:
+                    raise
+                continue
+            tally.origin = f"table {'.'.join(part.name for part in table.parts)}"
+            return Table(name=table, columns=self._needed(present, tally))
+        denied = any(state in _NO_ACCESS for state in states)
+        # MySQL also denies a table that does not exist, to a user whose grants are table by table.
+        may_be_there = denied and (tally.table == "interventions" or self.dialect is Dialect.POSTGRES)
+        if optional and not may_be_there and tally.table not in self.settings.tables:
+            return None
+        cause = "that this user may read" if denied else "by that name"
+        hint = ', or set that to "" if there is none' if optional else ""
+        raise InputError(f"the database has no table {name} {cause}; name it in tables.{tally.table}{hint}")
+
+    def _candidates(self, name: str) -> list[exp.Table]:
+        """The table as it is named; then in another case or the singular, and in the other tables' schemas."""
+        schema, _, bare = name.rpartition(".")
+        others = [other.rpartition(".")[0] for other in self.settings.tables.values()]
+        schemas = [schema] if schema else dict.fromkeys(["", *others])
+        forms = (bare, bare.removesuffix("s"))
+        names = dict.fromkeys(spell(form) for form in forms for spell in (str, str.lower, str.title, str.upper))
+        return [exp.table_(title, place or None, quoted=True) for title in names for place in schemas]
+
+    def _columns_of(self, table: exp.Table, tally: Tally) -> list[Column]:
+        try:
+            return self._selected(table, [exp.Star()])
+        except sa.exc.DBAPIError as error:
+            grants = self._grants(table) if _code(error) in _NO_ACCESS else {}
+            if not any(grants.values()):
+                raise
+        if self.dialect is Dialect.MYSQL:
+            grants |= dict.fromkeys(self._hidden(table, tally), False)
+        if self.dialect is Dialect.MYSQL and tally.table != "calls":
+            tally.warnings.append(
+                f"Only some columns of {tally.table} are granted, and MySQL does not list the others. "
+                "Make sure that none of them records an opt-out, a loss or an outcome."
+            )
+        granted = self._selected(table, [exp.column(title, quoted=True) for title in grants if grants[title]])
+        withheld = (title for title in grants if not grants[title])
+        return granted + [
+            Column(title, is_time=False, is_number=False, is_utc=False, is_granted=False) for title in withheld
+        ]
+
+    def _is_denied(self, table: exp.Table, title: str) -> bool:
+        try:
+            self._selected(table, [exp.column(title, quoted=True)])
+        except sa.exc.DBAPIError as error:
+            return _code(error) in _NO_ACCESS
+        return False
+
+    def _hidden(self, table: exp.Table, tally: Tally) -> list[str]:
+        """Faircall's columns that are there, but denied. Some servers deny a column that is not there, too."""
+        wanted = self.settings.wanted(tally.table)
+        denied = {name: title for name, title in wanted.items() if self._is_denied(table, title)}
+        if not self._is_denied(table, "no such column"):
+            return list(denied.values())
+        for name, title in denied.items():
+            if name in _EXCLUDING and title not in self.settings.ignore_columns:
+                raise InputError(
+                    f"table {table.name}: MySQL does not say whether it has a column {title}. If it has, grant SELECT "
+                    "on it. If not, name it in ignore_columns"
+                )
+        return []
+
+    def _grants(self, table: exp.Table) -> dict[str, bool]:
+        names = {"quoted": table.sql(self.dialect), "schema": table.db or None, "name": table.name}
+        with suppress(sa.exc.ProgrammingError), self.connection.begin_nested():  # its schema may be denied too
+            return {
+                title: bool(granted)
+                for title, granted in self.connection.execute(sa.text(_GRANTS[self.dialect]), names)
+            }
+        return {}
+
+    def _selected(self, table: exp.Table, cells: list[exp.Expression]) -> list[Column]:
+        """From an empty SELECT, which needs no further privilege and works on views."""
+        sql = exp.select(*cells).from_(table).limit(0).sql(self.dialect)
+        with self.connection.begin_nested():
+            result = self.connection.exec_driver_sql(sql, execution_options={"no_parameters": True})
+            return [
+                Column(
+                    title=title,
+                    is_time=code in _TIMES[self.dialect],
+                    is_number=code in _NUMBERS[self.dialect],
+                    is_utc=self.dialect is Dialect.MYSQL and code == FIELD_TYPE.TIMESTAMP,
+                )
+                for title, code, *_ in result.cursor.description or ()
+            ]
+
+    def _needed(self, present: list[Column], tally: Tally) -> dict[str, Column]:
+        positions = columns.match(tally.origin, [column.title for column in present], self.settings, tally)
+        needed = {}
+        for name, position in positions.items():
+            column = present[position]
+            if not column.is_granted:
+                is_optional = name.startswith(OTHER) or name in (*CONTACTS, *FEATURES)
+                if name in self.settings.required(tally.table) or not is_optional:
+                    raise InputError(f"{tally.origin}: Faircall needs column {column.title}; grant SELECT on it")
+                tally.warnings.append(f"Column {column.title} of {tally.table} is not granted, so it was not read.")
+                continue
+            only_searched_for_words = tally.table == "beneficiaries" and name.startswith(OTHER)
+            if not (only_searched_for_words and (column.is_number or column.is_time)):
+                needed[name] = column
+        return needed
