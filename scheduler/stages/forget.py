@@ -1,5 +1,6 @@
 """Erases one mother from `out`, at her request."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
@@ -18,7 +19,7 @@ from scheduler.records.tables import Roster
 from scheduler.stages.erasing import finish_erasures
 from scheduler.store.erasures import Erasures
 from scheduler.store.folder import Folder
-from scheduler.store.formats import CALL_LIST, SCORES, WORKBOOK, LedgerEntry
+from scheduler.store.formats import CALL_LIST, FOLLOW_UP, SCORES, WORKBOOK, LedgerEntry
 from scheduler.store.ledger import Ledger
 from scheduler.store.versions import SET_ASIDE, WORK, Kind, Week, stored_weeks
 
@@ -63,7 +64,7 @@ def _people(settings: Settings, subject: Subject, week: date) -> People | None:
     try:
         tables, _ = sources.read_what_can_be(settings)
     except FaircallError as error:
-        if subject.is_hers(pd.Series([hold.user_id for hold in Ledger(settings).placed], dtype="str")).any():
+        if _has_a_hold(settings, subject):
             raise InputError(
                 "Nothing was erased. She has a hold, which may cover others on her phone, so the roster is needed:",
                 str(error),
@@ -72,15 +73,22 @@ def _people(settings: Settings, subject: Subject, week: date) -> People | None:
     return People(tables, settings, week, week)
 
 
+def _has_a_hold(settings: Settings, subject: Subject) -> bool:
+    return bool(subject.is_hers(pd.Series([hold.user_id for hold in Ledger(settings).placed], dtype="str")).any())
+
+
+def _ids_in(week: Week) -> Iterator[pd.Series]:
+    """Those to follow up may never have been on the roster."""
+    if version := week.newest():
+        yield version.get(SCORES)["user_id"]
+    if follow_up := week.folder.read(FOLLOW_UP.name):
+        yield FOLLOW_UP.decode(follow_up)["user_id"]
+
+
 def _is_stored(settings: Settings, subject: Subject) -> bool:
-    held = [hold.user_id for hold in Ledger(settings).placed]
-    if subject.is_hers(pd.Series(held, dtype="str")).any():
-        return True
-    weeks = (
-        Week.at(settings, kind, day) for kind in (Kind.LIVE, Kind.BACKFILL) for day in stored_weeks(settings, kind)
-    )
-    versions = filter(None, (week.newest() for week in weeks))
-    return any(subject.is_hers(version.get(SCORES)["user_id"]).any() for version in versions)
+    kinds = (Kind.LIVE, Kind.BACKFILL)
+    weeks = (Week.at(settings, kind, day) for kind in kinds for day in stored_weeks(settings, kind))
+    return _has_a_hold(settings, subject) or any(subject.is_hers(ids).any() for week in weeks for ids in _ids_in(week))
 
 
 def _pass_on_holds(people: People, others: list[int], week: date) -> int:

@@ -5,15 +5,14 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-from pydantic import ValidationError
 
 from scheduler.config import Settings
-from scheduler.errors import FaircallError
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, day_number
 from scheduler.records.ids import Subject, bare
 from scheduler.store.folder import Folder
-from scheduler.store.formats import Erasure, refuse_newer_format
+from scheduler.store.formats import Erasure
+from scheduler.store.ledger import kept_for_good
 
 _KEY = b"faircall erasure"
 _UNFINISHED = ".unfinished"  # ends the name of a file that holds her id, until nothing else does
@@ -35,21 +34,11 @@ class Erasures:
     def names(self) -> list[str]:
         return [name for name in self._names if name.endswith(".json")]
 
-    def _read(self, name: str) -> Erasure:
-        data = self.folder.read(name) or b""
-        try:
-            refuse_newer_format(data, self.folder)
-            return Erasure.model_validate_json(data)
-        except ValidationError:
-            raise FaircallError(
-                f"{self.folder}/{name} is damaged, so it is not known who was erased; restore it from a backup"
-            ) from None
-
     def found_in(self, ids: pd.Series, registered: Array | None = None) -> dict[int, str]:
         """The rows that are an erased mother's, each with a stand-in for her id. A later registration is a new one."""
         if not self.names or ids.empty:
             return {}
-        erasures = list(map(self._read, self.names))
+        erasures = [kept_for_good(self.folder, name, Erasure, "who was erased") for name in self.names]
         loose = _hashes(bare(ids).tolist())
         found = {}
         for row in np.flatnonzero(np.isin(loose, np.array([one.loose for one in erasures], np.uint64))).tolist():

@@ -13,24 +13,25 @@ from scheduler.errors import FaircallError
 from scheduler.records.holds import Hold
 from scheduler.records.ids import Subject
 from scheduler.store.folder import Folder
-from scheduler.store.formats import LedgerEntry, refuse_newer_format, sha256
+from scheduler.store.formats import LedgerEntry, Model, refuse_newer_format, sha256
+
+
+def kept_for_good(folder: Folder, name: str, kind: type[Model], who: str) -> Model:
+    """A file with no second copy, which says `who`."""
+    data = folder.read(name) or b""
+    try:
+        refuse_newer_format(data, folder)
+        return kind.model_validate_json(data)
+    except ValidationError:
+        raise FaircallError(f"{folder}/{name} is damaged, so it is not known {who}; restore it from a backup") from None
 
 
 class Ledger:
     def __init__(self, settings: Settings) -> None:
         self.folder = Folder.out(settings) / "holds"
         names = [name for name in self.folder.list() if name.endswith(".json") and not name.startswith(".")]
-        self.entries = {name: self._read(name) for name in names}  # oldest first
-
-    def _read(self, name: str) -> LedgerEntry:
-        data = self.folder.read(name) or b""
-        try:
-            refuse_newer_format(data, self.folder)
-            return LedgerEntry.model_validate_json(data)
-        except ValidationError:
-            raise FaircallError(
-                f"{self.folder}/{name} is damaged, so it is not known who is on hold; restore it from a backup"
-            ) from None
+        # Oldest first.
+        self.entries = {name: kept_for_good(self.folder, name, LedgerEntry, "who is on hold") for name in names}
 
     @property
     def placed(self) -> list[Hold]:

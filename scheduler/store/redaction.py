@@ -24,7 +24,8 @@ Edit = Callable[[list[list[str]]], Grid]
 
 _KEPT_COLUMNS = (*SHEET_OWN, "language", "call_slots")
 _HEADER_ROWS = 20  # that are searched, since a caller may have typed above the header
-_DELIMITERS = ",;\t"  # Excel saves a CSV with any of them
+_DELIMITERS = ",;\t|"
+_POINT_ZERO = r"\.0+$"  # that a program may add to an id which it took for a number
 _DAMAGE = (pa.ArrowException, zipfile.BadZipFile, ParseError, csv.Error, KeyError, ValueError, OSError)
 
 
@@ -46,7 +47,8 @@ def without_her(subject: Subject) -> Edit:
             start = [cell.strip() for cell in rows[top]].index("user_id")
             column = slice(start, start + 1)
         cells = pd.Series([row[column] for row in rows]).explode().dropna().astype("str")
-        hers = set(cells.index[subject.is_hers(cells.str.strip().str.removeprefix("'"))])
+        ids = cells.str.strip().str.removeprefix("'")
+        hers = set(cells.index[subject.is_hers(ids) | subject.is_hers(ids.str.replace(_POINT_ZERO, "", regex=True))])
         return [None if number in hers else row for number, row in enumerate(rows)]
 
     return edit
@@ -73,7 +75,9 @@ def _edited_csv(data: bytes, edit: Edit) -> bytes:
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     encoding = "utf-16" if is_wide else "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
     text = data.decode(encoding, "surrogateescape")  # other encodings' bytes come back as they were
-    delimiter = max(_DELIMITERS, key=text.partition("\n")[0].count)
+    top = text.split("\n", _HEADER_ROWS)[:_HEADER_ROWS]
+    header = next((line for line in top if "user_id" in line), "".join(top))
+    delimiter = max(_DELIMITERS, key=header.count)
     rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))
     edited = edit(rows)
     if edited == rows:

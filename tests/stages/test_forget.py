@@ -16,7 +16,9 @@ import pytest
 from scheduler import stages
 from scheduler.config import load
 from scheduler.errors import FaircallError
+from scheduler.records.ids import Subject
 from scheduler.stages import outputs
+from scheduler.store import redaction
 from tests.helpers import WEEK, Site, assert_whole, faircall, simulated, snapshot, unpacked, weeks_on
 from tests.stages.test_trial import plan
 
@@ -156,6 +158,11 @@ def test_files_that_people_saved_there(lived):
         assert rest.equals(listed[listed["user_id"] != lived.her].reset_index(drop=True))
 
 
+def test_an_id_that_a_program_saved_as_a_decimal():
+    edit = redaction.without_her(Subject(user_id="7", day=WEEK))
+    assert redaction.table("a.csv", b"rank,user_id\n7.0,70.0\n8.0,7.0\n", edit) == b"rank,user_id\r\n7.0,70.0\r\n"
+
+
 def test_an_unknown_id_changes_nothing_and_a_lost_record_stops_the_run(lived):
     before = snapshot(lived.out)
     assert lived.do("forget", "MX0").code == 2 and snapshot(lived.out) == before
@@ -163,6 +170,13 @@ def test_an_unknown_id_changes_nothing_and_a_lost_record_stops_the_run(lived):
     lived.run("--replace")
     shutil.rmtree(lived.out / "erased")
     assert "erased" in lived.do("run", "--replace").err
+
+
+def test_an_id_that_was_only_ever_asked_for(site):
+    site.write("must_call.csv", "user_id\nMX77\n").run()
+    assert traces(site.out, "MX77") and site.do("forget", "MX77").code == 0
+    site.run("--replace")
+    assert not traces(site.out, "MX77")
 
 
 def test_it_asks_in_a_terminal(lived):
