@@ -52,12 +52,10 @@ def fit(chains: Tensor, calls: Calls, columns: EffectColumns) -> Fit:
     prior = effect_weights.prior(len(chains), columns)
     effect = _maximise(_start(chains, calls, columns), calls, prior, FIRST_ITERATIONS)
     for iterations in LATER_ITERATIONS:
-        responding, answering = _slopes(effect, calls)
+        slopes = _slopes(effect, calls)
         weights = effect.weights
-        bend = _answering_curvature(answering, calls.weight)
-        blocks = columns.blocks
-        response = _shrink(weights.response_weights, prior.response_weights, responding, responding**2, calls, blocks)
-        answer = _shrink(weights.answer_weights, prior.answer_weights, answering, bend, calls, blocks)
+        response = _shrink(weights.response_weights, prior.response_weights, slopes.responding, calls, columns.blocks)
+        answer = _shrink(weights.answer_weights, prior.answer_weights, slopes.answering, calls, columns.blocks)
         prior = prior._replace(response_weights=response.prior, answer_weights=answer.prior)
         weights = weights._replace(response_weights=response.weights, answer_weights=answer.weights)
         effect = _maximise(replace(effect, weights=weights, precision=response.precision), calls, prior, iterations)
@@ -93,19 +91,13 @@ class _Shrunk:
     precision: Tensor
 
 
-def _answering_curvature(slope: Tensor, weight: Tensor) -> Tensor:
-    """Where every call reached her, the slopes are tiny and of one sign.
-
-    Their squares would then allow a step of any size, but a logistic's curvature there is the slope itself.
-    """
-    one_sided = (weight @ slope / (weight @ slope.abs() + 1e-30)) ** 2
-    return slope**2 + one_sided * slope.abs()
-
-
-def _shrink(weights: Tensor, prior: Normal, slope: Tensor, bend: Tensor, calls: Calls, blocks: Array) -> _Shrunk:
-    """Refits one linear part and its prior variances. `bend` is each call's curvature, about its squared `slope`."""
+def _shrink(weights: Tensor, prior: Normal, slope: Tensor, calls: Calls, blocks: Array) -> _Shrunk:
+    """Refits one linear part and its prior variances. The outer product of the slopes stands in for the curvature."""
     slope = slope.squeeze(1)
-    curvature = calls.weight * bend.squeeze(1)
+    # Where every call reached her, or moved her, the slopes are tiny and of one sign. Their squares would then allow a
+    # step of any size, but a logistic's curvature there is the slope itself.
+    one_sided = (calls.weight @ slope / (calls.weight @ slope.abs() + 1e-30)) ** 2
+    curvature = calls.weight * (slope**2 + one_sided * slope.abs())
     x = calls.x - curvature @ calls.x / (curvature.sum() + 1e-9)  # the intercept is free
     hessian = ((x.T * curvature) @ x).double().numpy()
     pull = (x.T @ (calls.weight * slope)).numpy() + hessian @ (weights.numpy() - prior.mean)
