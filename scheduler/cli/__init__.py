@@ -16,12 +16,14 @@ from scheduler.progress import Lines
 def _progress_on_stderr() -> Iterator[None]:
     logger = logging.getLogger("scheduler")
     handler = Lines()
+    level = logger.level
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
         yield
     finally:
         logger.removeHandler(handler)
+        logger.setLevel(level)
 
 
 def main(argv: list[str] | None = None) -> int:
