@@ -74,14 +74,11 @@ def drop_old_contacts(settings: Settings, week: date) -> list[str]:
         return []
     oldest_kept = week - timedelta(weeks=settings.keep_contacts_weeks)
     old = [version for day, version in published(settings).items() if day < oldest_kept]
+    due = [version for version in old if not has_lost_contacts(version)]
     unreadable = []
-    for version in progress.steps(
-        [version for version in old if not has_lost_contacts(version)], "Dropping old contacts"
-    ):
-        lists = (Version(version.folder, number + 1).archived(CALL_LIST.name) for number in range(version.number))
-        columns = [
-            name for data in (version.read(CALL_LIST.name), *lists) if data for name in CALL_LIST.decode(data).columns
-        ]
+    for version in progress.steps(due, "Dropping old contacts"):
+        lists = [version.get(CALL_LIST), *version.archived_lists()]
+        columns = [name for call_list in lists for name in call_list.columns]
         _, missed = rewrite(Week(version.folder), partial(_without_contacts, redaction.without_contacts(columns)))
         unreadable += missed
         if not missed:

@@ -54,11 +54,16 @@ def barred(ids: pd.Series, people: People, week: date) -> Array:
     return (rows < 0) | ~np.isin(people.standing(week).reason[rows], (Reason.NONE, Reason.NO_CALLER))
 
 
+def _excluded(rows: Array, people: People, week: date) -> Array:
+    """Those whom not even a clinician's request can keep on a list."""
+    return (rows < 0) | np.isin(people.standing(week).reason[rows], NEVER_PHONED)
+
+
 def _is_unfit(listed: pd.Series, kept: int, people: People, week: date) -> bool:
     """Whether someone must now leave this list. The first `kept`, of a top-up, leave only if excluded or held."""
     rows = find(people.roster.ids, listed)
     standing = people.standing(week)
-    excluded = (rows < 0) | np.isin(standing.reason[rows], NEVER_PHONED)
+    excluded = _excluded(rows, people, week)
     shares_a_phone = people.roster.phones.take(rows).repeated() & ~standing.must_call[rows]
     return bool(excluded.any() or shares_a_phone[kept:].any() or barred(listed[kept:], people, week).any())
 
@@ -99,7 +104,7 @@ def look_over(version: Version, run: Run) -> None:
     if max(people.history.versions, default=run.week) > run.week:  # nobody dials it any more
         return
     scores = version.get(SCORES).query("selected")
-    rows = find(people.roster.ids, scores["user_id"])
-    is_excluded = (rows < 0) | np.isin(people.standing(run.week).reason[rows], NEVER_PHONED)
-    if count := int(np.where(scores["must_call"], is_excluded, barred(scores["user_id"], people, run.week)).sum()):
+    excluded = _excluded(find(people.roster.ids, scores["user_id"]), people, run.week)
+    must_leave = np.where(scores["must_call"], excluded, barred(scores["user_id"], people, run.week))
+    if count := int(must_leave.sum()):
         logger.warning("%d on the published list must no longer be phoned. Recheck it before anyone dials.", count)

@@ -112,8 +112,10 @@ class Run:
     def own_version(self, after: int = NO_VERSION) -> int | None:
         """The version that an earlier try of this run claimed."""
         newest = self.target.newest()
-        numbers = range(newest.number if newest and self.name else after, after, -1)
-        return next((n for n in numbers if Version(self.target.folder, n).was_made_by(str(self.name))), None)
+        if not (self.name and newest):
+            return None
+        newest_first = range(newest.number, after, -1)
+        return next((n for n in newest_first if Version(newest.folder, n).was_made_by(self.name)), None)
 
     def start(self) -> Start:
         start = self.get(Start)

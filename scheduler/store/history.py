@@ -151,9 +151,7 @@ class History:
     def _read_phones(self, week: date) -> list[dict[str, set[int]]]:
         if week not in self.versions:
             return []
-        newest = self.versions[week]
-        lists = [Version(newest.folder, number + 1).archived(CALL_LIST.name) for number in range(newest.number)]
-        return [_all_phones(CALL_LIST.decode(data)) for data in lists if data]
+        return [_all_phones(call_list) for call_list in self.versions[week].archived_lists()]
 
     def numbers_listed(self, user_id: str, week: date) -> list[set[int]]:
         """The phone numbers that each version of a week's list gave for her."""

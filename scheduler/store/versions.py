@@ -14,6 +14,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Self
 
+import pandas as pd
 from pydantic import ValidationError
 
 from scheduler import __version__
@@ -120,6 +121,11 @@ class Version:
     @property
     def is_installed(self) -> bool:
         return self.folder.read(MANIFEST.name) == self.manifest_bytes
+
+    def archived_lists(self) -> list[pd.DataFrame]:
+        """Of this version and the earlier ones, where their archives are sound."""
+        found = (Version(self.folder, number + 1).archived(CALL_LIST.name) for number in range(self.number))
+        return [CALL_LIST.decode(data) for data in found if data]
 
     def was_made_by(self, run: str) -> bool:
         data = self.archived(MANIFEST.name)

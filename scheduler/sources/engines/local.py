@@ -42,7 +42,7 @@ def summarise(chunks: Iterable[Chunk], settings: Settings, week: date, is_small:
             failure = error
 
     parts = []
-    with duckdb.connect(config=_CONFIG | {"threads": 1 + is_small}) as engine:
+    with duckdb.connect(config=_CONFIG | {"threads": 2 if is_small else 1}) as engine:
         engine.execute("SET enable_progress_bar = false")
         for schema, alike in groupby(batches(), lambda batch: batch.schema):
             engine.register("calls", pa.RecordBatchReader.from_batches(schema, alike))
