@@ -1,9 +1,10 @@
 """Reads the inputs, and builds a week's cohort from what was known on its Monday."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import date, timedelta
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
@@ -56,14 +57,12 @@ def _arms(people: People, week: date, running: trial.Running, reason: Array, kep
 
 
 class Reading:
-    """One reading of the inputs, for the weeks from `first` to `last`. `meanwhile` is called while it waits."""
+    """One reading of the inputs, for the weeks from `first` to `last`."""
 
-    def __init__(
-        self, settings: Settings, first: date, last: date, meanwhile: Callable[[], None] | None = None
-    ) -> None:
+    def __init__(self, settings: Settings, first: date, last: date) -> None:
         logger.info("Reading the inputs")
         self.settings = settings
-        self.inputs = sources.read(settings, first, last, meanwhile or (lambda: None))
+        self.inputs = sources.read(settings, first, last)
         self.people = People(self.inputs.tables, settings, first, last)
 
     def _listening(self, week: date) -> Listening:
@@ -72,7 +71,7 @@ class Reading:
 
         mothers = len(self.people.roster.ids)
         days = [mask(name) for name in sources.DAYS]
-        seen = np.bitwise_or.reduce(days)
+        seen = reduce(or_, days)
         heard_last_week = bits.at(seen, feed.LAST_WEEK)
         active = eligibility.active_weeks(self.people.roster, week)
         brief = mask("brief")[:mothers]
@@ -102,14 +101,14 @@ class Reading:
         known = listening.seen | (listening.active & listening.silence.means_not_engaged)
         observed = bits.without(known, unusable)
         return Log(
+            four_days=_on_at_least(4, listening.days) & observed,  # first, since it needs the most room
+            two_days=_on_at_least(2, listening.days) & observed,
             active=listening.active,
             observed=observed,
             engaged=listening.engaged & observed,
             brief=listening.brief & observed,
             long=listening.long & observed,
-            two_days=_on_at_least(2, listening.days) & observed,
-            four_days=_on_at_least(4, listening.days) & observed,
-            weekend=np.bitwise_or.reduce(listening.days[_SATURDAY:]) & observed,
+            weekend=reduce(or_, listening.days[_SATURDAY:]) & observed,
             called=contact.called,
             reached=contact.reached,
             missed=contact.missed,

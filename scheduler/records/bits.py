@@ -37,12 +37,18 @@ def unpack(mask: Array, weeks: int = WEEKS) -> Array:
 
 
 _BYTE = unpack(np.arange(256), 8).astype(np.int64)
+_IN_CACHE = 1 << 16  # masks
 
 
 def per_week(mask: Array) -> Array:
-    """How many mothers have each bit set."""
+    """How many mothers have each bit set. It counts the values of each byte, and then their bits."""
     octets = np.ascontiguousarray(mask, "<i8").view(np.uint8).reshape(-1, 8)
-    return np.concatenate([np.bincount(octets[:, k], minlength=256) @ _BYTE for k in range(8)])[:WEEKS]
+    in_use = np.flatnonzero(np.array([anyone(mask)], "<i8").view(np.uint8))
+    counts = np.zeros((8, len(_BYTE)), np.int64)
+    for start in range(0, len(mask), _IN_CACHE):
+        for byte in in_use:
+            counts[byte] += np.bincount(octets[start : start + _IN_CACHE, byte], minlength=len(_BYTE))
+    return (counts @ _BYTE).ravel()[:WEEKS]
 
 
 def sample(mask: Array, most: int, rng: np.random.Generator) -> tuple[Array, Array, float]:

@@ -4,8 +4,14 @@ from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 NEVER = 10**6  # as a day number: no such date
+
+
+def no_days(count: int) -> NDArray[np.int32]:
+    """A blank column of day numbers."""
+    return np.full(count, NEVER, np.int32)
 
 
 def monday(day: date) -> date:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from scheduler.records.bits import Array
 from scheduler.records.columns import Columns
-from scheduler.records.days import NEVER
+from scheduler.records.days import NEVER, no_days
 from scheduler.records.labels import may_be_one_name
 from scheduler.records.phones import Phones
 
@@ -27,7 +27,7 @@ def first_departure(gone: Departures, phones: Phones, names: pd.Series | None, r
 
     Families share phones, so with no names on the roster nobody is covered. One blank name may be hers.
     """
-    found = np.full(phones.count, NEVER)
+    found = no_days(phones.count)
     if names is None or not len(gone.numbers) or not (names != "").any():
         return found
     sharing = pd.Index(phones.numbers).isin(gone.numbers)

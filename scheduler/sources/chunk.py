@@ -71,7 +71,6 @@ class Tally:
     columns: dict[str, Understood] = field(default_factory=dict)  # by Faircall's names
     long_calls: Counter[str] = field(default_factory=Counter)  # of engaged_seconds or more, by their status
     past_limit: bool = False  # one of the problems is a PastLimit
-    abandoned: bool = False  # tells a reader in another thread to stop
 
     def refuse(self, problem: str, *kind: str) -> None:
         """Keeps the first problem of each kind."""

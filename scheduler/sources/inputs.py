@@ -1,12 +1,10 @@
 """Reads the tables from wherever they are, and reports every fault in them together."""
 
 import re
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import partial
 from typing import Protocol, get_args
 
 import numpy as np
@@ -14,6 +12,7 @@ import pyarrow as pa
 
 from scheduler.config import Settings, Table
 from scheduler.errors import InputError
+from scheduler.records.arrow import give_back_memory
 from scheduler.records.days import NEVER
 from scheduler.records.holds import Hold
 from scheduler.records.tables import Roster, ServiceCalls
@@ -28,7 +27,6 @@ from scheduler.store.erasures import Erasures
 from scheduler.store.folder import Folder
 
 MOST_PROBLEMS = 40  # that one message lists
-_SMALL_LOG = 1 << 30  # bytes, judged by its last file
 
 
 class Source(Protocol):
@@ -52,11 +50,7 @@ class _Files:
             from scheduler.sources.engines import spark
 
             return spark.summarise(locate(self.folder, self.settings, tally), self.settings, week, tally)
-        # This runs in a thread of its own, to which fsspec gives its own connection. SFTP's cannot be shared.
-        folder = Folder.at(self.settings.data, self.settings)
-        paths = locate(folder, self.settings, tally)
-        is_small = bool(paths) and len(paths) * folder.size(paths[-1]) < _SMALL_LOG
-        return local.summarise(files.read(folder, paths, self.settings, tally), self.settings, week, is_small)
+        return local.summarise(self.chunks(tally), self.settings, week)
 
 
 @contextmanager
@@ -190,35 +184,27 @@ def read_roster(settings: Settings) -> Roster:
     return erased.from_roster(mothers, Erasures(settings).found_in(mothers.ids, mothers.registered))
 
 
-def read(settings: Settings, first: date, last: date, meanwhile: Callable[[], object] = lambda: None) -> Inputs:
+def read(settings: Settings, first: date, last: date) -> Inputs:
     """Everything that the weeks from `first` to `last` need, in one pass over the call log.
 
-    The log takes longest, so the other tables are read, and `meanwhile` is called, while it is summarised.
+    The log is read after the roster, and not beside it, because each takes most of a run's memory.
     """
     by_table = _tallies()
     of_calls = by_table["calls"]
     tallies = list(by_table.values())
     feed = None
-    with _open(settings) as source, ThreadPoolExecutor(1) as pool:
-        summarise: Callable[[], pa.Table] = partial(source.weekly_states, last, of_calls)
-        # A database has one connection, and a Spark job cannot be abandoned.
-        if isinstance(source, _Files) and settings.engine == "duckdb":
-            summarise = pool.submit(summarise).result
-        try:
-            tables = _tables(source, settings, by_table)
-            if not any(tally.problems for tally in tallies):
-                meanwhile()
-            # A table past a limit is refused at once, without the wait for the call log.
-            if not any(tally.past_limit for tally in tallies):
-                with of_calls.noting_faults():
-                    states = summarise()
-                    feed = gather(states, tables.roster, first, last, of_calls, settings) if tables else None
-                    del states, summarise
-        finally:
-            of_calls.abandoned = True
+    with _open(settings) as source:
+        tables = _tables(source, settings, by_table)
+        give_back_memory()
+        # A table past a limit is refused at once, without the wait for the call log.
+        if not any(tally.past_limit for tally in tallies):
+            with of_calls.noting_faults():
+                states = source.weekly_states(last, of_calls)
+                feed = gather(states, tables.roster, first, last, of_calls, settings) if tables else None
+                del states
     _conclude(tallies, settings)
     assert tables and feed
-    pa.default_memory_pool().release_unused()  # or Arrow keeps gigabytes that numpy cannot use
+    give_back_memory()
     tables = _without_erased(tables, feed)
     registered = np.where(tables.roster.registered == NEVER, feed.first_day, tables.roster.registered)
     tables = replace(tables, roster=replace(tables.roster, registered=registered))

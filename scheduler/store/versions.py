@@ -167,8 +167,8 @@ class Week:
             made_by=made_by,
             files={name: sha256(data) for name, data in files.items()},
         )
-        packed = archive.pack(files | formats.encoded(MANIFEST, manifest))
-        won = self.folder.write(archive_name(number), packed, create_only=True)
+        files = files | formats.encoded(MANIFEST, manifest)
+        won = self.folder.write(archive_name(number), archive.pack(files), create_only=True)
         self.install()
         return won
 

@@ -71,8 +71,8 @@ class Effect:
         return torch.stack([w.unanswered * usual, *(by_response[response.name] for response in RESPONSES)], 2)
 
     def scores(self, x: Tensor) -> Scores:
-        both = x @ torch.stack([self.weights.response_weights, self.weights.answer_weights], 1)
-        return Scores(*both.split(1, dim=1))
+        w = self.weights
+        return Scores(responding=(x @ w.response_weights)[:, None], answering=(x @ w.answer_weights)[:, None])
 
     def response_chances(self, scores: Scores) -> Tensor:
         """[row, response] = softmax(responses + openness · her score)."""
@@ -99,14 +99,19 @@ class Effect:
         The first week's odds are then multiplied by exp(nudge), so that with no effect they are the network's own.
         """
         plain = self.logits + calls.misfit + calls.shocks[:, :, None, None]  # [week, lag, habit, state]
-        # [week, lag · transition, kind · habit]
-        table = log_chances(plain[:, :, :, None] + self.shifts).permute(0, 1, 4, 3, 2).flatten(1, 2).flatten(2)
-        paths = torch.bmm(calls.steps, table[calls.weeks]).exp().view(len(calls.x), 1 + len(RESPONSES), -1)
+        # [week, lag · transition, kind, habit]
+        table = log_chances(plain[:, :, :, None] + self.shifts).permute(0, 1, 4, 3, 2).flatten(1, 2)
+
+        def paths(kinds: Tensor) -> Tensor:
+            """[call, kind, habit]: the chance of the weeks that followed, from some of the table's kinds."""
+            by_block = kinds.flatten(2).index_select(0, calls.weeks)
+            return torch.bmm(calls.steps, by_block).view(len(calls.x), *kinds.shape[2:]).exp()
+
         responses = self.response_chances(scores)
         reached = calls.habits * self.answer_chances(scores)
         missed = calls.habits - reached
-        if_reached = (torch.bmm(paths[:, REACHED], reached[..., None]).squeeze(2) * responses).sum(1)
-        if_missed = (paths[:, MISSED] * missed).sum(1)
+        if_reached = ((paths(table[:, :, REACHED]) * reached[:, None]).sum(2) * responses).sum(1)
+        if_missed = (paths(table[:, :, [MISSED]]).squeeze(1) * missed).sum(1)
         chance = if_reached * calls.maybe_reached + if_missed * calls.maybe_missed
         engages = (self.first_week(reached, missed, calls.state) * responses).sum(1)
         return (chance + 1e-30).log() - (calls.nudge.expm1() * engages).log1p()

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.optim.adam import adam
 
 from scheduler.core.model.features import Features, Rows
 from scheduler.core.model.habits import AHEAD, GRID, Habits
@@ -21,6 +22,8 @@ EPOCHS = 6  # a small log stops after this many passes, and SPARE_STEPS more
 SPARE_STEPS = 20
 WARM_UP_STEPS = 15
 RATE = 0.02
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "foreach": True}
+_ADAM |= {"weight_decay": 0, "amsgrad": False, "maximize": False}
 DECAY = 150  # the precision of a normal prior on the layers' weights
 SHOCK_PENALTY = 1e-3
 ANCHOR = 0.01  # holds the habits near their grid, since a short log cannot tell a very sticky one from a dead number
@@ -53,6 +56,21 @@ class _Batch(NamedTuple):
 
     def take(self, rows: Tensor) -> "_Batch":
         return _Batch(*(column.index_select(0, rows) for column in self))
+
+
+class _Adam:
+    """Torch's own steps. Its class Adam would import the compiler, which takes longer than the training."""
+
+    def __init__(self, weights: list[Tensor]) -> None:
+        self.weights = weights
+        self.means = [torch.zeros_like(weight) for weight in weights]
+        self.squares = [torch.zeros_like(weight) for weight in weights]
+        self.steps = [torch.zeros(()) for _ in weights]
+
+    def step(self, rate: float) -> None:
+        gradients = [cast(Tensor, weight.grad) for weight in self.weights]
+        with torch.no_grad():
+            adam(self.weights, gradients, self.means, self.squares, [], self.steps, lr=rate, **_ADAM)
 
 
 def examples(features: Features, among: Array, most: int, rng: np.random.Generator) -> Examples:
@@ -88,16 +106,14 @@ def train(data: Examples, steps: int, rng: np.random.Generator) -> Habits:
         return min((step + 1) / WARM_UP_STEPS, 1) * (1 + math.cos(math.pi * step / steps)) / 2
 
     model.requires_grad_(True)
-    optimiser = torch.optim.Adam(model.parameters(), lr=RATE, betas=(0.9, 0.99), foreach=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, pace)
+    optimiser = _Adam(list(model.parameters()))
     everything = _tensors(data)
-    for rows in torch.from_numpy(np.resize(rng.permutation(size), (steps, BATCH))):
-        optimiser.zero_grad()
+    for step, rows in enumerate(torch.from_numpy(np.resize(rng.permutation(size), (steps, BATCH)))):
+        model.zero_grad()
         for layer in (model.first, model.second, model.last):
             layer.grad = DECAY / size * layer.detach()  # the prior's gradient, to which the loss's is added
         _loss(model, everything.take(rows)).backward()
-        optimiser.step()
-        schedule.step()
+        optimiser.step(RATE * pace(step))
     return model.requires_grad_(False)
 
 

@@ -1,6 +1,7 @@
 """Cells of any type as text, as ids and as numbers."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import reduce
 from uuid import UUID
 
@@ -100,13 +101,19 @@ def text(cells: pa.Array) -> pa.Array:
     return _with_ascii_digits(pc.utf8_trim(cells.cast(pa.string()), SPACE).fill_null(""))
 
 
-def text_of(chunk: Chunk, name: str) -> pa.Array:
-    """As `text`, but a refusal names the file and the column."""
+@contextmanager
+def _naming(chunk: Chunk, name: str) -> Iterator[None]:
+    """Adds the file and the column to a refusal."""
     try:
-        return text(chunk.get(name))
+        yield
     except InputError as error:
         cause = str(error).removeprefix("a column ")
         raise InputError(f"{chunk.origin}, column {chunk.headers.get(name, name)}: {cause}") from None
+
+
+def text_of(chunk: Chunk, name: str) -> pa.Array:
+    with _naming(chunk, name):
+        return text(chunk.get(name))
 
 
 def distinct(cells: pa.Array) -> tuple[Array, pd.Series]:
@@ -116,6 +123,11 @@ def distinct(cells: pa.Array) -> tuple[Array, pd.Series]:
     encoded = pc.dictionary_encode(cells)
     found = pa.concat_arrays([text(encoded.dictionary), pa.array([""])])
     return encoded.indices.cast(pa.int32()).fill_null(len(found) - 1).to_numpy(), series(found)
+
+
+def distinct_of(chunk: Chunk, name: str) -> tuple[Array, pd.Series]:
+    with _naming(chunk, name):
+        return distinct(chunk.get(name))
 
 
 def is_blank(texts: pd.Series) -> Array:

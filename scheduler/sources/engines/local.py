@@ -1,8 +1,16 @@
-"""The call log on DuckDB, in this process. Chunks stream through it, so the log need not fit in memory."""
+"""The call log on DuckDB, in this process. Chunks stream through it, so the log need not fit in memory.
 
+Each of DuckDB's own threads would keep a table of every mother. So the mothers are dealt into shards instead,
+and each shard has an engine with one thread.
+"""
+
+import os
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from datetime import date
 from itertools import groupby
+from queue import Queue
 from string import Template
 from typing import Any
 
@@ -15,9 +23,12 @@ from scheduler.sources.chunk import Chunk
 from scheduler.sources.tables import calls
 
 _CONFIG: dict[str, Any] = {
+    "threads": 1,
     "temp_directory": "",  # so that nothing spills to a folder that others can read
     "preserve_insertion_order": False,
 }
+_SHARDS = min(os.cpu_count() or 1, 4)  # one reader cannot feed more
+_WAITING_BATCHES = 4
 _RESULT_ROWS = 1 << 17
 
 
@@ -27,30 +38,53 @@ def _query(settings: Settings, week: date) -> str:
     return Template(calls.query()).substitute(literals)
 
 
-def summarise(chunks: Iterable[Chunk], settings: Settings, week: date, is_small: bool = False) -> pa.Table:
-    """A mother may have several rows for a block, if her id is stored in several ways.
+class _Shard:
+    """Is shown every row, and summarises those of its own mothers."""
 
-    Each thread keeps a table of every mother, so only a log that `is_small` gets a second.
-    """
-    failure: BaseException | None = None
+    def __init__(self, number: int, schema: pa.Schema) -> None:
+        self.inbox: Queue[pa.RecordBatch | None] = Queue(_WAITING_BATCHES)  # None ends it
+        self._batches = iter(self.inbox.get, None)
+        # As a bare stream, it is read in the engine's own thread, and not in one that Arrow may be short of.
+        stream = pa.RecordBatchReader.from_batches(schema, self._batches).__arrow_c_stream__()
+        self._engine = duckdb.connect(config=_CONFIG)
+        self._engine.execute("SET enable_progress_bar = false")
+        self._engine.register("every_call", stream)
+        self._engine.execute(f"CREATE VIEW calls AS FROM every_call WHERE hash(user_id) % {_SHARDS} = {number}")
 
-    def batches() -> Iterator[pa.RecordBatch]:
-        nonlocal failure
+    def run(self, query: str) -> pa.RecordBatchReader:
         try:
-            yield from calls.clean(chunks, settings)
-        except BaseException as error:  # DuckDB would turn it into text
-            failure = error
+            return self._engine.sql(query).to_arrow_reader(_RESULT_ROWS)
+        finally:
+            for _unread in self._batches:  # after a failure, or the reader would wait for ever
+                pass
 
-    parts = []
-    with duckdb.connect(config=_CONFIG | {"threads": 2 if is_small else 1}) as engine:
-        engine.execute("SET enable_progress_bar = false")
-        for schema, alike in groupby(batches(), lambda batch: batch.schema):
-            engine.register("calls", pa.RecordBatchReader.from_batches(schema, alike))
+    def close(self) -> None:
+        self._engine.close()
+
+
+def _states(batches: Iterable[pa.RecordBatch], schema: pa.Schema, query: str) -> Iterator[pa.RecordBatch]:
+    with ExitStack() as engines:
+        shards = [engines.enter_context(closing(_Shard(number, schema))) for number in range(_SHARDS)]
+        with ThreadPoolExecutor(_SHARDS) as pool:
             try:
-                states = engine.sql(_query(settings, week)).to_arrow_reader(_RESULT_ROWS)
-                parts += [batch.cast(calls.STATES) for batch in states]
-            except duckdb.OutOfMemoryException:
-                raise FaircallError('the call log has too many mothers for this memory; see engine = "spark"') from None
-    if failure is not None:
-        raise failure
+                results = [pool.submit(shard.run, query) for shard in shards]
+                for batch in batches:
+                    for shard in shards:
+                        shard.inbox.put(batch)
+            finally:
+                for shard in shards:
+                    shard.inbox.put(None)
+        for shard, result in zip(shards, results, strict=True):
+            with closing(shard), result.result() as states:  # frees its table before the next result is fetched
+                yield from (batch.cast(calls.STATES) for batch in states)
+
+
+def summarise(chunks: Iterable[Chunk], settings: Settings, week: date) -> pa.Table:
+    """A mother may have several rows for a block, if her id is stored in several ways."""
+    parts: list[pa.RecordBatch] = []
+    try:
+        for schema, alike in groupby(calls.clean(chunks, settings), lambda batch: batch.schema):
+            parts += _states(alike, schema, _query(settings, week))
+    except duckdb.OutOfMemoryException:
+        raise FaircallError('the call log has too many mothers for this memory; see engine = "spark"') from None
     return pa.Table.from_batches(parts, calls.STATES)

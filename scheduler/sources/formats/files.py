@@ -210,8 +210,6 @@ def read(folder: Folder, paths: list[str], settings: Settings, tally: Tally) -> 
         chunks = (chunk for file in opener.files for chunk in _alone(folder, file, settings, tally))
     headers = {}
     for chunk in progress.shown(((opener.share_read(), chunk) for chunk in chunks), f"Reading {tally.table}"):
-        if tally.abandoned:
-            return
         if len(chunk.rows):
             headers[chunk.origin] = chunk.headers
         yield chunk

@@ -137,7 +137,7 @@ class ExclusionReader:
 
     def _do_not_call(self, chunk: Chunk) -> tuple[Array, Array, Array]:
         self._opt_out_header = chunk.headers.get("do_not_call", self._opt_out_header)
-        codes, texts = values.distinct(chunk.get("do_not_call"))
+        codes, texts = values.distinct_of(chunk, "do_not_call")
         meanings = texts.map(_meaning)
         dates = readings_of(arrow(texts), self.settings.timezone)
         no_date = (dates.day_first == NEVER) & ~values.is_failed_lookup(texts)

@@ -13,7 +13,7 @@ from scheduler.config import Settings
 from scheduler.records import bits
 from scheduler.records.arrow import series
 from scheduler.records.bits import Array
-from scheduler.records.days import NEVER, day_number
+from scheduler.records.days import NEVER, day_number, no_days
 from scheduler.records.ids import find
 from scheduler.records.labels import NO_NUMBER, phone_numbers
 from scheduler.records.tables import Roster
@@ -72,8 +72,8 @@ def _count_rows(states: pa.Table, known: Array, block: Array, tally: Tally) -> N
 def _first_days(states: pa.Table, mothers: Array, size: int, week: date) -> Array:
     known = mothers >= 0
     sunday = day_number(week) - 1
-    days = sunday - _column(states, "first_days_ago", _NO_FIRST_DAY)
-    first_day = np.full(size, NEVER)
+    days = (sunday - _column(states, "first_days_ago", _NO_FIRST_DAY)).astype(np.int32)
+    first_day = no_days(size)
     np.minimum.at(first_day, mothers[known], days[known])
     return first_day
 

@@ -11,7 +11,7 @@ import pandas as pd
 from scheduler.records import twins
 from scheduler.records.arrow import series
 from scheduler.records.bits import Array
-from scheduler.records.days import NEVER
+from scheduler.records.days import NEVER, no_days
 from scheduler.records.phones import Phones
 from scheduler.sources.cells.dates import swapped
 from scheduler.sources.tables.exclusions import Marks
@@ -45,7 +45,7 @@ class Leaving:
         self.left_by = np.where(self.exit != NEVER, self.exit, undated)
 
     def exits(self) -> Array:
-        first = np.full(len(self.mothers.registered), NEVER)
+        first = no_days(len(self.mothers.registered))
         np.minimum.at(first, self.repeats.mother_of[self.in_this_enrolment], self.exit[self.in_this_enrolment])
         return first
 

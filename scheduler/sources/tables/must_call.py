@@ -49,7 +49,7 @@ def _refuse_unread_end(chunk: Chunk) -> None:
 
 def read(chunks: Iterable[Chunk], roster_ids: pd.Series, settings: Settings, tally: Tally) -> MustCall:
     """A blank `until` is NEVER, so that request has no end."""
-    until = np.zeros(len(roster_ids), np.int64)
+    until = np.zeros(len(roster_ids), np.int32)
     strangers: dict[str, int] = {}
     for chunk, dates in dated(chunks, ["until"], settings):
         ids = series(values.ids(chunk))

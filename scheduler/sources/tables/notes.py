@@ -22,7 +22,7 @@ class Column:
 
     def __init__(self, chunk: Chunk, name: str) -> None:
         self.header = chunk.headers.get(name, name).strip()
-        self.codes, self.texts = values.distinct(chunk.get(name))
+        self.codes, self.texts = values.distinct_of(chunk, name)
         self._blank = values.is_blank(self.texts) | self.texts.str.fullmatch(r"[\s._-]*").to_numpy()
         if headers.hint(self.header) in _UNLESS_NO:  # an error may hide a yes
             self._blank &= ~values.is_failed_lookup(self.texts)

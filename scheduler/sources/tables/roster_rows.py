@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scheduler.config import CONTACTS, Settings
-from scheduler.records.arrow import true
+from scheduler.config import CONTACTS, FEATURES, Settings
+from scheduler.records.arrow import arrow, true
 from scheduler.records.bits import Array
 from scheduler.sources.cells import values
 from scheduler.sources.cells.date_order import dated
@@ -18,6 +18,13 @@ from scheduler.sources.chunk import MATCHED, SHOWN, Chunk, Tally
 from scheduler.sources.tables.exclusions import ExclusionReader
 
 _DATES = ["registration_date", "end_date", "exit_date"]
+
+
+def _as_shown(chunk: Chunk, name: str) -> pa.Array:
+    if name not in FEATURES:
+        return values.unwrap(values.text_of(chunk, name))
+    codes, texts = values.distinct_of(chunk, name)  # a few labels, so each is tidied once
+    return values.unwrap(arrow(texts)).take(codes)
 
 
 class RosterRows:
@@ -37,12 +44,11 @@ class RosterRows:
             chunk = whole.keep(has_id)
             texts["user_id"].append(ids.filter(has_id))
             for name in CONTACTS:
-                cells = phones.cells(chunk) if name == "phone" else values.unwrap(values.text_of(chunk, name))
-                texts[name].append(cells)
+                texts[name].append(phones.cells(chunk) if name == "phone" else _as_shown(chunk, name))
             for name in (SHOWN + column for column in settings.sheet_columns):
-                texts[name].append(values.unwrap(values.text_of(chunk, name)))
+                texts[name].append(_as_shown(chunk, name))
             for name in (MATCHED + column for column in tally.matched):
-                self.coded[name].append(values.distinct(chunk.get(name)))
+                self.coded[name].append(values.distinct_of(chunk, name))
             for name in _DATES:
                 days[name].append(dates[name][has_id])
             self._add(chunk, settings)
@@ -54,7 +60,7 @@ class RosterRows:
     def _add(self, chunk: Chunk, settings: Settings) -> None:
         self.places.append((chunk.origin, chunk.rows))
         self.headers |= chunk.headers
-        coded = {name: values.distinct(chunk.get(name)) for name in sorted({*self.audited, *settings.feature_names})}
+        coded = {name: values.distinct_of(chunk, name) for name in sorted({*self.audited, *settings.feature_names})}
         for name, part in coded.items():
             self.coded[name].append(part)
         self.exclusions.add(chunk, coded)

@@ -28,7 +28,7 @@ class WrittenOutcomes:
         written = {
             "week": weeks,
             "unclear": column.unclear,
-            "text": column.texts.iloc[column.codes].to_numpy(),
+            "text": column.texts.array.take(column.codes),
             "source": chunk.origin,
             "row": chunk.rows,
             "column": column.header,
