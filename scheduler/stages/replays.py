@@ -62,7 +62,7 @@ def backfill(settings: Settings, first: date, last: date, again: bool = False) -
     guards.refuse_future(last, settings)
     upkeep.tidy(settings)
     weeks = [first + timedelta(days) for days in range(0, (last - first).days + 1, 7)]
-    reading = steps.reading_for_the_model(settings, first, last)
+    reading = Reading(settings, first, last)
     failures = _replay(weeks, reading, again)
     if failures:
         kind = Held if all(isinstance(error, Held) for error in failures.values()) else InputError

@@ -2,15 +2,11 @@
 
 import logging
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import date
-from importlib import import_module
 
 from threadpoolctl import threadpool_limits
 
 from scheduler.cohort import Reading
-from scheduler.config import Settings
 from scheduler.errors import Held, InputError, Overtaken
 from scheduler.fairness import audit as auditor
 from scheduler.fairness.standard import standards
@@ -27,13 +23,6 @@ from scheduler.store.versions import Version
 logger = logging.getLogger(__name__)
 
 
-def reading_for_the_model(settings: Settings, first: date, last: date) -> Reading:
-    """Torch takes seconds to import, so a process that will need it does that while it reads."""
-    with ThreadPoolExecutor(1) as pool:
-        pool.map(import_module, ["scheduler.forecast.prediction", "scheduler.fairness.allocation"])
-        return Reading(settings, first, last)
-
-
 def _is_outdated(replay: Version, run: Run, cohort: Cohort) -> bool:
     """A replay was never dialled, so one whose inputs or settings have changed can safely be made again."""
     same_settings = run.settings.as_used(cohort.past_calls).deciding().items() <= replay.manifest.settings.items()
@@ -42,8 +31,7 @@ def _is_outdated(replay: Version, run: Run, cohort: Cohort) -> bool:
 
 def _read_cohort(run: Run, reading: Reading | None) -> Cohort:
     guards.refuse_stale(run)
-    read = Reading if run.name else reading_for_the_model
-    reading = reading or read(run.settings, run.week, run.week)
+    reading = reading or Reading(run.settings, run.week, run.week)
     run.people = reading.people
     if run.backfill:
         return reading.replayed_cohort(run.week)
