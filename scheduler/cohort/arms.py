@@ -11,7 +11,7 @@ from scheduler.config import Trial
 from scheduler.records import bits
 from scheduler.records.bits import Array
 from scheduler.records.days import week_rng
-from scheduler.records.ids import find
+from scheduler.records.ids import find, hashed
 from scheduler.records.reasons import Reason
 from scheduler.records.tables import Roster
 from scheduler.records.team import NOBODY
@@ -34,10 +34,7 @@ def _households(roster: Roster) -> Array:
 def _lots(ids: pd.Series, trial: Trial, seed: int) -> Array:
     """A number from 0 to 1 for each id, which nothing else on the roster changes."""
     salt = hashlib.sha256(f"{seed} {trial.name}".encode()).digest()
-    digests = (
-        hashlib.blake2b(user_id.lstrip("0").encode(), digest_size=8, key=salt).digest() for user_id in ids.tolist()
-    )
-    return np.frombuffer(b"".join(digests), "<u8") / 2.0**64
+    return hashed(ids.str.lstrip("0"), salt) / 2.0**64
 
 
 def _held_out(roster: Roster, household: Array, entrants: pd.DataFrame, trial: Trial, seed: int) -> Array:

@@ -10,7 +10,7 @@ from scheduler.errors import InputError, NotOurs
 from scheduler.records import bits
 from scheduler.records.days import NEVER, date_of, day_number
 from scheduler.records.ids import find
-from scheduler.records.labels import NO_NUMBER
+from scheduler.records.phones import NO_NUMBER
 from scheduler.records.tables import Roster, ServiceCalls
 from scheduler.sources import FEW
 from scheduler.store.erasures import Erasures

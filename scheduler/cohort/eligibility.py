@@ -16,7 +16,7 @@ from scheduler.records import bits
 from scheduler.records.bits import Array
 from scheduler.records.days import day_number, sunday_number, week_rng
 from scheduler.records.holds import FollowUp
-from scheduler.records.labels import NO_NUMBER
+from scheduler.records.phones import NO_NUMBER
 from scheduler.records.reasons import Reason
 from scheduler.records.tables import Mothers, Roster
 from scheduler.records.team import NOBODY, Kept, Team

@@ -1,5 +1,6 @@
 """When two ids are the same mother's."""
 
+import hashlib
 from datetime import date
 
 import numpy as np
@@ -14,6 +15,7 @@ from scheduler.records.outcomes import ascii_digits
 
 _STRIPPED_FILE = 10  # ids; a spreadsheet strips the zeros of a whole file, never of fewer
 _FEW = 0.25  # of the roster
+_HASHED_AT_ONCE = 1 << 16
 _UUID = r"(?i)^\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?$"
 
 
@@ -83,6 +85,16 @@ def bare(ids: pd.Series) -> pd.Series:
     cells = arrow(ids)
     uuids = pc.match_substring_regex(cells, _UUID)
     return series(without_zeros(pc.if_else(uuids, _bare_uuids(cells), cells) if true(uuids).any() else cells))
+
+
+def hashed(ids: pd.Series, key: bytes) -> Array:
+    """64 bits for each id. Stored files and trials depend on them, so they never change."""
+    found = np.empty(len(ids), "<u8")
+    for start in range(0, len(ids), _HASHED_AT_ONCE):
+        some = ids.iloc[start : start + _HASHED_AT_ONCE].tolist()
+        digests = (hashlib.blake2b(user_id.encode(), digest_size=8, key=key).digest() for user_id in some)
+        found[start : start + len(some)] = np.frombuffer(b"".join(digests), "<u8")
+    return found
 
 
 class Subject(BaseModel, frozen=True):

@@ -7,8 +7,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from scheduler.records.outcomes import ascii_digits, plain
-from scheduler.records.phones import NO_NUMBER as NO_NUMBER
-from scheduler.records.phones import phone_numbers as phone_numbers
 
 _TITLES = {"mrs", "ms", "miss", "smt", "shrimati", "sau", "श्रीमती", "सौ"}
 _AMOUNT = r"(\d+(?:\.\d+)?)(lakhs?|lacs?|thousand|k|l(?=and|or|plus|[^a-z]|$)|)"

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import date, timedelta
-from enum import Enum
 
 from pydantic import ValidationError
 
@@ -11,20 +10,13 @@ from scheduler.fairness.audit import kl
 from scheduler.report import tables
 from scheduler.report.groups import Groups
 from scheduler.report.pages import page
-from scheduler.report.verdict import judge
+from scheduler.report.verdict import Tone, judge
 from scheduler.store.folder import Folder
 from scheduler.store.formats import REPORT, SUMMARY, Files, Summary
 from scheduler.store.versions import FAILED, HELD, Kind, Week, stored_weeks
 
+PAGE = "index.html"
 _LOOKS = 5  # at most, for pages that no other run has changed
-
-
-class Tone(Enum):
-    """The page's CSS classes."""
-
-    GOOD = "ready"
-    DOUBTFUL = "note"
-    BAD = "held"
 
 
 @dataclass(frozen=True)
@@ -123,7 +115,7 @@ def _files(settings: Settings) -> Files:
         evaluations=stored_weeks(settings, Kind.EVALUATION),
         has_tables=bool(published),
     )
-    return {"index.html": index} | {f"tables/{name}": data for name, data in tables.files(published).items()}
+    return {PAGE: index} | {f"{tables.FOLDER}/{name}": data for name, data in tables.files(published).items()}
 
 
 def refresh(settings: Settings) -> None:

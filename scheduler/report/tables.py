@@ -10,6 +10,7 @@ from scheduler.report.groups import Groups
 from scheduler.store import sheet
 from scheduler.store.formats import Files, Summary
 
+FOLDER = "tables"
 AFTERWARDS = ("dialled", "reached", "engaged")  # only a later run knows these
 COUNTS = ("enrolled", "eligible", "listed", *AFTERWARDS)
 

@@ -1,6 +1,7 @@
 """What the top of a weekly report says: whether there is a list, and what is wrong with it."""
 
 from dataclasses import dataclass
+from enum import Enum
 
 from scheduler.fairness.audit import ROUNDING
 from scheduler.report.figures import exact, gap, percent, plural, signed
@@ -11,9 +12,17 @@ from scheduler.store.formats import Summary
 DOUBTED = 0.5  # a chance that calls do anything, below which they more likely do not
 
 
+class Tone(Enum):
+    """The pages' CSS classes."""
+
+    GOOD = "ready"
+    DOUBTFUL = "note"
+    BAD = "held"
+
+
 @dataclass(frozen=True)
 class Verdict:
-    tone: str  # the class of its box: ready, note or held
+    tone: Tone
     heading: str
     failures: list[str]  # why the audit fails
     concerns: list[str]  # what is wrong, though the audit may pass
@@ -100,30 +109,30 @@ def has_list(summary: Summary) -> bool:
 
 def _of_replay(summary: Summary, made: Funnel | None, concerns: list[str]) -> Verdict:
     if not made:
-        return Verdict("note", "Replay: no real calls to judge", [], concerns)
+        return Verdict(Tone.DOUBTFUL, "Replay: no real calls to judge", [], concerns)
     real = made.steps["dialled"].kl
     if real is None or real > summary.audit.threshold + ROUNDING:
-        return Verdict("note", "! The real calls were uneven", [], concerns)
+        return Verdict(Tone.DOUBTFUL, "! The real calls were uneven", [], concerns)
     if concerns:
-        return Verdict("note", "! Replay, with concerns", [], concerns)
-    return Verdict("ready", "✓ The real calls were even", [], [])
+        return Verdict(Tone.DOUBTFUL, "! Replay, with concerns", [], concerns)
+    return Verdict(Tone.GOOD, "✓ The real calls were even", [], [])
 
 
 def judge(summary: Summary, attributes: list[Groups], made: Funnel | None) -> Verdict:
     failures = [failure for groups in attributes for failure in _failures(groups)]
     if not has_list(summary):
         heading = "✕ Held: the old list stands" if summary.list_stands else "✕ Held"
-        return Verdict("held", heading, failures, [])
+        return Verdict(Tone.BAD, heading, failures, [])
     concerns = [concern for groups in attributes for concern in _left_out(groups)]
     concerns += _poorest_left_out(summary, attributes[0])
     concerns += _no_use(summary)
     concerns += _of_team(summary)
     if not summary.audit.passed and summary.allocation.excused:
-        return Verdict("note", "! Ready, but it does not pass the audit", failures, concerns)
+        return Verdict(Tone.DOUBTFUL, "! Ready, but it does not pass the audit", failures, concerns)
     if not summary.audit.passed:
-        return Verdict("held", "! Changed, and no longer passes", failures, concerns)
+        return Verdict(Tone.BAD, "! Changed, and no longer passes", failures, concerns)
     if summary.backfill:
         return _of_replay(summary, made, concerns)
     if concerns:
-        return Verdict("note", "! Ready, with concerns", [], concerns)
-    return Verdict("ready", "✓ Ready: a changed list" if summary.change else "✓ Ready", [], [])
+        return Verdict(Tone.DOUBTFUL, "! Ready, with concerns", [], concerns)
+    return Verdict(Tone.GOOD, "✓ Ready: a changed list" if summary.change else "✓ Ready", [], [])

@@ -20,8 +20,8 @@ from scheduler.records.team import Callers, MustCall, Team
 from scheduler.sources.chunk import FEW, Chunk, Tally
 from scheduler.sources.engines import local
 from scheduler.sources.formats import files
-from scheduler.sources.formats.locating import locate
-from scheduler.sources.tables import callers, erased, interventions, must_call, roster
+from scheduler.sources.formats.locating import is_wildcard, locate
+from scheduler.sources.tables import callers, erased, interventions, must_call, roster, snapshots
 from scheduler.sources.tables.feed import Feed, gather
 from scheduler.store.erasures import Erasures
 from scheduler.store.folder import Folder
@@ -43,7 +43,10 @@ class _Files:
         self.folder = Folder.at(settings.data, settings)
 
     def chunks(self, tally: Tally) -> Iterator[Chunk]:
-        return files.read(self.folder, locate(self.folder, self.settings, tally), self.settings, tally)
+        paths = locate(self.folder, self.settings, tally)
+        if tally.table == "beneficiaries" and is_wildcard(self.settings.tables.get(tally.table, "")):
+            paths = snapshots.current(self.folder, paths, self.settings, tally)
+        return files.read(self.folder, paths, self.settings, tally)
 
     def weekly_states(self, week: date, tally: Tally) -> pa.Table:
         if self.settings.engine == "spark":

@@ -14,7 +14,7 @@ from scheduler.store.versions import published, write_failure
 def _note(settings: Settings, week: date) -> None:
     """Only where there is an index to mislead, and for a week that could still get a list."""
     begun = week <= settings.today()
-    if begun and Folder.out(settings).read("index.html") and week >= max(published(settings), default=week):
+    if begun and Folder.out(settings).read(index.PAGE) and week >= max(published(settings), default=week):
         write_failure(settings, week)
         index.refresh(settings)
 

@@ -16,14 +16,15 @@ from scheduler.records.holds import Cause, Hold
 from scheduler.records.ids import Subject, bare, find_one
 from scheduler.records.reasons import Reason
 from scheduler.records.tables import Roster
+from scheduler.report import index, tables
 from scheduler.stages.erasing import finish_erasures
-from scheduler.store.erasures import Erasures
+from scheduler.store.erasures import ERASED, Erasures
 from scheduler.store.folder import Folder
 from scheduler.store.formats import CALL_LIST, FOLLOW_UP, SCORES, WORKBOOK, LedgerEntry
-from scheduler.store.ledger import Ledger
+from scheduler.store.ledger import HOLDS, Ledger
 from scheduler.store.versions import SET_ASIDE, WORK, Kind, Week, stored_weeks
 
-_OWN = (*Kind, SET_ASIDE, WORK, "erased", "holds", "index.html", "tables")  # what Faircall keeps in OUT
+_OWN = (*Kind, SET_ASIDE, WORK, ERASED, HOLDS, index.PAGE, tables.FOLDER)  # what Faircall keeps in OUT
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Forgotten:
 def _people(settings: Settings, subject: Subject, week: date) -> People | None:
     """None if the inputs cannot be read. They are needed only to pass on her holds."""
     try:
-        tables, _ = sources.read_what_can_be(settings)
+        found, _ = sources.read_what_can_be(settings)
     except FaircallError as error:
         if _has_a_hold(settings, subject):
             raise InputError(
@@ -70,7 +71,7 @@ def _people(settings: Settings, subject: Subject, week: date) -> People | None:
                 str(error),
             ) from None
         return None
-    return People(tables, settings, week, week)
+    return People(found, settings, week, week)
 
 
 def _has_a_hold(settings: Settings, subject: Subject) -> bool:

@@ -157,8 +157,8 @@ def _conclude(run: Run, action: Action, version: int) -> Result:
 
 
 def publish(run: Run) -> Result:
-    start = run.start() if run.has_records else None
-    if own := run.own_version(after=start.newest if start else NO_VERSION):  # a retry after the claim
+    began_at = run.start().newest if run.has_records else NO_VERSION
+    if own := run.own_version(after=began_at):  # a retry after the claim
         run.target.install()
         return _conclude(run, Action.PUBLISH, own)
     start = run.start()

@@ -15,6 +15,8 @@ from scheduler.records.ids import Subject
 from scheduler.store.folder import Folder
 from scheduler.store.formats import LedgerEntry, Model, refuse_newer_format, sha256
 
+HOLDS = "holds"  # the folder of OUT
+
 
 def kept_for_good(folder: Folder, name: str, kind: type[Model], who: str) -> Model:
     """A file with no second copy, which says `who`."""
@@ -28,7 +30,7 @@ def kept_for_good(folder: Folder, name: str, kind: type[Model], who: str) -> Mod
 
 class Ledger:
     def __init__(self, settings: Settings) -> None:
-        self.folder = Folder.out(settings) / "holds"
+        self.folder = Folder.out(settings) / HOLDS
         names = [name for name in self.folder.list() if name.endswith(".json") and not name.startswith(".")]
         # Oldest first.
         self.entries = {name: kept_for_good(self.folder, name, LedgerEntry, "who is on hold") for name in names}

@@ -3,16 +3,15 @@
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from typing import get_args
 
 from scheduler.config import MAY_BE_ABSENT, Settings, Table
 from scheduler.errors import InputError
 from scheduler.sources.chunk import Tally
-from scheduler.sources.formats import snapshots
 from scheduler.sources.formats.files import FORMATS, is_readable
 from scheduler.sources.formats.stored import is_clutter
 from scheduler.store.folder import Folder
 
-_TABLES: tuple[Table, ...] = ("beneficiaries", "calls", "interventions", "callers", "must_call")
 _COPY_PREFIX = r"(copy( \(\d+\))? of|new|old|latest|updated|final|[\d\W_]*\d)[\W_]*"
 _COPY_SUFFIX = r"([\W\d_].*|new|old|copy|final|latest|updated|v\d+)"
 _MEANT_FOR = {
@@ -37,12 +36,12 @@ def _is_called(entry: str, name: str) -> bool:
     return name.casefold() in (entry.casefold(), stem.strip().casefold())
 
 
-def _is_wildcard(name: str) -> bool:
+def is_wildcard(name: str) -> bool:
     return "*" in name or "?" in name
 
 
 def _is_named(entry: str, name: str) -> bool:
-    if not _is_wildcard(name):
+    if not is_wildcard(name):
         return _is_called(entry, name)
     return fnmatchcase(entry.casefold(), name.casefold()) and not is_clutter(entry)
 
@@ -59,7 +58,7 @@ def _files_under(folder: Folder, entry: str, tally: Tally) -> Iterator[str]:
 
 def _check_look_alikes(folder: Folder, entries: list[str], settings: Settings, table: Table) -> None:
     """A second download beside the first may be the newer, with opt-outs that the first lacks."""
-    names = [settings.tables.get(other, other) for other in _TABLES]
+    names = [settings.tables.get(other, other) for other in get_args(Table)]
     for entry in entries:
         stem, _, _ = entry.casefold().partition(".")
         is_alike = re.fullmatch(f"({_COPY_PREFIX})?{table}{_COPY_SUFFIX}?", stem) and not _ABOUT_A_TABLE.search(stem)
@@ -87,7 +86,7 @@ def _check_absence(folder: Folder, entries: list[str], name: str, settings: Sett
             raise InputError(f"{entry}: is this {table}? Rename it, or name it in tables.{table}{none}")
 
 
-def _matches(folder: Folder, entries: list[str], pattern: str, settings: Settings, tally: Tally) -> list[str]:
+def _matches(folder: Folder, entries: list[str], pattern: str, tally: Tally) -> list[str]:
     if "/" in pattern:
         top, _, _ = pattern.partition("/")
         entries = [path for entry in entries if _is_named(entry, top) for path in folder.walk(entry)]
@@ -104,7 +103,7 @@ def _matches(folder: Folder, entries: list[str], pattern: str, settings: Setting
     if not found:
         raise InputError(f"{folder}: nothing that can be read matches {pattern}, the setting tables.{tally.table}")
     tally.origin = pattern
-    return snapshots.current(folder, found, settings, tally) if tally.table == "beneficiaries" else found
+    return found
 
 
 def locate(folder: Folder, settings: Settings, tally: Tally) -> list[str]:
@@ -113,8 +112,8 @@ def locate(folder: Folder, settings: Settings, tally: Tally) -> list[str]:
     if not name and tally.table in MAY_BE_ABSENT:
         return []
     entries = _entries(folder, settings)
-    if _is_wildcard(name):
-        return _matches(folder, entries, name, settings, tally)
+    if is_wildcard(name):
+        return _matches(folder, entries, name, tally)
     named = [entry for entry in entries if _is_called(entry, name)]
     subfolders = [entry for entry in named if folder.is_folder(entry)]
     found = [entry for entry in named if is_readable(entry) and entry not in subfolders]

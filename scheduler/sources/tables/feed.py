@@ -15,7 +15,7 @@ from scheduler.records.arrow import series
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, day_number, no_days
 from scheduler.records.ids import find
-from scheduler.records.labels import NO_NUMBER, phone_numbers
+from scheduler.records.phones import NO_NUMBER, phone_numbers
 from scheduler.records.tables import Roster
 from scheduler.sources.cells import statuses, values
 from scheduler.sources.chunk import Tally

@@ -11,7 +11,7 @@ import pytest
 
 from scheduler.config import load
 from scheduler.errors import InputError
-from scheduler.sources.inputs import read_roster
+from scheduler.sources.inputs import read_roster, read_what_can_be
 from tests.helpers import Site, simulated
 from tests.sources.forms import zipped
 
@@ -127,6 +127,7 @@ def test_wildcards(site):
     old = pd.concat([site.roster, site.roster[:1].assign(user_id=1)]).assign(do_not_call=False)
     assert site.save(roster_20260518=old, roster_20260525=site.roster).prints() == clean
     assert "no exit or opt-out" in refusal(site.save(roster_20260518=old.assign(do_not_call=True)))
+    assert "no exit or opt-out" in refusal(site.save(roster_20260525=site.roster.assign(do_not_call="नहीं")))
 
 
 def test_an_unmapped_column_is_named_once(site):
@@ -153,3 +154,12 @@ def test_an_old_excel_workbook(site):
     assert roster.ids.tolist() == ["007", "8"]
     assert roster.do_not_call.tolist() == [True, False]
     assert roster.registered.tolist() == [20516, 20517]
+
+
+def test_an_old_workbook_shows_its_errors_and_comments(site):
+    """Gnumeric saved it. Mother 2 has #N/A for do_not_call, and mother 3 the comment "baby died"."""
+    saved = (Path(__file__).parent / "saved/remarks.xls").read_bytes()
+    tables, _ = read_what_can_be(load(site.write("beneficiaries.xls", saved).config))
+    assert tables.roster.unclear_opt_out.tolist() == [False, True, False]
+    assert [hold.user_id for hold in tables.holds] == ["3"]
+    assert "cut short" in refusal(site.write("beneficiaries.xls", saved[:900]))

@@ -2,46 +2,40 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
-
-import pyarrow as pa
+from dataclasses import dataclass
 
 from scheduler.config import Settings
 from scheduler.errors import InputError
-from scheduler.sources.chunk import RULE, Tally
+from scheduler.records.arrow import series
+from scheduler.records.days import NEVER
+from scheduler.records.ids import bare
+from scheduler.sources.chunk import Tally
 from scheduler.sources.formats import files
+from scheduler.sources.tables.roster_rows import RosterRows
 from scheduler.store.folder import Folder
 
 _STAMP = re.compile(r"(?<!\d)(20\d\d)[-_.]?(0[1-9]|1[0-2])(?:[-_.]?([0-3]\d))?")
 _SNAPSHOT_SHARE = 0.5  # of the mothers of the copy before, that a whole new copy still has
-_NOT_EXCLUDED = {"", "0", "0.0", "f", "false", "n", "no", "na", "n/a", "nan", "nat", "null", "-"}
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Contents:
-    ids: set[str] = field(default_factory=set)
-    excluded: set[str] = field(default_factory=set)
-
-
-def _texts(cells: pa.Array) -> list[str]:
-    return ["" if cell is None else str(cell).strip().lower() for cell in cells.to_pylist()]
+    ids: set[str]
+    excluded: set[str]
 
 
 def _contents(folder: Folder, paths: list[str], settings: Settings) -> _Contents:
     tally = Tally("beneficiaries")
-    found = _Contents()
-    for chunk in files.read(folder, paths, settings, tally):
-        ids = [text.removesuffix(".0").lstrip("'0") for text in _texts(chunk.columns["user_id"])]
-        found.ids.update(ids)
-        harmless = dict.fromkeys(("exit_date", "do_not_call"), _NOT_EXCLUDED)
-        for column, allowed in settings.callable_when.items():
-            harmless[RULE + column] = {str(value).strip().lower() for value in allowed}
-        for name, values in harmless.items():
-            cells = zip(ids, _texts(chunk.get(name)), strict=True)
-            found.excluded.update(user_id for user_id, text in cells if text not in values)
-    if tally.problems:
+    chunks = list(files.read(folder, paths, settings, tally))
+    if tally.problems:  # those of its cells are reported only if it is the copy that is used
         raise InputError(*tally.problems.values())
-    return found
+    rows = RosterRows(chunks, settings, tally)
+    if not rows.count:
+        return _Contents(ids=set(), excluded=set())
+    marks = rows.exclusions.finish()
+    ids = bare(series(rows.texts["user_id"]))
+    excluded = marks.opted_out | marks.unclear | marks.ruled_out | (rows.days["exit_date"] != NEVER)
+    return _Contents(ids=set(ids.tolist()), excluded=set(ids[excluded].tolist()))
 
 
 def _by_stamp(paths: list[str]) -> list[list[str]] | None:
