@@ -56,7 +56,7 @@ def floor_of(data, kind, tries=3):
 
 def programme(work, mothers, weeks, kind, features):
     data = simulated(work, mothers, weeks, kind)
-    floor = floor_of(data, kind, tries=3 if mothers < NATIONAL else 1)
+    floor = floor_of(data, kind, tries=3 if mothers < NATIONAL else 2)
     print(f"\n{mothers:,} mothers, {weeks} weeks, {kind}: the floor took {floor:.1f} s", flush=True)
     with tempfile.TemporaryDirectory(dir=work) as out:
         env = {"FAIRCALL_DATA": str(data), "FAIRCALL_BUDGET": str(mothers // 100), "FAIRCALL_OUT": f"{out}/command"}

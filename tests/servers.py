@@ -160,7 +160,7 @@ def s3():
 
 @contextmanager
 def sftp(folder):
-    """Yields its URL. It lets anyone in."""
+    """Yields its URL. It lets anyone in, and its line for known_hosts is in the folder's file `host`."""
     port = free_port()
     code = f"""if True:
         import asyncio, asyncssh
@@ -170,6 +170,8 @@ def sftp(folder):
             def validate_password(self, user, password): return True
         async def serve():
             key = asyncssh.generate_private_key("ssh-ed25519")
+            with open({str(folder / "host")!r}, "w") as line:
+                line.write("[127.0.0.1]:{port} " + key.export_public_key().decode())
             files = lambda channel: asyncssh.SFTPServer(channel, chroot={str(folder)!r})
             await asyncssh.listen("127.0.0.1", {port}, server_factory=Open, server_host_keys=[key], sftp_factory=files)
             await asyncio.Future()

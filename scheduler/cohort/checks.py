@@ -90,8 +90,7 @@ class Review:
             if self.settings.accept_roster_change:
                 self.warnings.append(f"Roster: {change}. The run went on.")
             else:
-                advice = "Mend it, or go on with --accept-roster-change"
-                self.problems.append(f"{self.origin['beneficiaries']}: {change}. {advice}")
+                self.problems.append(f"{self.origin['beneficiaries']}: {change}. {drift.ADVICE}")
 
     def somebody_is_eligible(self, reasons: dict[str, int]) -> None:
         if not reasons[Reason.NONE.text]:

@@ -13,6 +13,10 @@ from scheduler.sources import FEW
 
 KEPT = 0.8  # of the rows, or of a column's filled cells, that must remain
 KEPT_EXCLUDED = 0.5  # of those who opted out, or whom callable_when excludes
+ADVICE = (
+    "Mend it, since a mother whose exit or opt-out is lost could be phoned. "
+    "Only if the roster is right as it is, go on with --accept-roster-change"
+)
 _MAY_GO_IF_EMPTY = ("end_date", "phone")
 
 

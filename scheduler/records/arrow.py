@@ -18,9 +18,3 @@ def arrow(texts: pd.Series | pa.Array) -> pa.Array:
 def true(flags: pa.Array) -> Array:
     """A null is false."""
     return flags.fill_null(False).to_numpy(zero_copy_only=False)
-
-
-def give_back_memory() -> None:
-    """After a large step. Otherwise each allocator keeps a gigabyte that it has freed, and the others cannot use."""
-    pa.default_memory_pool().release_unused()
-    pa.system_memory_pool().release_unused()  # that is the C library's, which numpy uses

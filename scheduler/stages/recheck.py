@@ -86,7 +86,7 @@ def _roster_faults(old: Listing, summary: Summary, people: People) -> list[str]:
     faults = drift.compare(people.roster, len(old.rows) - missing, summary.roster, people.settings).faults
     if missing > max(sources.FEW, MOST_MISSING * len(old.rows)):
         faults.append(f"{missing:,} of the week's {len(old.rows):,} ids are no longer on it")
-    return [f"roster: {fault}. Mend it, or go on with --accept-roster-change" for fault in faults]
+    return [f"roster: {fault}. {drift.ADVICE}" for fault in faults]
 
 
 def _withdrawals(version: Version, old: Listing, revision: Revision) -> pd.DataFrame:

@@ -25,6 +25,10 @@ def options(location: str, settings: Settings) -> dict[str, Any]:
     found |= {name: json.loads(found[name]) for name in tables}
     if "region_name" in found and location.startswith("s3"):
         found["client_kwargs"] = found.get("client_kwargs", {}) | {"region_name": found.pop("region_name")}
+    if location.lower().startswith(("sftp://", "ssh://")):
+        from scheduler.store.sftp import KnownHostsOnly  # paramiko is an extra
+
+        found.setdefault("host_key_policy", KnownHostsOnly)
     return found
 
 

@@ -5,8 +5,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+import asyncssh
 import pytest
 
+from scheduler.store import sftp
 from tests import servers
 from tests.helpers import WEEK, Site, faircall
 
@@ -54,9 +56,16 @@ def test_a_file_system_with_no_hard_links_or_modes(site, monkeypatch):
     assert "no hard links" in site.refusal()
 
 
-def test_sftp_serves_the_inputs_and_is_refused_for_out(site, clean):
+def test_sftp_serves_the_inputs_and_is_refused_for_out(site, clean, monkeypatch):
     site.write("calls.parquet", site.calls.to_parquet())
     with servers.sftp(site.root) as url:
+        monkeypatch.setattr(sftp, "KNOWN_HOSTS", str(site.root / "known_hosts"))
+        assert "may be another server" in site.refusal("--data", f"{url}/data")
+        host, *_ = (site.root / "host").read_text().split()
+        another = asyncssh.generate_private_key("ssh-ed25519").export_public_key().decode()
+        (site.root / "known_hosts").write_text(f"{host} {another}")
+        assert "may be another server" in site.refusal("--data", f"{url}/data")
+        (site.root / "host").replace(site.root / "known_hosts")
         assert site.run("--data", f"{url}/data") == clean.listed()
         refused = site.do("run", "--out", f"{url}/out")
     assert refused.code == 2 and "setting out" in refused.err
