@@ -16,6 +16,7 @@ from scheduler.records.outcomes import ascii_digits
 _STRIPPED_FILE = 10  # ids; a spreadsheet strips the zeros of a whole file, never of fewer
 _FEW = 0.25  # of the roster
 _HASHED_AT_ONCE = 1 << 16
+_LONGEST_INTEGER = 18  # digits that always fit 64 bits
 _UUID = r"(?i)^\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?$"
 
 
@@ -23,9 +24,20 @@ def _bare_uuids(ids: pa.Array) -> pa.Array:
     return pc.ascii_lower(pc.replace_substring_regex(ids, "[-{}]", ""))
 
 
+def as_integers(ids: pa.Array) -> pa.Array | None:
+    """They sort and match several times faster so. None unless every id is a number with no leading zero."""
+    is_plain = pc.and_not(pc.ascii_is_decimal(ids), pc.starts_with(ids, "0"))
+    if pc.all(is_plain).as_py() and pc.max(pc.binary_length(ids)).as_py() <= _LONGEST_INTEGER:
+        return ids.cast(pa.int64())
+    return None
+
+
 def _positions(ids: pa.Array, known: pa.Array) -> Array:
     """Where each first stands in `known`, or -1. A table of the whole roster costs seconds, so few ids do without."""
     if len(ids) > _FEW * len(known):
+        both = [as_integers(ids), as_integers(known)]
+        if all(side is not None for side in both):
+            ids, known = both
         return pc.index_in(ids, known).fill_null(-1).to_numpy().astype(np.int64)
     wanted = np.flatnonzero(true(pc.is_in(known, ids)))
     return np.append(wanted, -1)[pc.index_in(ids, known.take(wanted)).fill_null(-1).to_numpy()]

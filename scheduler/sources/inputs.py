@@ -10,13 +10,13 @@ from typing import Protocol, get_args
 import numpy as np
 import pyarrow as pa
 
+from scheduler import memory
 from scheduler.config import Settings, Table
 from scheduler.errors import InputError
 from scheduler.records.days import NEVER
 from scheduler.records.holds import Hold
 from scheduler.records.tables import Roster, ServiceCalls
 from scheduler.records.team import Callers, MustCall, Team
-from scheduler.sources import memory
 from scheduler.sources.chunk import FEW, Chunk, Tally
 from scheduler.sources.engines import local
 from scheduler.sources.formats import files
@@ -198,17 +198,18 @@ def read(settings: Settings, first: date, last: date) -> Inputs:
     feed = None
     with _open(settings) as source:
         tables = _tables(source, settings, by_table)
-        memory.give_back()
+        mothers = by_table["beneficiaries"].rows
+        memory.give_back(mothers)
         # A table past a limit is refused at once, without the wait for the call log.
         if not any(tally.past_limit for tally in tallies):
             with of_calls.noting_faults():
                 states = source.weekly_states(last, of_calls)
-                memory.give_back()
+                memory.give_back(mothers)
                 feed = gather(states, tables.roster, first, last, of_calls, settings) if tables else None
                 del states
     _conclude(tallies, settings)
     assert tables and feed
-    memory.give_back()
+    memory.give_back(mothers)
     tables = _without_erased(tables, feed)
     registered = np.where(tables.roster.registered == NEVER, feed.first_day, tables.roster.registered)
     tables = replace(tables, roster=replace(tables.roster, registered=registered))

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from threadpoolctl import threadpool_limits
 
+from scheduler import memory
 from scheduler.cohort import Reading
 from scheduler.errors import Held, InputError, Overtaken
 from scheduler.fairness import audit as auditor
@@ -97,6 +98,7 @@ def allocate(run: Run) -> None:
         from scheduler.fairness import allocation
 
         logger.info("Drawing the list")
+        memory.give_back(len(run.get(Cohort).state))
         with threadpool_limits(1, "blas"):  # its matrices are so small that threads only wait for each other
             run.put(allocation.allocate(run.settings, run.get(Cohort), run.get(Forecast)))
 
@@ -136,6 +138,7 @@ def audit(run: Run) -> None:
 def _claim(run: Run, start: Start) -> bool:
     """Publishes the next version. False if another run was first."""
     replaced = Version(run.target.folder, start.newest) if start.newest and not run.backfill else None
+    memory.give_back(len(run.get(Cohort).state))
     files = outputs.week_files(run, guards.people_now(run), replaced)
     guards.refuse_new_erasure(run.settings, run.get(Cohort).findings.erasure_files)
     return run.target.publish(files, outputs.provenance(run, run.get(Summary)), start.newest + 1, run.name)

@@ -30,7 +30,7 @@ def call_list(roster: Roster, rows: Array, callers: ArrayLike | None = None) -> 
     ranked = pd.DataFrame({"rank": range(1, len(rows) + 1), "user_id": roster.ids.iloc[rows].array})
     if callers is not None:
         ranked["caller"] = pd.array(np.asarray(callers), dtype="str")
-    return ranked.join(roster.contacts.iloc[rows].reset_index(drop=True))
+    return ranked.join(roster.contacts.iloc[rows].astype("str").reset_index(drop=True))
 
 
 def by_caller(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -23,7 +23,6 @@ DAYS: list[MaskName] = ["day_0", "day_1", "day_2", "day_3", "day_4", "day_5", "d
 MASKS: list[MaskName] = [*DAYS, "brief", "engaged", "lengthy"]
 _HOUR = 3600  # seconds
 _COUNTS = ["all_rows", "last_week_rows", "month_before_rows", "negative_rows", "future_rows"]
-_NUMBERS = ["block", *MASKS, "first_days_ago", "longest", *_COUNTS]
 MONTH_BEFORE = 4  # the weeks that month_before_rows counts
 TOO_LONG = 100  # times engaged_seconds, for a usual call
 TOO_LONG_EVIDENCE = 20  # calls, or mothers
@@ -31,7 +30,13 @@ NOT_SECONDS = (
     'far too long to be in seconds, as most calls are. If they are in milliseconds, set duration_unit = "milliseconds" '
     "or, where only some files are, head that column duration_ms in those"
 )
-STATES = pa.schema({"user_id": pa.string()} | dict.fromkeys(_NUMBERS, pa.int64()))  # the query's result
+# The query's result.
+STATES = pa.schema(
+    {"user_id": pa.string(), "block": pa.int32()}
+    | dict.fromkeys(MASKS, pa.int64())
+    | {"first_days_ago": pa.int32(), "longest": pa.int64()}
+    | dict.fromkeys(_COUNTS, pa.uint32())
+)
 
 
 def query() -> str:

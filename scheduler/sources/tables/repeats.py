@@ -8,23 +8,22 @@ import pyarrow.compute as pc
 from scheduler.records.arrow import series, true
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER
-from scheduler.records.ids import without_zeros
+from scheduler.records.ids import as_integers, without_zeros
 from scheduler.records.labels import key
 from scheduler.records.phones import phone_digits
 from scheduler.sources.chunk import Tally
 
 ENROLMENTS_APART = 12 * 7  # days; two registrations that are closer, with no exit between them, conflict
-_LONGEST_INTEGER = 18  # digits that always fit 64 bits
 _BLANK_CONTACT = np.iinfo(np.int64).max
 
 
 def _order(ids: pa.Array) -> Array:
     """Numbers in their natural order, with `7` and `007` side by side."""
-    bare = without_zeros(ids)
-    lengths = pc.binary_length(bare)
-    keys = pa.table({"length": lengths, "bare": bare, "id": ids})
-    if bare.equals(ids) and pc.all(pc.ascii_is_decimal(ids)).as_py() and pc.max(lengths).as_py() <= _LONGEST_INTEGER:
-        keys = pa.table({"id": ids.cast(pa.int64())})  # the same order, several times faster
+    if (integers := as_integers(ids)) is not None:
+        keys = pa.table({"id": integers})
+    else:
+        bare = without_zeros(ids)
+        keys = pa.table({"length": pc.binary_length(bare), "bare": bare, "id": ids})
     return pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy().astype(np.int64)
 
 
@@ -39,6 +38,7 @@ class Repeats:
         order = _order(ids)
         ordered = ids.take(order)
         starts = np.append(True, true(pc.not_equal(ordered[1:], ordered[:-1])))
+        self.ids = ordered.filter(starts)  # [mother]
         self.mother_of = np.empty(len(ids), np.int64)  # [row]
         self.mother_of[order] = np.cumsum(starts) - 1
         self.is_earlier = np.zeros(len(ids), bool) if starts.all() else self._superseded(registered, exits)
@@ -51,7 +51,7 @@ class Repeats:
         tally.skipped["repeated rows"] += len(self.others)
         tally.skipped["earlier enrolments under the same id"] += int(self.is_earlier.sum())
         if len(places) > 1:
-            self._check_zeros(without_zeros(ids.take(self.first)))
+            self._check_zeros(without_zeros(self.ids))
 
     def _superseded(self, registered: Array, exits: Array) -> Array:
         dated = registered != NEVER
@@ -107,11 +107,12 @@ class Repeats:
         chosen = self.first.copy()
         if len(self.others):
             rows = np.union1d(self.others, self.first[self.mother])
-            spelled = series(cells.take(rows))
+            spelled = series(cells.take(rows).cast(pa.string()))
             same = phone_digits(spelled) if name == "phone" else spelled.map(key)
             codes = np.full(len(cells), _BLANK_CONTACT)
             codes[rows] = np.where(same == "", _BLANK_CONTACT, pd.factorize(same)[0])
             self.agreed(name, codes, _BLANK_CONTACT)
             filled = codes[self.others] != _BLANK_CONTACT
             chosen[self.mother[filled]] = self.others[filled]
-        return series(cells.take(chosen))
+        merged = cells.take(chosen)
+        return merged.to_pandas() if pa.types.is_dictionary(merged.type) else series(merged)

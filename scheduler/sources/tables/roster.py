@@ -108,8 +108,9 @@ def read(chunks: Iterable[Chunk], settings: Settings, tally: Tally) -> Roster | 
             tally.refuse(f"{tally.origin}: no rows under the header")
         return None
     marks = rows.exclusions.finish()
-    ids = rows.texts["user_id"]
-    repeats = Repeats(ids, rows.days["registration_date"], rows.days["exit_date"], rows.places, tally)
+    repeats = Repeats(
+        rows.texts.pop("user_id"), rows.days["registration_date"], rows.days["exit_date"], rows.places, tally
+    )
 
     categories = _categories(rows, repeats, settings, tally)
     _refuse_too_many_pairs([categories[name] for name in rows.audited if name in categories], tally)
@@ -136,7 +137,7 @@ def read(chunks: Iterable[Chunk], settings: Settings, tally: Tally) -> Roster | 
     }
     left = leaving.Leaving(rows, marks, repeats, mothers)
     roster = Roster(
-        ids=series(ids.take(repeats.first)),
+        ids=series(repeats.ids),
         registered=mothers.registered,
         ends=ends,
         exits=left.exits(),

@@ -23,8 +23,8 @@ _DATES = ["registration_date", "end_date", "exit_date"]
 def _as_shown(chunk: Chunk, name: str) -> pa.Array:
     if name not in FEATURES:
         return values.unwrap(values.text_of(chunk, name))
-    codes, texts = values.distinct_of(chunk, name)  # a few labels, so each is tidied once
-    return values.unwrap(arrow(texts)).take(codes)
+    codes, texts = values.distinct_of(chunk, name)  # a few labels, so each is tidied and kept once
+    return values.unwrap(arrow(texts)).dictionary_encode().take(codes)
 
 
 class RosterRows:
