@@ -62,7 +62,7 @@ def programme(work, mothers, weeks, kind, features):
         env = {"FAIRCALL_DATA": str(data), "FAIRCALL_BUDGET": str(mothers // 100), "FAIRCALL_OUT": f"{out}/command"}
 
         def show(name, seconds, gigabytes):
-            print(f"  {name:22}{seconds / floor:6.1f} floors {gigabytes:5.1f} GB", flush=True)
+            print(f"  {name:22}{seconds / floor:6.1f} floors {gigabytes:5.2f} GB", flush=True)
             return seconds
 
         def command(name, *words):

@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from scheduler import progress
 from scheduler.core.model.effect import Effect
-from scheduler.core.model.gains import Gains, still_sent, this_week
+from scheduler.core.model.gains import Gains, Prospects, still_sent, this_week
 from scheduler.core.model.listening import Listening
 from scheduler.records.bits import Array
 from scheduler.records.week import Cohort
@@ -64,9 +64,9 @@ def score(listening: Listening, effect: Effect, cohort: Cohort) -> Scored:
 
     def chunk(rows: Array) -> Array:
         view = listening.view(rows, 0)
-        engaging = this_week(view, first_week(view), shock)
-        reach = (view.habits * effect.answer_chances(effect.scores(view.x))).sum(1).numpy()
-        return np.array([engaging.no_call, engaging.call, index(view), reach])
+        prospects = Prospects(effect, view)
+        engaging = this_week(view, first_week.of(prospects), shock)
+        return np.array([engaging.no_call, engaging.call, index.of(prospects), prospects.reached.sum(1).numpy()])
 
     mothers = np.flatnonzero(cohort.enrolled)
     with threads() as pool:

@@ -16,6 +16,22 @@ NO_DISCOUNT = 0.9999  # the index needs one below 1
 STOPPED_WEEKS = 4  # logged weeks with no row, after which her messages may have stopped
 
 
+class Prospects:
+    """What a call to some mothers would meet, whatever the horizon."""
+
+    def __init__(self, effect: Effect, view: View) -> None:
+        scores = effect.scores(view.x)
+        self.rows = view.rows
+        self.reached = view.habits * effect.answer_chances(scores)  # [row, habit]: chances
+        self.missed = view.habits - self.reached
+        self.responses = effect.response_chances(scores)
+        engages = self.mean(effect.first_week(self.reached, self.missed, torch.from_numpy(view.rows.state)))
+        self.scale = effect.belief * _stretch(view, engages)  # of whatever her habits say that it adds
+
+    def mean(self, by_response: Tensor) -> Tensor:
+        return (by_response * self.responses).sum(1)
+
+
 class Gains:
     """Turns views into the engaged weeks that a call adds: the index or, with a horizon, a plain sum."""
 
@@ -24,26 +40,28 @@ class Gains:
         self.horizon = horizon or LONGEST
         self.table = effect.indices(NO_DISCOUNT if horizon else DISCOUNT)  # [weeks left, state, habit, kind]
 
-    def by_response(self, view: View, horizon: int | None = None) -> Tensor:
-        """[row, response]: the mean over habit and answering."""
-        scores = self.effect.scores(view.x)
-        reached = view.habits * self.effect.answer_chances(scores)
-        missed = view.habits - reached
-        cells = 2 * view.rows.weeks_left.clip(0, horizon or self.horizon).astype(np.int64) + view.rows.state
+    def _by_response(self, prospects: Prospects, horizon: int) -> Tensor:
+        cells = 2 * prospects.rows.weeks_left.clip(0, horizon).astype(np.int64) + prospects.rows.state
         own = self.table.flatten(0, 1).index_select(0, torch.from_numpy(cells))
-        by_habits = torch.bmm(reached[:, None], own[..., REACHED]).squeeze(1)
-        by_habits += (missed * own[..., MISSED]).sum(1, keepdim=True)
-        engages = self.effect.mean(self.effect.first_week(reached, missed, torch.from_numpy(view.rows.state)), scores)
-        return by_habits * (self.effect.belief * _stretch(view, engages))[:, None]
+        by_habits = torch.bmm(prospects.reached[:, None], own[..., REACHED]).squeeze(1)
+        by_habits += (prospects.missed * own[..., MISSED]).sum(1, keepdim=True)
+        return by_habits * prospects.scale[:, None]
+
+    def by_response(self, view: View) -> Tensor:
+        """[row, response]: the mean over habit and answering."""
+        return self._by_response(Prospects(self.effect, view), self.horizon)
+
+    def of(self, prospects: Prospects) -> Array:
+        return prospects.mean(self._by_response(prospects, self.horizon)).double().numpy()
 
     def __call__(self, view: View) -> Array:
-        return self.effect.mean(self.by_response(view), self.effect.scores(view.x)).double().numpy()
+        return self.of(Prospects(self.effect, view))
 
     def by_horizon(self, view: View) -> Array:
         """[horizon - 1]: the rows' mean gain, over each number of weeks up to its own."""
-        scores = self.effect.scores(view.x)
+        prospects = Prospects(self.effect, view)
         horizons = 2 ** np.arange(self.horizon.bit_length() + 1)  # the curve is smooth, so a few will do
-        means = [self.effect.mean(self.by_response(view, int(weeks)), scores).mean() for weeks in horizons]
+        means = [prospects.mean(self._by_response(prospects, int(weeks))).mean() for weeks in horizons]
         return np.interp(np.log(np.arange(1, self.horizon + 1)), np.log(horizons), means)
 
 

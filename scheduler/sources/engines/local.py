@@ -76,7 +76,8 @@ def _states(batches: Iterable[pa.RecordBatch], schema: pa.Schema, query: str) ->
                     shard.inbox.put(None)
         for shard, result in zip(shards, results, strict=True):
             with closing(shard), result.result() as states:  # frees its table before the next result is fetched
-                yield from (batch.cast(calls.STATES) for batch in states)
+                for batch in states:  # copied, since DuckDB's own buffers are twice the size
+                    yield batch.cast(calls.STATES).copy_to(pa.default_cpu_memory_manager())
 
 
 def summarise(chunks: Iterable[Chunk], settings: Settings, week: date) -> pa.Table:
