@@ -14,7 +14,6 @@ from common import WEEK, repeat
 from scheduler.config import load
 from scheduler.evaluation.evaluate import evaluate
 from scheduler.simulation import export
-from scheduler.simulation.closed_loop import trial
 from scheduler.simulation.worlds import WORLDS
 
 NAMES = ("plain", "drifting", "late", "reminder", "pockets")
@@ -39,7 +38,7 @@ def forecast(name, seed):
 
 def truth(name, seed, budget):
     with tempfile.TemporaryDirectory() as folder:
-        gains = [week.gain for week in trial(*_begin(name, seed, folder, budget), WEEKS)]
+        gains = [week.gain for week in run_weeks(*_begin(name, seed, folder, budget), WEEKS)]
     return [{"world": name, "budget": budget, "truth": budget * np.mean(gains[SETTLING_WEEKS:])}]
 
 

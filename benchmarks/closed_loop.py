@@ -15,14 +15,14 @@ from common import repeat
 
 from scheduler.config import load
 from scheduler.simulation import export
-from scheduler.simulation.closed_loop import trial
+from scheduler.simulation.closed_loop import run_weeks
 from scheduler.simulation.worlds import WORLDS
 
 
 def run(world, seed, weeks, **options):
     with tempfile.TemporaryDirectory() as folder:
         programme = export.write(world, seed, date(2025, 1, 6), Path(folder), ahead=weeks)
-        outcomes = list(trial(programme, load(data=folder, out=f"{folder}/out", **options), weeks))
+        outcomes = list(run_weeks(programme, load(data=folder, out=f"{folder}/out", **options), weeks))
         return outcomes, json.loads((outcomes[-1].folder / "summary.json").read_bytes())["model"]["effect"]
 
 

@@ -6,6 +6,10 @@ from scipy.special import expit
 from scheduler.records.bits import Array
 
 POOL = 0.15  # in columns' worth of evidence
+SHRINKING_ROUNDS = 12
+NEWTON_STEPS = 25
+LONGEST_STEP = 3  # logits, for any row
+SETTLED = 0.1  # about twice the nats that a further step would gain
 
 
 def shrinkage(hessian: Array, pull: Array, blocks: Array, typical: float) -> tuple[Array, Array]:
@@ -18,7 +22,7 @@ def shrinkage(hessian: Array, pull: Array, blocks: Array, typical: float) -> tup
     hessian = (vectors * values.clip(0)) @ vectors.T  # rounding can leave a flat direction slightly negative
     variances = np.full(len(blocks), typical)
     weights = np.zeros(len(blocks))
-    for _ in range(12):
+    for _ in range(SHRINKING_ROUNDS):
         covariance = np.linalg.inv(hessian + np.diag(1 / variances))
         weights = covariance @ pull
         learnt = (1 - np.diag(covariance) / variances).clip(0, 1)  # rounding can take it outside
@@ -34,12 +38,12 @@ def ridge(x: Array, y: Array, penalty: float) -> Array:
 def logistic(x: Array, y: Array, offset: Array) -> Array:
     """Weights by Newton's method, under a unit normal prior."""
     weights = np.zeros(x.shape[1])
-    for _ in range(25):
+    for _ in range(NEWTON_STEPS):
         p = expit(offset + x @ weights.astype(x.dtype))
         hessian = (x.T * (p * (1 - p)).astype(x.dtype)) @ x + np.eye(len(weights))
         gradient = x.T @ (y - p).astype(x.dtype) - weights
         step = np.linalg.solve(hessian, gradient)
-        weights += step / max(1.0, np.abs(x @ step.astype(x.dtype)).max(initial=0) / 3)
-        if gradient @ step < 0.1:
+        weights += step / max(1.0, np.abs(x @ step.astype(x.dtype)).max(initial=0) / LONGEST_STEP)
+        if gradient @ step < SETTLED:
             break
     return weights

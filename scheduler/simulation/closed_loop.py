@@ -14,16 +14,16 @@ from scheduler.simulation.programme import Programme
 
 
 @dataclass(frozen=True)
-class Outcome:
+class LivedWeek:
     folder: Path
     gain: float  # true engaged weeks added, a call
     random_gain: float  # the same for calls drawn evenly from the eligible
     kl: float
 
 
-def trial(
+def run_weeks(
     programme: Programme, settings: Settings, weeks: int, suffix: str = ".parquet", sheets: bool = False
-) -> Iterator[Outcome]:
+) -> Iterator[LivedWeek]:
     """`settings.data` holds the programme's files so far. The last week's list is left undialled.
 
     Calls come back as a tidy log or, with `sheets`, as the sheets that callers fill in.
@@ -36,7 +36,7 @@ def trial(
         rows = pd.Index(programme.ids).get_indexer(pd.Index(call_list["user_id"].astype(int)))
         gains = programme.gains()
         kl = json.loads((folder / "audit.json").read_bytes())["kl"]
-        yield Outcome(
+        yield LivedWeek(
             folder=folder, gain=float(gains[rows].mean()), random_gain=float(gains[programme.eligible].mean()), kl=kl
         )
         if week == weeks - 1:

@@ -13,7 +13,7 @@ from scheduler.config import Settings
 from scheduler.errors import InputError
 from scheduler.records.days import monday
 from scheduler.simulation import callers, export
-from scheduler.simulation.closed_loop import trial
+from scheduler.simulation.closed_loop import run_weeks
 from scheduler.simulation.worlds import WORLDS
 
 logger = logging.getLogger(__name__)
@@ -47,14 +47,15 @@ def demo(folder: Path) -> str:
             shutil.rmtree(folder / name, ignore_errors=True)
     elif any(folder.glob("*")):
         raise InputError(f"{folder} is not empty; name another folder: faircall demo DIR")
-    world, settings = replace(WORLDS["plain"], mothers=10_000, weeks=20, call_share=0.02), _defaults(folder, 200)
+    world = replace(WORLDS["plain"], mothers=10_000, weeks=20, call_share=0.02)
+    settings = _defaults(folder, budget=200)
     folder.mkdir(parents=True, exist_ok=True)
     config.write_text(f'{_MARK}\ndata = "data"\nout = "out"\nbudget = {settings.budget}\n', "utf-8")
     logger.info("Simulating %s mothers, then running the job for %d weeks", f"{world.mothers:,}", WEEKS)
     start = monday(settings.today()) - timedelta(weeks=WEEKS - 1)
-    programme = export.write(world, 0, start, folder / "data", ".csv", WEEKS)
+    programme = export.write(world, seed=0, week=start, folder=folder / "data", suffix=".csv", ahead=WEEKS)
     callers.write_team(settings.budget, folder / "data" / "callers.csv")
-    weeks = list(trial(programme, settings, WEEKS, ".csv", sheets=True))
+    weeks = list(run_weeks(programme, settings, WEEKS, ".csv", sheets=True))
     holds = pd.read_csv(weeks[-1].folder / "follow_up.csv")
     example = holds.sort_values("reason", key=lambda reasons: ~reasons.str.startswith("loss")).head(1)
     gain, random = (100 * sum(getattr(week, name) for week in weeks) / WEEKS for name in ("gain", "random_gain"))

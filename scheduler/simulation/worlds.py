@@ -1,6 +1,7 @@
 """The assumptions of each simulated programme. Most of them break an assumption of the model on purpose."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,8 @@ class World:
     phone_away: float = 0.006  # or for a while
     effect: tuple[float, ...] = (0.8, 0.25, 0.1)  # interest added by a call that reaches her, week by week
     reminder: float = 0.0  # or the chance that such a call makes her listen that week, whatever her interest
-    responders: str = "trend"  # "trend": smooth in the roster; "pockets": only some combinations; "none": unseen
+    # Who responds: smoothly by the roster, only in some of its combinations, or in no way that it shows.
+    responders: Literal["trend", "pockets", "none"] = "trend"
     weariness: float = 0.0  # the share of the effect lost with each earlier call that reached her
     triage: float = 0.0  # how strongly staff favoured mothers who were not listening
     outcomes: bool = True  # whether staff noted who was reached

@@ -6,6 +6,8 @@ from functools import lru_cache
 
 from scheduler.records.outcomes import plain
 
+COMMENTS = "cell comments"  # the header under which a workbook's are read
+
 
 class Hint(Enum):
     OPT_OUT = auto()  # a yes means that she must not be phoned

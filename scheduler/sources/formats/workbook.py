@@ -15,14 +15,14 @@ from scheduler.config import Settings
 from scheduler.errors import InputError
 from scheduler.sources.chunk import OTHER, Chunk, Tally
 from scheduler.sources.formats import columns, layout, unseen
-from scheduler.sources.formats.headers import same
+from scheduler.sources.formats.headers import COMMENTS, same
 from scheduler.sources.formats.stored import Stored
 from scheduler.sources.formats.unseen import Unseen
 
 _EXACT_BELOW = 1e15  # Excel keeps 15 digits
 _LEFTMOST = 0
 _ROSTER_COLUMNS = 3  # known ones, which make a sheet part of the roster even if it has no ids
-_COMMENTS = f"{OTHER}comments"
+_COMMENT_COLUMN = f"{OTHER}comments"
 
 
 def _text(cell: object) -> str:
@@ -79,8 +79,10 @@ class _Sheet:
         titles = [*self.header, *added]
         headers = {name: titles[position] for name, position in positions.items()}
         if self.comments and self.tally.table != "calls":
-            cells[_COMMENTS] = pa.array([self.comments.get(row, "") for row in self.numbers.tolist()], pa.string())
-            headers[_COMMENTS] = "cell comments"
+            cells[_COMMENT_COLUMN] = pa.array(
+                [self.comments.get(row, "") for row in self.numbers.tolist()], pa.string()
+            )
+            headers[_COMMENT_COLUMN] = COMMENTS
         chunk = Chunk(origin=self.place, rows=self.numbers, columns=cells, headers=headers, tally=self.tally)
         return layout.body(chunk, texts[_LEFTMOST], self.header_row, added)
 

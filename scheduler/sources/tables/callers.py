@@ -21,6 +21,7 @@ MOST_CALLERS = 1000
 MOST_CAPACITY = 1_000_000
 _ABOUT_THE_CALLER = re.compile(r"(caller|staff)?(name|phone(number)?|mobile(number)?|email|id)|sn?o|srno|#")
 _TOTAL = re.compile(r"(?i)\b(sub)?totals?\b|^(sum|कुल|योग|एकूण)(\W|$)")
+_STRAYS_SHOWN = 5
 _EVERY = {"", "all", "any", "*"}
 _OTHER_SEPARATORS = r"[,/|&+\n]| and "
 
@@ -35,7 +36,7 @@ class Rota:
 
 
 def _must_match(header: str) -> bool:
-    is_remark = headers.hint(header) is headers.Hint.NOTES or header == "cell comments"
+    is_remark = headers.hint(header) is headers.Hint.NOTES or header == headers.COMMENTS
     return not (is_remark or headers.is_unnamed(header) or _ABOUT_THE_CALLER.fullmatch(headers.same(header)))
 
 
@@ -110,7 +111,7 @@ def _served(column: str, cells: list[str], labels: Labels, tally: Tally) -> Arra
 
     strays = {piece for cell in cells for piece, parts in _pieces(cell).items() if parts.isdisjoint(on_roster | _EVERY)}
     if strays:
-        shown = ", ".join(sorted(filter(is_quotable, strays))[:5])
+        shown = ", ".join(sorted(filter(is_quotable, strays))[:_STRAYS_SHOWN])
         tally.warnings.append(f"In callers, column {column} has values that no mother has: {shown}.")
     return served
 

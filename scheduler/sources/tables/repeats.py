@@ -1,5 +1,7 @@
 """Roster rows that share an id: copies of one enrolment, or enrolments for different pregnancies."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -14,7 +16,16 @@ from scheduler.records.phones import phone_digits
 from scheduler.sources.chunk import Tally
 
 ENROLMENTS_APART = 12 * 7  # days; two registrations that are closer, with no exit between them, conflict
+_TWINS_CHECKED = 100
 _BLANK_CONTACT = np.iinfo(np.int64).max
+
+
+class _Place(NamedTuple):
+    origin: str
+    row: int
+
+    def __str__(self) -> str:
+        return f"{self.origin}, row {self.row}"
 
 
 def _order(ids: pa.Array) -> Array:
@@ -63,16 +74,16 @@ class Repeats:
 
     def _check_zeros(self, bare: pa.Array) -> None:
         """`7` and `007` are two mothers within one file. In two files, one may have lost its zeros."""
-        for k in np.flatnonzero(true(pc.equal(bare[1:], bare[:-1])))[:100]:
+        for k in np.flatnonzero(true(pc.equal(bare[1:], bare[:-1])))[:_TWINS_CHECKED]:
             one, other = (self._place(int(row)) for row in self.first[k : k + 2])
-            if one.rpartition(",")[0] != other.rpartition(",")[0]:
+            if one.origin != other.origin:
                 cause = "differs only in leading zeros from that in"
                 self.tally.refuse(f"{one}: the user_id {cause} {other}; save ids as text, or in one file", "twins")
 
-    def _place(self, row: int) -> str:
+    def _place(self, row: int) -> _Place:
         for origin, numbers in self.places:
             if row < len(numbers):
-                return f"{origin}, row {numbers[row]}"
+                return _Place(origin, numbers[row])
             row -= len(numbers)
         raise IndexError(row)
 
