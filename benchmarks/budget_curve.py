@@ -14,6 +14,7 @@ from common import WEEK, repeat
 from scheduler.config import load
 from scheduler.evaluation.evaluate import evaluate
 from scheduler.simulation import export
+from scheduler.simulation.closed_loop import run_weeks
 from scheduler.simulation.worlds import WORLDS
 
 NAMES = ("plain", "drifting", "late", "reminder", "pockets")

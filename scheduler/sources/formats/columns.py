@@ -7,7 +7,7 @@ from scheduler.errors import InputError
 from scheduler.sources.chunk import MATCHED, MAX_COLUMNS, OTHER, RULE, SHOWN, PastLimit, Tally
 from scheduler.sources.formats import guesses
 from scheduler.sources.formats.call_columns import with_stand_ins
-from scheduler.sources.formats.headers import Hint, hint, same
+from scheduler.sources.formats.headers import Hint, hint, is_phone, same
 
 _STANDARD = (*REQUIRED["beneficiaries"], *OPTIONAL["beneficiaries"], *FEATURES)
 _LOOKS_LIKE = {
@@ -72,9 +72,21 @@ def match(origin: str, header: Sequence[str], settings: Settings, tally: Tally) 
     tally.ignored.update(set(unmatched) - {header[position].strip() for position in further.values()})
     if tally.table == "calls":
         return found
+    if tally.table == "beneficiaries" and "phone" not in found:
+        tally.warnings += _unread_phones(unmatched, settings)
     if tally.table == "callers":  # ignore_columns speaks of the roster, and a caller's language must still match
         settings = settings.model_copy(update={"ignore_columns": ()})
     return found | _other_columns(plain, found, settings) | further
+
+
+def _unread_phones(unmatched: list[str], settings: Settings) -> list[str]:
+    """It is not adopted, since the number may be someone else's, or be kept off the sheets on purpose."""
+    return [
+        f"Column {column} is not read, so the list has no numbers, and an opt-out does not cover others on her phone. "
+        f'Set columns.beneficiaries.phone = "{column}" or, if it is not her number, name it in ignore_columns.'
+        for column in unmatched
+        if is_phone(column) and not is_ruled_or_ignored(column, settings)
+    ]
 
 
 def _further_columns(

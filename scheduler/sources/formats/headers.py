@@ -77,3 +77,9 @@ def is_outcome(header: str) -> bool:
 
 def is_date(header: str) -> bool:
     return bool(re.search(r"date|\bday\b|\bon\b|\btime\b|तारीख|दिनांक", _words(header)))
+
+
+def is_phone(header: str) -> bool:
+    hers = r"(mother ?s?|beneficiary|client|primary)? ?"
+    phone = r"((tele|cell ?|mobile ?)?phone|mobile|mob|cell|tel|msisdn|contact|मोबाइल|मोबाईल|फोन)"
+    return bool(re.fullmatch(rf"{hers}{phone} ?(number|num|no|नंबर|1)?", _words(header)))

@@ -78,7 +78,10 @@ def _check_absence(folder: Folder, entries: list[str], name: str, settings: Sett
         if _is_called(entry, name) and not folder.is_folder(entry):
             raise InputError(f"{entry}: not {FORMATS}; save it as one of those")
     if table not in MAY_BE_ABSENT or table in settings.tables:
-        raise InputError(f"{folder}: no {name}.csv, {name}.parquet, {name}.xlsx or folder {name} with such files")
+        raise InputError(
+            f"{folder}: no {name}.csv, {name}.parquet, {name}.xlsx or folder {name} with such files; "
+            f"if it has another name, set tables.{table}"
+        )
     for entry in entries:
         is_about_it = table != "interventions" and _ABOUT_A_TABLE.search(entry.casefold())
         if re.search(_MEANT_FOR[table], entry.casefold()) and not (_is_called(entry, name) or is_about_it):
