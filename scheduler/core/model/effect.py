@@ -71,8 +71,9 @@ class Effect:
         return torch.stack([w.unanswered * usual, *(by_response[response.name] for response in RESPONSES)], 2)
 
     def scores(self, x: Tensor) -> Scores:
-        w = self.weights
-        return Scores(responding=(x @ w.response_weights)[:, None], answering=(x @ w.answer_weights)[:, None])
+        # As one product of matrices. One with a vector rounds by where that lies in memory, and so is not repeatable.
+        both = x @ torch.stack([self.weights.response_weights, self.weights.answer_weights], 1)
+        return Scores(*both.split(1, dim=1))
 
     def response_chances(self, scores: Scores) -> Tensor:
         """[row, response] = softmax(responses + openness · her score)."""
