@@ -152,7 +152,7 @@ def reasons(roster: Roster, barred: Standing, kept: Kept, week: date, settings: 
     reason[kept.passed_over & (reason == Reason.NONE)] = Reason.TAKEN
     reason[kept.no_room] = Reason.NO_CALLER
     reason[kept.mothers] = Reason.NONE  # a recheck has just passed them
-    if "phone" in roster.contacts:
+    if roster.has_phones:
         fixed = barred.must_call.copy()
         fixed[kept.mothers] = True
         order = week_rng(week, settings.seed, "phones").permutation(np.flatnonzero(reason == Reason.NONE))

@@ -72,7 +72,6 @@ def _rows_of(holds: list[Hold], roster: Roster) -> list[int]:
 def unrecorded(sighted: list[Hold], ledger: Ledger, roster: Roster, dialled: Dialled) -> list[Hold]:
     """The holds in the inputs that the ledger lacks, with what identifies her if her row changes or goes."""
     known = {hold.key for hold in (*ledger.placed, *ledger.lifted)}
-    names = roster.contacts.get("name")
     found = {}
     for hold, row in zip(sighted, _rows_of(sighted, roster), strict=True):
         if row >= 0:
@@ -80,13 +79,15 @@ def unrecorded(sighted: list[Hold], ledger: Ledger, roster: Roster, dialled: Dia
         if hold.key in known:
             continue
         if row >= 0:
-            numbers = roster.phones.of(row)
+            # With no phones on the roster, a column that is added later must not pass for a change of her number.
+            numbers = roster.phones.of(row) if roster.has_phones else set()
             if hold.day:
                 # The roster may have been corrected since. The sheet tells which version of the list was dialled.
                 listed = dialled(hold.user_id, monday(hold.day))
                 on_sheet = [cell for cell in listed if hold.number_on_row in cell]
                 numbers = set().union(*(on_sheet or listed)) or numbers
-            hold = replace(hold, numbers=tuple(sorted(numbers)), name="" if names is None else names.iat[row])
+            name = "" if roster.names is None else roster.names.iat[row]
+            hold = replace(hold, numbers=tuple(sorted(numbers)), name=name)
         elif hold.number_on_row:
             hold = replace(hold, numbers=(hold.number_on_row,))
         found[hold.key] = hold
@@ -169,7 +170,7 @@ def _is_held_under_another_id(holds: list[InForce], roster: Roster) -> Array:
         since=np.full(len(pairs), -NEVER),
         until=np.array([found.until for found, _ in pairs]),
     )
-    return twins.first_departure(gone, roster.phones, roster.contacts.get("name"), roster.registered) != NEVER
+    return twins.first_departure(gone, roster.phones, roster.names, roster.registered) != NEVER
 
 
 def held(holds: list[InForce], roster: Roster, among: Array, week: date, today: date) -> Held:

@@ -46,11 +46,16 @@ class Roster(Mothers):
     doubtful_exit: Array  # before her registration, unless its day and month were swapped
     shares_opt_out: Array  # her number is that of a mother who opted out
     twin_exits: Array  # the day on which a mother with her number and name left
-    contacts: pd.DataFrame  # with the sheet_columns
+    names: pd.Series | None
+    contacts: pd.DataFrame  # what callers see, with the sheet_columns
     matched: dict[str, Labels]  # the columns that callers must match
     numbers: Array  # her first phone number as an integer, or NO_NUMBER
     phones: Phones  # all of her numbers
     filled: dict[str, int]  # cells that are not blank, in the columns whose loss would do harm
+
+    @property
+    def has_phones(self) -> bool:
+        return len(self.phones.numbers) > 0
 
     def without_contacts(self) -> Mothers:
         return Mothers(**{field.name: getattr(self, field.name) for field in fields(Mothers)})

@@ -44,7 +44,7 @@ def _phones(call_list: pd.DataFrame) -> pd.Series:
 
 def _all_phones(call_list: pd.DataFrame) -> dict[str, set[int]]:
     """By user_id."""
-    phones = Phones.read(call_list["phone"]) if "phone" in call_list else Phones.none(len(call_list))
+    phones = Phones.read(call_list["phone"])
     return {user_id: phones.of(row) for row, user_id in enumerate(call_list["user_id"])}
 
 
@@ -151,7 +151,7 @@ class History:
     def _read_phones(self, week: date) -> list[dict[str, set[int]]]:
         if week not in self.versions:
             return []
-        return [_all_phones(call_list) for call_list in self.versions[week].archived_lists()]
+        return [_all_phones(call_list) for call_list in self.versions[week].archived_lists() if "phone" in call_list]
 
     def numbers_listed(self, user_id: str, week: date) -> list[set[int]]:
         """The phone numbers that each version of a week's list gave for her."""

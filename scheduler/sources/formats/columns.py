@@ -7,7 +7,7 @@ from scheduler.errors import InputError
 from scheduler.sources.chunk import MATCHED, MAX_COLUMNS, OTHER, RULE, SHOWN, PastLimit, Tally
 from scheduler.sources.formats import guesses
 from scheduler.sources.formats.call_columns import with_stand_ins
-from scheduler.sources.formats.headers import Hint, hint, is_phone, same
+from scheduler.sources.formats.headers import Hint, contact_in, hint, same
 
 _STANDARD = (*REQUIRED["beneficiaries"], *OPTIONAL["beneficiaries"], *FEATURES)
 _LOOKS_LIKE = {
@@ -61,6 +61,7 @@ def match(origin: str, header: Sequence[str], settings: Settings, tally: Tally) 
         problems += _unsafe_columns(header, found, settings)
         further, lacking = _further_columns(plain, found, settings, tally)
         problems += lacking
+        found |= _unmapped_contacts(header, found, settings)
     unmatched = [
         cell.strip() for position, cell in enumerate(header) if position not in found.values() and cell.strip()
     ]
@@ -72,21 +73,19 @@ def match(origin: str, header: Sequence[str], settings: Settings, tally: Tally) 
     tally.ignored.update(set(unmatched) - {header[position].strip() for position in further.values()})
     if tally.table == "calls":
         return found
-    if tally.table == "beneficiaries" and "phone" not in found:
-        tally.warnings += _unread_phones(unmatched, settings)
     if tally.table == "callers":  # ignore_columns speaks of the roster, and a caller's language must still match
         settings = settings.model_copy(update={"ignore_columns": ()})
     return found | _other_columns(plain, found, settings) | further
 
 
-def _unread_phones(unmatched: list[str], settings: Settings) -> list[str]:
-    """It is not adopted, since the number may be someone else's, or be kept off the sheets on purpose."""
-    return [
-        f"Column {column} is not read, so the list has no numbers, and an opt-out does not cover others on her phone. "
-        f'Set columns.beneficiaries.phone = "{column}" or, if it is not her number, name it in ignore_columns.'
-        for column in unmatched
-        if is_phone(column) and not is_ruled_or_ignored(column, settings)
-    ]
+def _unmapped_contacts(header: Sequence[str], found: dict[str, int], settings: Settings) -> dict[str, int]:
+    """Her phone and name under a header such as `Mobile`. Holds need them, to find her under another id."""
+    adopted: dict[str, int] = {}
+    for position, title in enumerate(header):
+        name = contact_in(title)
+        if name and name not in found and position not in found.values() and not is_ruled_or_ignored(title, settings):
+            adopted.setdefault(name, position)
+    return adopted
 
 
 def _further_columns(

@@ -41,6 +41,12 @@ _OTHER_STATUS = re.compile(
 )
 _ATTEMPT = re.compile(r"outcome|result|attempt|\btry\b|\bcall\b|status|response|\bdate\b|प्रयास|प्रयत्न")
 _ORDINAL = re.compile(r"\d|first|second|third|fourth|final|retry|दूसर|दुसर|तीसर|तिसर")
+_HERS = r"((mother|beneficiary|client|patient|woman|primary|registered) ?s? ?)?"
+_CONTACTS = {
+    "phone": r"((tele|cell ?|mobile ?)?phone|mobile|mob|cell|tel|msisdn|contact|मोबाइल|मोबाईल|फोन)"
+    r" ?(number|num|no|नंबर|1)?",
+    "name": r"((full|first) ?name|name( of( the)? (mother|beneficiary|woman))?|(माता का |लाभार्थी का )?नाम|नाव)",
+}
 
 
 @lru_cache(maxsize=4096)
@@ -79,7 +85,7 @@ def is_date(header: str) -> bool:
     return bool(re.search(r"date|\bday\b|\bon\b|\btime\b|तारीख|दिनांक", _words(header)))
 
 
-def is_phone(header: str) -> bool:
-    hers = r"(mother ?s?|beneficiary|client|primary)? ?"
-    phone = r"((tele|cell ?|mobile ?)?phone|mobile|mob|cell|tel|msisdn|contact|मोबाइल|मोबाईल|फोन)"
-    return bool(re.fullmatch(rf"{hers}{phone} ?(number|num|no|नंबर|1)?", _words(header)))
+def contact_in(header: str) -> str | None:
+    """`phone` or `name`, if the header says that it is the mother's own."""
+    words = _words(header)
+    return next((name for name, pattern in _CONTACTS.items() if re.fullmatch(_HERS + pattern, words)), None)

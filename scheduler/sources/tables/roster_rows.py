@@ -15,9 +15,11 @@ from scheduler.sources.cells import values
 from scheduler.sources.cells.date_order import dated
 from scheduler.sources.cells.phones import PhoneReader
 from scheduler.sources.chunk import MATCHED, SHOWN, Chunk, Tally
+from scheduler.sources.formats.headers import same
 from scheduler.sources.tables.exclusions import ExclusionReader
 
 _DATES = ["registration_date", "end_date", "exit_date"]
+_FAMILY = 3  # mothers a number, on average, above which the numbers are not their own
 
 
 def _as_shown(chunk: Chunk, name: str) -> pa.Array:
@@ -25,6 +27,11 @@ def _as_shown(chunk: Chunk, name: str) -> pa.Array:
         return values.unwrap(values.text_of(chunk, name))
     codes, texts = values.distinct_of(chunk, name)  # a few labels, so each is tidied and kept once
     return values.unwrap(arrow(texts)).dictionary_encode().take(codes)
+
+
+def _are_widely_shared(phones: pa.Array) -> bool:
+    filled = phones.filter(pc.not_equal(phones, ""))
+    return len(filled) > _FAMILY * pc.count_distinct(filled).as_py()
 
 
 class RosterRows:
@@ -56,6 +63,23 @@ class RosterRows:
         self.count = sum(len(rows) for _, rows in self.places)
         self.texts = {name: pa.concat_arrays(texts.pop(name)) for name in list(texts)}
         self.days = {name: np.concatenate(parts) for name, parts in days.items()}
+        own = settings.wanted("beneficiaries")
+        # Contacts that were found by their header alone. They may have been kept from the callers on purpose.
+        self.unmapped = [name for name in CONTACTS if same(self.headers.get(name, own[name])) != same(own[name])]
+        if "phone" in self.unmapped:
+            self._vet_phones(tally)
+
+    def _vet_phones(self, tally: Tally) -> None:
+        header = self.headers["phone"].strip()
+        advice = f'set columns.beneficiaries.phone = "{header}"'
+        if _are_widely_shared(self.texts["phone"]):  # such as her health worker's
+            del self.headers["phone"]
+            self.texts["phone"] = pa.repeat("", self.count)
+            tally.warnings.append(
+                f"Many mothers share each number in {header}, so it is not read. To read it, {advice}."
+            )
+        else:
+            tally.warnings.append(f"Column {header} is read as her phone. To show it on the call list, {advice}.")
 
     def _add(self, chunk: Chunk, settings: Settings) -> None:
         self.places.append((chunk.origin, chunk.rows))

@@ -163,15 +163,3 @@ def test_an_old_workbook_shows_its_errors_and_comments(site):
     assert tables.roster.unclear_opt_out.tolist() == [False, True, False]
     assert [hold.user_id for hold in tables.holds] == ["3"]
     assert "cut short" in refusal(site.write("beneficiaries.xls", saved[:900]))
-
-
-@pytest.mark.parametrize("header", ["Mobile", "Mother's phone no.", "contactNumber"])
-def test_a_phone_column_under_another_name_is_pointed_out(site, header):
-    def warned():
-        return "columns.beneficiaries.phone" in " ".join(site.cohort().findings.warnings)
-
-    assert not warned()
-    site.save(beneficiaries=site.roster.rename(columns={"phone": header}))
-    assert warned()
-    site.configure(f'ignore_columns = ["{header}"]')
-    assert not warned()
