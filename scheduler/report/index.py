@@ -98,7 +98,9 @@ def _replay_row(summary: Summary) -> Row:
 
 def _missed(days: list[date]) -> list[Row]:
     """The weeks between the first live one and the last in which nothing ran."""
-    every = (days[0] + timedelta(weeks=k) for k in range((days[-1] - days[0]).days // 7)) if days else ()
+    if not days:
+        return []
+    every = (days[0] + timedelta(weeks=k) for k in range((days[-1] - days[0]).days // 7))
     return [Row(day, is_live=True, verdict="Not run", tone=Tone.BAD) for day in every if day not in days]
 
 

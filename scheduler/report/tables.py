@@ -64,6 +64,10 @@ def files(weeks: list[Published]) -> Files:
     if not weeks:
         return {}
     summaries = [week.summary for week in weeks]
-    totals, groups = zip(*(_rows(week, summaries[k + 1 :]) for k, week in enumerate(weeks)), strict=True)
-    by_group = [row for rows in groups for row in rows]
-    return {"weeks.csv": _csv(list(totals), ["week"]), "groups.csv": _csv(by_group, ["week", "group"])}
+    totals = []
+    by_group = []
+    for number, week in enumerate(weeks):
+        total, groups = _rows(week, later=summaries[number + 1 :])
+        totals.append(total)
+        by_group += groups
+    return {"weeks.csv": _csv(totals, ["week"]), "groups.csv": _csv(by_group, ["week", "group"])}

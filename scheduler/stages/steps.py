@@ -154,8 +154,9 @@ def _conclude(run: Run, action: Action, version: int) -> Result:
     logger.info("%s", result)
     index.refresh(run.settings)
     run.finish()
-    for path in [] if run.backfill else erasing.drop_old_contacts(run.settings, run.week):
-        logger.warning("Warning: %s cannot be read, so it keeps its contacts. Mend it or delete it.", path)
+    if not run.backfill:
+        for path in erasing.drop_old_contacts(run.settings, run.week):
+            logger.warning("Warning: %s cannot be read, so it keeps its contacts. Mend it or delete it.", path)
     return result
 
 

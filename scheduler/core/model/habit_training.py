@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -22,8 +22,6 @@ EPOCHS = 6  # a small log stops after this many passes, and SPARE_STEPS more
 SPARE_STEPS = 20
 WARM_UP_STEPS = 15
 RATE = 0.02
-_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "foreach": True}
-_ADAM |= {"weight_decay": 0, "amsgrad": False, "maximize": False}
 DECAY = 150  # the precision of a normal prior on the layers' weights
 SHOCK_PENALTY = 1e-3
 ANCHOR = 0.01  # holds the habits near their grid, since a short log cannot tell a very sticky one from a dead number
@@ -70,7 +68,22 @@ class _Adam:
     def step(self, rate: float) -> None:
         gradients = [cast(Tensor, weight.grad) for weight in self.weights]
         with torch.no_grad():
-            adam(self.weights, gradients, self.means, self.squares, [], self.steps, lr=rate, **_ADAM)
+            adam(
+                self.weights,
+                gradients,
+                exp_avgs=self.means,
+                exp_avg_sqs=self.squares,
+                max_exp_avg_sqs=[],
+                state_steps=self.steps,
+                lr=rate,
+                beta1=0.9,
+                beta2=0.99,
+                eps=1e-8,
+                weight_decay=0,
+                amsgrad=False,
+                maximize=False,
+                foreach=True,
+            )
 
 
 def examples(features: Features, among: Array, most: int, rng: np.random.Generator) -> Examples:

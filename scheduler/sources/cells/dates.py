@@ -16,13 +16,14 @@ from scheduler.records.days import NEVER, date_of
 from scheduler.sources.cells import stand_ins, values
 from scheduler.sources.cells.date_formats import BAD, Readings, parse
 
-_DAY = 86_400  # seconds
+DAY = 86_400  # seconds
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _TRIAL_ROWS = 50  # a cast that fails is slow, so it is tried on these first
 
 # A bare number is a date only within these ranges.
 _EXCEL_DAYS = (20_000, 80_000)  # 1954 to 2119
-_UNIX_SECONDS = (1e9, 4e9)  # 2001 to 2096
+LEAST_UNIX_SECONDS = 1e9
+_UNIX_SECONDS = (LEAST_UNIX_SECONDS, 4e9)  # 2001 to 2096
 _LEAST_UNIX_MILLISECONDS = 1e12
 _EXCEL_1970 = 25_569
 _EXCEL_ROUNDING = 1e-9  # of a day, by which a midnight may fall short
@@ -53,7 +54,7 @@ def _local(stamps: pa.Array, zone: str) -> Array:
     if getattr(stamps.type, "tz", None):
         stamps = pc.local_timestamp(stamps.cast(pa.timestamp(stamps.type.unit, zone)))
     if pa.types.is_timestamp(stamps.type) and not stamps.null_count:  # several times faster than Arrow's cast
-        per_day = _DAY * _TICKS_A_SECOND[stamps.type.unit]
+        per_day = DAY * _TICKS_A_SECOND[stamps.type.unit]
         return (stamps.view(pa.int64()).to_numpy() // per_day).astype(np.int32)
     return stamps.cast(pa.date32()).view(pa.int32()).fill_null(NEVER).to_numpy()
 
@@ -73,17 +74,22 @@ def _stands_in(numbers: Array) -> Array:
     excel = np.isin(np.floor(numbers), (0, _EXCEL_9999))
     near_zero = np.abs(numbers) <= _WIDEST_OFFSET
     shifted_zero = near_zero & (numbers % _OFFSET_STEP == 0) & ~_within(numbers, _EXCEL_DAYS)
-    far = np.abs(numbers) > _UNIX_SECONDS[0]
-    in_seconds = stand_ins.is_listed(numbers // _DAY)
-    in_milliseconds = stand_ins.is_listed(numbers // (_DAY * _TICKS_A_SECOND["ms"]))
+    far = np.abs(numbers) > LEAST_UNIX_SECONDS
+    in_seconds = stand_ins.is_listed(numbers // DAY)
+    in_milliseconds = stand_ins.is_listed(numbers // (DAY * _TICKS_A_SECOND["ms"]))
     return excel | shifted_zero | (far & (in_seconds | in_milliseconds))
+
+
+def without_milliseconds(numbers: Array) -> Array:
+    """Unix times in milliseconds become seconds. Smaller numbers stay as they are."""
+    return np.where(numbers > _LEAST_UNIX_MILLISECONDS, numbers / _TICKS_A_SECOND["ms"], numbers)
 
 
 def _serial_days(dates: pd.Series, zone: str) -> Array:
     """A bare number is an Excel day or, if far larger, Unix time. BAD for anything else."""
     numbers = values.numbers(dates, ".")
     blank = _stands_in(numbers)
-    numbers = np.where(numbers > _LEAST_UNIX_MILLISECONDS, numbers / _TICKS_A_SECOND["ms"], numbers)
+    numbers = without_milliseconds(numbers)
     excel = _within(numbers, _EXCEL_DAYS)
     unix = _within(numbers, _UNIX_SECONDS)
     days = np.full(len(dates), BAD)
@@ -124,7 +130,7 @@ def _written(texts: pd.Series, zone: str) -> Readings:
 
     def localised(days: Array) -> Array:
         moves = np.isfinite(offset) & (days != NEVER) & (days != BAD)
-        days[moves] = _from_seconds((days * _DAY + utc_seconds)[moves], zone)
+        days[moves] = _from_seconds((days * DAY + utc_seconds)[moves], zone)
         return np.where(bad_time & (days != NEVER), BAD, days).astype(np.int32)
 
     return _dates_alone(part("date"), zone).map(localised)

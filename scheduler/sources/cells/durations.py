@@ -12,6 +12,7 @@ from scheduler.config import Settings
 from scheduler.records.arrow import arrow, series
 from scheduler.records.bits import Array
 from scheduler.sources.cells import values
+from scheduler.sources.cells.dates import DAY, LEAST_UNIX_SECONDS, without_milliseconds
 from scheduler.sources.chunk import Chunk
 
 SECONDS_IN = {"seconds": 1.0, "milliseconds": 1e-3, "minutes": 60.0}
@@ -22,10 +23,7 @@ _IN_HEADER = {
 }
 _CLOCK = re.compile(r"(?:(?P<days>\d+) days?,? )?(?:(?P<hours>\d+):)?(?P<minutes>\d+):(?P<seconds>\d\d(?:\.\d+)?)")
 _TIME_OF_DAY = r"(?i)(?P<hour>\d\d?):(?P<minute>\d\d):(?P<second>\d\d(?:\.\d+)?) *(?P<half>[ap])?"
-_DAY = 86_400  # seconds
 _NANOSECONDS = 1e9  # in a second
-_LEAST_UNIX_TIME = 1e9  # a smaller number is an Excel day
-_LEAST_UNIX_MILLISECONDS = 1e12
 _NO_MESSAGE_LASTS = 20 * 60  # seconds
 
 
@@ -129,7 +127,7 @@ def _second_of_day(chunk: Chunk, name: str) -> Array:
     cells = chunk.columns[name]
     if pa.types.is_timestamp(cells.type):
         ticks = cells.cast(pa.timestamp("ms", cells.type.tz), safe=False).cast(pa.int64())
-        return ticks.to_numpy(zero_copy_only=False) / 1000 % _DAY
+        return ticks.to_numpy(zero_copy_only=False) / 1000 % DAY
     codes, texts = values.distinct(cells)
     parts = pc.extract_regex(arrow(texts), _TIME_OF_DAY)
     hour, minute, second = (
@@ -141,9 +139,8 @@ def _second_of_day(chunk: Chunk, name: str) -> Array:
     found = 3600 * hour + 60 * minute + second
 
     untimed = np.isnan(found) & ~values.is_blank(texts)
-    numbers = values.numbers(texts[untimed], ".")
-    numbers = np.where(numbers > _LEAST_UNIX_MILLISECONDS, numbers / 1000, numbers)
-    found[untimed] = np.where(numbers > _LEAST_UNIX_TIME, numbers, np.round(numbers * _DAY)) % _DAY
+    numbers = without_milliseconds(values.numbers(texts[untimed], "."))
+    found[untimed] = np.where(numbers > LEAST_UNIX_SECONDS, numbers, np.round(numbers * DAY)) % DAY
     cause = "has no time to the second, so the call's length is unknown; export a duration"
     chunk.refuse(name, (untimed & np.isnan(found))[codes], cause)
     return found[codes]
@@ -154,5 +151,5 @@ def _between_times(chunk: Chunk) -> pa.Array:
     start = "answerdatetime" if "answerdatetime" in chunk.columns else "startdatetime"
     gap = _second_of_day(chunk, "enddatetime") - _second_of_day(chunk, start)
     chunk.tally.understood("duration", chunk.headers["enddatetime"], f"seconds after {chunk.headers[start].strip()}")
-    across_midnight = (gap + _DAY / 2) % _DAY - _DAY / 2
+    across_midnight = (gap + DAY / 2) % DAY - DAY / 2
     return pa.array(np.nan_to_num(across_midnight.round(3)))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -31,11 +30,12 @@ def _check_quotes(origin: str, rows: Array, title: str, cells: pa.Array, shape: 
         raise InputError(f"{origin}, row {rows[swallowed.argmax()]}, column {title}: a quote is not closed")
 
 
-def _batches(stream: IO[bytes], shape: Shape, irregular: IrregularRows) -> Iterator[pa.RecordBatch]:
-    """Every row from the top of the file, as bytes: a column that is not read need not be valid text."""
+def _options(
+    shape: Shape, irregular: IrregularRows | None = None
+) -> tuple[pyarrow.csv.ReadOptions, pyarrow.csv.ParseOptions, pyarrow.csv.ConvertOptions]:
+    """For every row, as bytes: a column that is not read need not be valid text."""
     names = [str(position) for position in range(len(shape.header))]
-    return pyarrow.csv.open_csv(
-        stream,
+    return (
         pyarrow.csv.ReadOptions(use_threads=False, block_size=BLOCK, column_names=names, encoding=shape.encoding),
         pyarrow.csv.ParseOptions(
             delimiter=shape.separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=irregular
@@ -81,7 +81,7 @@ def read(file: Stored, settings: Settings, tally: Tally) -> Iterator[Chunk]:
     done = 0
     with file.open() as stream:
         try:
-            for batch in _batches(stream, shape, irregular):
+            for batch in pyarrow.csv.open_csv(stream, *_options(shape, irregular)):
                 rows = irregular.row_numbers(done, len(batch))
                 done += len(batch)
                 above = int((rows <= shape.header_row).sum())
@@ -106,12 +106,7 @@ class Mould:
         self.is_usable = self.shape.encoding == "utf_8" and all(
             line.count(b'"') % 2 == 0 for line in self.top.splitlines()
         )
-        names = [str(position) for position in range(len(self.shape.header))]
-        self.options = (
-            pyarrow.csv.ReadOptions(use_threads=False, column_names=names),
-            pyarrow.csv.ParseOptions(delimiter=self.shape.separator, newlines_in_values=True, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
-        )
+        self.options = _options(self.shape)
 
     def table(self, file: Stored, data: bytes) -> pa.Table | None:
         if not (self.is_usable and data.startswith(self.top) and self.partition.fits(file)):
