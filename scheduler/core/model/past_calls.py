@@ -70,7 +70,8 @@ class Calls:
         first, end = (len(self.steps) * k // parts for k in (number, number + 1))
         by_call = ("mothers", "x", "habits", "state", "nudge", "maybe_missed", "maybe_reached", "weight")
         rows = {name: getattr(self, name)[first * BLOCK : end * BLOCK] for name in by_call}
-        return replace(self, steps=self.steps[first:end], weeks=self.weeks[first:end], **rows)
+        own_weeks, weeks = self.weeks[first:end].unique(return_inverse=True)
+        return replace(self, steps=self.steps[first:end], shocks=self.shocks[own_weeks], weeks=weeks, **rows)
 
 
 def _steps_after(own: Log, ago: Array) -> Array:
