@@ -3,7 +3,8 @@
     python benchmarks/speed.py WORK [--national] [--yardstick FOLDER]
 
 Simulated inputs are kept in WORK. The floor is a bare DuckDB process that finds each mother's longest call in
-each week. --national adds 10 million mothers. --yardstick adds its boosted-tree peer.
+each week. It is timed again after each command, since a machine's speed wanders.
+--national adds 10 million mothers. --yardstick adds its boosted-tree peer.
 """
 
 import argparse
@@ -50,25 +51,24 @@ def simulated(work, mothers, weeks, kind):
     return data
 
 
-def floor_of(data, kind, tries=3):
-    return min(python(FLOOR, f"{data}/calls/*.{kind}")[0] for _ in range(tries))
+def floor_of(data, kind):
+    return min(python(FLOOR, f"{data}/calls/*.{kind}")[0] for _ in range(2))
 
 
 def programme(work, mothers, weeks, kind, features):
     data = simulated(work, mothers, weeks, kind)
-    floor = floor_of(data, kind, tries=3 if mothers < NATIONAL else 2)
-    print(f"\n{mothers:,} mothers, {weeks} weeks, {kind}: the floor took {floor:.1f} s", flush=True)
+    print(f"\n{mothers:,} mothers, {weeks} weeks, {kind}", flush=True)
     with tempfile.TemporaryDirectory(dir=work) as out:
         env = {"FAIRCALL_DATA": str(data), "FAIRCALL_BUDGET": str(mothers // 100), "FAIRCALL_OUT": f"{out}/command"}
 
         def show(name, seconds, gigabytes):
-            print(f"  {name:22}{seconds / floor:6.1f} floors {gigabytes:5.2f} GB", flush=True)
-            return seconds
+            floor = floor_of(data, kind)
+            print(f"  {name:22}{seconds / floor:6.1f} floors of {floor:.1f} s, {gigabytes:5.2f} GB", flush=True)
 
         def command(name, *words):
-            return show(name, *measure(BIN / "faircall", name.split()[0], *words, env=env)[:2])
+            show(name, *measure(BIN / "faircall", name.split()[0], *words, env=env)[:2])
 
-        seconds = command("run", "--week", WEEK)
+        command("run", "--week", WEEK)
         if features:
             listed = Path(out, f"command/weeks/{WEEK}/call_list.csv").read_text().splitlines()[1].split(",")[1]
             for name, *words in (["check"], ["recheck"], ["explain", listed], ["evaluate"]):
@@ -80,7 +80,6 @@ def programme(work, mothers, weeks, kind, features):
             env |= {"FAIRCALL_OUT": f"{out}/dag", "AIRFLOW__CORE__LOAD_EXAMPLES": "False"}
             measure(BIN / "airflow", "db", "migrate", env=env)
             show("airflow dags test", *measure(BIN / "airflow", "dags", "test", "faircall_weekly", WEEK, env=env)[:2])
-    return seconds
 
 
 def beside_boosted_trees(work, yardstick):

@@ -32,7 +32,6 @@ def _copy_back(settings, weeks):
 
 def main(work):
     data = simulated(work, MOTHERS, 52, "parquet")
-    floor = floor_of(data, "parquet")
     for weeks in (15, 150):
         out = work / f"stored-{weeks}"
         shutil.rmtree(out, ignore_errors=True)
@@ -41,6 +40,7 @@ def main(work):
         her = _copy_back(load(data=data, out=out, budget=1), weeks)
         for command in (["run"], ["recheck"], ["forget", her]):
             seconds, gigabytes, _ = measure(BIN / "faircall", *command, *options, "--week", WEEK)
+            floor = floor_of(data, "parquet")
             print(f"{weeks:4} weeks, {command[0]:8}{seconds / floor:6.1f} floors {gigabytes:5.1f} GB", flush=True)
 
 

@@ -47,7 +47,6 @@ def _run(source, roster, callers=None, settings=""):
 
 def main(work):
     source = simulated(work.resolve(), MOTHERS, 52, "parquet")
-    floor = floor_of(source, "parquet")
     rng = np.random.default_rng(0)
     roster = pd.read_parquet(source / "beneficiaries.parquet")
 
@@ -67,6 +66,7 @@ def main(work):
     }
     for name, case in cases.items():
         seconds, gigabytes = min(_run(source, *case) for _ in range(2))
+        floor = floor_of(source, "parquet")
         print(f"{name}: {seconds / floor:.1f} floors of {floor:.1f} s, in {gigabytes:.2f} GB", flush=True)
 
 
