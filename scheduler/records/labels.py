@@ -1,4 +1,4 @@
-"""When two labels or names are the same, and the order in which labels are shown."""
+"""When two labels are the same, and the order in which labels are shown."""
 
 import math
 import re
@@ -6,9 +6,8 @@ import unicodedata
 from itertools import pairwise
 from typing import NamedTuple
 
-from scheduler.records.outcomes import ascii_digits, plain
+from scheduler.records.outcomes import ascii_digits
 
-_TITLES = {"mrs", "ms", "miss", "smt", "shrimati", "sau", "श्रीमती", "सौ"}
 _AMOUNT = r"(\d+(?:\.\d+)?)(lakhs?|lacs?|thousand|k|l(?=and|or|plus|[^a-z]|$)|)"
 _UNITS = {"": 1, "k": 1e3, "thousand": 1e3} | dict.fromkeys(("l", "lakh", "lakhs", "lac", "lacs"), 1e5)
 _RISING = (
@@ -106,9 +105,3 @@ def poorest_first(labels: list[str]) -> list[str]:
     if overlap or rising[-1].low < _LEAST_INCOME:
         return []
     return [brackets[bracket] for bracket in rising]
-
-
-def may_be_one_name(one: str, other: str) -> bool:
-    """In any case or order, and with or without a title or further names. So a blank may be anyone's."""
-    first, second = (set(plain(name).split()) - _TITLES for name in (one, other))
-    return first <= second or second <= first

@@ -8,7 +8,7 @@ import pandas as pd
 from scheduler.records.bits import Array
 from scheduler.records.columns import Columns
 from scheduler.records.days import NEVER, no_days
-from scheduler.records.labels import may_be_one_name
+from scheduler.records.names import may_be_one_name
 from scheduler.records.phones import Phones
 
 

@@ -39,6 +39,11 @@ def _summary(folder: Folder) -> Summary | None:
         return None
 
 
+def concerns(summary: Summary) -> list[str]:
+    attributes = list(map(Groups, summary.audit.attributes, summary.unnamed))
+    return judge(summary, attributes, made=None).concerns
+
+
 def verdict(week: Week, summary: Summary) -> tuple[str, Tone]:
     names = week.folder.list()
     if not week.newest():
@@ -51,8 +56,7 @@ def verdict(week: Week, summary: Summary) -> tuple[str, Tone]:
         return "The list stands, but its last run or recheck failed", Tone.BAD
     if HELD in names:
         return "The list stands, but its replacement was held", Tone.DOUBTFUL
-    attributes = list(map(Groups, summary.audit.attributes, summary.unnamed))
-    if judge(summary, attributes, made=None).concerns:
+    if concerns(summary):
         return "Ready, with concerns", Tone.DOUBTFUL
     return "Ready", Tone.GOOD
 

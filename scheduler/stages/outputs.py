@@ -1,5 +1,6 @@
 """Fills a week's files from what the stages found. store/formats.py describes each."""
 
+from collections.abc import Iterable
 from datetime import date, timedelta
 
 import numpy as np
@@ -65,9 +66,11 @@ def held_files(summary: Summary, standing: Standing) -> Files:
     return verdict_files(summary) | (follow_up_file(standing.follow_up) if standing.follow_up else {})
 
 
-def list_files(call_list: pd.DataFrame, week: date) -> Files:
-    books = {f"{formats.SHEETS}/{name}": hers for name, hers in sheet.by_caller(call_list).items()}
-    books[formats.WORKBOOK] = call_list
+def list_files(call_list: pd.DataFrame, week: date, dialled: Iterable[str]) -> Files:
+    """`dialled` are the ids that callers have got to already, from an earlier version."""
+    marked = sheet.with_dialled_marked(call_list, dialled)
+    books = {f"{formats.SHEETS}/{name}": hers for name, hers in sheet.by_caller(marked).items()}
+    books[formats.WORKBOOK] = marked
     return encoded(formats.CALL_LIST, call_list) | {name: sheet.to_xlsx(rows, week) for name, rows in books.items()}
 
 
@@ -170,7 +173,8 @@ def week_files(run: Run, people: People, replaced: Version | None) -> Files:
     if run.backfill:  # nobody dials it
         lists = encoded(formats.CALL_LIST, call_list.filter([*formats.CALL_LIST.columns, "caller"]))
     else:
-        lists = list_files(call_list, run.week)
+        dialled = people.roster.ids[people.dialled_since(run.week)] if replaced else ()
+        lists = list_files(call_list, run.week, dialled)
     tables = encoded(formats.SCORES, contents.scores) | encoded(formats.DRAW, draw)
     return verdict_files(summary) | tables | contents.others | lists
 

@@ -113,7 +113,7 @@ def _revised(
     files = {name: version.read(name) for name in version.manifest.files}
     if revision.changes_the_list:
         files = {name: data for name, data in files.items() if not is_list(name)}
-        files |= outputs.list_files(revision.call_list, old.week)
+        files |= outputs.list_files(revision.call_list, old.week, people.roster.ids[people.dialled_since(old.week)])
         change = Change(
             by="recheck",
             dropped=len(revision.withdrawn),

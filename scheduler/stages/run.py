@@ -56,6 +56,7 @@ class Result:
         lists = "" if summary.backfill else " (and .xlsx)"
         lines = [
             f"Version {self.version}: {calls:,} calls. {'A replay' if summary.backfill else verdict}.",
+            *(f"Concern:   {concern}" for concern in index.concerns(summary)),
             f"Call list: {self.folder}/{CALL_LIST.name}{lists}",
             f"Report:    {self.folder}/{REPORT}",
         ]
@@ -63,6 +64,8 @@ class Result:
             lines.append(f"Sheets:    {self.folder}/{SHEETS}/ (one for each caller)")
         if summary.follow_up:
             lines.append(f"Follow up: {self.folder}/{FOLLOW_UP.name} ({summary.follow_up:,} to follow up)")
+        if not self.is_new and not summary.backfill:
+            lines.append("To bring it up to date with the roster and the returned sheets: faircall recheck")
         return "\n".join(lines)
 
 

@@ -33,6 +33,12 @@ def call_list(roster: Roster, rows: Array, callers: ArrayLike | None = None) -> 
     return ranked.join(roster.contacts.iloc[rows].astype("str").reset_index(drop=True))
 
 
+def with_dialled_marked(frame: pd.DataFrame, dialled: Iterable[str]) -> pd.DataFrame:
+    """A new version's rows are blank, so callers who work from the top would phone these mothers again."""
+    done = frame["user_id"].isin(dialled)
+    return frame.assign(already_dialled=np.where(done, "yes", "")) if done.any() else frame
+
+
 def by_caller(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Each caller's rows, under a file name that every system takes, and that differs from the rest in any case."""
     sheets: dict[str, pd.DataFrame] = {}

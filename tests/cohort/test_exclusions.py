@@ -163,3 +163,11 @@ def test_exclusions_or_numbers_that_vanish_stop_the_run(begun, free):
     )
     assert "callable_when excludes 0, down from 20" in begun.edit(free[:20], status="active").refusal()
     assert "column phone has gone blank" in begun.save(beneficiaries=begun.roster.assign(phone="")).refusal()
+
+
+@pytest.mark.parametrize(("name", "header"), [("exit_date", "Date of Exit"), ("do_not_call", "Opted Out (Y/N)")])
+def test_the_advice_names_the_column_that_it_may_be(begun, name, header):
+    before = begun.reasons()
+    advice = f'columns.beneficiaries.{name} = "{header}"'
+    assert advice in begun.save(beneficiaries=begun.roster.rename(columns={name: header})).refusal()
+    assert begun.configure(advice).reasons() == before

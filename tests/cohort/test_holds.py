@@ -261,3 +261,36 @@ def test_a_second_number_neither_lifts_a_wrong_one_nor_hides_an_opt_out(begun):
     sister = sheet.index[1]
     begun.edit(her, phone=f"9822012112 / {sheet['phone'][sister]}", do_not_call=True).do("recheck", week=LAST)
     assert sister not in begun.listed(LAST)
+
+
+@pytest.mark.parametrize("setting", ["Staff log.csv", "Staff log", "Staff*.csv"])
+def test_sheets_are_read_beside_a_log_with_its_own_name(begun, setting):
+    her = returned(begun, outcome="loss")
+    other = next(user_id for user_id, reason in begun.reasons().items() if reason is Reason.NONE)
+    begun.write("Staff log.csv", f"user_id,intervention_date\n{other},{LAST}\n")
+    reasons = begun.configure(f'tables.interventions = "{setting}"').reasons()
+    assert (reasons[her], reasons[other]) == (Reason.HELD, Reason.RESTING)
+
+
+def test_a_sheet_that_is_left_beside_the_tables_is_read(begun):
+    her = returned(begun, "call_list (1).xlsx", outcome="loss")
+    shutil.move(begun.data / "interventions/call_list (1).xlsx", begun.data)
+    assert held(begun) == {her}
+
+
+def test_service_calls_under_another_name_are_not_passed_over_in_silence(begun):
+    begun.write("Counsellor Calls.csv", "user_id,intervention_date\n")
+    assert "tables.interventions" in begun.refusal()
+    (begun.data / "Counsellor Calls.csv").rename(begun.data / "register.csv")
+    assert "tables.interventions" in " ".join(begun.cohort().findings.warnings)
+
+
+@pytest.mark.parametrize("command", [["recheck"], ["run", "--top-up", "--budget", 70]])
+def test_a_new_version_marks_those_who_were_dialled(begun, command):
+    sheet = begun.sheet(LAST)
+    assert "already_dialled" not in sheet
+    sheet["outcome"] = ["loss", "reached", "not reached", "not dialled", *[""] * (len(sheet) - 4)]
+    assert begun.hand_in(sheet).do(*command, week=LAST).code == 0
+    again = begun.sheet(LAST)
+    assert again.index[again["already_dialled"] == "yes"].tolist() == sheet.index[1:3].tolist()
+    assert held(begun.hand_in(again, "again.xlsx")) == {sheet.index[0]}

@@ -11,7 +11,7 @@ TYPED = {
     Outcome.REACHED: ["done", "✓", "✔️", "Completed.", "हाँ", "होय", " YES ", "1.0", "done ✅", "busy, then done"],
     Outcome.NOT_REACHED: ["no-answer", "NoAnswer", "Switched off", "नहीं", "didn’t pick up", "busy / no answer"],
     Outcome.CALL_BACK: ["call back later", "Callback", "call_back", "busy - call later"],
-    Outcome.WRONG_NUMBER: ["Wrong no.", "invalid number", "गलत नंबर"],
+    Outcome.WRONG_NUMBER: ["Wrong no.", "invalid number", "not her number", "गलत नंबर"],
     Outcome.NOT_DIALLED: ["not dialed", "Not called"],
     Outcome.OPTED_OUT: ["Opt-out", "do not call", "reached; opted out"],
     Outcome.LOSS: ["baby died", "Still birth", "MISCARRIAGE", "गर्भपात", "reached - baby died"],
@@ -21,7 +21,11 @@ DEATHS = ["Her baby DIED on 3/10", "had a miscarrage", "बच्चे की �
 REFUSALS = ["Refuses to talk", "said don’t call again", "dont call", "कॉल मत करो", "फोन करू नका", "not-interested"]
 DEATHS += ["bachcha nahi raha", "बच्चा नहीं बचा", "bal varle", "IUD at 7 months"]
 REFUSALS += ["phone karu naka", "dobara phone na kare", "remove her number"]
+DEATHS += ["pregnancy did not continue", "the baby couldn't be saved"]
+REFUSALS += ["wants to stop the messages", "asked us to stop"]
 HARMLESS = [
+    "phone battery was dead",
+    "wants to stop breastfeeding",
     "no weight loss",
     "do not call before 6pm",
     "studied till 10th",

@@ -7,7 +7,7 @@ from scheduler.errors import InputError
 from scheduler.sources.chunk import MATCHED, MAX_COLUMNS, OTHER, RULE, SHOWN, PastLimit, Tally
 from scheduler.sources.formats import guesses
 from scheduler.sources.formats.call_columns import with_stand_ins
-from scheduler.sources.formats.headers import Hint, contact_in, hint, same
+from scheduler.sources.formats.headers import Hint, contact_in, hint, is_date, same
 
 _STANDARD = (*REQUIRED["beneficiaries"], *OPTIONAL["beneficiaries"], *FEATURES)
 _LOOKS_LIKE = {
@@ -172,6 +172,18 @@ def how_to_read(column: str) -> str:
     )
 
 
+def _how_to_map(column: str, found: dict[str, int]) -> str:
+    """The start of the advice, where the column may be one of Faircall's own."""
+    kind = hint(column)
+    if kind is Hint.OPT_OUT and "do_not_call" not in found:
+        name, meaning = "do_not_call", "a yes or a date in it means that she opted out"
+    elif kind is Hint.STATUS and is_date(column) and "exit_date" not in found:
+        name, meaning = "exit_date", "it is the day on which she left, and blank for the others"
+    else:
+        return ""
+    return f'if {meaning}, set columns.beneficiaries.{name} = "{column}". Otherwise, '
+
+
 def is_ruled_or_ignored(column: str, settings: Settings) -> bool:
     return same(column) in map(same, [*settings.callable_when, *settings.ignore_columns])
 
@@ -196,9 +208,8 @@ def _unsafe_columns(header: Sequence[str], found: dict[str, int], settings: Sett
     for column in map(str.strip, header):
         kind = hint(column)
         if kind in _LOOKS_LIKE and not is_accounted_for(column, settings):
-            problems.append(
-                f"column {column} looks like {_LOOKS_LIKE[kind]}, and nothing reads it; {how_to_read(column)}"
-            )
+            advice = _how_to_map(column, found) + how_to_read(column)
+            problems.append(f"column {column} looks like {_LOOKS_LIKE[kind]}, and nothing reads it; {advice}")
     if not (problems or exclusions or settings.callable_when or settings.keeps_no_exclusions):
         problems.append(
             "no column exit_date or do_not_call, so mothers who left or opted out would be called; map one under "

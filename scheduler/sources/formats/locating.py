@@ -15,10 +15,11 @@ from scheduler.store.folder import Folder
 _COPY_PREFIX = r"(copy( \(\d+\))? of|new|old|latest|updated|final|[\d\W_]*\d)[\W_]*"
 _COPY_SUFFIX = r"([\W\d_].*|new|old|copy|final|latest|updated|v\d+)"
 _MEANT_FOR = {
-    "interventions": "intervention",
+    "interventions": r"intervention|(service|counsel+[a-z]*|follow[\W_]?up|staff)[\W_]?call",
     "callers": rf"^({_COPY_PREFIX})?caller(s{_COPY_SUFFIX}?)?\.(csv|xls|ods|parquet)",
     "must_call": r"^[^~.]*must[\W_]?call.*\.(csv|xls|ods|parquet)",
 }
+_STRAY_SHEETS = "call_list*.xlsx"  # handed in beside the tables, and not in their folder
 _ABOUT_A_TABLE = re.compile(r"summary|dictionary|codebook|schema|readme|template|report")
 
 
@@ -56,15 +57,18 @@ def _files_under(folder: Folder, entry: str, tally: Tally) -> Iterator[str]:
             tally.refuse(f"{path}: not {FORMATS}; convert it or move it out of the folder")
 
 
+def _unclaimed(entries: list[str], settings: Settings) -> list[str]:
+    """Those that are no table's."""
+    names = [settings.tables.get(table, table) for table in get_args(Table)]
+    return [entry for entry in entries if not any(_is_named(entry, name) for name in names)]
+
+
 def _check_look_alikes(folder: Folder, entries: list[str], settings: Settings, table: Table) -> None:
     """A second download beside the first may be the newer, with opt-outs that the first lacks."""
-    names = [settings.tables.get(other, other) for other in get_args(Table)]
-    for entry in entries:
+    for entry in _unclaimed(entries, settings):
         stem, _, _ = entry.casefold().partition(".")
         is_alike = re.fullmatch(f"({_COPY_PREFIX})?{table}{_COPY_SUFFIX}?", stem) and not _ABOUT_A_TABLE.search(stem)
-        if not is_alike or any(_is_named(entry, name) for name in names):
-            continue
-        if is_readable(entry) or folder.is_folder(entry):
+        if is_alike and (is_readable(entry) or folder.is_folder(entry)):
             raise InputError(
                 f"{entry}: looks like more of {table}, or another copy, and would not be read. If both hold rows that "
                 f"count, put both in a folder {table}. If one replaces the other, keep only the current one, "
@@ -82,9 +86,9 @@ def _check_absence(folder: Folder, entries: list[str], name: str, settings: Sett
             f"{folder}: no {name}.csv, {name}.parquet, {name}.xlsx or folder {name} with such files; "
             f"if it has another name, set tables.{table}"
         )
-    for entry in entries:
+    for entry in _unclaimed(entries, settings):
         is_about_it = table != "interventions" and _ABOUT_A_TABLE.search(entry.casefold())
-        if re.search(_MEANT_FOR[table], entry.casefold()) and not (_is_called(entry, name) or is_about_it):
+        if re.search(_MEANT_FOR[table], entry.casefold()) and not is_about_it:
             none = "" if table == "interventions" else f'. If it is not, set tables.{table} = ""'
             raise InputError(f"{entry}: is this {table}? Rename it, or name it in tables.{table}{none}")
 
@@ -109,14 +113,8 @@ def _matches(folder: Folder, entries: list[str], pattern: str, tally: Tally) -> 
     return found
 
 
-def locate(folder: Folder, settings: Settings, tally: Tally) -> list[str]:
+def _by_name(folder: Folder, entries: list[str], name: str, settings: Settings, tally: Tally) -> list[str]:
     """The file with the table's name, and the files in the folder with that name."""
-    name = settings.tables.get(tally.table, tally.table)
-    if not name and tally.table in MAY_BE_ABSENT:
-        return []
-    entries = _entries(folder, settings)
-    if is_wildcard(name):
-        return _matches(folder, entries, name, tally)
     named = [entry for entry in entries if _is_called(entry, name)]
     subfolders = [entry for entry in named if folder.is_folder(entry)]
     found = [entry for entry in named if is_readable(entry) and entry not in subfolders]
@@ -131,3 +129,34 @@ def locate(folder: Folder, settings: Settings, tally: Tally) -> list[str]:
         _check_look_alikes(folder, entries, settings, tally.table)
     tally.origin = ", ".join(named) if found else ""
     return found
+
+
+def _returned_sheets(folder: Folder, entries: list[str], settings: Settings, tally: Tally) -> Iterator[str]:
+    """They hold losses and opt-outs, so they are read whatever the programme calls its own log of service calls."""
+    for entry in _unclaimed(entries, settings):
+        if _is_called(entry, tally.table) and folder.is_folder(entry):
+            yield from _files_under(folder, entry, tally)
+        elif _is_named(entry, _STRAY_SHEETS):
+            yield entry
+
+
+def locate(folder: Folder, settings: Settings, tally: Tally) -> list[str]:
+    name = settings.tables.get(tally.table, tally.table)
+    if not name and tally.table in MAY_BE_ABSENT:
+        return []
+    entries = _entries(folder, settings)
+    if is_wildcard(name):
+        found = _matches(folder, entries, name, tally)
+    else:
+        found = _by_name(folder, entries, name, settings, tally)
+    if tally.table != "interventions":
+        return found
+    sheets = [path for path in _returned_sheets(folder, entries, settings, tally) if path not in found]
+    if sheets:
+        tally.origin = f"{tally.origin} and returned sheets" if found else "returned sheets"
+    elif not found and any(is_readable(entry) and not is_clutter(entry) for entry in _unclaimed(entries, settings)):
+        tally.warnings.append(
+            "No service calls were found, and data has files that are not read. "
+            "If one holds past service calls, name it in tables.interventions, or those mothers will not rest."
+        )
+    return found + sheets

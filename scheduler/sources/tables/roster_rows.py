@@ -66,20 +66,20 @@ class RosterRows:
         own = settings.wanted("beneficiaries")
         # Contacts that were found by their header alone. They may have been kept from the callers on purpose.
         self.unmapped = [name for name in CONTACTS if same(self.headers.get(name, own[name])) != same(own[name])]
-        if "phone" in self.unmapped:
-            self._vet_phones(tally)
+        for name in self.unmapped:
+            self._vet(name, tally)
 
-    def _vet_phones(self, tally: Tally) -> None:
-        header = self.headers["phone"].strip()
-        advice = f'set columns.beneficiaries.phone = "{header}"'
-        if _are_widely_shared(self.texts["phone"]):  # such as her health worker's
-            del self.headers["phone"]
-            self.texts["phone"] = pa.repeat("", self.count)
+    def _vet(self, name: str, tally: Tally) -> None:
+        header = self.headers[name].strip()
+        advice = f'set columns.beneficiaries.{name} = "{header}"'
+        if name == "phone" and _are_widely_shared(self.texts[name]):  # such as her health worker's
+            del self.headers[name]
+            self.texts[name] = pa.repeat("", self.count)
             tally.warnings.append(
                 f"Many mothers share each number in {header}, so it is not read. To read it, {advice}."
             )
         else:
-            tally.warnings.append(f"Column {header} is read as her phone. To show it on the call list, {advice}.")
+            tally.warnings.append(f"Column {header} is read as her {name}. To show it on the call list, {advice}.")
 
     def _add(self, chunk: Chunk, settings: Settings) -> None:
         self.places.append((chunk.origin, chunk.rows))
