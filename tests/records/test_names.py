@@ -12,6 +12,7 @@ from scheduler.records.names import may_be_one_name
         ("Savitha", "Sawita"),
         ("Anitabai More", "Smt. Aneeta More"),
         ("Jyoti", "Jyothi"),
+        ("Suman", "Sumanaa"),
         ("गीता कांबळे", "Gita Kamble"),
     ],
 )
