@@ -272,6 +272,11 @@ def test_sheets_are_read_beside_a_log_with_its_own_name(begun, setting):
     assert (reasons[her], reasons[other]) == (Reason.HELD, Reason.RESTING)
 
 
+def test_sheets_that_a_setting_turns_off_are_pointed_out(begun):
+    returned(begun, outcome="loss")
+    assert "remove that setting" in " ".join(begun.cohort(tables={"interventions": ""}).findings.warnings)
+
+
 def test_a_sheet_that_is_left_beside_the_tables_is_read(begun):
     her = returned(begun, "call_list (1).xlsx", outcome="loss")
     shutil.move(begun.data / "interventions/call_list (1).xlsx", begun.data)

@@ -143,6 +143,11 @@ def _returned_sheets(folder: Folder, entries: list[str], settings: Settings, tal
 def locate(folder: Folder, settings: Settings, tally: Tally) -> list[str]:
     name = settings.tables.get(tally.table, tally.table)
     if not name and tally.table in MAY_BE_ABSENT:
+        if tally.table == "interventions" and folder.is_folder(tally.table):
+            tally.warnings.append(
+                'The folder interventions is not read, since tables.interventions is "". '
+                "If it holds returned sheets, remove that setting, or their losses and opt-outs will be missed."
+            )
         return []
     entries = _entries(folder, settings)
     if is_wildcard(name):
