@@ -40,4 +40,5 @@ def may_be_one_name(one: str, other: str) -> bool:
     """
     first = _parts(one)
     second = _parts(other)
-    return first <= second or second <= first or bool(_INDIC.search(one)) != bool(_INDIC.search(other))
+    scripts_differ = bool(_INDIC.search(one)) != bool(_INDIC.search(other))
+    return first <= second or second <= first or scripts_differ

@@ -90,7 +90,11 @@ class Effect:
     def first_week(self, reached: Tensor, missed: Tensor, state: Tensor) -> Tensor:
         """[row, response]: her chance of engaging in the call's week. The arguments are chances [row, habit]."""
         engage = (self.logits[:, None] + self.shifts[0]).sigmoid()  # [habit, kind, state]
-        if_silent, if_engaged = (reached @ own[:, REACHED] + missed @ own[:, [MISSED]] for own in engage.unbind(-1))
+
+        def over_habits(by_kind: Tensor) -> Tensor:
+            return reached @ by_kind[:, REACHED] + missed @ by_kind[:, [MISSED]]
+
+        if_silent, if_engaged = map(over_habits, engage.unbind(-1))
         return torch.where(state[:, None], if_engaged, if_silent)
 
     def log_likelihood(self, calls: Calls, scores: Scores) -> Tensor:

@@ -66,7 +66,7 @@ class Calls:
         )
 
     def part(self, number: int, parts: int) -> Self:
-        """One of so many runs of whole blocks."""
+        """One of so many runs of whole blocks. It keeps only its own weeks, since a table is made for each."""
         first, end = (len(self.steps) * k // parts for k in (number, number + 1))
         by_call = ("mothers", "x", "habits", "state", "nudge", "maybe_missed", "maybe_reached", "weight")
         rows = {name: getattr(self, name)[first * BLOCK : end * BLOCK] for name in by_call}

@@ -22,7 +22,7 @@ _TRIAL_ROWS = 50  # a cast that fails is slow, so it is tried on these first
 
 # A bare number is a date only within these ranges.
 _EXCEL_DAYS = (20_000, 80_000)  # 1954 to 2119
-LEAST_UNIX_SECONDS = 1e9
+LEAST_UNIX_SECONDS = 1e9  # a smaller number is an Excel day
 _UNIX_SECONDS = (LEAST_UNIX_SECONDS, 4e9)  # 2001 to 2096
 _LEAST_UNIX_MILLISECONDS = 1e12
 _EXCEL_1970 = 25_569

@@ -21,6 +21,14 @@ _MEANT_FOR = {
 }
 _STRAY_SHEETS = "call_list*.xlsx"  # handed in beside the tables, and not in their folder
 _ABOUT_A_TABLE = re.compile(r"summary|dictionary|codebook|schema|readme|template|report")
+_UNREAD_SHEETS = (
+    'The folder interventions is not read, since tables.interventions is "". '
+    "If it holds returned sheets, remove that setting, or their losses and opt-outs will be missed."
+)
+_UNREAD_FILES = (
+    "No service calls were found, and data has files that are not read. "
+    "If one holds past service calls, name it in tables.interventions, or those mothers will not rest."
+)
 
 
 def _entries(folder: Folder, settings: Settings) -> list[str]:
@@ -140,28 +148,27 @@ def _returned_sheets(folder: Folder, entries: list[str], settings: Settings, tal
             yield entry
 
 
+def _with_sheets(found: list[str], folder: Folder, entries: list[str], settings: Settings, tally: Tally) -> list[str]:
+    """`found` are the files of the programme's own log of service calls."""
+    sheets = [path for path in _returned_sheets(folder, entries, settings, tally) if path not in found]
+    has_unread_files = any(is_readable(entry) and not is_clutter(entry) for entry in _unclaimed(entries, settings))
+    if sheets:
+        tally.origin = f"{tally.origin} and returned sheets" if found else "returned sheets"
+    elif not found and has_unread_files:
+        tally.warnings.append(_UNREAD_FILES)
+    return found + sheets
+
+
 def locate(folder: Folder, settings: Settings, tally: Tally) -> list[str]:
     name = settings.tables.get(tally.table, tally.table)
+    takes_sheets = tally.table == "interventions"
     if not name and tally.table in MAY_BE_ABSENT:
-        if tally.table == "interventions" and folder.is_folder(tally.table):
-            tally.warnings.append(
-                'The folder interventions is not read, since tables.interventions is "". '
-                "If it holds returned sheets, remove that setting, or their losses and opt-outs will be missed."
-            )
+        if takes_sheets and folder.is_folder(tally.table):
+            tally.warnings.append(_UNREAD_SHEETS)
         return []
     entries = _entries(folder, settings)
     if is_wildcard(name):
         found = _matches(folder, entries, name, tally)
     else:
         found = _by_name(folder, entries, name, settings, tally)
-    if tally.table != "interventions":
-        return found
-    sheets = [path for path in _returned_sheets(folder, entries, settings, tally) if path not in found]
-    if sheets:
-        tally.origin = f"{tally.origin} and returned sheets" if found else "returned sheets"
-    elif not found and any(is_readable(entry) and not is_clutter(entry) for entry in _unclaimed(entries, settings)):
-        tally.warnings.append(
-            "No service calls were found, and data has files that are not read. "
-            "If one holds past service calls, name it in tables.interventions, or those mothers will not rest."
-        )
-    return found + sheets
+    return _with_sheets(found, folder, entries, settings, tally) if takes_sheets else found

@@ -29,6 +29,12 @@ def _as_shown(chunk: Chunk, name: str) -> pa.Array:
     return values.unwrap(arrow(texts)).dictionary_encode().take(codes)
 
 
+def _unmapped(headers: dict[str, str], settings: Settings) -> list[str]:
+    """The contacts that were found by their header alone. They may have been kept from the callers on purpose."""
+    mapped = settings.wanted("beneficiaries")
+    return [name for name in CONTACTS if name in headers and same(headers[name]) != same(mapped[name])]
+
+
 def _are_widely_shared(phones: pa.Array) -> bool:
     filled = phones.filter(pc.not_equal(phones, ""))
     return len(filled) > _FAMILY * pc.count_distinct(filled).as_py()
@@ -63,9 +69,7 @@ class RosterRows:
         self.count = sum(len(rows) for _, rows in self.places)
         self.texts = {name: pa.concat_arrays(texts.pop(name)) for name in list(texts)}
         self.days = {name: np.concatenate(parts) for name, parts in days.items()}
-        own = settings.wanted("beneficiaries")
-        # Contacts that were found by their header alone. They may have been kept from the callers on purpose.
-        self.unmapped = [name for name in CONTACTS if same(self.headers.get(name, own[name])) != same(own[name])]
+        self.unmapped = _unmapped(self.headers, settings)
         for name in self.unmapped:
             self._vet(name, tally)
 
