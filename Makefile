@@ -1,13 +1,18 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: demo test lint airflow test-spark test-celery
+PYTEST = OMP_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadgroup
+
+.PHONY: demo test test-all lint airflow test-spark test-celery
 
 demo: .venv/.base
 	.venv/bin/faircall demo
 
 test: .venv/.dev
-	OMP_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadgroup
+	$(PYTEST) -m 'not slow and not heavy'
+
+test-all: test
+	$(PYTEST) -m 'slow and not heavy'
 
 lint: .venv/.dev
 	.venv/bin/ruff check .

@@ -5,6 +5,9 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
+from scheduler.evaluation import evaluate  # noqa: F401  (it must import the real `predict`)
+from scheduler.forecast import prediction
+from tests import fixed_forecast
 from tests.helpers import Site, simulated, weeks_on
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
@@ -13,6 +16,16 @@ settings.load_profile("seeded")
 for name in [name for name in os.environ if name.startswith(("FAIRCALL_", "AIRFLOW", "AWS_"))]:
     del os.environ[name]
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+
+FIT_THE_MODEL = prediction.predict
+prediction.predict = fixed_forecast.predict
+
+
+@pytest.fixture(autouse=True)
+def _real_model_if_marked(request, monkeypatch):
+    if request.node.get_closest_marker("fitted"):
+        monkeypatch.setattr(prediction, "predict", FIT_THE_MODEL)
 
 
 @pytest.fixture
@@ -25,6 +38,16 @@ def clean(tmp_path_factory):
     """The clean programme, with its week published. Tests only read it."""
     site = Site(tmp_path_factory.mktemp("clean"))
     site.run()
+    return site
+
+
+@pytest.fixture(scope="session")
+def fitted(tmp_path_factory):
+    """As `clean`, with the real model, which a command in another process uses too."""
+    site = Site(tmp_path_factory.mktemp("fitted"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(prediction, "predict", FIT_THE_MODEL)
+        site.run()
     return site
 
 

@@ -4,10 +4,13 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from tests.helpers import WEEK
 
 
-def test_the_wheel_works_away_from_the_checkout(site, clean):
+@pytest.mark.slow
+def test_the_wheel_works_away_from_the_checkout(site, fitted):
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", site.root]
     subprocess.run(build, cwd=Path(__file__).parent.parent, check=True, capture_output=True)
     zipfile.ZipFile(next(site.root.glob("*.whl"))).extractall(installed := site.root / "installed")
@@ -19,4 +22,4 @@ def test_the_wheel_works_away_from_the_checkout(site, clean):
     assert str(installed).encode() in python("-c", "import scheduler; print(scheduler.shipped('sql/schema.sql'))")
     python("-m", "scheduler", "init", "new")
     python("-m", "scheduler", "run", "--week", str(WEEK))
-    assert site.listed() == clean.listed() and (site.root / "new/dags/faircall_weekly.py").exists()
+    assert site.listed() == fitted.listed() and (site.root / "new/dags/faircall_weekly.py").exists()

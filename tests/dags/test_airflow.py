@@ -25,7 +25,7 @@ from tests import servers
 from tests.helpers import WEEK, Site, simulated, snapshot
 from tests.sources.engines.test_databases import fill
 
-pytestmark = pytest.mark.xdist_group("airflow")
+pytestmark = [pytest.mark.slow, pytest.mark.fitted, pytest.mark.xdist_group("airflow")]
 DAG = "faircall_weekly"
 # Early on a Monday the week's run is not yet due in India, so take a zone in which it is.
 ZONE = next(z for z in ("Asia/Kolkata", "America/Lima") if "1 0535" < f"{datetime.now(ZoneInfo(z)):%u %H%M}" < "7 2330")
@@ -163,9 +163,9 @@ def backfill(airflow, weeks, *more, last=1):
     return days
 
 
-def test_dags_test_gives_the_same_files_as_the_command(site, clean):
+def test_dags_test_gives_the_same_files_as_the_command(site, fitted):
     Airflow(site).cli("dags", "test", DAG, f"{WEEK}T00:10:00+05:30")  # still Sunday in UTC
-    assert site.json("manifest")["files"] == clean.json("manifest")["files"]
+    assert site.json("manifest")["files"] == fitted.json("manifest")["files"]
 
 
 def test_an_aws_connection_with_a_role_a_region_and_keys_in_its_extra(site):

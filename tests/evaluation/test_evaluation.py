@@ -4,6 +4,8 @@ import pytest
 from scheduler.evaluation.policies import TITLES
 from tests.helpers import WEEK, Site, simulated, weeks_on
 
+pytestmark = pytest.mark.fitted
+
 
 def tables(site):
     assert site.do("evaluate").code == 0

@@ -10,6 +10,8 @@ from scheduler.core.model import habit_training
 from scheduler.forecast import prediction, stored
 from tests.helpers import Site, simulated, weeks_on
 
+pytestmark = pytest.mark.fitted
+
 
 def forecast(tmp_path, world="plain", options=None, **changes):
     tables, programme = simulated(world, **changes)

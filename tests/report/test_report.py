@@ -12,7 +12,7 @@ from tests import servers
 from tests.helpers import WEEK, Site, simulated, weeks_on
 from tests.stages.test_run import enrolled
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 LABELS = {
     "0-5k": "<script>alert(1)</script>",
     "5k-10k": "=1+1",
@@ -135,6 +135,7 @@ def test_nothing_about_one_mother_or_a_small_group(site):
     assert not any(user_id in site.report() for user_id in site.scores().index)
 
 
+@pytest.mark.fitted
 def test_taking_calls_from_the_poorest_is_prominent(site):
     poorest = site.roster.query("income_bracket == '0-5k'")["user_id"]
     keen = site.calls["duration"].where(site.calls["user_id"].isin(poorest), 60)  # so only the poorest need a call

@@ -10,6 +10,7 @@ def replay(site, first, last, *words):
     return site.do("backfill", "--from", weeks_on(first), "--to", weeks_on(last), *words)
 
 
+@pytest.mark.fitted
 def test_a_replay_equals_the_live_run_and_touches_nothing_published(site):
     live = site.run()
     before = snapshot(site.out / "weeks")
@@ -25,6 +26,7 @@ def test_a_replay_is_not_calls_made(site, clean):
     assert site.run() == clean.listed()
 
 
+@pytest.mark.fitted
 def test_later_rows_do_not_change_a_replay(tmp_path):
     tables, week = simulated(mothers=400, weeks=70)[0], weeks_on(-3)  # longer than one block of weeks
     whole, monday = Site(tmp_path / "whole", tables), pd.Timestamp(week)

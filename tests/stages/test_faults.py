@@ -22,6 +22,7 @@ from tests.helpers import WEEK, assert_whole, faircall, snapshot, weeks_on
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 def test_fifty_kills(tmp_path):
     result = subprocess.run(
         [sys.executable, "-m", "tests.killer", tmp_path, "52"], cwd=ROOT, capture_output=True, text=True
@@ -151,6 +152,7 @@ def test_an_earlier_list_published_between_stages_still_rests(site):
     assert not set(earlier) & set(site.listed())
 
 
+@pytest.mark.fitted
 def test_format_1_still_opens(tmp_path):
     """tests/stored/format-1 was written by release 0.1.0. Never regenerate it."""
     root = Path(shutil.copytree(ROOT / "tests/stored/format-1", tmp_path / "site"))
@@ -167,6 +169,7 @@ def test_format_1_still_opens(tmp_path):
     assert_whole(week)
 
 
+@pytest.mark.fitted
 def test_format_2_still_opens(tmp_path):
     """tests/stored/format-2 was written by release 0.2.0. Never regenerate it."""
     root = Path(shutil.copytree(ROOT / "tests/stored/format-2", tmp_path / "site"))

@@ -21,18 +21,18 @@ def enrolled(roster, monday=MONDAY):
     return roster[(roster["registration_date"] < monday) & ~gone].astype({"user_id": str}).set_index("user_id")
 
 
-def test_the_outputs_agree_with_a_recount_of_the_inputs(clean):
-    assert_whole(clean.folder())
-    mothers, scores, made = enrolled(clean.roster), clean.scores(), clean.tables["interventions"]
+def test_the_outputs_agree_with_a_recount_of_the_inputs(fitted):
+    assert_whole(fitted.folder())
+    mothers, scores, made = enrolled(fitted.roster), fitted.scores(), fitted.tables["interventions"]
     resting = made["user_id"][made["intervention_date"] >= MONDAY - pd.Timedelta(weeks=4)].astype(str)
     eligible = (mothers["registration_date"] <= MONDAY - pd.Timedelta(weeks=6)) & ~mothers.index.isin(resting)
     assert scores["eligible"].to_dict() == eligible.to_dict()
-    last = clean.calls[clean.calls["startdatetime"] >= MONDAY - pd.Timedelta(weeks=1)]
+    last = fitted.calls[fitted.calls["startdatetime"] >= MONDAY - pd.Timedelta(weeks=1)]
     assert set(scores.index[scores["state"] == 1]) == set(last["user_id"][last["duration"] >= 30].astype(str)) & set(
         mothers.index
     )
 
-    listed, income = clean.listed(), mothers["income_bracket"].fillna("unknown")
+    listed, income = fitted.listed(), mothers["income_bracket"].fillna("unknown")
     assert (
         len(set(listed)) == BUDGET and eligible[listed].all() and set(scores.index[scores["selected"]]) == set(listed)
     )
@@ -40,22 +40,29 @@ def test_the_outputs_agree_with_a_recount_of_the_inputs(clean):
         scores["eligible"]
     )
     population, calls = income.value_counts(), income[listed].value_counts()
-    assert clean.json("audit")["kl"] == pytest.approx(entropy(population, calls[population.index]))
-    assert clean.json("audit")["kl"] <= 0.01
-    assert list(pd.read_csv(clean.folder() / "call_list.csv")) == ["rank", "user_id", "phone", "language", "call_slots"]
-    assert "effect.profile" in safetensors.numpy.load_file(clean.folder() / "model.safetensors")
+    assert fitted.json("audit")["kl"] == pytest.approx(entropy(population, calls[population.index]))
+    assert fitted.json("audit")["kl"] <= 0.01
+    assert list(pd.read_csv(fitted.folder() / "call_list.csv")) == [
+        "rank",
+        "user_id",
+        "phone",
+        "language",
+        "call_slots",
+    ]
+    assert "effect.profile" in safetensors.numpy.load_file(fitted.folder() / "model.safetensors")
 
 
 def test_nothing_is_readable_by_the_world(clean):
     assert not [path for path in [clean.out, *clean.out.rglob("*")] if path.stat().st_mode & 0o007]
 
 
-def test_row_order_format_and_path_do_not_matter_but_the_seed_does(site, clean):
+@pytest.mark.fitted
+def test_row_order_format_and_path_do_not_matter_but_the_seed_does(site, fitted):
     for name, frame in site.tables.items():
         site.write(f"{name}.parquet", frame.sample(frac=1, random_state=1).to_parquet(index=False))
-    assert site.run("--week", "2026-06-07") == clean.listed()
-    assert site.scores().equals(clean.scores())
-    assert site.run("--seed", 1, "--replace") != clean.listed()
+    assert site.run("--week", "2026-06-07") == fitted.listed()
+    assert site.scores().equals(fitted.scores())
+    assert site.run("--seed", 1, "--replace") != fitted.listed()
 
 
 def test_rows_from_monday_onward_are_not_used(site, clean):
@@ -126,6 +133,7 @@ def test_an_older_week_is_sent_to_backfill(site):
     assert "faircall backfill --from 2026-05-25" in site.refusal(week=weeks_on(-1))
 
 
+@pytest.mark.fitted
 def test_a_cold_start_runs_on_the_prior_and_explores_more(site):
     site.remove("interventions")
     assert len(site.run()) == BUDGET and "stated prior" in site.report()
@@ -133,6 +141,7 @@ def test_a_cold_start_runs_on_the_prior_and_explores_more(site):
 
 
 @pytest.mark.parametrize(("mothers", "weeks"), [(3, 1), (12, 2), (300, 1)])
+@pytest.mark.fitted
 def test_a_tiny_programme_lists_everyone_eligible(tmp_path, mothers, weeks):
     site = Site(tmp_path, simulated(mothers=mothers, weeks=weeks)[0]).configure(budget=500)
     assert len(site.run()) == site.scores()["eligible"].sum() and "a shortfall of" in site.report()
@@ -182,6 +191,8 @@ def test_explain(clean):
     assert clean.do("explain", "nobody").code == clean.do("explain", "1", week=weeks_on(1)).code == 2
 
 
+@pytest.mark.slow
+@pytest.mark.fitted
 def test_simulate_init_and_demo(tmp_path):
     assert faircall("init", tmp_path).code == 0 and (tmp_path / "dags/faircall_weekly.py").exists()
     assert faircall("simulate", tmp_path / "data", "--mothers", 500, "--weeks", 4).code == 0

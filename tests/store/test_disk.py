@@ -26,6 +26,7 @@ AS_ANOTHER = """if True:
 
 
 @pytest.mark.skipif(not servers.ROOT, reason="only root can act as other users")
+@pytest.mark.slow
 def test_two_users_share_a_group_writable_folder(tmp_path):
     with tempfile.TemporaryDirectory() as folder:
         os.chown(folder, 0, TEAM)
@@ -56,6 +57,7 @@ def test_a_file_system_with_no_hard_links_or_modes(site, monkeypatch):
     assert "no hard links" in site.refusal()
 
 
+@pytest.mark.slow
 def test_sftp_serves_the_inputs_and_is_refused_for_out(site, clean, monkeypatch):
     site.write("calls.parquet", site.calls.to_parquet())
     with servers.sftp(site.root) as url:

@@ -11,6 +11,8 @@ from scheduler.errors import FaircallError
 from tests import servers
 from tests.helpers import WEEK, assert_whole, snapshot, unpacked
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def gate():

@@ -39,8 +39,10 @@ def test_a_day_past_the_twelfth_has_one_reading():
     assert both_ways("06/21/2026") == (BAD, JUNE_21)
 
 
-def test_a_short_year_is_in_this_century():
-    assert both_ways("1/1/70") == both_ways("2070-01-01")
+@pytest.mark.parametrize("year", [2000, 2026, 2069, 2075, 2099])
+def test_a_short_year_is_in_this_century(year):
+    expected = day_number(date(year, 5, 5))
+    assert both_ways(f"5/5/{year % 100:02}") == (expected, expected)
 
 
 @pytest.mark.parametrize("text", ["31/02/2026", "1/1/1899", "1/1/026", "21 ju 2026", "21/6", "21/6/2026 25:00"])

@@ -15,7 +15,7 @@ from tests import servers
 from tests.helpers import Site, simulated, snapshot
 from tests.servers import PASSWORD, QUOTED
 
-pytestmark = pytest.mark.xdist_group("databases")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("databases")]
 
 
 def fill(url, tables, **types):

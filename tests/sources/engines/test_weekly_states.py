@@ -85,6 +85,7 @@ def test_on_duckdb(log, settings):
         assert by_id_and_block(result.fetchall()) == EXPECTED
 
 
+@pytest.mark.slow
 def test_on_a_server(log, settings, database):
     dialect = dialects.Dialect.POSTGRES if "postgres" in database else dialects.Dialect.MYSQL
     sql = dialects.weekly_states(dialect, exp.table_("calls"), settings, MONDAY)
