@@ -22,11 +22,11 @@ LAST = date.fromisoformat(WEEK) - timedelta(weeks=1)
 
 def _copy_back(settings, weeks):
     version = Week.at(settings, Kind.LIVE, LAST).newest()
-    files = {name: version.read(name) for name in version.manifest.files}
+    files = {name: version.read(name) for name in version.names}
     for day in (LAST - timedelta(weeks=back) for back in range(1, weeks)):
         summary = version.get(SUMMARY).model_copy(update={"week": day})
         manifest = version.manifest.model_copy(update={"week": day})
-        Week.at(settings, Kind.LIVE, day).publish(files | encoded(SUMMARY, summary), manifest, 1)
+        Week.at(settings, Kind.LIVE, day).claim(files | encoded(SUMMARY, summary), manifest, 1)
     return version.get(CALL_LIST)["user_id"].iloc[0]
 
 

@@ -2,7 +2,7 @@
 
     python benchmarks/trial.py [TRIALS_A_PROGRAMME [SEED]]
 
-The plan, model, allocator, shadow list and estimator are the job's own. To make hundreds of trials affordable, the log
+The plan, model, allocator, control draw and estimator are the job's own. To make hundreds of trials affordable, the log
 is kept in memory, and the model is fitted once, before each programme's trials.
 """
 
@@ -19,9 +19,8 @@ import pandas as pd
 from common import WEEK, repeat, replay_of
 from trial_worlds import BUDGET, Ours, Published
 
-from scheduler.cohort import Reading, arms
+from scheduler.cohort import Reading
 from scheduler.config import load
-from scheduler.core.offpolicy import subgroup
 from scheduler.evaluation.rehearsal import Rehearsal
 from scheduler.evaluation.shipped import Shipped
 from scheduler.evaluation.trial_plans import trial_plans
@@ -32,6 +31,7 @@ from scheduler.forecast.scoring import one_thread, score
 from scheduler.records import bits
 from scheduler.records.trial import Arms, Comparison
 from scheduler.records.week import Log
+from scheduler.trial import arms, control_draw, effect
 
 HOLDOUT = 0.25
 WEEKS_WITH_NO_EFFECT = 10
@@ -94,7 +94,7 @@ def one_trial(world, settings, cohort, forecast, weeks, rng):
     rows = pd.Index(world.ids).get_indexer(ids)
     model = stored.load(forecast.model)
     held = rng.random(len(ids)) < HOLDOUT
-    totals = {field.name: np.zeros(len(ids)) for field in fields(subgroup.Followed)}
+    totals = {field.name: np.zeros(len(ids)) for field in fields(effect.Followed)}
     totals |= {"held_out": held, "household": np.arange(len(ids))}
     entered = np.zeros(len(ids), bool)
     added = np.zeros(len(ids))
@@ -104,11 +104,12 @@ def one_trial(world, settings, cohort, forecast, weeks, rng):
         scored = score(model.listening(cohort), model.effect, cohort)
         now = replace(forecast, no_call=scored.no_call, call=scored.call, index=scored.whittle, reach=scored.reach)
         free = replace(cohort, arms=split, eligible=cohort.eligible & (~held | split.compared))
-        drawn = allocate(settings.model_copy(update={"seed": int(rng.integers(2**31))}), free, now)
+        seeded = settings.model_copy(update={"seed": int(rng.integers(2**31))})
+        drawn = allocate(seeded, free, now)
         enrolled = np.flatnonzero(cohort.enrolled)
         listed = np.isin(np.arange(len(ids)), enrolled[drawn.order])
         new = split.enters | listed
-        new[enrolled[drawn.shadow]] = True
+        new[enrolled[control_draw.would_be_listed(seeded, free, now, drawn)]] = True
         new &= ~entered
         entered |= new
         totals["habit"][new] = cohort.log.habit[new]
@@ -120,7 +121,7 @@ def one_trial(world, settings, cohort, forecast, weeks, rng):
         totals["calls"] += listed
         totals["weeks"] += entered
         totals["engaged"] += entered * bits.at(cohort.log.engaged, 0)
-        found = subgroup.effect(subgroup.Followed(**totals), (week + 1) / weeks)
+        found = effect.estimate(effect.Followed(**totals), (week + 1) / weeks)
         claimed |= bool(found and not found.low <= 0 <= found.high)
 
     calls = totals["calls"][~held].mean()

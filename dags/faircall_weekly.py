@@ -4,8 +4,9 @@
 `faircall_recheck` runs every day at 07:00, and withdraws anyone who must no longer be phoned. Unpause both.
 Settings come from `FAIRCALL_*` variables, or from the file that `FAIRCALL_CONFIG` names.
 
-Each new version of the current week's list updates the asset `faircall_call_list` once, with its `week`, `version`
-and `folder`. Otherwise *announce* is skipped, and its log says why.
+Each version of the current week's list updates the asset `faircall_call_list` once, with its `week`, `version` and
+`folder`. Both DAGs end with *announce*, even after a failure. It announces each version that is new, whichever command
+made it, and is skipped if there is none.
 
 | connection, all optional | gives |
 | --- | --- |
@@ -29,7 +30,7 @@ The failed task's log ends with the cause and the remedy. Nothing is published u
 | any | the database or storage is down | It retries three times. Then clear the task. |
 | any | a setting changed midway | Clear extract and everything downstream. |
 
-Running a published week again changes nothing, unless you tick *Replace*, or *Top up* with a larger budget.
+Running a published week again only rechecks it, unless you tick *Replace*, or *Top up* with a larger budget.
 
 #### Past weeks
 
@@ -46,21 +47,24 @@ from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import Asset, Connection, CronTriggerTimetable, Param, dag, get_current_context, task
+from airflow.sdk import Asset, AssetAlias, Connection, CronTriggerTimetable, Param, dag, get_current_context, task
 from airflow.sdk.configuration import get_custom_secret_backend
 from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException, AirflowSkipException
 
 from scheduler import config
 from scheduler.errors import FaircallError, Held, InputError, Overtaken
 from scheduler.orchestration import mysql, plans
-from scheduler.orchestration.plans import Outcome, Plan, Trigger
+from scheduler.orchestration.plans import Plan, Trigger
 from scheduler.orchestration.wording import for_the_form
+from scheduler.remedies import in_words
 
 if TYPE_CHECKING:
     from scheduler.stages import Run
 
 logger = logging.getLogger(__name__)
 CALL_LIST = Asset("faircall_call_list")
+# A task updates an asset only once, unless it does so through an alias.
+FURTHER_VERSIONS = AssetAlias("faircall_further_versions")
 ALERT_SECONDS = 20
 
 
@@ -126,9 +130,9 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except (InputError, Held, Overtaken) as error:
-        raise AirflowFailException(for_the_form(str(error))) from None
+        raise AirflowFailException(in_words(error.lines, for_the_form)) from None
     except FaircallError as error:
-        raise FaircallError(for_the_form(str(error))) from None
+        raise FaircallError(in_words(error.lines, for_the_form)) from None
 
 
 def _skip(reason: str) -> NoReturn:
@@ -148,23 +152,17 @@ def _run(plan: Plan) -> "Run":
     return Run(_settings(plan["options"]), week, plan["backfill"], plan["replace"], plan["name"], plan["top_up"])
 
 
-def _stage(name: str, plan: Plan) -> Plan | Outcome:
+def _stage(name: str, plan: Plan) -> Plan | str:
+    """Run one stage. Return the plan for the next or, from the last, an account of the week."""
     from scheduler import stages
 
     with _explained():
         result = stages.perform_stage(name, _run(plan))
         if not result:
             return plan
-        account = f"{result}\n{result.account()}"
+        account = f"{result}\n{result.account(for_the_form)}"
     logger.info("%s", account)
-    return Outcome(
-        week=plan["week"],
-        backfill=plan["backfill"],
-        version=result.version,
-        is_new=result.is_new,
-        folder=str(result.folder),
-        account=account,
-    )
+    return account
 
 
 def _abandon_replay(context: Any) -> None:
@@ -237,17 +235,32 @@ COMMON: dict[str, Any] = {
 }
 
 
-@task(inlets=[CALL_LIST], outlets=[CALL_LIST])
-def announce(outcome: Outcome | None) -> None:
-    if not outcome:
-        _skip("There is no list to announce.")
+@task(inlets=[CALL_LIST], outlets=[CALL_LIST, FURTHER_VERSIONS], trigger_rule="all_done")
+def announce(after: str) -> None:
+    """Announce each new version of this week's list. A task that failed may have made one, to withdraw a mother."""
+    from scheduler.orchestration import announcing
+
     context = get_current_context()
-    logger.info("%s", outcome["account"])
+    if account := context["ti"].xcom_pull(task_ids=after):
+        logger.info("%s", account)
     earlier = (event.extra or {} for event in context["inlet_events"][CALL_LIST])
-    if reason := plans.why_not_news(outcome, earlier, _parsing_settings().today()):
-        _skip(f"Nothing is announced. {reason}")
-    news: dict[str, Any] = {"week": outcome["week"], "version": outcome["version"], "folder": outcome["folder"]}
-    context["outlet_events"][CALL_LIST].extra = news
+    try:
+        news = announcing.news(_settings({}, budget=1), earlier, f"{context['ti'].dag_id} {context['run_id']}")
+    except InputError:
+        _skip("Nothing is announced, since the settings cannot be used. An earlier task has said why.")
+    if not news:
+        _skip("Nothing is announced. This week has no new version.")
+    first, *further = news
+    context["outlet_events"][CALL_LIST].extra = first
+    for event in further:
+        context["outlet_events"][FURTHER_VERSIONS].add(CALL_LIST, extra=event)
+    for event in news:
+        logger.info("Announced version %s of the week of %s.", event["version"], event["week"])
+
+
+def _end_with(last: Any) -> None:
+    last >> announce(last.operator.task_id)
+    last >> EmptyOperator(task_id="sound")  # a run is red only if one of its last tasks is
 
 
 # In India this is midnight UTC, so a backfill's bare dates include both of their Mondays.
@@ -256,7 +269,7 @@ def announce(outcome: Outcome | None) -> None:
 )
 def faircall_weekly() -> None:
     @task
-    def extract() -> Plan | Outcome:
+    def extract() -> Plan | str:
         """Settles the week once, so that every later task and retry agrees."""
         context = get_current_context()
         with _explained():
@@ -266,7 +279,7 @@ def faircall_weekly() -> None:
     handed_on: Any = extract()
     for stage in ("predict", "allocate", "audit", "publish"):
         handed_on = task(task_id=stage)(_stage)(stage, handed_on)
-    announce(handed_on)
+    _end_with(handed_on)
 
 
 @dag(
@@ -276,33 +289,20 @@ def faircall_weekly() -> None:
 )
 def faircall_recheck() -> None:
     @task
-    def recheck() -> None:
-        from scheduler.stages.recheck import has_list, recheck
+    def recheck() -> str:
+        from scheduler import stages
 
         context = get_current_context()
-        trigger = _trigger(context)
         with _explained():
             settings = _settings(plans.options(context["params"]), budget=1)
-            week = trigger.week(settings)
-            if not has_list(settings, week):
-                _skip(f"The week of {week} has no list to recheck.")
-            done = recheck(settings, week, trigger.name())
-            outcome = Outcome(
-                week=str(week),
-                backfill=False,
-                version=done.version,
-                is_new=done.is_new,
-                folder=str(done.folder),
-                account=for_the_form(str(done)),
-            )
-            context["ti"].xcom_push("outcome", outcome)  # withdrawals are news even if the task then fails
-            if done.faults:
-                raise InputError(str(done), *done.faults)
-        logger.info("%s", outcome["account"])
+            run = stages.Run(settings, _trigger(context).week(settings), recheck_only=True)
+            if not run.target.newest():
+                _skip(f"The week of {run.week} has no list to recheck.")
+            account = in_words(stages.perform(run).recheck_lines(), for_the_form)
+        logger.info("%s", account)
+        return account
 
-    rechecked: Any = recheck()
-    announce.override(trigger_rule="all_done")(rechecked["outcome"])
-    rechecked >> EmptyOperator(task_id="sound")  # a run is red only if one of its last tasks is
+    _end_with(recheck())
 
 
 faircall_weekly()

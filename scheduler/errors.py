@@ -1,10 +1,19 @@
 """The failures that a user can act on. Each carries its exit code."""
 
+from scheduler.remedies import Line, in_words
+
 
 class FaircallError(Exception):
     """A fault outside the inputs, such as a server that is down. Trying again may help."""
 
     exit_code = 1
+
+    def __init__(self, *lines: Line) -> None:
+        super().__init__(*lines)
+        self.lines = list(lines)
+
+    def __str__(self) -> str:
+        return in_words(self.lines)
 
 
 class InputError(FaircallError):
@@ -12,8 +21,9 @@ class InputError(FaircallError):
 
     exit_code = 2
 
-    def __init__(self, *problems: str) -> None:
-        super().__init__("\n".join(problems))
+
+class UsageError(InputError):
+    """The command asks for something that cannot be done. Nothing is wrong with the week."""
 
 
 class Held(FaircallError):
@@ -22,7 +32,7 @@ class Held(FaircallError):
     exit_code = 3
 
 
-class NotOurs(InputError):
+class NotOurs(UsageError):
     """The output folder is another programme's, so nothing at all may be written to it."""
 
 

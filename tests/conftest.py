@@ -9,6 +9,7 @@ from scheduler.evaluation import evaluate  # noqa: F401  (it must import the rea
 from scheduler.forecast import prediction
 from tests import fixed_forecast
 from tests.helpers import Site, simulated, weeks_on
+from tests.tiny import Tiny
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
@@ -71,3 +72,8 @@ def begun(_first_week, tmp_path):
     """A programme with names and no service calls, whose list for the week before WEEK is out with the callers."""
     shutil.copytree(_first_week.out, tmp_path / "out")
     return Site(tmp_path, {name: table.copy() for name, table in _first_week.tables.items()})
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    return Tiny(tmp_path)

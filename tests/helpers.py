@@ -15,7 +15,7 @@ import pandas as pd
 from scheduler import cli
 from scheduler.cohort import Reading
 from scheduler.config import load
-from scheduler.records.reasons import Reason
+from scheduler.eligibility.reasons import Reason
 from scheduler.simulation.programme import Programme
 from scheduler.simulation.worlds import WORLDS
 
@@ -155,7 +155,7 @@ class Site:
         return self.reading(**options).people.roster
 
     def to_follow_up(self):
-        return self.reading().people.standing(WEEK).follow_up
+        return self.reading().people.standing(WEEK).follow_up()
 
     def prints(self, **options):
         """Hashes of everything that the list is made from."""

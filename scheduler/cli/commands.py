@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from scheduler import shipped
 from scheduler.errors import InputError
+from scheduler.remedies import in_words
 
 if TYPE_CHECKING:
     from scheduler.config import Settings
@@ -78,20 +79,17 @@ def evaluate(options: Namespace) -> str:
 
 
 def recheck(options: Namespace) -> str:
-    from scheduler.stages.recheck import recheck
+    from scheduler import stages
 
     settings = _settings(options, budget=_ANY_BUDGET)
-    done = recheck(settings, _week(options, settings))
-    if done.faults:
-        raise InputError(str(done), *done.faults)
-    return str(done)
+    return in_words(stages.recheck(settings, _week(options, settings)).recheck_lines())
 
 
 def reinstate(options: Namespace) -> str:
     from scheduler.stages.reinstate import reinstate
 
     settings = _settings(options, budget=_ANY_BUDGET)
-    return reinstate(settings, options.user_id, _week(options, settings))
+    return reinstate(settings, options.user_ids, _week(options, settings))
 
 
 def forget(options: Namespace) -> str:

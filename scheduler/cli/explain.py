@@ -1,34 +1,60 @@
 """Says why one mother was or was not listed."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date
 
+import numpy as np
 import pandas as pd
 
-from scheduler import sources
-from scheduler.cohort import eligibility
+from scheduler.cohort.people import People
 from scheduler.config import Settings
-from scheduler.errors import InputError
+from scheduler.eligibility.leaving import barred
+from scheduler.eligibility.reasons import NOT_ENROLLED, Reason
+from scheduler.erasure.record import Erasures
+from scheduler.errors import FaircallError, InputError
 from scheduler.records.days import day_number
 from scheduler.records.ids import find_one
-from scheduler.records.reasons import Reason
 from scheduler.store.formats import CALL_LIST, FOLLOW_UP, SCORES, SUMMARY, WITHDRAWN, CsvFile
-from scheduler.store.versions import Kind, Version, Week
+from scheduler.store.versions import Kind, Version, Week, published
 
 LIKELY = 0.5  # a chance of being drawn
 UNLIKELY = 0.1
 
 
+_UNKNOWN = "that user_id is neither in the week's scores nor on the roster, or she has been erased"
+
+
+@dataclass(frozen=True)
+class _Now:
+    """What today's inputs say of her."""
+
+    barred: Reason
+    dialled: bool
+    follow_up: list[str]
+
+
 def _not_enrolled(settings: Settings, user_id: str, week: date) -> str:
-    roster = sources.read_roster(settings)
-    row = find_one(roster.ids, user_id)
+    people = People.read(settings, week)
+    row = find_one(people.roster.ids, user_id)
     if row is None:
-        raise InputError("that user_id is neither in the week's scores nor on the roster, or she has been erased")
-    reason = Reason(eligibility.gone(roster, week)[row])
-    if reason is Reason.NONE and roster.registered[row] >= day_number(week):
-        reason = Reason.NOT_REGISTERED
-    why = "the roster has changed since, and now shows her as enrolled" if reason is Reason.NONE else reason.text
+        raise InputError(_UNKNOWN)
+    reason = Reason(people.standing(week).reason[row])
+    why = reason.text if reason in NOT_ENROLLED else "the roster has changed since, and now shows her as enrolled"
     return f"Not listed: she was not enrolled ({why})."
+
+
+def _now(settings: Settings, her: pd.Series, week: date) -> _Now | None:
+    """Return None if the inputs cannot be read."""
+    with suppress(FaircallError):
+        people = People.read(settings, week)
+        mother = people.history.numbering.find(pd.Series([her["user_id"]], dtype="str"))
+        standing = people.standing(week)
+        (reason,) = barred(mother, np.array([her["must_call"]]), standing, trusted=True)
+        follow_up = [entry.reason for entry in standing.follow_up() if entry.user_id == her["user_id"]]
+        return _Now(Reason(reason), bool(np.isin(mother, people.calls_made(week).mothers).any()), follow_up)
+    return None
 
 
 def _noted(version: Version, file: CsvFile, user_id: str) -> list[str]:
@@ -54,15 +80,31 @@ def _verdict(her: pd.Series, version: Version) -> str:
     return f"Not listed: she was eligible, but a call should help others {rivals} more."
 
 
-def _account(scores: pd.DataFrame, row: int, version: Version) -> Iterator[str]:
+def _account(scores: pd.DataFrame, row: int, version: Version, now: _Now | None) -> Iterator[str]:
     her = scores.iloc[row]
     withdrawn = [] if her["selected"] else _noted(version, WITHDRAWN, her["user_id"])
-    if not her["eligible"] and not withdrawn:
+    if withdrawn:
+        yield f"Listed, and then withdrawn by a recheck: {withdrawn[-1]}."
+    elif her["dialled"] and not her["selected"]:
+        yield "Not on the current list: she was dialled from an earlier version."
+    elif not her["eligible"]:
         yield f"Not listed: she was enrolled but not eligible ({her['reason']})."
-        yield from (f"To follow up: {reason}." for reason in _noted(version, FOLLOW_UP, her["user_id"]))
-        return
+    elif now and now.barred and not her["selected"]:
+        yield f"Not listed, and since the draw she has come to be not eligible ({now.barred.text})."
+    else:
+        yield _verdict(her, version)
+    if now and now.barred and her["selected"]:
+        yield f"She must no longer be phoned ({now.barred.text}). A recheck will withdraw her."
+    if now and now.dialled:
+        yield "She has had a service call this week."
+    follow_up = now.follow_up if now else _noted(version, FOLLOW_UP, her["user_id"])
+    yield from (f"To follow up: {reason}." for reason in follow_up)
+    if her["selected"] or (her["eligible"] and not (withdrawn or (now and now.barred))):
+        yield from _figures(her, scores, version)
+
+
+def _figures(her: pd.Series, scores: pd.DataFrame, version: Version) -> Iterator[str]:
     rivals = scores["index"][scores["eligible"]]
-    yield f"Listed, and then withdrawn by a recheck: {withdrawn[-1]}." if withdrawn else _verdict(her, version)
     call_list = version.get(CALL_LIST).set_index("user_id")
     if her["selected"] and "caller" in call_list:
         yield f"Her caller is {call_list['caller'][her['user_id']]}."
@@ -91,7 +133,12 @@ def explain(settings: Settings, user_id: str, week: date) -> str:
     title = f"Week of {week}"
     if version.manifest.backfill:
         title += ", as replayed by a backfill that nobody dialled"
+    if Erasures(settings).find(pd.Series([user_id], dtype="str"), day_number(week)):  # a backup may have her still
+        raise InputError(_UNKNOWN)
     scores = version.get(SCORES)
     row = find_one(scores["user_id"], user_id)
-    lines = [_not_enrolled(settings, user_id, week)] if row is None else _account(scores, row, version)
-    return "\n".join([title, *lines])
+    if row is None:
+        return f"{title}\n{_not_enrolled(settings, user_id, week)}"
+    is_current = not version.manifest.backfill and week == max(published(settings), default=None)
+    now = _now(settings, scores.iloc[row], week) if is_current else None
+    return "\n".join([title, *_account(scores, row, version, now)])

@@ -74,7 +74,7 @@ def build() -> ArgumentParser:
     add(commands.recheck, "withdraw from a published list anyone who must no longer be phoned", weekly)
 
     reinstate = add(commands.reinstate, "lift a mother's hold, and record that", weekly)
-    reinstate.add_argument("user_id", metavar="USER_ID")
+    reinstate.add_argument("user_ids", nargs="+", metavar="USER_ID")
 
     forget = add(commands.forget, "erase a mother from everything under out", weekly)
     forget.add_argument("user_id", metavar="USER_ID")

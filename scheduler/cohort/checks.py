@@ -6,11 +6,12 @@ from scheduler import sources
 from scheduler.cohort import continuity, drift
 from scheduler.cohort.feed import LAST_WEEK, Health, Listening
 from scheduler.cohort.people import People
+from scheduler.eligibility.reasons import Reason
 from scheduler.errors import InputError
 from scheduler.records import bits
 from scheduler.records.days import day_number
 from scheduler.records.findings import RosterProfile
-from scheduler.records.reasons import Reason
+from scheduler.remedies import AcceptFeedGap, Advice, Line
 
 _OUTAGES_NAMED = 6
 _MESSAGED_WITHIN = 2  # weeks
@@ -24,7 +25,7 @@ class Review:
         self.week = week
         self.tallies = inputs.tallies
         self.origin = {tally.table: tally.origin for tally in inputs.tallies}
-        self.problems: list[str] = []
+        self.problems: list[Line] = []
         self.warnings: list[str] = []
         self.notes: list[str] = []
 
@@ -33,11 +34,11 @@ class Review:
         has_shrunk = before is not None and len(self.people.roster.ids) < drift.KEPT * before.rows
         # Mothers who were purged from the roster take their service calls with them.
         accepted = self.settings.accept_feed_gap or (has_shrunk and self.settings.accept_roster_change)
-        for loss in continuity.losses(self.people.history, self.people.calls, self.week, self.settings):
+        for loss in continuity.losses(self.people.history, self.people.calls_in_data, self.week, self.settings):
             if accepted:
                 self.warnings.append(f"In {loss}. The run went on.")
             else:
-                self.problems.append(f"{loss}. If that cannot be done, go on with --accept-feed-gap")
+                self.problems.append(Advice(f"{loss}. If that cannot be done,", AcceptFeedGap()))
 
     def ids_match(self, listening: Listening) -> None:
         share = self.settings.max_doubtful_share
@@ -70,18 +71,14 @@ class Review:
     def last_week_is_whole(self, listening: Listening, health: Health) -> None:
         if listening.silence.worked_out:
             self.warnings.append(listening.silence.worked_out)
-        if health.dip:
-            self.warnings.append(
-                f"Last week has only {health.dip:.0%} of the call log's usual rows. It was taken for a holiday. "
-                "If rows are missing instead, load them and replace this list."
-            )
         if LAST_WEEK not in health.faults:
             return
         gap = f"the week of {self.week - timedelta(weeks=1)} {health.faults[LAST_WEEK]}"
         if self.settings.accept_feed_gap:
             self.warnings.append(f"In the call log, {gap}. The run went on, from each mother's last observed week.")
         else:
-            self.problems.append(f"{self.origin['calls']}: {gap}. Mend the feed, or go on with --accept-feed-gap")
+            problem = f"{self.origin['calls']}: {gap}. Mend the feed. If it is right as it is, as after a holiday,"
+            self.problems.append(Advice(problem, AcceptFeedGap()))
 
     def roster_is_steady(self, now: RosterProfile) -> None:
         changes = drift.compare(self.people.roster, now.enrolled, self.people.past(self.week).roster, self.settings)
@@ -90,7 +87,7 @@ class Review:
             if self.settings.accept_roster_change:
                 self.warnings.append(f"Roster: {change}. The run went on.")
             else:
-                self.problems.append(f"{self.origin['beneficiaries']}: {change}. {drift.ADVICE}")
+                self.problems.append(drift.with_advice(f"{self.origin['beneficiaries']}: {change}"))
 
     def somebody_is_eligible(self, reasons: dict[str, int]) -> None:
         if not reasons[Reason.NONE.text]:

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 
 from scheduler.config import Settings
-from scheduler.errors import InputError, NotOurs
+from scheduler.eligibility.resting import weeks_of
+from scheduler.errors import NotOurs
 from scheduler.records import bits
 from scheduler.records.days import NEVER, date_of, day_number
 from scheduler.records.ids import find
 from scheduler.records.phones import NO_NUMBER
 from scheduler.records.tables import Roster, ServiceCalls
+from scheduler.remedies import AcceptRosterChange, Advice
 from scheduler.sources import FEW
-from scheduler.store.erasures import Erasures
 from scheduler.store.history import History, LastRun
-from scheduler.store.ledger import Ledger
 
 RECOGNISED = 0.2  # of the last list's mothers, who must still be on the roster by id or by number
 KEPT_CALLS = 0.8  # of a week's service calls, which must still be in the inputs
@@ -49,12 +49,20 @@ def refuse_another_programme(last: LastRun | None, roster: Roster, settings: Set
     same_place = last.data == settings.public()["data"]
     if same_place and settings.accept_roster_change:
         return
-    advice = "If it is the same programme, and its ids, numbers or dates have all changed, "
-    advice += "go on with --accept-roster-change" if same_place else "first run it from its earlier data location"
-    raise NotOurs(
+    problem = (
         f"{last.folder} was made for other mothers than those on this roster, so it seems to be another programme's. "
-        f"Give each programme its own out. {advice}"
+        "Give each programme its own out. If it is the same programme, and its ids, numbers or dates have all changed,"
     )
+    if same_place:
+        raise NotOurs(Advice(problem, AcceptRosterChange()))
+    raise NotOurs(f"{problem} first run it from its earlier data location")
+
+
+def calls_read(calls: ServiceCalls, week: date) -> dict[date, int]:
+    """Return how many of the roster's mothers the inputs give a service call, in each earlier week that has any."""
+    attempts = calls.attempts
+    counts = bits.per_week(weeks_of(attempts, attempts.dialled, attempts.days, calls.roster_size, week)).tolist()
+    return {week - timedelta(weeks=ago + 1): count for ago, count in enumerate(counts) if count}
 
 
 def _vanished_calls(last: LastRun, calls: ServiceCalls, week: date) -> list[date]:
@@ -100,20 +108,3 @@ def losses(history: History, calls: ServiceCalls, week: date, settings: Settings
             "Check the setting out, or restore it from a backup"
         )
     return found
-
-
-def refuse_lost_holds(last: LastRun | None, ledger: Ledger) -> None:
-    """No option goes past this, because nothing else would keep those mothers off the list."""
-    if lost := sorted(set(last.summary.hold_files if last else []) - set(ledger.entries)):
-        raise InputError(
-            f"{ledger.folder}/{lost[0]} has vanished since the last run, so it is not known who is on hold; "
-            "restore it from a backup"
-        )
-
-
-def refuse_lost_erasures(last: LastRun | None, erasures: Erasures) -> None:
-    if lost := sorted(set(last.summary.erasure_files if last else []) - set(erasures.names)):
-        raise InputError(
-            f"{erasures.folder}/{lost[0]} has vanished since the last run, so a mother who was erased could be listed; "
-            "restore it from a backup"
-        )

@@ -9,14 +9,11 @@ from scheduler.config import Settings
 from scheduler.records.findings import RosterProfile
 from scheduler.records.labels import key
 from scheduler.records.tables import UNKNOWN, Roster
+from scheduler.remedies import AcceptRosterChange, Advice
 from scheduler.sources import FEW
 
 KEPT = 0.8  # of the rows, or of a column's filled cells, that must remain
 KEPT_EXCLUDED = 0.5  # of those who opted out, or whom callable_when excludes
-ADVICE = (
-    "Mend it, since a mother whose exit or opt-out is lost could be phoned. "
-    "Only if the roster is right as it is, go on with --accept-roster-change"
-)
 _MAY_GO_IF_EMPTY = ("end_date", "phone")
 
 
@@ -24,6 +21,14 @@ _MAY_GO_IF_EMPTY = ("end_date", "phone")
 class Changes:
     faults: list[str] = field(default_factory=list)  # these stop a run
     notes: list[str] = field(default_factory=list)  # these are only reported
+
+
+def with_advice(fault: str) -> Advice:
+    return Advice(
+        f"{fault}. Mend it, since a mother whose exit or opt-out is lost could be phoned. "
+        "Only if the roster is right as it is,",
+        AcceptRosterChange(),
+    )
 
 
 def profile(roster: Roster, enrolled: int) -> RosterProfile:

@@ -28,7 +28,7 @@ DEAD_ANYWHERE = 0.3  # the same for dead days in any place
 CYCLES = (2, 3, 4)  # weeks between a programme's messages, if it does not send them weekly
 CYCLES_COMPARED = 4  # the nearest weeks at the same point of the cycle, of which the log must have two
 OFF_WEEK = 0.1  # of the coverage in the cycle's best week
-DIP = 0.65  # of the usual rows, under which last week of an activity log is remarked on
+DIP = 0.65  # of the usual rows, under which last week of an activity log has failed
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,6 @@ class Listening:
 class Health:
     faults: dict[int, str]  # by weeks ago
     unusable: int  # the weeks in which even the rows that came cannot be trusted
-    dip: float | None  # last week's share of the usual rows, if an activity log thinned without failing
 
 
 @dataclass(frozen=True)
@@ -167,14 +166,17 @@ class _Weeks:
         return None
 
 
-def _dip(log: Listening, weeks: _Weeks) -> float | None:
-    """Lost rows look like a holiday. With many rows a day, only their count shows the loss; with few, the days do."""
+def _dip(log: Listening, weeks: _Weeks) -> _Fault | None:
+    """Return a fault if last week of an activity log has far fewer rows than usual. A holiday looks the same.
+
+    With many rows a day, only their count shows the loss. With few, the days do.
+    """
     days = weeks.coverage_by_day.sum(0)
     before = weeks.logged[weeks.logged != LAST_WEEK][:NEARBY]
     if log.silence.scheduled or not len(before) or weeks.in_step(LAST_WEEK) is not None:
         return None
     share = min(log.row_share, days[LAST_WEEK] / np.median(days[before]))
-    return float(share) if share < DIP else None
+    return _Fault(f"has only {share:.0%} of the usual rows") if share < DIP else None
 
 
 def inspect(log: Listening) -> Health:
@@ -182,10 +184,11 @@ def inspect(log: Listening) -> Health:
     length = int(weeks.logged.max(initial=-1)) + 1
     off = [ago for ago in range(length) if weeks.is_off(ago)]
     faults = {ago: fault for ago in range(max(length, 1)) if ago not in off and (fault := weeks.fault(ago))}
+    if LAST_WEEK not in faults and (dip := _dip(log, weeks)):
+        faults = {LAST_WEEK: dip} | faults
     before_the_log = bits.ALL & ~int(bits.recent(length))
     spoilt = [ago for ago, fault in faults.items() if not fault.rows_are_sound]
     return Health(
         faults={ago: fault.text for ago, fault in faults.items()},
         unusable=sum(1 << ago for ago in (*spoilt, *off)) | before_the_log,
-        dip=None if LAST_WEEK in faults else _dip(log, weeks),
     )

@@ -14,8 +14,6 @@ from scheduler.records.bits import Array
 from scheduler.records.tables import Roster
 from scheduler.records.week import Log
 
-OF_TEAM = ("callers", "must_call")
-
 
 def digest(arrays: Iterable[Array | bytes]) -> str:
     found = hashlib.sha256()
@@ -45,10 +43,10 @@ def of(roster: Roster, log: Log, reason: Array) -> dict[str, str]:
 def of_team(people: People, week: date) -> dict[str, str]:
     """Of the optional tables, where they have a say."""
     prints = {}
-    if callers := people.tables.callers:
+    if callers := people.callers:
         team = callers.team
         prints["callers"] = digest(["\n".join(callers.names).encode(), team.capacity, team.serves, team.kinds])
     asked = people.standing(week).must_call
-    if asked.any() or people.tables.must_call.strangers:
-        prints["must_call"] = digest([asked])
+    if asked.any() or people.requests.strangers:
+        prints["must_call"] = digest(["\n".join(people.roster.ids[asked]).encode()])
     return prints

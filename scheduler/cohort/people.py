@@ -1,72 +1,161 @@
 """All that is known of the mothers without the call log: the roster, service calls, earlier lists and holds."""
 
+from dataclasses import replace
 from datetime import date
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from scheduler import sources
-from scheduler.cohort import continuity, eligibility, holds, resting
-from scheduler.cohort.eligibility import Standing
+from scheduler.cohort import continuity
+from scheduler.cohort.service_calls import KnownCalls
 from scheduler.config import Settings
+from scheduler.eligibility import resting
+from scheduler.eligibility.reasons import NOT_ENROLLED
+from scheduler.eligibility.standing import Standing
+from scheduler.erasure import inputs, passing_on
+from scheduler.erasure.record import Erasures
+from scheduler.holds import cells
+from scheduler.holds.causes import Hold
+from scheduler.holds.in_force import Holds, InForce
+from scheduler.holds.ledger import Ledger, LedgerEntry
 from scheduler.records.bits import Array
-from scheduler.records.days import day_number
-from scheduler.records.holds import Hold
+from scheduler.records.days import NEVER
+from scheduler.records.ids import find
+from scheduler.records.outcomes import Vocabulary
+from scheduler.records.team import CallsMade
+from scheduler.remedies import Line
 from scheduler.store.folder import Folder
-from scheduler.store.formats import LedgerEntry
-from scheduler.store.history import History
-from scheduler.store.ledger import Ledger
+from scheduler.store.history import History, typed_in, version_numbers
+from scheduler.store.versions import published
 
 _WEEKS_AT_ONCE = 3  # that a backfill works on
 
 
 class People:
-    """For the weeks from `first` to `last`. Refuses an `out` that is another programme's, or has lost its holds."""
+    """For the weeks from `first` to `last`. Refuses an `out` that is another programme's, or has lost its records."""
 
-    def __init__(self, tables: sources.Tables, settings: Settings, first: date, last: date) -> None:
+    def __init__(
+        self, tables: sources.Tables, stamps: dict[str, str], settings: Settings, first: date, last: date
+    ) -> None:
+        """`stamps` are those that the input files had before the tables were read."""
         self.settings = settings
-        self.tables = tables
-        self.roster = tables.roster
-        self.calls = tables.calls
-        self.history = History(settings, self.roster.ids, first, last)
+        self.week = last
+        self.faults: list[Line] = []  # of tables other than the roster
+        self._stamps = stamps
+        versions = published(settings)  # first, since a version names the records that were stored before it
+        self.erasures = Erasures(settings)
         self.ledger = Ledger(settings)
+
+        typed_calls, typed_holds = sources.read_sheets(
+            Folder.out(settings), typed_in(versions), tables.roster.ids, settings
+        )
+        self.roster, self.erased_rows = inputs.from_roster(tables.roster, self.erasures)
+        self.callers = tables.callers
+        self.team = tables.team
+        self.requests = inputs.from_requests(tables.must_call, self.erasures)
+        self.calls_in_data = inputs.from_calls(tables.calls, self.erased_rows, self.erasures, last)
+        calls = self.calls_in_data.joined_with(inputs.from_calls(typed_calls, self.erased_rows, self.erasures, last))
+
+        self.history = History(versions, self.roster.ids, first, last)
         newest = self.history.last_run(date.max)
         continuity.refuse_another_programme(newest, self.roster, settings)
-        continuity.refuse_lost_holds(newest, self.ledger)
-        continuity.refuse_lost_erasures(newest, tables.erasures)
+        if newest:
+            self.ledger.journal.require(newest.summary.hold_files)
+            self.erasures.journal.require(newest.summary.erasure_files)
+        self.calls = KnownCalls(calls, self.history, settings)
 
-        typed_in = sources.holds_in(Folder.out(settings), self.history.typed_in(), settings)
-        self._sighted = sources.without_erased(tables.holds + typed_in, self.roster, tables.erasures)
-        self._unrecorded = holds.unrecorded(self._sighted, self.ledger, self.roster, self.history.numbers_listed)
+        in_cells, self._holds_of_erased = self._apart_from_erased(tables.holds + typed_holds, tables.roster.ids)
+        self.holds = Holds(self.ledger, in_cells, self.roster, calls, self.history.numbers_listed, last, settings)
         self.past = lru_cache(maxsize=_WEEKS_AT_ONCE)(self.history.past)
         self.standing = lru_cache(maxsize=_WEEKS_AT_ONCE)(self._standing)
+        self.calls_made = lru_cache(maxsize=1)(self._calls_made)
 
-    def record_holds(self) -> None:
-        """Stores the new holds, so that they outlive the sheets that they came from."""
-        if self._unrecorded:
-            self.ledger.add(LedgerEntry(written=self.settings.today(), placed=self._unrecorded))
-            self._unrecorded = []
+    @classmethod
+    def read(cls, settings: Settings, week: date) -> Self:
+        """Read all but the call log. A fault outside the roster goes to `faults`, so that it hides no loss."""
+        stamps = sources.stamps(settings)
+        tables, faults = sources.read_what_can_be(settings)
+        people = cls(tables, stamps, settings, week, week)
+        people.faults += faults
+        return people
 
-    def lift(self, lifted: list[Hold]) -> None:
-        self.ledger.add(LedgerEntry(written=self.settings.today(), lifted=lifted))
+    def _apart_from_erased(self, holds: list[Hold], true_ids: pd.Series) -> tuple[list[Hold], list[InForce]]:
+        """Return the holds of mothers who are not erased, and those of mothers who are."""
+        ids = pd.Series([hold.user_id for hold in holds], dtype="str")
+        erased = self.erasures.flags(ids)
+        if not erased.any():
+            return holds, []
+        rows = find(true_ids, ids)
+        erased &= (rows < 0) | np.isin(rows, self.erased_rows)  # or else she has registered again
+        vocabulary = Vocabulary(self.settings.outcomes)
+        theirs = []
+        for hold, row in ((holds[k], int(rows[k])) for k in np.flatnonzero(erased)):
+            if cause := cells.cause_now(hold, vocabulary, self.settings):
+                theirs.append(InForce(replace(hold, numbers=(hold.number_on_row or -1,)), cause, row))
+        return [hold for hold, is_erased in zip(holds, erased, strict=True) if not is_erased], theirs
+
+    def record(self, roster_is_checked: bool = False) -> None:
+        """Store the new holds, exclusions and calls, so that they outlive the rows that they came from.
+
+        New exclusions of most mothers may be a column that is read the wrong way round. They are stored only once
+        the `roster_is_checked` against the call log, since each would turn into a hold when the column is mended.
+        """
+        self.ledger.journal.write_receipts()
+        self.erasures.journal.write_receipts()
+        self.ledger.add(LedgerEntry(written=self.ledger.today, placed=self.holds.unrecorded))
+        self.holds.unrecorded = []
+
+        new = self.holds.exclusions.unrecorded()
+        of_erased = new["row"].isin(self.erased_rows)
+        passing_on.pass_on(self._holds_of_erased, new[of_erased], self.roster, self.ledger)
+        new = new[~of_erased]
+        if len(new) and not roster_is_checked:
+            enrolled = int((~np.isin(self.standing(self.week).reason, NOT_ENROLLED)).sum())
+            if (self.roster.exits[new["row"].unique()] == NEVER).sum() > max(enrolled, sources.FEW):
+                new = new[:0]
+        self.holds.exclusions.record(new)
+        if not roster_is_checked:
+            self.calls.record(self.week)
+
+    def lift(self, holds: list[Hold]) -> None:
+        self.holds.lift(holds, open_week=max(self.history.versions, default=self.week))
         self.standing.cache_clear()
 
-    def holds(self) -> list[holds.InForce]:
-        return holds.in_force(self.ledger, self._unrecorded, self._sighted, self.roster, self.calls, self.settings)
+    def has_changed(self, own_versions: dict[date, int] | None = None) -> bool:
+        """Return whether an input file, a stored record or a list has changed since this was read."""
+        expected = version_numbers(self.history.versions) | (own_versions or {})
+        return (
+            self.erasures.journal.has_changed()
+            or self.ledger.journal.has_changed()
+            or self.calls.store.has_changed()
+            or version_numbers(published(self.settings)) != expected
+            or sources.stamps(self.settings) != self._stamps
+        )
 
-    def dialled_since(self, week: date) -> Array:
-        """[mother]: she has had a service call in this week or a later one."""
-        attempts = self.calls.attempts
-        dialled = np.zeros(len(self.roster.ids), bool)
-        dialled[attempts.mothers[attempts.dialled & (attempts.days >= day_number(week))]] = True
-        return dialled
+    def on_roster(self, mothers: Array) -> Array:
+        """Return those of these numbers that are rows of the roster."""
+        return mothers[(mothers >= 0) & (mothers < len(self.roster.ids))]
+
+    def phoned(self, week: date) -> Array:
+        """Flag each mother who has been dialled in this week or a later one, or whose phone has."""
+        rows = self.on_roster(self.calls.since(week))
+        phoned = self.roster.phones.sharing_with(rows) | self.roster.phones.on(self.calls_made(week).numbers)
+        phoned[rows] = True
+        return phoned
 
     def taken(self, week: date) -> Array:
-        """[mother]: she, or someone on her phone, has been listed or dialled in this week or a later one."""
-        taken = self.dialled_since(week)
-        taken[self.history.listed_since(week)] = True
-        return taken | self.roster.phones.sharing_with(np.flatnonzero(taken))
+        """Flag also each mother who has been on a list in this week or a later one, or whose phone has."""
+        rows = self.on_roster(self.history.listed_since(week))
+        taken = self.phoned(week) | self.roster.phones.sharing_with(rows)
+        taken[rows] = True
+        return taken
+
+    def _calls_made(self, week: date) -> CallsMade:
+        return self.calls.made_in(week, self.roster, self.callers)
 
     def _standing(self, week: date) -> Standing:
         contact = resting.contact(self.calls.attempts, self.past(week), week)
-        return eligibility.standing(self.tables, self.holds(), contact, week, self.settings)
+        return Standing(self.roster, self.team, self.requests, self.holds.in_week(week), contact, week, self.settings)

@@ -3,37 +3,25 @@
 import logging
 from dataclasses import replace
 from datetime import date, timedelta
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 
 import numpy as np
 
 from scheduler import sources
-from scheduler.cohort import (
-    aftermath,
-    checks,
-    continuity,
-    drift,
-    eligibility,
-    feed,
-    fingerprints,
-    published,
-    recent,
-    resting,
-    silence,
-    trial,
-)
-from scheduler.cohort.arms import arms
+from scheduler.cohort import checks, continuity, drift, feed, fingerprints, recent, silence, weekly_outcomes
 from scheduler.cohort.feed import Listening
 from scheduler.cohort.people import People
 from scheduler.config import Settings
+from scheduler.eligibility import past_weeks, resting
+from scheduler.eligibility.reasons import NOT_ENROLLED, Reason
 from scheduler.records import bits
 from scheduler.records.bits import Array
 from scheduler.records.findings import InputFindings
-from scheduler.records.reasons import NOT_ENROLLED, Reason
 from scheduler.records.team import Kept
-from scheduler.records.trial import Arms
-from scheduler.records.week import CallsMade, Cohort, Log
+from scheduler.records.week import Cohort, Log, RealCalls
+from scheduler.trial import follow_up
+from scheduler.trial.arms import arms
 
 logger = logging.getLogger(__name__)
 
@@ -50,20 +38,17 @@ def _on_at_least(count: int, days: list[Array]) -> Array:
     return reached[-1]
 
 
-def _arms(people: People, week: date, running: trial.Running, reason: Array, kept: Kept) -> Arms | None:
-    if not running.now.covers(week):
-        return None
-    return arms(people, week, running.now, running.entrants(), reason, top_up=len(kept.mothers) > 0)
-
-
 class Reading:
     """One reading of the inputs, for the weeks from `first` to `last`."""
 
     def __init__(self, settings: Settings, first: date, last: date) -> None:
         logger.info("Reading the inputs")
         self.settings = settings
+        stamps = sources.stamps(settings)
         self.inputs = sources.read(settings, first, last)
-        self.people = People(self.inputs.tables, settings, first, last)
+        self.people = People(self.inputs.tables, stamps, settings, first, last)
+        for masks in self.inputs.feed.masks.values():
+            masks[:, self.people.erased_rows] = 0
 
     def _listening(self, week: date) -> Listening:
         def mask(name: sources.MaskName) -> Array:
@@ -73,7 +58,7 @@ class Reading:
         days = [mask(name) for name in sources.DAYS]
         seen = reduce(or_, days)
         heard_last_week = bits.at(seen, feed.LAST_WEEK)
-        active = eligibility.active_weeks(self.people.roster, week)
+        active = past_weeks.active_weeks(self.people.roster, week)
         brief = mask("brief")[:mothers]
         engaged = mask("engaged")[:mothers]
         return Listening(
@@ -97,7 +82,8 @@ class Reading:
         return log.rows_last_week / (log.rows_month_before / sources.MONTH_BEFORE)
 
     def _log(self, week: date, listening: Listening, unusable: int) -> Log:
-        contact = self.people.standing(week).contact
+        on_roster = slice(len(self.people.roster.ids))
+        contact = self.people.standing(week).contact.take(on_roster)
         known = listening.seen | (listening.active & listening.silence.means_not_engaged)
         observed = bits.without(known, unusable)
         return Log(
@@ -112,25 +98,33 @@ class Reading:
             called=contact.called,
             reached=contact.reached,
             missed=contact.missed,
-            listed=self.people.past(week).listed,
-            on_list=self.people.past(week).on_list,
+            listed=self.people.past(week).listed[on_roster],
+            on_list=contact.on_list,
             awaited=contact.awaited,
-            eligible=eligibility.eligible_weeks(self.people.roster, week, listening.active, contact, self.settings),
+            eligible=past_weeks.eligible_weeks(self.people.roster, week, listening.active, contact, self.settings),
         )
 
-    def cohort(self, week: date, live: bool = True, top_up: bool = False, replacing: bool = False) -> Cohort:
-        """Raises InputError if the inputs cannot be believed. Only a `live` list needs all that earlier runs read."""
+    def _heard(self, week: date, listening: Listening, unusable: int) -> weekly_outcomes.Heard:
+        log = self.inputs.feed
+        seen = reduce(or_, (log.mask(name, week) for name in sources.DAYS))
+        observed = bits.without(seen | listening.silence.means_not_engaged, unusable)
+        rows_of = partial(log.rows_of, self.people.roster.ids)
+        return weekly_outcomes.Heard(observed, log.mask("engaged", week) & observed, rows_of)
+
+    def cohort(self, week: date, live: bool = True, kept: Kept | None = None, top_up: bool = False) -> Cohort:
+        """Return the week's cohort. Raise InputError if the inputs cannot be believed.
+
+        Only a `live` list needs all that earlier runs read. `kept` is what the week has already.
+        """
         people = self.people
         standing = people.standing(week)
-        kept = published.kept(people, week) if top_up else Kept.none(len(people.roster.ids))
-        if replacing:
-            kept = replace(kept, passed_over=people.dialled_since(week))
-        reason = eligibility.reasons(people.roster, standing, kept, week, self.settings)
-        running = trial.running(people, week, top_up) if live else None
-        in_trial = _arms(people, week, running, reason, kept) if running else None
-        if in_trial:
+        kept = kept or Kept.none(len(people.roster.ids))
+        reason = standing.for_the_draw(kept)
+        running = follow_up.running(people.history.versions, week, self.settings, top_up) if live else None
+        in_trial = None
+        if running and running.now.covers(week):
+            in_trial = arms(standing, running.entrants(), reason, kept, self.settings)
             reason[in_trial.candidates & ~in_trial.compared] = Reason.HELD_OUT
-            reason[kept.mothers] = Reason.NONE
         enrolled = ~np.isin(reason, NOT_ENROLLED)
         counts = np.bincount(reason, minlength=len(Reason))
         reasons = {kind.text: int(counts[kind]) for kind in Reason}
@@ -147,24 +141,30 @@ class Reading:
         review.roster_is_steady(profile)
         review.somebody_is_eligible(reasons)
         warnings = review.conclude(health)
-        if standing.unmet:
-            warnings.append(f"{standing.unmet:,} in must_call cannot be listed. follow_up.csv says why.")
-        if no_room := int(kept.no_room.sum()):
-            warnings.append(f"{no_room:,} in must_call cannot be added until their callers have more capacity.")
+        if unmet := standing.unmet_requests(reason):
+            warnings.append(f"{unmet:,} in must_call cannot be listed. follow_up.csv says why.")
+        if kept.other_calls:
+            warnings.append(f"{kept.other_calls:,} calls of this week's budget were made to mothers on no list of it.")
 
         log = self._log(week, listening, health.unusable)
+        heard = self._heard(week, listening, health.unusable)
+        trial = None
+        if running:
+            numbering = people.history.numbering
+            followed = running.followed(week, numbering, standing.contact.on_list, people.roster.ids, log.engaged)
+            trial = running.findings(followed, week)
         findings = InputFindings(
             reasons=reasons,
             warnings=warnings,
             roster=profile,
             fingerprints=fingerprints.of(people.roster, log, reason) | fingerprints.of_team(people, week),
             earlier_lists=people.past(week).versions,
-            missing_lists=continuity.missing_lists(people.history, people.calls, week, self.settings),
-            hold_files=list(people.ledger.entries),
-            erasure_files=people.tables.erasures.names,
-            follow_up=len(standing.follow_up),
-            aftermath=aftermath.of(week, people.roster.income, log) if live else None,
-            trial=running.findings(running.followed(people.roster.ids, log, week), week) if running else None,
+            missing_lists=continuity.missing_lists(people.history, people.calls_in_data, week, self.settings),
+            calls_read=continuity.calls_read(people.calls_in_data, week),
+            erasure_files=people.erasures.journal.names,
+            follow_up=len(standing.follow_up()),
+            aftermath=weekly_outcomes.count(people, week, log, heard, live),
+            trial=trial,
         )
         return Cohort(
             week=week,
@@ -179,9 +179,9 @@ class Reading:
             must_call=standing.must_call & (reason == Reason.NONE),
             kept=kept,
             arms=in_trial,
-            team=people.tables.team,
+            team=people.team,
             recent={
-                name: recent.of(name, labels, enrolled, people.past(week))
+                name: recent.of(name, labels, enrolled, log.on_list, people.past(week))
                 for name, labels in people.roster.attributes.items()
             },
         )
@@ -195,6 +195,6 @@ class Reading:
             next_week = week + timedelta(weeks=1)
             return bits.at(resting.weeks_of(attempts, rows, attempts.days, len(cohort.state), next_week), 0)
 
-        made = CallsMade(attempted=in_the_week(attempts.dialled), reached=in_the_week(attempts.reached))
+        made = RealCalls(attempted=in_the_week(attempts.dialled), reached=in_the_week(attempts.reached))
         prints = cohort.findings.fingerprints | {"calls_made": fingerprints.digest([made.attempted, made.reached])}
         return replace(cohort, calls_made=made, findings=cohort.findings.model_copy(update={"fingerprints": prints}))

@@ -20,9 +20,9 @@ def _shares(audit: AttributeAudit, labels: Labels, sizes: Array) -> Array:
     return shares
 
 
-def of(attribute: str, labels: Labels, enrolled: Array, past: Past) -> Recent:
+def of(attribute: str, labels: Labels, enrolled: Array, on_list: Array, past: Past) -> Recent:
     sizes = np.bincount(labels.codes[enrolled], minlength=len(labels.names))
-    listed = np.flatnonzero(past.on_list)
+    listed = np.flatnonzero(on_list)
     calls = np.zeros(len(sizes))
     owed = np.zeros(len(sizes))
     shares = np.zeros(len(sizes))
@@ -30,7 +30,7 @@ def of(attribute: str, labels: Labels, enrolled: Array, past: Past) -> Recent:
         for result in audit.attributes:
             if result.attribute == attribute:
                 shares = _shares(result, labels, sizes)
-                got = np.bincount(labels.codes[listed[bits.at(past.on_list[listed], ago)]], minlength=len(sizes))
+                got = np.bincount(labels.codes[listed[bits.at(on_list[listed], ago)]], minlength=len(sizes))
                 audited = shares > 0  # a label that was renamed since has no past
                 calls += np.where(audited, got, 0)
                 owed += shares * got[audited].sum() / (shares.sum() or 1)

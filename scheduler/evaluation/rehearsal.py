@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from scheduler.cohort.eligibility import weeks_past_warm_up
 from scheduler.config import Settings
 from scheduler.core.model.gains import Gains, still_sent, this_week
+from scheduler.eligibility.past_weeks import weeks_past_warm_up
 from scheduler.evaluation.replay import BorneOut
 from scheduler.evaluation.shipped import Shipped
 from scheduler.forecast import stored

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from scheduler.core.model.interval import spread
-from scheduler.core.offpolicy import power
 from scheduler.evaluation.rehearsal import Rehearsal
 from scheduler.records.bits import Array
 from scheduler.records.trial import Comparison
+from scheduler.trial import power
 
 HOLDOUTS = (0.1, 0.25, 0.5)
 USUAL_HOLDOUT = 0.25

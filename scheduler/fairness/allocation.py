@@ -10,7 +10,6 @@ from scheduler.core.allocate.counts import Quotas, can_pass, fairest
 from scheduler.core.allocate.dealing import deal
 from scheduler.core.allocate.draw import in_sheets
 from scheduler.core.allocate.policy import plan
-from scheduler.core.allocate.shadow import shadow_chances
 from scheduler.core.model.interval import interval
 from scheduler.fairness.bottleneck import bottleneck
 from scheduler.fairness.sizing import Demands, Size
@@ -19,46 +18,49 @@ from scheduler.records.bits import Array
 from scheduler.records.findings import AllocationFindings, TeamFindings
 from scheduler.records.team import NOBODY
 from scheduler.records.week import Allocation, Cohort, Forecast
+from scheduler.remedies import UseSettings, for_the_shell
 
 _THRESHOLD_SETTINGS = ("kl_threshold", "second_attribute.kl_threshold")
 _BUDGET_STEP = 20  # the search for a budget that passes takes steps of one part in this many of the rise so far
 
 
-def _thresholds_needed(quotas: Quotas) -> str | None:
+def _thresholds_needed(quotas: Quotas) -> dict[str, float]:
     counts = fairest(quotas)
     if counts is None:
-        return None
-    needed = []
-    for name, kl, limit in zip(_THRESHOLD_SETTINGS, quotas.kl(counts), quotas.thresholds, strict=False):
-        if kl > limit:
-            rounded_up = math.ceil(kl * 1e6) / 1e6
-            needed.append(f"{name} = {np.format_float_positional(rounded_up, trim='0')}")
-    return " and ".join(needed)
+        return {}
+    gaps = zip(_THRESHOLD_SETTINGS, quotas.kl(counts), quotas.thresholds, strict=False)
+    return {name: math.ceil(kl * 1e6) / 1e6 for name, kl, limit in gaps if kl > limit}
 
 
-def _budget_needed(demands: Demands, tried: int) -> str | None:
+def _budget_needed(demands: Demands, tried: int) -> dict[str, float]:
     most = demands.most()
-    budget = tried
-    while budget < most:  # a list of everyone eligible always passes
-        budget = min(most, budget + 1 + (budget - tried) // _BUDGET_STEP)
-        if demands.can_pass(budget):
-            return f"budget = {budget}"
-    return None
+    calls = tried
+    while calls < most:  # a list of everyone eligible always passes
+        calls = min(most, calls + 1 + (calls - tried) // _BUDGET_STEP)
+        if demands.can_pass(calls):
+            return {"budget": calls + demands.cohort.kept.other_calls}
+    return {}
 
 
-def _remedy(demands: Demands, quotas: Quotas) -> str:
-    cannot = f"No list of {quotas.budget} {'call' if quotas.budget == 1 else 'calls'} can pass the audit."
+def cannot_pass(calls: int) -> str:
+    return f"No list of {calls} {'call' if calls == 1 else 'calls'} can pass the audit."
+
+
+def _remedy(demands: Demands, quotas: Quotas) -> tuple[str, list[dict[str, float]]]:
+    """Return what would let a list pass, in words, and as the groups of settings of which any one would do."""
+    cannot = cannot_pass(quotas.budget)
     if demands.cohort.team and can_pass(replace(quotas, routes=None)):
-        return f"{cannot} It would pass with more callers for the groups that are short."
-    options = [_thresholds_needed(quotas), _budget_needed(demands, quotas.budget)]
-    either = ", or with ".join(filter(None, options))
-    return f"{cannot} It would pass with {either}." if either else f"{cannot} It needs more callers and more calls."
+        return f"{cannot} It would pass with more callers for the groups that are short.", []
+    choices = list(filter(None, [_thresholds_needed(quotas), _budget_needed(demands, quotas.budget)]))
+    if not choices:
+        return f"{cannot} It needs more callers and more calls.", []
+    return f"{cannot} It would pass {for_the_shell(UseSettings(choices))}", choices
 
 
 def _in_order(
     demands: Demands, drawn: Array, scores: Array, cells: Array, quotas: Quotas, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """The listed among the eligible, and their callers: the kept, then those who must be called, then the drawn."""
+    """Return the listed among the eligible: the kept, then must_call, then the drawn. Also the new ones' callers."""
     kept = demands.cohort.kept
     is_asked = demands.cohort.must_call[demands.rows]
     must = np.flatnonzero(demands.must & is_asked)
@@ -72,7 +74,7 @@ def _in_order(
     free = np.arange(len(must), len(new))
     by_sheet = in_sheets(scores[new[free]], cells[new[free]], callers[free], quotas.member, rng)
     order = np.append(np.arange(len(must)), free[by_sheet])
-    return np.append(np.searchsorted(demands.rows, kept.mothers), new[order]), np.append(kept.callers, callers[order])
+    return np.append(np.searchsorted(demands.rows, kept.mothers), new[order]), callers[order]
 
 
 def _team_findings(demands: Demands, size: Size, chances: Array) -> TeamFindings | None:
@@ -91,20 +93,6 @@ def _team_findings(demands: Demands, size: Size, chances: Array) -> TeamFindings
     )
 
 
-def _shadow(demands: Demands, size: Size, chances: Array) -> Array:
-    """Rows of the enrolled."""
-    cohort = demands.cohort
-    if not cohort.arms:
-        return np.empty(0, np.int64)
-    strata = demands.team.kinds[cohort.enrolled]
-    for standard in standards(demands.settings, cohort, demands.forecast, size.calls):
-        strata = strata * len(standard.labels) + standard.groups
-    free = np.flatnonzero((cohort.eligible & ~cohort.undrawn)[cohort.enrolled])
-    held = np.flatnonzero(cohort.arms.candidates[cohort.enrolled])
-    hers = shadow_chances(demands.forecast.index, strata, chances, free, held)
-    return held[cohort.rng(demands.settings.seed, "shadow").random(len(held)) < hers]
-
-
 def allocate(settings: Settings, cohort: Cohort, forecast: Forecast) -> Allocation:
     eligible = cohort.eligible[cohort.enrolled]
     rows = np.flatnonzero(eligible)
@@ -120,6 +108,7 @@ def allocate(settings: Settings, cohort: Cohort, forecast: Forecast) -> Allocati
     chances[rows] = drawn.chances
     passes = quotas.passes(np.bincount(cells[order], minlength=len(quotas.supply)))
     excused = not passes and demands.fixed > 0 and demands.can_pass(size.calls, with_fixed=False)
+    remedy, would_pass = (None, []) if passes or excused else _remedy(demands, quotas)
     low, high = interval(chances, forecast.index, forecast.findings.belief, forecast.findings.error)
     findings = AllocationFindings(
         exploration=exploration,
@@ -131,12 +120,11 @@ def allocate(settings: Settings, cohort: Cohort, forecast: Forecast) -> Allocati
         unconstrained_value=drawn.unconstrained_value,
         unconstrained_calls=drawn.unconstrained.tolist(),
         curve=drawn.curve,
-        remedy=None if passes or excused else _remedy(demands, quotas),
+        remedy=remedy,
+        would_pass=would_pass,
         team=_team_findings(demands, size, chances),
         must_call=int(cohort.must_call.sum()),
         kept=len(cohort.kept.mothers),
         excused=excused,
     )
-    return Allocation(
-        chances=chances, order=rows[order], callers=callers, shadow=_shadow(demands, size, chances), findings=findings
-    )
+    return Allocation(chances=chances, order=rows[order], callers=callers, findings=findings)

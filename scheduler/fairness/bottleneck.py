@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from scheduler.eligibility.reasons import Reason
 from scheduler.records.bits import Array
 from scheduler.records.findings import Bottleneck
-from scheduler.records.reasons import Reason
 from scheduler.records.tables import UNKNOWN
 from scheduler.records.team import Team
 from scheduler.records.week import Cohort

@@ -36,7 +36,7 @@ class Demands:
         self.kept = np.isin(self.rows, cohort.kept.mothers)
         self.must = cohort.undrawn[self.rows] & ~self.kept
         self.fixed = int(self.kept.sum() + self.must.sum())
-        self.budget = settings.budget - (cohort.arms.left_to_staff if cohort.arms else 0)
+        self.budget = settings.budget - max(cohort.kept.other_calls, cohort.arms.left_to_staff if cohort.arms else 0)
         self.team = cohort.team or Team.anyone(len(cohort.eligible))
         self.spare = self.team.after(cohort.kept.callers)
 

@@ -1,8 +1,8 @@
-"""Which week an Airflow run is for, whether it is live, and whether its list is news."""
+"""Which week an Airflow run is for, and whether it is live."""
 
 import hashlib
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, TypedDict
@@ -25,17 +25,6 @@ class Plan(TypedDict):
     top_up: bool
     name: str
     options: dict[str, Any]
-
-
-class Outcome(TypedDict):
-    """What a run left. It is an XCom too."""
-
-    week: str
-    backfill: bool
-    version: int
-    is_new: bool
-    folder: str
-    account: str
 
 
 @dataclass(frozen=True)
@@ -78,17 +67,3 @@ def plan(trigger: Trigger, form: Mapping[str, Any], settings: Settings) -> Plan:
         name=trigger.name(is_replay),
         options=options(form),
     )
-
-
-def why_not_news(outcome: Outcome, announced: Iterable[Mapping[str, Any]], today: date) -> str | None:
-    """None if a dialler should hear of it. `announced` are the asset's earlier events."""
-    week, version = outcome["week"], outcome["version"]
-    if outcome["backfill"]:
-        return "A replay is not a list to dial."
-    if week != str(monday(today)):
-        return f"The week of {week} has ended."
-    if not outcome["is_new"]:
-        return "This run made no new version."
-    if any(event.get("week") == week and event.get("version", 0) >= version for event in announced):
-        return f"Version {version}, or a later one, has been announced already."
-    return None

@@ -1,24 +1,38 @@
-"""Puts the command line's advice into the words of Airflow's trigger form."""
+"""Puts a remedy into the words of Airflow's trigger form."""
 
-import re
+from typing import assert_never
 
-_PHRASES = {
-    r"go on with --accept-feed-gap": "trigger faircall_weekly with Accept a feed gap ticked",
-    r"go on with --accept-roster-change": "trigger the run again with Accept a roster change ticked",
-    r"use: faircall backfill --from (\S+) --to \S+": r"trigger with Week set to \1 and Replay ticked",
-    r": faircall run --top-up": ", trigger faircall_weekly with Top up ticked",
-    r"keep --replace": "tick Replace too",
-    r"keep --top-up": "tick Top up too",
-    r"another --seed": "another value of the setting seed",
-    r"It would pass with (?!more)": "It would pass if triggered with ",
-    r"second_attribute\.kl_threshold = (?=\d)": "Second KL threshold set to ",
-    r"kl_threshold = (?=\d)": "KL threshold set to ",
-    r"budget = (?=\d)": "Budget set to ",
-    r"run the week again from extract": "clear extract and everything downstream",
-}
+from scheduler.remedies import (
+    AcceptFeedGap,
+    AcceptRosterChange,
+    AnotherSeed,
+    Remedy,
+    Replay,
+    StartAgain,
+    TopUp,
+    UseSettings,
+)
+
+_FIELDS = {"budget": "Budget", "kl_threshold": "KL threshold", "second_attribute.kl_threshold": "Second KL threshold"}
 
 
-def for_the_form(message: str) -> str:
-    for phrase, words in _PHRASES.items():
-        message = re.sub(phrase, words, message)
-    return message
+def for_the_form(remedy: Remedy) -> str:
+    """Return the remedy as a user of Airflow's screens would carry it out."""
+    match remedy:
+        case AcceptFeedGap():
+            return "trigger faircall_weekly with Accept a feed gap ticked"
+        case AcceptRosterChange():
+            return "trigger the run again with Accept a roster change ticked"
+        case Replay(week):
+            return f"trigger with Week set to {week} and Replay ticked"
+        case TopUp():
+            return "trigger faircall_weekly with Top up ticked"
+        case AnotherSeed():
+            return "run again with another value of the setting seed"
+        case StartAgain():
+            return "clear extract and everything downstream"
+        case UseSettings():
+            box = "Replace" if remedy.replace else "Top up" if remedy.top_up else None
+            tick = f" Its list stands, so tick {box} too." if box else ""
+            return f"if triggered with {remedy.spell(lambda name, value: f'{_FIELDS[name]} set to {value}')}.{tick}"
+    assert_never(remedy)

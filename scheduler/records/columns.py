@@ -12,7 +12,7 @@ from scheduler.records.bits import Array
 class Columns:
     """Arrays of one length."""
 
-    def take(self, rows: Array) -> Self:
+    def take(self, rows: Array | slice) -> Self:
         return type(self)(*(getattr(self, f.name)[rows] for f in fields(self)))
 
     @classmethod

@@ -40,5 +40,10 @@ def monday_number(days: Any) -> Any:
     return days - (days + 3) % 7
 
 
+def mother_weeks(mothers: Any, days: Any) -> Any:
+    """Return one number for each pair of a mother and the week of a day."""
+    return mothers * (2 * NEVER) + monday_number(days)
+
+
 def week_rng(week: date, seed: int, purpose: str) -> np.random.Generator:
     return np.random.default_rng([seed, week.toordinal(), *purpose.encode()])

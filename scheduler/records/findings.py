@@ -9,6 +9,8 @@ from pydantic import BaseModel
 
 from scheduler.records.trial import Comparison
 
+REVISED_FOR = 13  # weeks, in which a sheet or a row that comes late still changes the tables
+
 
 class Finding(BaseModel, frozen=True, allow_inf_nan=False):
     pass
@@ -26,11 +28,18 @@ class RosterProfile(Finding, frozen=True):
 
 
 class WeekAfterwards(Finding, frozen=True):
-    """Mothers by label. None where the inputs do not say."""
+    """One week's mothers by label. None where it is not known."""
 
-    dialled: list[int] | None  # of those on the week's list
-    reached: list[int] | None
-    engaged: list[int] | None  # of the enrolled
+    listed: list[int] | None = None  # on the list's newest version, or dialled from any
+    dialled: list[int] | None = None  # of those, as are the next three
+    reached: list[int] | None = None
+    missed: list[int] | None = None
+    awaited: list[int] | None = None
+    enrolled: list[int] | None = None
+    observed: list[int] | None = None  # of those, as is the next
+    engaged: list[int] | None = None
+    places: int = 0  # mothers on any version. If there are fewer later, one was erased
+    listeners: int = 0  # engaged ids in the whole call log. If there are more later, rows came late
 
 
 class Aftermath(Finding, frozen=True):
@@ -66,6 +75,7 @@ class InputFindings(Finding, frozen=True):
     fingerprints: dict[str, str]  # of everything that the list is made from
     earlier_lists: dict[date, int] = {}  # the version of each
     missing_lists: list[date] = []  # that the run went on without
+    calls_read: dict[date, int] | None = None  # mothers with a service call in `data`, by week
     hold_files: list[str] = []
     erasure_files: list[str] = []
     follow_up: int = 0  # mothers
@@ -160,10 +170,11 @@ class AllocationFindings(Finding, frozen=True):
     unconstrained_value: float
     unconstrained_calls: list[float]  # by group, with no fairness limit
     curve: list[tuple[float, float, float]]  # λ, KL, value
-    remedy: str | None  # for a list that cannot pass
+    remedy: str | None  # for a list that cannot pass, in the words of the report
+    would_pass: list[dict[str, float]] = []  # with any one of these groups of settings
     team: TeamFindings | None = None
     must_call: int = 0  # mothers on the list
-    kept: int = 0  # mothers on the list before a top-up
+    kept: int = 0  # mothers who were on the list before a top-up, or dialled before a replacement
     excused: bool = False  # those two kinds alone break the audit, so the list goes out all the same
 
     @property

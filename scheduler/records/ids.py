@@ -1,13 +1,11 @@
 """When two ids are the same mother's."""
 
 import hashlib
-from datetime import date
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import BaseModel
 
 from scheduler.records.arrow import arrow, series, true
 from scheduler.records.bits import Array
@@ -32,8 +30,9 @@ def as_integers(ids: pa.Array) -> pa.Array | None:
     return None
 
 
-def _positions(ids: pa.Array, known: pa.Array) -> Array:
-    """Where each first stands in `known`, or -1. A table of the whole roster costs seconds, so few ids do without."""
+def positions(ids: pa.Array, known: pa.Array) -> Array:
+    """Return where each id first stands in `known`, or -1."""
+    # A hash table of the whole roster costs seconds, so a few ids are looked up without one.
     if len(ids) > _FEW * len(known):
         both = [as_integers(ids), as_integers(known)]
         if all(side is not None for side in both):
@@ -69,7 +68,7 @@ def find(roster_ids: pd.Series, wanted: pa.Array | pd.Series) -> Array:
         return np.empty(0, np.int64)
     known = arrow(roster_ids)
     ids = arrow(wanted)
-    rows = _positions(ids, known)
+    rows = positions(ids, known)
     lost = (rows < 0) & true(pc.not_equal(ids, ""))
     if lost.any():
         rows[lost] = _respelled(known, ids.filter(lost))
@@ -78,7 +77,7 @@ def find(roster_ids: pd.Series, wanted: pa.Array | pd.Series) -> Array:
         stripped = without_zeros(known)
         twin = true(pc.equal(stripped[1:], stripped[:-1]))  # twins are neighbours in the roster's order
         free = ~(np.append(twin, False) | np.append(False, twin))
-        loose = _positions(without_zeros(ids.filter(lost)), stripped)
+        loose = positions(without_zeros(ids.filter(lost)), stripped)
         loose = np.where((loose >= 0) & free[loose], loose, -1)
         # A stray `7` beside her own `007` is somebody else.
         doubled = np.isin(loose, rows[rows >= 0])
@@ -109,16 +108,39 @@ def hashed(ids: pd.Series, key: bytes) -> Array:
     return found
 
 
-class Subject(BaseModel, frozen=True):
-    """A mother who is being erased."""
+class Numbering:
+    """Gives every id a number: its row of the roster or, if the roster lacks it, a number after the last row."""
 
-    user_id: str
-    day: date
-    has_namesake: bool = False  # another mother's id differs from hers only in its spelling
+    def __init__(self, roster_ids: pd.Series) -> None:
+        self.roster_ids = roster_ids
+        self._numbers: dict[str, int] = {}  # by bare id
+        self._others: list[str] = []
 
-    @property
-    def bare(self) -> str:
-        return bare(pd.Series([self.user_id], dtype="str")).iat[0]
+    def __len__(self) -> int:
+        return len(self.roster_ids) + len(self._others)
 
-    def is_hers(self, ids: pd.Series) -> Array:
-        return np.array(ids == self.user_id if self.has_namesake else bare(ids) == self.bare, bool)
+    def add(self, ids: pd.Series) -> Array:
+        """Return the ids' numbers. Those that are new get one."""
+        numbers = find(self.roster_ids, ids)
+        lacking = np.flatnonzero(numbers < 0)
+        others = ids.iloc[lacking]
+        for position, user_id, key in zip(lacking, others, bare(others), strict=True):
+            if key not in self._numbers:
+                self._numbers[key] = len(self)
+                self._others.append(user_id)
+            numbers[position] = self._numbers[key]
+        return numbers
+
+    def find(self, ids: pd.Series) -> Array:
+        """Return the ids' numbers, and -1 for any that has none."""
+        numbers = find(self.roster_ids, ids)
+        lacking = numbers < 0
+        numbers[lacking] = [self._numbers.get(key, -1) for key in bare(ids[lacking])]
+        return numbers
+
+    def ids(self, numbers: Array) -> pd.Series:
+        on_roster = numbers < len(self.roster_ids)
+        found = np.empty(len(numbers), object)
+        found[on_roster] = self.roster_ids.iloc[numbers[on_roster]].to_numpy(object)
+        found[~on_roster] = [self._others[number - len(self.roster_ids)] for number in numbers[~on_roster]]
+        return pd.Series(found, dtype="str")

@@ -33,6 +33,11 @@ def key(label: str) -> str:
     return re.sub(r"^(\d+)[.,](?:0{1,2}|0{4,})$", r"\1", re.sub("[‐-―−]", "-", plain))
 
 
+def header_key(header: str) -> str:
+    """Return a text that is equal for two spellings of one column's header."""
+    return re.sub(r"[\s_.*:\-\ufeff\u200b]", "", header).casefold()
+
+
 class Rank(NamedTuple):
     amount: float  # infinite for a label that has none
     side: int  # -1 for "under" the amount, and 1 for "over" it

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -106,6 +107,11 @@ class Phones:
     def none(cls, count: int) -> Self:
         return cls(np.empty(0, np.int64), np.empty(0, np.int64), count)
 
+    @cached_property
+    def shared(self) -> Array:
+        """[pair]: whether another row has the number too."""
+        return pd.Index(self.numbers).duplicated(keep=False)
+
     def first(self) -> Array:
         """[mother]: her first number, or NO_NUMBER."""
         leads = np.diff(self.mothers, prepend=-1) > 0
@@ -147,7 +153,7 @@ class Phones:
             found[self.mothers[numbers.duplicated()]] = True
             return found
         taken: set[int] = set()
-        for mother in np.unique(self.mothers[numbers.duplicated(keep=False)]).tolist():
+        for mother in np.unique(self.mothers[self.shared]).tolist():
             hers = self.of(mother)
             found[mother] = not taken.isdisjoint(hers)
             if not found[mother]:

@@ -1,6 +1,6 @@
 """The roster and the service calls, once they are clean. Mothers are rows, sorted by id."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from scheduler.records.columns import Columns
 from scheduler.records.phones import Phones
 
 UNKNOWN = "unknown"
+UNDATED_EXIT = 26 * 7  # days from her registration within which an exit that has no date is taken to lie
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Roster(Mothers):
     exits: Array
     do_not_call: Array
     ruled_out: Array  # by callable_when
+    ruled_out_by_value: Array  # and not merely by a blank
+    refused: Array  # ruled out by a column or a value that speaks of consent
     unclear_opt_out: Array
     doubtful_exit: Array  # before her registration, unless its day and month were swapped
     shares_opt_out: Array  # her number is that of a mother who opted out
@@ -65,10 +68,11 @@ class Roster(Mothers):
 class Attempts(Columns):
     """Rows of a log of service calls or of call sheets: one for each attempt, and for each blank row of a sheet."""
 
-    mothers: Array
+    mothers: Array  # her row of the roster or, after the last row, her place in ServiceCalls.strangers
     days: Array
     sheets: Array  # the Monday of the call sheet that the row is on, or NEVER
     source: Array  # a position in ServiceCalls.sources
+    caller: Array  # a position in ServiceCalls.callers
     dialled: Array
     undialled: Array  # the row says so; a blank row is neither
     reached: Array
@@ -77,7 +81,7 @@ class Attempts(Columns):
 
     @classmethod
     def none(cls) -> Self:
-        numbers = dict.fromkeys(("mothers", "days", "sheets", "source"), np.empty(0, np.int64))
+        numbers = dict.fromkeys(("mothers", "days", "sheets", "source", "caller"), np.empty(0, np.int64))
         flags = dict.fromkeys(("dialled", "undialled", "reached", "missed", "call_back"), np.empty(0, bool))
         return cls(**numbers, **flags)
 
@@ -87,5 +91,31 @@ class ServiceCalls:
     """The interventions table."""
 
     attempts: Attempts
+    roster_size: int
+    strangers: pd.Series  # ids that the roster lacks
     sources: list[str]
+    callers: list[str]  # as the rows name them; blank where they do not
     mothers_by_week: dict[int, int]  # by Monday: how many its rows speak of, on the roster or not
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(Attempts.none(), 0, pd.Series(dtype="str"), sources=[], callers=[], mothers_by_week={})
+
+    def joined_with(self, other: Self) -> Self:
+        """Return the rows of both. `mothers_by_week` stays this table's."""
+        attempts = other.attempts
+        is_stranger = attempts.mothers >= other.roster_size
+        moved = replace(
+            attempts,
+            mothers=attempts.mothers + is_stranger * len(self.strangers),
+            source=attempts.source + len(self.sources),
+            caller=attempts.caller + len(self.callers),
+        )
+        return replace(
+            self,
+            attempts=Attempts.join([self.attempts, moved]),
+            roster_size=max(self.roster_size, other.roster_size),
+            strangers=pd.concat([self.strangers, other.strangers], ignore_index=True),
+            sources=self.sources + other.sources,
+            callers=self.callers + other.callers,
+        )

@@ -1,11 +1,13 @@
 """The call team, and the mothers whom a clinician wants phoned."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from scheduler.records.bits import Array
+from scheduler.records.labels import key
 from scheduler.records.tables import Labels
 
 NOBODY = -1  # in place of a caller
@@ -44,6 +46,11 @@ class Callers:
     names: list[str]
     team: Team
 
+    def positions(self, names: Iterable[str]) -> Array:
+        """Return the position of each name in this table, or NOBODY."""
+        known = {key(name): position for position, name in enumerate(self.names)}
+        return np.array([known.get(key(name), NOBODY) for name in names], np.int64)
+
 
 @dataclass(frozen=True)
 class MustCall:
@@ -52,16 +59,41 @@ class MustCall:
 
 
 @dataclass(frozen=True)
-class Kept:
-    """The published list that a top-up adds to."""
+class CallsMade:
+    """The service calls that are known to have been made in one week. They count toward its budget."""
 
-    mothers: Array
-    callers: Array  # of each, or NOBODY
-    passed_over: Array  # [mother]: already phoned or withdrawn this week
-    no_room: Array  # [mother]: in must_call, but her callers are full of the kept
+    mothers: Array  # [call]: her number, which is her row of the roster if she has one
+    callers: Array  # [call]: a position in today's table, or NOBODY
+    from_list: Array  # [call]: she was on some version of the week's list
+    numbers: Array  # the phone numbers that were, or may have been, dialled
+
+    @classmethod
+    def none(cls) -> Self:
+        rows = np.empty(0, np.int64)
+        return cls(mothers=rows, callers=rows, from_list=np.empty(0, bool), numbers=rows)
+
+    def flags(self, roster_size: int, from_list: bool = False) -> Array:
+        """Return whether each mother of the roster was dialled or, if asked, dialled `from_list`."""
+        mothers = self.mothers[self.from_list] if from_list else self.mothers
+        found = np.zeros(roster_size, bool)
+        found[mothers[mothers < roster_size]] = True
+        return found
+
+
+@dataclass(frozen=True)
+class Kept:
+    """What a week has already, and a new draw must work around."""
+
+    mothers: Array  # who count as listed: dialled from an earlier version or, in a top-up, still on the list
+    callers: Array  # the caller, or NOBODY, of each call that is made or is still to be made to those who stay
+    passed_over: Array  # [mother]: she may not be drawn, since she or her phone has had its turn this week
 
     @classmethod
     def none(cls, mothers: int) -> Self:
         rows = np.empty(0, np.int64)
-        nobody = np.zeros(mothers, bool)
-        return cls(mothers=rows, callers=rows, passed_over=nobody, no_room=nobody)
+        return cls(mothers=rows, callers=rows, passed_over=np.zeros(mothers, bool))
+
+    @property
+    def other_calls(self) -> int:
+        """Calls that have used the budget, but are no part of the list."""
+        return max(0, len(self.callers) - len(self.mothers))

@@ -22,14 +22,14 @@ class Departures(Columns):
     until: Array  # a registration after this day is a new enrolment
 
 
-def first_departure(gone: Departures, phones: Phones, names: pd.Series | None, registered: Array) -> Array:
-    """[mother]: the day from which a departure with her number and name covers her, or NEVER.
+def matches(gone: Departures, phones: Phones, names: pd.Series | None, registered: Array) -> tuple[Array, Departures]:
+    """Return each mother whom a departure with her number and name covers, and beside her that departure.
 
     Families share phones, so with no names on the roster nobody is covered. One blank name may be hers.
     """
-    found = no_days(phones.count)
     if names is None or not len(gone.numbers) or not (names != "").any():
-        return found
+        nobody = np.empty(0, np.int64)
+        return nobody, gone.take(nobody)
     sharing = pd.Index(phones.numbers).isin(gone.numbers)
     mothers = pd.DataFrame({"mother": phones.mothers[sharing], "number": phones.numbers[sharing]})
     pairs = mothers.merge(pd.DataFrame({"departure": np.arange(len(gone.numbers)), "number": gone.numbers}))
@@ -39,5 +39,28 @@ def first_departure(gone: Departures, phones: Phones, names: pd.Series | None, r
     same_name = np.fromiter(map(may_be_one_name, names.iloc[mother], gone.names), bool)
     same_enrolment = (registered[mother] <= gone.until) | (registered[mother] == NEVER)
     covered = same_name & same_enrolment
-    np.minimum.at(found, mother[covered], gone.since[covered])
+    return mother[covered], gone.take(covered)
+
+
+def first_departure(gone: Departures, phones: Phones, names: pd.Series | None, registered: Array) -> Array:
+    """Return for each mother the day from which a departure covers her, or NEVER."""
+    found = no_days(phones.count)
+    mothers, covering = matches(gone, phones, names, registered)
+    np.minimum.at(found, mothers, covering.since)
+    return found
+
+
+def with_other_ids(flags: Array, phones: Phones, names: pd.Series | None) -> Array:
+    """Return the flags, set also for each row that may be a flagged mother under another id.
+
+    That is a row with her number, unless the roster gives it a name that cannot be hers.
+    """
+    pairs = pd.DataFrame({"mother": phones.mothers[phones.shared], "number": phones.numbers[phones.shared]})
+    is_flagged = flags[pairs["mother"]]
+    pairs = pairs[~is_flagged].merge(pairs[is_flagged], on="number", suffixes=("", "_flagged"))
+    others = pairs["mother"].to_numpy()
+    if names is not None:
+        others = others[list(map(may_be_one_name, names.iloc[others], names.iloc[pairs["mother_flagged"]]))]
+    found = flags.copy()
+    found[others] = True
     return found

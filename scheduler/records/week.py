@@ -36,7 +36,7 @@ class Log:
     reached: Array
     missed: Array  # attempted and known not to have reached her
     listed: Array  # on any version of a published list
-    on_list: Array  # on its newest version
+    on_list: Array  # on its newest version, or dialled from any
     awaited: Array  # listed, and her outcome has not come back
     eligible: Array
 
@@ -72,12 +72,21 @@ class Draws(Columns):
 
 
 @dataclass(frozen=True)
+class Places(Columns):
+    """One row for each mother who was on any version of a past list."""
+
+    mothers: Array
+    ago: Array
+    income: Array  # her label then; blank in formats 1 and 2
+
+
+@dataclass(frozen=True)
 class Past:
-    """What the lists published before a week mean for it."""
+    """What the lists published before a week mean for it. Mothers are numbered as in ids.Numbering."""
 
     listed: Array  # [mother]: a mask
     on_list: Array  # the same, for each list's newest version alone
-    called: Array  # [mother]: the recent weeks in which the last run knew of a service call to her
+    places: Places
     draws: Draws
     audits: dict[int, Audit]  # of the lists that count toward this week's balance, by weeks ago
     roster: RosterProfile | None  # the newest list's profile of the roster
@@ -94,7 +103,7 @@ class Recent:
 
 
 @dataclass(frozen=True)
-class CallsMade:
+class RealCalls:
     """Which mothers really had a service call in the week that is replayed."""
 
     attempted: Array
@@ -119,7 +128,7 @@ class Cohort:
     kept: Kept
     team: Team | None
     arms: Arms | None  # in a week of a trial
-    calls_made: CallsMade | None = None  # in a backfill
+    calls_made: RealCalls | None = None  # in a backfill
 
     @property
     def enrolled_ids(self) -> pd.Series:
@@ -127,8 +136,10 @@ class Cohort:
 
     @property
     def undrawn(self) -> Array:
-        """[mother]: listed in any case, for a clinician or for a trial's comparison."""
-        return self.must_call | self.arms.compared if self.arms else self.must_call
+        """[mother]: listed in any case, since she is kept, or for a clinician or for a trial's comparison."""
+        undrawn = self.must_call | self.arms.compared if self.arms else self.must_call.copy()
+        undrawn[self.kept.mothers] = True
+        return undrawn
 
     @property
     def past_calls(self) -> int:
@@ -202,6 +213,5 @@ class Standard:
 class Allocation:
     chances: Array  # [enrolled mother]
     order: Array  # the listed among the enrolled, first to call first. The kept lead
-    callers: Array  # of each of those, or NOBODY
-    shadow: Array  # the held-out among the enrolled whom the draw would have listed
+    callers: Array  # of each of those after the kept, or NOBODY
     findings: AllocationFindings

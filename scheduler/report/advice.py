@@ -64,7 +64,7 @@ class Shift:
 
 def shifts(summary: Summary, income: Groups) -> list[Shift]:
     """There are none where an older release withdrew mothers without keeping the counts of the draw."""
-    audit = summary.as_drawn if summary.withdrawn else summary.audit
+    audit = summary.as_drawn or (None if summary.withdrawn else summary.audit)
     if not audit or not income.rows:
         return []
     free = income.merge(summary.allocation.unconstrained_calls[: len(audit.groups)])

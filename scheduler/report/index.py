@@ -49,7 +49,8 @@ def verdict(week: Week, summary: Summary) -> tuple[str, Tone]:
     if not week.newest():
         return ("Run failed: no list" if FAILED in names else "Held: no list"), Tone.BAD
     if summary.allocation.excused and not summary.audit.passed:
-        return "Ready, but mothers who must be called break the audit", Tone.DOUBTFUL
+        who = "must be called" if summary.allocation.must_call else "were listed or dialled already"
+        return f"Ready, but mothers who {who} break the audit", Tone.DOUBTFUL
     if not summary.audit.passed:
         return "Rechecked, and no longer passes", Tone.BAD
     if FAILED in names:

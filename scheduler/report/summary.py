@@ -6,35 +6,52 @@ from scheduler import __version__
 from scheduler.config import Settings
 from scheduler.records import bits
 from scheduler.records.bits import Array
+from scheduler.records.days import weeks_ago
 from scheduler.records.findings import Audit, Calibration
+from scheduler.records.labels import key
 from scheduler.records.tables import UNKNOWN, Labels
-from scheduler.records.week import Allocation, Cohort, Forecast, Log, Standard
+from scheduler.records.week import Allocation, Cohort, Forecast, Standard
 from scheduler.report import advice
 from scheduler.report.groups import SMALL, Groups, added_by_group
 from scheduler.store.formats import Coverage, LabelShare, ListOutcomes, Summary, WeeklyCounts
 
 
-def _weekly_counts(log: Log, groups: Array, size: int) -> WeeklyCounts:
-    members = [np.flatnonzero(groups == group) for group in range(size)]
+def _weekly_counts(cohort: Cohort, groups: Array, income: Standard) -> WeeklyCounts:
+    """A week that had a list keeps its own counts. Those of other weeks come from today's roster."""
+    log = cohort.log
+    aftermath = cohort.findings.aftermath
+    assert aftermath
+    members = [np.flatnonzero(groups == group) for group in range(len(income.labels))]
+    keys = [key(label) for label in aftermath.labels]
+    in_group = np.array([np.isin(keys, [key(name) for name in names]) for names in income.members], int)
 
-    def by_week(mask: Array) -> list[list[int]]:
+    def of_roster(mask: Array) -> Array:
         of_groups = (mask[rows] for rows in members)
-        return [bits.per_week(masks[masks != 0]).tolist() for masks in of_groups]
+        return np.array([bits.per_week(masks[masks != 0]) for masks in of_groups])
+
+    def counted(name: str, otherwise: Array) -> Array:
+        counts = of_roster(otherwise)
+        for day, week in aftermath.weeks.items():
+            is_whole = week.enrolled if name in ("observed", "engaged") else True
+            if is_whole and (by_label := getattr(week, name)):
+                counts[:, weeks_ago(day, cohort.week)] = in_group @ by_label
+        return counts
+
+    masks = {"dialled": log.called, "reached": log.reached, "missed": log.missed, "awaited": log.awaited}
+    of_list = {name: counted(name, log.on_list & mask) for name, mask in masks.items()}
+
+    def with_unlisted(name: str) -> list[list[int]]:
+        return (of_list[name] + of_roster(bits.without(masks[name], log.on_list))).tolist()
 
     return WeeklyCounts(
-        enrolled=by_week(log.active),
-        observed=by_week(log.observed & log.active),
-        engaged=by_week(log.engaged & log.active),
-        listed=by_week(log.on_list),
-        attempted=by_week(log.called),
-        reached=by_week(log.reached),
-        missed=by_week(log.missed),
-        of_list=ListOutcomes(
-            dialled=by_week(log.on_list & log.called),
-            reached=by_week(log.on_list & log.reached),
-            missed=by_week(log.on_list & log.missed),
-            awaited=by_week(log.on_list & log.awaited),
-        ),
+        enrolled=counted("enrolled", log.active).tolist(),
+        observed=counted("observed", log.observed & log.active).tolist(),
+        engaged=counted("engaged", log.engaged & log.active).tolist(),
+        listed=counted("listed", log.on_list).tolist(),
+        attempted=with_unlisted("dialled"),
+        reached=with_unlisted("reached"),
+        missed=with_unlisted("missed"),
+        of_list=ListOutcomes(**{name: counts.tolist() for name, counts in of_list.items()}),
     )
 
 
@@ -53,7 +70,7 @@ def _coverage(cohort: Cohort, income: Standard) -> Coverage:
     )
 
 
-def label_shares(income: Labels, rows: Array, index: Array) -> dict[str, LabelShare]:
+def _label_shares(income: Labels, rows: Array, index: Array) -> dict[str, LabelShare]:
     """`rows` are the listed mothers' rows of the roster, and `index` follows them."""
     codes = income.codes[rows]
     calls = np.bincount(codes, minlength=len(income.names))
@@ -99,10 +116,10 @@ def build(
         unnamed=unnamed,
         allocation=allocation.findings,
         model=forecast.findings.model_copy(update={"calibration": calibration}),
-        weeks=_weekly_counts(cohort.log, groups, size),
+        weeks=_weekly_counts(cohort, groups, income),
         outcomes_noted=bool((cohort.log.reached | cohort.log.missed).any()),
         calls_made=(by_group(made.attempted), by_group(made.reached)) if made else None,
-        by_label=label_shares(cohort.roster.income, listed, forecast.index[allocation.order]),
+        by_label=_label_shares(cohort.roster.income, listed, forecast.index[allocation.order]),
         added_earlier={past.week: added_by_group(past.by_label, audit) for past in earlier if past.by_label},
         coverage=_coverage(cohort, income),
         alternatives=advice.alternatives(settings, cohort, forecast, income, Groups(audit, unnamed[0])),

@@ -1,10 +1,11 @@
 """OUT/tables/: one row a live week, and one a week and income group, for a BI tool. Nothing is about one person."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 
 import pandas as pd
 
+from scheduler.records.findings import REVISED_FOR
 from scheduler.records.labels import key
 from scheduler.report.groups import Groups
 from scheduler.store import sheet
@@ -12,6 +13,7 @@ from scheduler.store.formats import Files, Summary
 
 FOLDER = "tables"
 AFTERWARDS = ("dialled", "reached", "engaged")  # only a later run knows these
+REVISED = ("listed", *AFTERWARDS)
 COUNTS = ("enrolled", "eligible", "listed", *AFTERWARDS)
 
 
@@ -27,10 +29,12 @@ Row = dict[str, str | int]  # a count that is not known is left out
 def _afterwards(week: date, later: list[Summary]) -> dict[str, dict[str, int]]:
     """Each known count by label, from the newest run that still had the week in view."""
     for summary in reversed(later):
+        if summary.week - week > timedelta(weeks=REVISED_FOR):
+            continue
         if summary.aftermath and week in summary.aftermath.weeks:
             labels = [key(label) for label in summary.aftermath.labels]
             found = dict(summary.aftermath.weeks[week])
-            return {name: dict(zip(labels, found[name], strict=True)) for name in AFTERWARDS if found[name]}
+            return {name: dict(zip(labels, found[name], strict=True)) for name in REVISED if found[name]}
     return {}
 
 
@@ -43,7 +47,9 @@ def _rows(week: Published, later: list[Summary]) -> tuple[Row, list[Row]]:
         "listed": [group.calls if week.has_list else 0 for group in audit.groups],
     }
     for name, by_label in _afterwards(week.summary.week, later).items():
-        counts[name] = [sum(by_label.get(key(label), 0) for label in group.members) for group in audit.groups]
+        later_count = [sum(by_label.get(key(label), 0) for label in group.members) for group in audit.groups]
+        # A late sheet may add to the listed. An erasure takes nobody from a count that was published.
+        counts[name] = list(map(max, later_count, counts.get(name, later_count)))
     shown = Groups(audit, week.summary.unnamed[0])
     merged = {name: shown.merge(by_group) for name, by_group in counts.items()}
     day: Row = {"week": str(week.summary.week)}

@@ -104,7 +104,7 @@ def _of_team(summary: Summary) -> list[str]:
 
 def has_list(summary: Summary) -> bool:
     """A published list can fail the audit only after a recheck, or through mothers who must be called."""
-    return summary.audit.passed or summary.withdrawn > 0 or summary.allocation.excused
+    return summary.audit.passed or summary.as_drawn is not None or summary.withdrawn > 0 or summary.allocation.excused
 
 
 def _of_replay(summary: Summary, made: Funnel | None, concerns: list[str]) -> Verdict:

@@ -1,7 +1,7 @@
 """A week's report. A new section is a record and a function in sections.py, a line here, and its part of a template."""
 
+from scheduler.eligibility.reasons import NOT_ENROLLED
 from scheduler.records import bits
-from scheduler.records.reasons import NOT_ENROLLED
 from scheduler.report import advice, comparison, funnels, links, sections, verdict
 from scheduler.report.groups import Groups
 from scheduler.report.pages import page

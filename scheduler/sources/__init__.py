@@ -9,11 +9,8 @@
 """
 
 from scheduler.sources.chunk import FEW, Tally, Understood
-from scheduler.sources.formats.headers import same as same_header
-from scheduler.sources.inputs import Inputs, Tables, holds_in, read, read_roster, read_tables, read_what_can_be
+from scheduler.sources.inputs import Inputs, Tables, is_database, read, read_sheets, read_what_can_be, stamps
 from scheduler.sources.tables.calls import DAYS, MONTH_BEFORE, MaskName
-from scheduler.sources.tables.erased import from_holds as without_erased
-from scheduler.sources.tables.exclusions import causes_of
 from scheduler.sources.tables.feed import Feed
 
 __all__ = [
@@ -26,12 +23,9 @@ __all__ = [
     "Tables",
     "Tally",
     "Understood",
-    "causes_of",
-    "holds_in",
+    "is_database",
     "read",
-    "read_roster",
-    "read_tables",
+    "read_sheets",
     "read_what_can_be",
-    "same_header",
-    "without_erased",
+    "stamps",
 ]

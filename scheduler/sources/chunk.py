@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from scheduler.config import Table
 from scheduler.errors import InputError
+from scheduler.holds.causes import Hold
 from scheduler.records.bits import Array
-from scheduler.records.holds import Hold
 
 MAX_ROWS = {"beneficiaries": 50_000_000, "calls": 5_000_000_000, "interventions": 50_000_000}
 MAX_ROWS |= {"callers": 100_000, "must_call": 1_000_000}

@@ -8,22 +8,22 @@ from datetime import date
 from typing import Protocol, get_args
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from scheduler import memory
 from scheduler.config import Settings, Table
 from scheduler.errors import InputError
+from scheduler.holds.causes import Hold
 from scheduler.records.days import NEVER
-from scheduler.records.holds import Hold
 from scheduler.records.tables import Roster, ServiceCalls
 from scheduler.records.team import Callers, MustCall, Team
 from scheduler.sources.chunk import FEW, Chunk, Tally
 from scheduler.sources.engines import local
 from scheduler.sources.formats import files
 from scheduler.sources.formats.locating import is_wildcard, locate
-from scheduler.sources.tables import callers, erased, interventions, must_call, roster, snapshots
+from scheduler.sources.tables import callers, interventions, must_call, roster, snapshots
 from scheduler.sources.tables.feed import Feed, gather
-from scheduler.store.erasures import Erasures
 from scheduler.store.folder import Folder
 
 MOST_PROBLEMS = 40  # that one message lists
@@ -58,7 +58,7 @@ class _Files:
 
 @contextmanager
 def _open(settings: Settings) -> Iterator[Source]:
-    if re.match(r"(?i)(postgres(ql)?|mysql|mariadb)(\+\w+)?://", settings.data):
+    if is_database(settings):
         from scheduler.sources.engines.connection import connect
 
         with connect(settings) as database:
@@ -95,7 +95,6 @@ class Tables:
     holds: list[Hold]
     callers: Callers | None
     must_call: MustCall
-    erasures: Erasures  # as they stood when the tables were read
 
     @property
     def team(self) -> Team | None:
@@ -135,22 +134,8 @@ def _tables(source: Source, settings: Settings, tallies: dict[Table, Tally]) -> 
         roster=mothers,
         calls=attempts,
         holds=[hold for tally in tallies.values() for hold in tally.holds],
-        erasures=Erasures(settings),
         callers=callers.matched(rota, mothers, tallies["callers"]) if rota else None,
         must_call=asked,
-    )
-
-
-def _without_erased(tables: Tables, feed: Feed | None = None) -> Tables:
-    """Once the other tables are matched to the roster, so that her rows do not count as doubtful."""
-    stand_ins = tables.erasures.found_in(tables.roster.ids, tables.roster.registered)
-    for masks in feed.masks.values() if feed else ():
-        masks[:, list(stand_ins)] = 0
-    return replace(
-        tables,
-        roster=erased.from_roster(tables.roster, stand_ins),
-        calls=erased.from_calls(tables.calls, list(stand_ins)),
-        must_call=erased.from_requests(tables.must_call, tables.erasures),
     )
 
 
@@ -161,30 +146,32 @@ def read_what_can_be(settings: Settings) -> tuple[Tables, list[str]]:
         tables = _tables(source, settings, tallies)
     _conclude([tallies.pop("beneficiaries")], settings)
     assert tables  # or the tally would have held a problem
-    return _without_erased(tables), _problems(list(tallies.values()), settings)
+    return tables, _problems(list(tallies.values()), settings)
 
 
-def holds_in(folder: Folder, paths: list[str], settings: Settings) -> list[Hold]:
-    """What call sheets that were never handed in say about who must not be phoned. Nothing else is taken from them."""
+def read_sheets(
+    folder: Folder, paths: list[str], ids: pd.Series, settings: Settings
+) -> tuple[ServiceCalls, list[Hold]]:
+    """Return the calls and holds on sheets that were never handed in. What cannot be read of them is passed over."""
     tally = Tally("interventions")
-    interventions.read(files.read(folder, paths, settings, tally), None, settings, tally)
-    return tally.holds
+    calls = interventions.read(files.read(folder, paths, settings, tally), ids, settings, tally)
+    return calls, tally.holds
 
 
-def read_tables(settings: Settings) -> Tables:
-    tables, problems = read_what_can_be(settings)
-    if problems:
-        raise InputError(*problems)
-    return tables
+def is_database(settings: Settings) -> bool:
+    return bool(re.match(r"(?i)(postgres(ql)?|mysql|mariadb)(\+\w+)?://", settings.data))
 
 
-def read_roster(settings: Settings) -> Roster:
-    tally = Tally("beneficiaries")
-    with _open(settings) as source:
-        mothers = roster.read(source.chunks(tally), settings, tally)
-    _conclude([tally], settings)
-    assert mothers  # or the tally would have held a problem
-    return erased.from_roster(mothers, Erasures(settings).found_in(mothers.ids, mothers.registered))
+def stamps(settings: Settings) -> dict[str, str]:
+    """Return a text for each file of the tables, but for the call log's, that changes when the file does."""
+    if is_database(settings):
+        return {}
+    folder = Folder.at(settings.data, settings)
+    paths = []
+    for tally in _tallies().values():
+        with tally.noting_faults():
+            paths += locate(folder, settings, tally) if tally.table != "calls" else []
+    return folder.stamps_of(paths)
 
 
 def read(settings: Settings, first: date, last: date) -> Inputs:
@@ -210,7 +197,6 @@ def read(settings: Settings, first: date, last: date) -> Inputs:
     _conclude(tallies, settings)
     assert tables and feed
     memory.give_back(mothers)
-    tables = _without_erased(tables, feed)
     registered = np.where(tables.roster.registered == NEVER, feed.first_day, tables.roster.registered)
     tables = replace(tables, roster=replace(tables.roster, registered=registered))
     return Inputs(tables=tables, feed=feed, tallies=tallies)

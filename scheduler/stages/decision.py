@@ -9,7 +9,7 @@ NO_VERSION = 0
 class Action(StrEnum):
     PUBLISH = "publish"  # the week's first list
     REPLACE = "replace"  # a further version
-    RESTART = "restart"  # the list was drawn, but is out of date already
+    RECHECK = "recheck"  # the published list stands, but a recheck has made a further version of it
     RESUME = "resume"  # an interrupted command claimed a version, which is not yet in place
     LEAVE = "leave"  # the published list stands
 
@@ -24,7 +24,6 @@ class Situation:
     installed: bool  # whether the week's folder holds that version
     newest_at_start: int
     supersede: bool  # the user asked to replace the list, or it is a replay of inputs that have since changed
-    basis_changed: bool = False  # the roster, the holds or an earlier list changed after the list was drawn
 
 
 def decide(now: Situation) -> Action:
@@ -32,6 +31,4 @@ def decide(now: Situation) -> Action:
     claimed_meanwhile = now.newest > now.newest_at_start
     if has_list and (claimed_meanwhile or not now.supersede):
         return Action.LEAVE if now.installed else Action.RESUME
-    if now.basis_changed:
-        return Action.RESTART
     return Action.REPLACE if has_list else Action.PUBLISH

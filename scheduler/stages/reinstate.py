@@ -1,46 +1,69 @@
-"""Lifts a mother's holds, once a person has looked into them."""
+"""Lifts mothers' holds, once a person has looked into them."""
 
 from datetime import date
 
-from scheduler import sources
 from scheduler.cohort.people import People
 from scheduler.config import Settings
+from scheduler.eligibility.reasons import Reason
+from scheduler.erasure.cleaning import clean
 from scheduler.errors import InputError
+from scheduler.holds.in_force import InForce
 from scheduler.records.ids import find_one
-from scheduler.records.reasons import Reason
+from scheduler.remedies import in_words
+from scheduler.stages.performing import recheck_newest
 
 
-def _what_remains(people: People, row: int | None, week: date) -> str | None:
-    """What keeps her off the list that only a change to the roster, or to another id, can mend."""
+def _what_remains(people: People, user_id: str, week: date) -> str | None:
+    """Return what keeps her off the list that only a change to the roster, or to another id, can mend."""
+    row = find_one(people.roster.ids, user_id)
     if row is None:
         return None
     standing = people.standing(week)
     reason = Reason(standing.reason[row])
-    if reason in (Reason.NONE, Reason.RESTING, Reason.AWAITING_OUTCOME, Reason.LISTED_ENOUGH):
+    if reason.rule.may_stay or reason.rule.clinician_overrides:  # it passes with time
         return None
     user_id = people.roster.ids.iat[row]
-    return next((entry.reason for entry in standing.follow_up if entry.user_id == user_id), reason.text)
+    return next((entry.reason for entry in standing.follow_up() if entry.user_id == user_id), reason.text)
 
 
-def reinstate(settings: Settings, user_id: str, week: date) -> str:
-    """The inputs are read too, so that a row which no run has seen yet does not hold her again."""
-    people = People(sources.read_tables(settings), settings, week, week)
-    people.record_holds()
-    user_id = user_id.strip()
+def _holds_of(people: People, user_id: str, week: date) -> list[InForce]:
+    """Return her holds. Raise InputError if she has none, and something else keeps her off the list."""
     row = find_one(people.roster.ids, user_id)
-    hers = [found for found in people.holds() if found.row == row or found.hold.user_id == user_id]
-    if not hers:
-        if row is None:
-            raise InputError("that user_id is neither on the roster nor on hold")
-        if remains := _what_remains(people, row, week):
-            raise InputError(
-                f"She has no hold of her own to lift, so nothing changed. She is not listed because: {remains}"
-            )
-        return "She is not on hold. Nothing changed."
+    hers = [found for found in people.holds.in_force if found.row == row or found.hold.user_id == user_id]
+    if not hers and row is None:
+        raise InputError("that user_id is neither on the roster nor on hold")
+    if not hers and (remains := _what_remains(people, user_id, week)):
+        raise InputError(
+            f"She has no hold of her own to lift, so nothing changed. She is not listed because: {remains}"
+        )
+    return hers
 
-    people.lift([found.hold for found in hers])
-    causes = ", ".join(dict.fromkeys(found.cause for found in hers))
-    done = f"Lifted her hold for: {causes}. That is recorded in {people.ledger.folder}."
-    if remains := _what_remains(people, row, week):
+
+def _account(people: People, user_id: str, lifted: list[InForce], week: date) -> str:
+    if not lifted:
+        return "She is not on hold. Nothing changed."
+    causes = ", ".join(dict.fromkeys(found.cause for found in lifted))
+    done = f"Lifted her hold for: {causes}. That is recorded in {people.ledger.journal.folder}."
+    if remains := _what_remains(people, user_id, week):
         return f"{done} She will still not be listed, because: {remains}"
     return f"{done} She may be listed again once any rest is over."
+
+
+def reinstate(settings: Settings, user_ids: list[str], week: date) -> str:
+    """Lift all holds of these mothers, or of none if one id is refused. Then recheck the current list.
+
+    The inputs are read too, so that a row which no run has seen yet does not hold her again.
+    """
+    clean(settings)
+    people = People.read(settings, week)
+    people.record()
+    if people.faults:
+        raise InputError(*people.faults)
+    holds = {user_id: _holds_of(people, user_id, week) for user_id in map(str.strip, user_ids)}
+    people.lift([found.hold for hers in holds.values() for found in hers])
+    lines = [_account(people, user_id, hers, week) for user_id, hers in holds.items()]
+    clean(settings)
+    rechecked = recheck_newest(settings, since=week)
+    if rechecked and rechecked.changes.to_the_list:
+        lines.append(in_words(rechecked.recheck_lines()))
+    return "\n".join(lines)

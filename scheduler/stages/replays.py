@@ -9,9 +9,12 @@ from datetime import date, timedelta
 from scheduler import progress
 from scheduler.cohort import Reading
 from scheduler.config import Settings
-from scheduler.errors import FaircallError, Held, InputError
+from scheduler.erasure.cleaning import clean
+from scheduler.errors import FaircallError, Held, InputError, UsageError
 from scheduler.records.days import monday
+from scheduler.remedies import Advice, Line
 from scheduler.stages import guards, steps, upkeep
+from scheduler.stages.publishing import publish
 from scheduler.stages.run import Run
 from scheduler.store.folder import Folder
 from scheduler.store.versions import Kind
@@ -49,8 +52,12 @@ def _replay(weeks: list[date], reading: Reading, again: bool) -> dict[date, Fair
                 fitted.result()
                 steps.allocate(run)
                 steps.audit(run)
-                steps.publish(run)
+                publish(run)
     return failures
+
+
+def _of_week(week: date, line: Line) -> Line:
+    return f"{week}: {line}" if isinstance(line, str) else Advice(f"{week}: {line.text}", line.remedy)
 
 
 def backfill(settings: Settings, first: date, last: date, again: bool = False) -> Folder:
@@ -58,13 +65,14 @@ def backfill(settings: Settings, first: date, last: date, again: bool = False) -
     first = monday(first)
     last = monday(last)
     if first > last:
-        raise InputError(f"--from {first} is after --to {last}")
+        raise UsageError(f"the first week, {first}, is after the last, {last}")
     guards.refuse_future(last, settings)
     upkeep.tidy(settings)
     weeks = [first + timedelta(days) for days in range(0, (last - first).days + 1, 7)]
     reading = Reading(settings, first, last)
     failures = _replay(weeks, reading, again)
+    clean(settings)
     if failures:
         kind = Held if all(isinstance(error, Held) for error in failures.values()) else InputError
-        raise kind("\n".join(f"{week}: {failures[week]}" for week in sorted(failures)))
+        raise kind(*(_of_week(week, line) for week in sorted(failures) for line in failures[week].lines))
     return Folder.out(settings) / Kind.BACKFILL

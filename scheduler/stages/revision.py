@@ -1,4 +1,4 @@
-"""What a published list should now be: who leaves it, who takes her place, and whose contacts have changed."""
+"""The draft of a recheck: who leaves a published list, who takes her place, and whose contacts have changed."""
 
 from dataclasses import dataclass, replace
 from datetime import date
@@ -6,76 +6,53 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
+from scheduler import sources
+from scheduler.cohort import drift
 from scheduler.cohort.people import People
-from scheduler.cohort.published import callers_on, names_of
+from scheduler.config import Trial
+from scheduler.eligibility.leaving import Leaving, barred
+from scheduler.eligibility.reasons import Reason
+from scheduler.fairness.audit import reaudit
 from scheduler.fairness.refill import Groups, refill
 from scheduler.records.bits import Array
-from scheduler.records.findings import Audit
+from scheduler.records.days import week_rng
+from scheduler.records.ids import find
 from scheduler.records.labels import key
 from scheduler.records.phones import phone_digits
-from scheduler.records.reasons import NEVER_PHONED, Reason
 from scheduler.records.team import NOBODY, Team
-from scheduler.stages.handing_over import handed_over
+from scheduler.remedies import Line
+from scheduler.stages.draft import Draft, with_undrawn
+from scheduler.stages.result import Changes
 from scheduler.store import sheet
+from scheduler.store.formats import Change, LabelShare, Summary
+from scheduler.trial import entrants
 
-OFF_ROSTER = "no longer on the roster"
-SHARES_PHONE = "now shares a phone with another mother on the list"
-
-
-@dataclass(frozen=True)
-class Listing:
-    """A published list, lined up with today's roster. Mothers are the rows of its scores."""
-
-    week: date
-    scores: pd.DataFrame
-    call_list: pd.DataFrame
-    audit: Audit
-    rows: Array  # [mother]: her row of the roster, or -1
+MOST_MISSING = 0.02  # of the week's mothers; a roster that drops those who finish loses about 1.5% a week
+REASON_TEXTS = pd.Index([reason.text for reason in Reason])
 
 
 @dataclass(frozen=True)
 class Revision:
-    rank: Array  # 0 for those who are not on the list
-    withdrawn: dict[int, str]  # with the reason
-    added: list[int]
-    call_list: pd.DataFrame
-    corrected: int  # mothers who stay, and whose contact details changed
-    calls: list[Array]  # by group, for each attribute
-    reassigned: int = 0  # mothers who stay, with another caller
-
-    @property
-    def changes_the_list(self) -> bool:
-        return bool(self.withdrawn or self.corrected or self.reassigned)
+    draft: Draft
+    changes: Changes
 
 
-def _leaving(old: Listing, people: People, trusted: bool) -> dict[int, str]:
-    """Inputs that look broken still withdraw those whom they mark, but nobody for what they lack."""
-    reasons = people.standing(old.week).reason
-    leaving = {}
-    staying = []
-    for mother in old.scores.query("selected").sort_values("rank").index:
-        reason = Reason(reasons[old.rows[mother]]) if old.rows[mother] >= 0 else None
-        if reason in (None, Reason.NO_NUMBER) and not trusted:
-            continue
-        was_asked_for = old.scores["must_call"].iat[mother] and reason not in (None, *NEVER_PHONED)
-        if reason in (Reason.NONE, Reason.NO_CALLER) or was_asked_for:
-            staying.append(mother)
-        else:
-            leaving[mother] = OFF_ROSTER if reason is None else reason.text
-    if trusted:
-        doubled = people.roster.phones.take(old.rows[staying]).repeated() & ~old.scores["must_call"].to_numpy()[staying]
-        leaving |= dict.fromkeys(np.array(staying, int)[doubled].tolist(), SHARES_PHONE)
-    return leaving
-
-
-def _candidates(old: Listing, people: People) -> Array:
-    """Who may take a place: eligible then and now, and neither listed nor phoned in this week or a later one."""
-    free = (people.standing(old.week).reason == Reason.NONE) & ~people.taken(old.week)
-    return old.scores["eligible"].to_numpy() & (old.rows >= 0) & free[old.rows]
+def faults(old: Draft, people: People) -> list[Line]:
+    """Return the signs that the inputs are broken. They are then trusted only for whom they mark."""
+    found = list(people.faults)
+    if "caller" in old.call_list and not people.callers:
+        found.append("callers: the list was made for a team, and that table cannot be read. Mend it, or put it back")
+    if people.settings.accept_roster_change:
+        return found
+    missing = int((find(people.roster.ids, old.scores["user_id"]) < 0).sum())
+    changes = drift.compare(people.roster, len(old.scores) - missing, old.summary.roster, people.settings).faults
+    if missing > max(sources.FEW, MOST_MISSING * len(old.scores)):
+        changes.append(f"{missing:,} of the week's {len(old.scores):,} ids are no longer on it")
+    return found + [drift.with_advice(f"roster: {change}") for change in changes]
 
 
 def corrected(before: pd.DataFrame, after: pd.DataFrame) -> int:
-    """How many mothers on both lists have other contact details. Another spelling of the same is no change."""
+    """Return how many mothers on both lists have other contact details. Another spelling of the same is no change."""
     both = after["user_id"][after["user_id"].isin(before["user_id"])]
     then = before.set_index("user_id").loc[both]
     now = after.set_index("user_id").loc[both]
@@ -87,63 +64,160 @@ def corrected(before: pd.DataFrame, after: pd.DataFrame) -> int:
     return int(differs.sum())
 
 
-def _ranked(rank: Array) -> Array:
-    return np.flatnonzero(rank)[np.argsort(rank[rank > 0])]
+def with_week_so_far(
+    scores: pd.DataFrame, people: People, week: date, trusted: bool, mothers: Array | None = None
+) -> pd.DataFrame:
+    """Return the scores with `dialled` up to date, and with those who can no longer be listed marked so."""
+    mothers = people.history.numbering.find(scores["user_id"]) if mothers is None else mothers
+    made = people.calls_made(week)
+    dialled = np.isin(mothers, made.mothers[made.from_list])
+    reasons = barred(mothers, scores["must_call"].to_numpy(), people.standing(week), trusted)
+    reasons[dialled & (reasons == Reason.NONE)] = Reason.TAKEN
+    is_out = (scores["eligible"] & ~scores["selected"]).to_numpy() & (reasons != Reason.NONE)
+    texts = scores["reason"].cat.set_categories(REASON_TEXTS.union(scores["reason"].cat.categories, sort=False))
+    texts[is_out] = REASON_TEXTS[reasons[is_out]]
+    return scores.assign(dialled=dialled, eligible=scores["eligible"] & ~is_out, reason=texts)
 
 
-def _withdrawals_only(old: Listing, groups: Groups, leaving: dict[int, str]) -> Revision:
-    gone = np.array(list(leaving), int)
-    rank = old.scores["rank"].to_numpy().copy()
-    rank[gone] = 0
-    return Revision(
-        rank=rank,
-        withdrawn=leaving,
-        added=[],
-        call_list=old.call_list[old.call_list["rank"].isin(rank[rank > 0])],
-        corrected=0,
-        calls=[(before - lost).clip(0) for before, lost in zip(groups.published, groups.count(gone), strict=True)],
-    )
+class _Reviser:
+    """Works on the rows of a draft's scores."""
+
+    def __init__(self, old: Draft, people: People, trusted: bool) -> None:
+        self.old = old
+        self.people = people
+        self.trusted = trusted
+        self.week = old.provenance.week
+        self.mothers = people.history.numbering.find(old.scores["user_id"])
+        self.rows = np.where(self.mothers < len(people.roster.ids), self.mothers, -1)  # of the roster
+        self.groups = Groups(people.roster, self.rows, old.scores["income"], old.summary.audit)
+        self.rank = old.scores["rank"].to_numpy().copy()
+        self.callers = np.full(len(self.rank), NOBODY)  # of the undialled
+
+    def ranked(self) -> Array:
+        return np.flatnonzero(self.rank)[np.argsort(self.rank[self.rank > 0])]
+
+    def refill(self, vacated: dict[int, int], undialled: int) -> list[int]:
+        """Fill these ranks as far as the budget allows, with mothers who were eligible at the draw and still are."""
+        people = self.people
+        made = people.calls_made(self.week)
+        room = self.old.budget - len(made.mothers) - undialled
+        if not (self.trusted and vacated and room > 0):
+            return []
+        as_ordinary = barred(self.rows, np.zeros(len(self.rows), bool), people.standing(self.week), trusted=True)
+        is_free = self.old.scores["eligible"] & (as_ordinary == Reason.NONE) & ~people.taken(self.week)[self.rows]
+        merit = np.where(is_free, self.old.scores["index"], -np.inf)
+        team = Team.anyone(len(self.rank))
+        if people.team:
+            team = replace(people.team.after(made.callers), kinds=people.team.kinds[self.rows])
+        phones = people.roster.phones.take(self.rows)
+        return refill(self.rank, self.callers, vacated, room, self.groups, merit, phones, team)
+
+    def call_list(self) -> pd.DataFrame:
+        """Return the list with today's contacts. A mother who was dialled keeps the name of her caller."""
+        old = self.old.call_list
+        if not self.trusted:
+            return old[old["rank"].isin(self.rank[self.rank > 0])]
+        order = self.ranked()
+        ids = self.old.scores["user_id"].iloc[order]
+        names = None
+        if team := self.people.callers:
+            earlier = dict(old.set_index("user_id").get("caller", {}))
+            pairs = zip(self.callers[order], ids, strict=True)
+            names = [earlier.get(user_id, "") if caller == NOBODY else team.names[caller] for caller, user_id in pairs]
+        call_list = sheet.call_list(self.people.roster, self.rows[order], names)
+        return call_list.assign(rank=self.rank[order], user_id=ids.array)
+
+    def recounted(self, summary: Summary, scores: pd.DataFrame, counted: Array, was_counted: Array) -> Summary:
+        """Return the summary with the audit of the mothers who now count as listed."""
+        calls = self.groups.count(np.flatnonzero(counted))
+        if not self.trusted:  # a broken roster may lack some who stay, and then their groups are not known
+            earlier = self.groups.count(np.flatnonzero(was_counted))
+            calls = [(a + b - c).clip(0) for a, b, c in zip(self.groups.published, calls, earlier, strict=True)]
+        income = self.people.roster.income
+        rows = self.rows[counted]
+        today = np.where(rows >= 0, np.array(income.names)[income.codes[rows]], "")
+        labels = np.where(scores["income"][counted] == "", today, scores["income"][counted].astype("str"))
+        index = scores["index"].to_numpy()[counted]
+        by_label = {
+            name: LabelShare(calls=int((labels == name).sum()), added=float(index[labels == name].sum()))
+            for name in dict.fromkeys([*income.names, *labels.tolist()])
+        }
+        changes = {
+            "audit": reaudit(summary.audit, calls),
+            "as_drawn": summary.as_drawn or (None if summary.withdrawn else summary.audit),
+            "by_label": None if "" in by_label else by_label,
+        }
+        return summary.model_copy(update=changes)
+
+    def entrants(self, added: list[int]) -> pd.DataFrame | None:
+        old = self.old
+        stated = old.provenance.settings.get("trial")
+        trial = Trial.model_validate(stated) if stated else None
+        if old.entrants is None or not (added and trial and trial.covers(self.week)):
+            return old.entrants
+        rng = week_rng(self.week, int(self.rank[added].sum()), "counterparts")
+        new = entrants.of_refill(old.scores, self.rows, added, self.people.roster, trial, rng)
+        return entrants.joined(old.entrants, new)
 
 
-def revise(old: Listing, people: People, trusted: bool) -> Revision:
-    """Inputs that are not `trusted` add nobody, correct nothing, and move nobody to another caller."""
-    groups = Groups(people.roster, old.rows, old.audit)
-    leaving = _leaving(old, people, trusted)
-    if not trusted:
-        return _withdrawals_only(old, groups, leaving)
+def _withdrawals(old: Draft, leaving: Leaving) -> pd.DataFrame:
+    """Return this recheck's withdrawals, after those of earlier ones."""
+    gone = old.call_list[["rank", "user_id"]][~leaving.stays]
+    return pd.concat([old.withdrawn, gone.assign(reason=REASON_TEXTS[leaving.reasons[~leaving.stays]].array)])
 
-    published = old.scores["rank"].to_numpy()
-    before = np.full(len(published), NOBODY)
-    before[_ranked(published)] = callers_on(old.call_list, people.tables.callers)
-    rank = published.copy()
-    rank[list(leaving)] = 0
-    callers = np.where(rank > 0, before, NOBODY)
-    team = Team.anyone(len(rank))
-    if people.tables.team:
-        team = replace(people.tables.team, kinds=people.tables.team.kinds[old.rows])
-        staying = _ranked(rank)
-        dialled = people.dialled_since(old.week)[old.rows[staying]]
-        callers[staying] = handed_over(
-            team, staying, callers[staying], dialled, old.scores["must_call"].to_numpy()[staying]
-        )
-        leaving |= dict.fromkeys(staying[(callers[staying] == NOBODY) & ~dialled].tolist(), Reason.NO_CALLER.text)
-        rank[list(leaving)] = 0
-    reassigned = int((callers != before)[rank > 0].sum())
 
-    vacated = {mother: int(published[mother]) for mother in leaving}
-    merit = np.where(_candidates(old, people), old.scores["index"], -np.inf)
-    added = refill(rank, callers, vacated, groups, merit, people.roster.phones.take(old.rows), team)
-    order = _ranked(rank)
-    ids = old.scores["user_id"].iloc[order]
-    names = names_of(callers[order], ids, people.tables.callers, old.call_list)
-    call_list = sheet.call_list(people.roster, old.rows[order], names)
-    call_list = call_list.assign(rank=rank[order], user_id=ids.array)
-    return Revision(
-        rank=rank,
-        withdrawn=leaving,
-        added=added,
-        call_list=call_list,
+def revise(old: Draft, people: People, trusted: bool) -> Revision:
+    """Return the list as it should be now. Inputs that are not `trusted` add nobody, and correct nothing."""
+    reviser = _Reviser(old, people, trusted)
+    listed = reviser.ranked()
+    leaving = old.must_leave(people, trusted)
+    to_dial = leaving.stays & ~leaving.dialled
+    reassigned = int((leaving.callers != old.listed(people).callers)[to_dial].sum())
+    # The place of a mother who was dialled is used, even if she now leaves.
+    vacated = {int(mother): int(reviser.rank[mother]) for mother in listed[~leaving.stays & ~leaving.dialled]}
+    reviser.rank[listed[~leaving.stays]] = 0
+    reviser.callers[listed[to_dial]] = leaving.callers[to_dial]
+    added = reviser.refill(vacated, undialled=int(to_dial.sum()))
+
+    call_list = reviser.call_list()
+    scores = old.scores.assign(rank=reviser.rank, selected=reviser.rank > 0)
+    scores = with_week_so_far(scores, people, reviser.week, trusted, reviser.mothers)
+    counted, was_counted = ((table["selected"] | table["dialled"]).to_numpy() for table in (scores, old.scores))
+    changes = Changes(
+        withdrawn=int((~leaving.stays).sum()),
+        added=len(added),
         corrected=corrected(old.call_list, call_list),
-        calls=groups.count(order) if leaving else groups.published,
         reassigned=reassigned,
+        recounted=bool((counted != was_counted).any()),
     )
+    withdrawn = _withdrawals(old, leaving)
+    summary = reviser.recounted(old.summary, scores, counted, was_counted) if changes.recounted else old.summary
+    news: dict[str, object] = {"dialled_earlier": int((counted & (reviser.rank == 0)).sum())}
+    if changes.to_the_list:
+        change = Change(
+            by="recheck",
+            dropped=changes.withdrawn,
+            added=changes.added,
+            corrected=changes.corrected,
+            reassigned=changes.reassigned,
+        )
+        news |= {"change": change, "withdrawn": len(withdrawn), "corrected": summary.corrected + changes.corrected}
+        news["as_drawn"] = summary.as_drawn or (summary.audit if changes.withdrawn and not summary.withdrawn else None)
+    new = replace(
+        old,
+        summary=summary.model_copy(update=news),
+        call_list=call_list if changes.to_the_list else old.call_list,
+        same_list_as=None if changes.to_the_list else old.same_list_as,
+        scores=scores,
+        draw=with_undrawn(old.draw, scores[counted]),
+        withdrawn=withdrawn,
+        entrants=reviser.entrants(added),
+    ).with_side_lists(people, trusted)
+
+    has_new_follow_up = new.follow_up.to_numpy().tolist() != old.follow_up.to_numpy().tolist()
+    changes = replace(
+        changes,
+        follow_up=has_new_follow_up and (trusted or changes.to_the_list),
+        for_staff=new.for_staff is not None and old.for_staff is not None and len(new.for_staff) < len(old.for_staff),
+    )
+    return Revision(new, changes)

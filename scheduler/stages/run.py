@@ -11,11 +11,10 @@ from scheduler.config import Settings
 from scheduler.errors import InputError
 from scheduler.records.days import monday
 from scheduler.records.findings import Finding
-from scheduler.report import index
-from scheduler.stages.decision import NO_VERSION, Action, Situation
+from scheduler.remedies import Advice, StartAgain
+from scheduler.stages.decision import NO_VERSION, Action
 from scheduler.store import handover
 from scheduler.store.folder import Folder
-from scheduler.store.formats import CALL_LIST, FOLLOW_UP, REPORT, SHEETS, SUMMARY
 from scheduler.store.versions import WORK, Kind, Version, Week
 
 Record = TypeVar("Record")
@@ -24,49 +23,11 @@ Record = TypeVar("Record")
 class Start(Finding, frozen=True):
     """What extract found, and decided."""
 
-    settings: dict[str, JsonValue]
+    settings: dict[str, JsonValue]  # as they were given
+    budget: int  # a top-up may have a larger one than was given
     newest: int
     supersede: bool
     action: Action
-
-
-@dataclass(frozen=True)
-class Result:
-    """What a run did."""
-
-    action: Action
-    week: date
-    version: int
-    folder: Folder
-    is_new: bool  # this run made the version, or put it in place
-
-    def __str__(self) -> str:
-        if self.action.makes_a_list:
-            return f"Published version {self.version} of the week of {self.week}."
-        if self.action is Action.RESUME:
-            return f"The week of {self.week} was already published, but only now is version {self.version} in place."
-        return f"The week of {self.week} was already published, and stands."
-
-    def account(self) -> str:
-        """What the week now has: its version, calls, verdict and files."""
-        version = Version(self.folder, self.version)
-        summary = version.get(SUMMARY)
-        verdict, _ = index.verdict(Week(self.folder), summary)
-        calls = len(version.get(CALL_LIST))
-        lists = "" if summary.backfill else " (and .xlsx)"
-        lines = [
-            f"Version {self.version}: {calls:,} calls. {'A replay' if summary.backfill else verdict}.",
-            *(f"Concern:   {concern}" for concern in index.concerns(summary)),
-            f"Call list: {self.folder}/{CALL_LIST.name}{lists}",
-            f"Report:    {self.folder}/{REPORT}",
-        ]
-        if any(name.startswith(f"{SHEETS}/") for name in version.manifest.files):
-            lines.append(f"Sheets:    {self.folder}/{SHEETS}/ (one for each caller)")
-        if summary.follow_up:
-            lines.append(f"Follow up: {self.folder}/{FOLLOW_UP.name} ({summary.follow_up:,} to follow up)")
-        if not self.is_new and not summary.backfill:
-            lines.append("To bring it up to date with the roster and the returned sheets: faircall recheck")
-        return "\n".join(lines)
 
 
 @dataclass
@@ -79,11 +40,17 @@ class Run:
     replace: bool = False
     name: str | None = None
     top_up: bool = False  # add to the published list
+    recheck_only: bool = False  # never draw a list
+    reissue: bool = False  # make a further version even if the recheck changes nothing
     people: People | None = field(default=None, repr=False)  # never stored, since it holds names and phones
     _records: dict[type, object] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         self.week = monday(self.week.date() if isinstance(self.week, datetime) else self.week)
+        self.given = self.settings.deciding()
+
+    def use_budget(self, budget: int) -> None:
+        self.settings = self.settings.model_copy(update={"budget": budget})
 
     @property
     def target(self) -> Week:
@@ -103,6 +70,10 @@ class Run:
         if self.name:
             handover.save(self.work / self._own, type(record).__name__.lower(), record)
 
+    def mark_work(self, name: str) -> None:
+        if self.name:
+            (self.work / self._own).write(name, b"Faircall removes stages that were stored before an erasure.\n")
+
     def get(self, kind: type[Record]) -> Record:
         if kind not in self._records:
             self._records[kind] = handover.load(self.work / self._own, kind.__name__.lower(), kind)
@@ -117,24 +88,19 @@ class Run:
         newest = self.target.newest()
         if not (self.name and newest):
             return None
-        newest_first = range(newest.number, after, -1)
-        return next((n for n in newest_first if Version(newest.folder, n).was_made_by(self.name)), None)
+        for number in range(newest.number, after, -1):
+            manifest = Version(newest.folder, number).archived_manifest
+            if manifest and manifest.made_by == self.name:
+                return number
+        return None
 
     def start(self) -> Start:
         start = self.get(Start)
-        for name, value in self.settings.deciding().items():
+        for name, value in self.given.items():
             if start.settings.get(name) != value:
-                raise InputError(f"setting {name} has changed since this run began; run the week again from extract")
+                raise InputError(Advice(f"setting {name} has changed since this run began;", StartAgain()))
+        self.use_budget(start.budget)
         return start
-
-    def situation(self, start: Start) -> Situation:
-        newest = self.target.newest()
-        return Situation(
-            newest=newest.number if newest else NO_VERSION,
-            installed=bool(newest and newest.is_installed),
-            newest_at_start=start.newest,
-            supersede=start.supersede,
-        )
 
     def abandon(self) -> None:
         """Removes what its stages stored, which holds ids."""

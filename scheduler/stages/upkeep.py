@@ -4,8 +4,8 @@ from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from scheduler.config import Settings
+from scheduler.erasure.cleaning import clean
 from scheduler.records.days import monday
-from scheduler.stages.erasing import finish_erasures
 from scheduler.store.folder import Folder
 from scheduler.store.versions import SET_ASIDE, WORK, Kind, Week, archive_name, stored_weeks
 
@@ -39,7 +39,7 @@ def _is_abandoned(work: Folder, name: str) -> bool:
 def tidy(settings: Settings) -> None:
     out = Folder.out(settings)
     out.remove_drafts()
-    finish_erasures(settings)
+    clean(settings)
     for kind in (Kind.LIVE, Kind.BACKFILL):
         for day in stored_weeks(settings, kind):
             if _was_made_early(Week.at(settings, kind, day), day, settings):

@@ -4,9 +4,13 @@ import errno
 import io
 import zipfile
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 
 from scheduler.store.folder import Folder
+
+Part = TypeVar("Part")
 
 # zipfile raises the last two for a garbled compression method or encryption flag.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, NotImplementedError, RuntimeError)
@@ -29,12 +33,21 @@ def unpack(data: bytes) -> dict[str, bytes] | None:
     return None
 
 
-def member(folder: Folder, archive: str, name: str) -> bytes | None:
-    """One file of an archive, without reading the others. None if either is missing or damaged."""
+def _read(folder: Folder, archive: str, part: Callable[[zipfile.ZipFile], Part]) -> Part | None:
     with folder.reaching(), suppress(*_DAMAGE, FileNotFoundError), folder.open(archive) as stream:
         try:
-            return zipfile.ZipFile(stream).read(name)
+            return part(zipfile.ZipFile(stream))
         except OSError as error:
             if error.errno != errno.EINVAL:  # a damaged directory makes zipfile seek before the start
                 raise
     return None
+
+
+def member(folder: Folder, archive: str, name: str) -> bytes | None:
+    """Return one file of an archive, without reading the others. None if either is missing or damaged."""
+    return _read(folder, archive, lambda opened: opened.read(name))
+
+
+def names(folder: Folder, archive: str) -> list[str]:
+    """Return the names of an archive's files, or none if it is missing or damaged."""
+    return _read(folder, archive, zipfile.ZipFile.namelist) or []

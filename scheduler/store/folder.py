@@ -5,6 +5,7 @@ import errno
 import gzip
 import io
 import os
+import posixpath
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -20,6 +21,8 @@ from scheduler.errors import FaircallError, InputError
 from scheduler.store import disk, remote
 
 _LIBRARIES = ("botocore", "aiohttp", "paramiko")  # whose errors are the storage's
+# What the file systems call the details of a file that change when it is written.
+_STAMP_FIELDS = ("size", "mtime", "ETag", "etag", "generation")
 _NO_SAFE_CLAIM = ("sftp://", "ssh://", "ftp://", "http://", "https://")
 
 
@@ -32,6 +35,10 @@ def _reaching(shown: str, failed: str = "failed") -> Iterator[None]:
             raise
         cause = getattr(error, "strerror", None) or redact(str(error))
         raise FaircallError(f"{shown}: the storage {failed}: {cause}") from None
+
+
+def _stamp(info: dict[str, Any]) -> str:
+    return " ".join(str(info[field]) for field in _STAMP_FIELDS if field in info)
 
 
 @dataclass(frozen=True)
@@ -107,6 +114,24 @@ class Folder:
             kinds = {entry["name"].rstrip("/"): entry["type"] for entry in self.fs.ls(self.path, detail=True)}
             return {path.rsplit("/", 1)[-1]: kind == "directory" for path, kind in kinds.items() if path != self.path}
         return {}
+
+    def stamps(self) -> dict[str, str]:
+        """Return a text for each file, at any depth, that changes when the file is written."""
+        with self.reaching(), suppress(FileNotFoundError, NotADirectoryError):
+            found = self.fs.find(self.path, detail=True)
+            return {
+                path.removeprefix(f"{self.path}/"): _stamp(info) for path, info in found.items() if path != self.path
+            }
+        return {}
+
+    def stamps_of(self, paths: builtins.list[str]) -> dict[str, str]:
+        """Return the stamps of these files, from one listing of each folder that holds some."""
+        found = {}
+        for parent in {posixpath.dirname(path) for path in paths}:
+            with self.reaching(), suppress(FileNotFoundError):
+                for info in self.fs.ls(posixpath.join(self.path, parent), detail=True):
+                    found[posixpath.join(parent, posixpath.basename(info["name"]))] = _stamp(info)
+        return {path: found.get(path, "") for path in paths}
 
     def is_folder(self, name: str) -> bool:
         with self.reaching():

@@ -1,11 +1,13 @@
 """Every file that Faircall stores and reads back: its name, its fields, and how it becomes bytes.
 
-Format 2 only adds to format 1. What format 1 lacks has a default, here or in records/findings.py.
+What an older format lacks has a default, here or in records/findings.py. The records that are kept for good are
+described in holds/ledger.py and erasure/record.py.
 """
 
 import hashlib
 import io
 import json
+import math
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Generic, Literal, Protocol, TypeVar
@@ -18,10 +20,9 @@ from pydantic import BaseModel, Field, JsonValue
 from scheduler.errors import InputError
 from scheduler.records.days import NEVER
 from scheduler.records.findings import AllocationFindings, Audit, Finding, InputFindings, ModelFindings, TrialFindings
-from scheduler.records.holds import Hold
 from scheduler.store import sheet
 
-FORMAT = 2
+FORMAT = 3
 
 Files = dict[str, bytes]
 Content = TypeVar("Content")
@@ -43,7 +44,18 @@ class Manifest(Provenance, frozen=True):
     product_version: str
     version: int
     files: dict[str, str]  # the SHA-256 of each
+    sheets: dict[str, str] = Field(default_factory=dict)  # the same for the callers' sheets, by `sheet_key`
     made_by: str | None = None  # the name of the run, if its stages ran in separate processes
+    list_id: str | None = None  # tells two versions with one number apart, as a restored backup can give
+
+    def hash_of(self, name: str) -> str | None:
+        """Return a file's SHA-256, or None if the version has no such file."""
+        return self.files.get(name) or self.sheets.get(sheet_key(name))
+
+
+def sheet_key(name: str) -> str:
+    """Return what stands in a manifest for a sheet's file name, which is a caller's name."""
+    return sha256(name.encode())[:16]
 
 
 class ListOutcomes(Finding, frozen=True):
@@ -61,7 +73,7 @@ class WeeklyCounts(Finding, frozen=True):
     enrolled: list[list[int]]
     observed: list[list[int]]
     engaged: list[list[int]]
-    listed: list[list[int]]  # on the list's newest version or, if there is no `of_list`, on any
+    listed: list[list[int]]  # on the newest version or dialled from any; with no `of_list`, on any version
     attempted: list[list[int]]  # whether listed or not, as are the next two
     reached: list[list[int]]
     missed: list[list[int]] | None = None
@@ -124,24 +136,8 @@ class Summary(InputFindings, frozen=True):
     as_drawn: Audit | None = None  # before any recheck withdrew a mother
     change: Change | None = None  # the latest
     list_stands: bool = False  # a held replacement leaves the published list as it is
-
-
-class LedgerEntry(BaseModel, frozen=True):
-    """One file of OUT/holds/."""
-
-    format_version: int = FORMAT
-    written: date
-    placed: list[Hold] = []
-    lifted: list[Hold] = []
-
-
-class Erasure(BaseModel, frozen=True):
-    """One file of OUT/erased/."""
-
-    format_version: int = FORMAT
-    day: date
-    loose: int  # a hash of her id in its barest spelling
-    exact: int | None  # and as it is spelt, if another mother's has the same bare spelling
+    dialled_earlier: int = 0  # of the audit's calls: mothers who were dialled, and are on the list no longer
+    over_budget: int = 0  # calls by which must_call took the week past its budget
 
 
 class StoredFile(Protocol[Content]):
@@ -160,7 +156,12 @@ def _json_bytes(content: object) -> bytes:
 def with_hashes(manifest: bytes, hashes: dict[str, str]) -> bytes:
     """All else stays as its own release wrote it."""
     content = json.loads(manifest)
-    return _json_bytes(content | {"files": content["files"] | hashes})
+    for name, new in hashes.items():
+        if name in content["files"]:
+            content["files"][name] = new
+        else:
+            content["sheets"][sheet_key(name)] = new
+    return _json_bytes(content)
 
 
 def parquet_bytes(table: pa.Table) -> bytes:
@@ -186,7 +187,7 @@ class JsonFile(Generic[Model]):
 class ParquetFile:
     name: str
     columns: dict[str, pa.DataType]
-    defaults: dict[str, int] = field(default_factory=dict)
+    defaults: dict[str, float | str] = field(default_factory=dict)
 
     def encode(self, content: pd.DataFrame) -> bytes:
         return parquet_bytes(pa.Table.from_pandas(content, pa.schema(self.columns), preserve_index=False))
@@ -194,9 +195,10 @@ class ParquetFile:
     def empty(self) -> pd.DataFrame:
         return pa.schema(self.columns).empty_table().to_pandas()
 
-    def decode(self, data: bytes) -> pd.DataFrame:
-        frame = pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read().to_pandas()
-        return frame.assign(**{name: value for name, value in self.defaults.items() if name not in frame})
+    def decode(self, data: bytes, columns: list[str] | None = None) -> pd.DataFrame:
+        frame = pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read(columns).to_pandas()
+        lacking = [name for name in self.defaults if name not in frame and name in (columns or self.columns)]
+        return frame.assign(**{name: self.defaults[name] for name in lacking})
 
 
 @dataclass(frozen=True)
@@ -211,11 +213,15 @@ class CsvFile:
             raise TypeError(f"{self.name} must start with the columns {self.columns}")
         return sheet.to_csv(content)
 
+    def empty(self) -> pd.DataFrame:
+        return self.decode(",".join(self.columns).encode())
+
     def decode(self, data: bytes) -> pd.DataFrame:
         return sheet.from_csv(data)
 
 
 _TEXT = pa.large_string()
+_LABEL = pa.dictionary(pa.int32(), _TEXT)
 
 MANIFEST = JsonFile("manifest.json", Manifest)
 SUMMARY = JsonFile("summary.json", Summary)
@@ -244,8 +250,11 @@ SCORES = ParquetFile(
         "rank": pa.int32(),
         "reason": pa.dictionary(pa.int8(), _TEXT),
         "must_call": pa.bool_(),
+        "dialled": pa.bool_(),
+        "income": _LABEL,
+        "habit": pa.float32(),
     },
-    defaults={"must_call": False},
+    defaults={"must_call": False, "dialled": False, "income": "", "habit": math.nan},
 )
 # Everyone on any version of the list, and a weighted sample of the others.
 DRAW = ParquetFile(
@@ -256,15 +265,29 @@ DRAW = ParquetFile(
         "chance": pa.float64(),
         "mass": pa.float64(),  # the mothers that the row stands for; 0 if she was listed without this draw
         "registered": pa.int32(),  # a day number, by which the programme is recognised
+        "income": _LABEL,  # her label, if she is listed
     },
-    defaults={"registered": NEVER},
+    defaults={"registered": NEVER, "income": ""},
 )
-# The service calls after which mothers are still resting. Format 1 has no such file.
-CALLED = ParquetFile("called.parquet", {"user_id": _TEXT, "week": pa.date32()})
+# A file of OUT/calls/. In format 2 each version had one, with only the first two columns.
+CALLED = ParquetFile(
+    "called.parquet",
+    {
+        "user_id": _TEXT,
+        "week": pa.date32(),
+        "on_sheet": pa.bool_(),  # of that week
+        "source": _LABEL,  # the file that told of the call
+        "caller": _LABEL,
+        "reached": pa.bool_(),
+        "missed": pa.bool_(),
+        "call_back": pa.bool_(),
+    },
+    defaults={"on_sheet": False, "source": "", "caller": "", "reached": False, "missed": False, "call_back": False},
+)
 
 TRIAL = JsonFile("trial.json", TrialFindings)
 FOR_STAFF = CsvFile("for_staff.csv", ("user_id",))
-# Everyone who has entered the trial. core/offpolicy/subgroup.py explains the columns.
+# Everyone who has entered the trial. trial/effect.py explains the columns.
 ENTRANTS = ParquetFile(
     "trial.parquet",
     {

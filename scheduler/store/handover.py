@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from scheduler.errors import InputError
 from scheduler.records.bits import Array
+from scheduler.remedies import Advice, StartAgain
 from scheduler.store import archive
 from scheduler.store.folder import Folder
 
@@ -92,4 +93,4 @@ def load(folder: Folder, name: str, kind: type[Record]) -> Record:
         files = zipfile.ZipFile(io.BytesIO(folder.read(f"{name}.zip") or b""))
         return _decode(kind, json.loads(files.read(_TREE)), files)
     except (zipfile.BadZipFile, KeyError, ValueError):
-        raise InputError(f"{folder}/{name}.zip is missing or damaged; run the week again from extract") from None
+        raise InputError(Advice(f"{folder}/{name}.zip is missing or damaged;", StartAgain())) from None

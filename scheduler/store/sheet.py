@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from datetime import date, datetime, time
 from itertools import count
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -22,6 +24,7 @@ _LONGEST_FILE_NAME = 60  # characters
 _LEAST_WIDTHS = {"outcome": 14, "notes": 32}
 _WIDEST = 40  # characters
 _MARGIN = 4  # for the filter's button
+_TO_FILL_IN = ("intervention_date", "outcome", "notes", "list_week")  # the last comes filled in
 _DATE_HINT = "The day you dialled, such as 2026-06-21. If you did not, choose the outcome not dialled."
 
 
@@ -42,7 +45,7 @@ def with_dialled_marked(frame: pd.DataFrame, dialled: Iterable[str]) -> pd.DataF
 def by_caller(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Each caller's rows, under a file name that every system takes, and that differs from the rest in any case."""
     sheets: dict[str, pd.DataFrame] = {}
-    for caller, hers in frame.groupby("caller") if "caller" in frame else ():
+    for caller, hers in frame[frame["caller"] != ""].groupby("caller") if "caller" in frame else ():
         stem = re.sub(_NOT_IN_A_FILE_NAME, "_", str(caller))[:_LONGEST_FILE_NAME]
         names = (f"{stem}.xlsx" if k == 1 else f"{stem} ({k}).xlsx" for k in count(1))
         sheets[next(name for name in names if name.casefold() not in map(str.casefold, sheets))] = hers
@@ -68,6 +71,20 @@ def from_csv(data: bytes) -> pd.DataFrame:
     return frame.astype({"rank": int}) if "rank" in frame else frame
 
 
+def lists_the_same(typed_in: bytes, published: bytes) -> bool:
+    """Return whether a workbook that someone saved still has exactly the published one's mothers and contacts."""
+
+    def rows(workbook: bytes) -> pd.DataFrame:
+        return pd.read_excel(io.BytesIO(workbook), dtype=str, engine="openpyxl", keep_default_na=False)
+
+    expected = rows(published).drop(columns=list(_TO_FILL_IN), errors="ignore")
+    try:
+        found = rows(typed_in)[expected.columns]
+    except (BadZipFile, ParseError, KeyError, ValueError, OSError):
+        return False
+    return set(found[found["user_id"] != ""].itertuples(index=False)) == set(expected.itertuples(index=False))
+
+
 def _width(header: str, cells: Iterable[str]) -> int:
     longest = max(map(len, [header, *cells]))
     return max(_LEAST_WIDTHS.get(header, 0), min(_WIDEST, longest + _MARGIN))
@@ -75,7 +92,7 @@ def _width(header: str, cells: Iterable[str]) -> int:
 
 def to_xlsx(frame: pd.DataFrame, week: date) -> bytes:
     """The list, with columns for callers to fill in."""
-    headers = [*frame.columns, "intervention_date", "outcome", "notes", "list_week"]
+    headers = [*frame.columns, *_TO_FILL_IN]
     texts = frame.drop(columns="rank").assign(list_week=str(week))
     buffer = io.BytesIO()
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:

@@ -4,14 +4,12 @@ A week is claimed by one create-only write: `version-N.zip`, which holds all of 
 copy the newest version into place, manifest last. So there is one winner, and no lock to wait out.
 """
 
-import io
 import re
-import zipfile
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import pandas as pd
@@ -20,7 +18,7 @@ from pydantic import ValidationError
 from scheduler import __version__
 from scheduler.config import Settings
 from scheduler.errors import FaircallError
-from scheduler.store import archive, formats
+from scheduler.store import archive, formats, sheet
 from scheduler.store.folder import Folder
 from scheduler.store.formats import (
     CALL_LIST,
@@ -40,6 +38,12 @@ HELD = "held"  # the folder of a replacement that the audit holds
 FAILED = "failed.txt"  # there from a run or recheck that fails until one that does not
 SET_ASIDE = "set-aside"  # the folder of OUT for lists that were made before their week
 WORK = ".work"  # and that through which a run's stages hand over
+CALLS = "calls"  # and that for the service calls that commands have read
+STATE = ".state"  # and that for Faircall's notes about the other folders
+MARKER = ".version-{}"  # shows that a version was published, even if its archive is deleted
+
+# Files that only some versions have.
+_OPTIONAL = (formats.WITHDRAWN, formats.FOLLOW_UP, formats.CALLED, formats.TRIAL, formats.ENTRANTS, formats.FOR_STAFF)
 
 
 class Kind(StrEnum):
@@ -51,7 +55,17 @@ class Kind(StrEnum):
 
 
 def is_list(name: str) -> bool:
-    return name in (CALL_LIST.name, WORKBOOK) or name.startswith(f"{SHEETS}/")
+    return name in (CALL_LIST.name, WORKBOOK) or is_sheet(name)
+
+
+def is_sheet(name: str) -> bool:
+    return name.startswith(f"{SHEETS}/")
+
+
+def sheets_in(folder: Folder) -> list[str]:
+    """Return the paths of the workbooks in a week's folder of sheets, without a spreadsheet's lock files."""
+    names = (folder / SHEETS).list()
+    return [f"{SHEETS}/{name}" for name in names if name.endswith(".xlsx") and not name.startswith(("~$", "._"))]
 
 
 def archive_name(number: int) -> str:
@@ -61,6 +75,17 @@ def archive_name(number: int) -> str:
 def archive_number(name: str) -> int | None:
     found = re.fullmatch(r"version-(\d+)\.zip", name)
     return int(found[1]) if found else None
+
+
+def _marker_number(name: str) -> int | None:
+    found = re.fullmatch(re.escape(MARKER.format("")) + r"(\d+)", name)
+    return int(found[1]) if found else None
+
+
+def _manifest_in(data: bytes | None) -> Manifest | None:
+    with suppress(ValidationError):
+        return MANIFEST.decode(data or b"")
+    return None
 
 
 def stored_weeks(settings: Settings, kind: Kind) -> list[date]:
@@ -85,8 +110,9 @@ class Version:
 
     def _damaged(self, name: str) -> FaircallError:
         return FaircallError(
-            f"{self.folder}/{name} and its copy in {archive_name(self.number)} are damaged or missing; "
-            "restore either from a backup"
+            f"{self.folder}/{name} and its copy in {archive_name(self.number)} are damaged or missing. "
+            "Restore either from a backup. If there is none, take that week's sheets back from the callers and return "
+            f"them, move {self.folder} elsewhere, and run again"
         )
 
     @cached_property
@@ -103,16 +129,26 @@ class Version:
         raise self._damaged(MANIFEST.name)
 
     def has(self, name: str) -> bool:
-        return name in self.manifest.files
+        return self.manifest.hash_of(name) is not None
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Its files, but for the manifest."""
+        if not self.manifest.sheets:
+            return list(self.manifest.files)
+        found = {*archive.names(self.folder, archive_name(self.number)), *sheets_in(self.folder)}
+        return [*self.manifest.files, *sorted(name for name in found if is_sheet(name) and self.has(name))]
 
     def is_sound(self, name: str, data: bytes) -> bool:
-        return sha256(data) == self.manifest.files.get(name)
+        return sha256(data) == self.manifest.hash_of(name)
 
     def read(self, name: str) -> bytes:
-        for fetch in (self.folder.read, self.archived):
-            data = fetch(name)
-            if data is not None and self.is_sound(name, data):
-                return data
+        # An erasure may have changed the file and its manifest since this object read that.
+        for version in (self, Version(self.folder, self.number)):
+            for fetch in (self.folder.read, self.archived):
+                data = fetch(name)
+                if data is not None and version.is_sound(name, data):
+                    return data
         raise self._damaged(name)
 
     def get(self, file: StoredFile[Content]) -> Content:
@@ -122,19 +158,14 @@ class Version:
     def is_installed(self) -> bool:
         return self.folder.read(MANIFEST.name) == self.manifest_bytes
 
-    def archived_lists(self) -> list[pd.DataFrame]:
-        """Of this version and the earlier ones, where their archives are sound."""
-        found = (Version(self.folder, number + 1).archived(CALL_LIST.name) for number in range(self.number))
-        return [CALL_LIST.decode(data) for data in found if data]
+    def call_lists(self) -> list[pd.DataFrame]:
+        """Return the lists of the earlier versions whose archives are sound, and then this version's."""
+        earlier = (Version(self.folder, number).archived(CALL_LIST.name) for number in range(1, self.number))
+        return [*(CALL_LIST.decode(data) for data in earlier if data), self.get(CALL_LIST)]
 
-    def was_made_by(self, run: str) -> bool:
-        data = self.archived(MANIFEST.name)
-        return data is not None and MANIFEST.decode(data).made_by == run
-
-    def hashes_if_kept(self) -> dict[str, str]:
-        """Of its files, or of none if its archive has been removed."""
-        data = self.archived(MANIFEST.name)
-        return MANIFEST.decode(data).files if data else {}
+    @property
+    def archived_manifest(self) -> Manifest | None:
+        return _manifest_in(self.archived(MANIFEST.name))
 
 
 @dataclass(frozen=True)
@@ -146,26 +177,27 @@ class Week:
         return cls(Folder.out(settings) / kind / str(monday))
 
     def newest(self) -> Version | None:
-        """None if the week is not claimed."""
+        """Return the version with the highest number that any file shows, or None if the week is not claimed."""
         names = self.folder.list()
-        numbers = list(filter(None, map(archive_number, names)))
-        if numbers:
-            return Version(self.folder, max(numbers))
-        if MANIFEST.name not in names:
-            return None
-        with suppress(ValidationError):  # the archives were removed, but the week stands
-            return Version(self.folder, MANIFEST.decode(self.folder.read(MANIFEST.name) or b"").version)
-        return Version(self.folder, 1)
+        numbers = list(filter(None, map(_marker_number, names)))
+        if not numbers and MANIFEST.name in names:  # formats 1 and 2 have no markers
+            manifest = _manifest_in(self.folder.read(MANIFEST.name))
+            numbers.append(manifest.version if manifest else 1)
+        numbers += filter(None, map(archive_number, names))
+        return Version(self.folder, max(numbers)) if numbers else None
 
-    def publish(self, files: Files, provenance: Provenance, number: int, made_by: str | None = None) -> bool:
-        """Claims a version, and installs the newest one. False if another run had claimed it."""
+    def claim(self, files: Files, provenance: Provenance, number: int, made_by: str | None = None) -> bool:
+        """Claim a version, and install the newest one. Return False if another run had claimed it."""
+        hashes = {name: sha256(data) for name, data in files.items()}
         manifest = Manifest(
             **{name: getattr(provenance, name) for name in Provenance.model_fields},
             format_version=formats.FORMAT,
             product_version=__version__,
             version=number,
             made_by=made_by,
-            files={name: sha256(data) for name, data in files.items()},
+            files={name: found for name, found in hashes.items() if not is_sheet(name)},
+            sheets={formats.sheet_key(name): found for name, found in hashes.items() if is_sheet(name)},
+            list_id=sha256(" ".join(sorted(hashes.values())).encode())[:12],
         )
         files = files | formats.encoded(MANIFEST, manifest)
         won = self.folder.write(archive_name(number), archive.pack(files), create_only=True)
@@ -179,44 +211,54 @@ class Week:
         self.folder.remove(HELD)
 
     def install(self) -> None:
-        """Makes the folder hold the newest version, looking again in case another run claims one meanwhile."""
+        """Make the folder hold the newest version, looking again in case another run claims one meanwhile."""
         done = None
         while (version := self.newest()) != done:
             assert version  # a claim is never withdrawn
-            if version.is_installed:
-                for name in version.manifest.files:
-                    self._put_in_place(version, name, earlier=[], still_current=True)
-            else:
-                self._switch_to(version)
+            self._put_in_place(version)
             done = version
 
-    def _switch_to(self, version: Version) -> None:
-        files = version.manifest.files
-        earlier = [Version(self.folder, number).hashes_if_kept() for number in range(1, version.number)]
-        self.folder.remove(MANIFEST.name)
-        # The list comes last but for the manifest, so that callers never see one without its audit.
-        for name in sorted(files, key=is_list):
-            hashes = [hashes.get(name) for hashes in earlier]
-            self._put_in_place(version, name, hashes, still_current=hashes[-1:] == [files[name]])
-        for name in {name for hashes in earlier for name in hashes} - set(files):
-            self._keep_if_edited(name, self.folder.read(name), [hashes.get(name) for hashes in earlier])
+    def _put_in_place(self, version: Version) -> None:
+        """Write each of the version's files that is missing or differs, and remove those of other versions."""
+        names = version.names
+        present = self.folder.list()
+        installed = self.folder.read(MANIFEST.name)
+        if MARKER.format(version.number) not in present:
+            self.folder.write(MARKER.format(version.number), b"This version of the week was published.\n")
+        if installed != version.manifest_bytes:
+            self.folder.remove(MANIFEST.name)
+
+        @cache
+        def manifests() -> list[Manifest]:
+            archived = [Version(self.folder, number + 1).archived_manifest for number in range(version.number)]
+            return list(filter(None, [_manifest_in(installed), *archived]))
+
+        def keep_if_edited(name: str, found: bytes | None) -> None:
+            """What callers typed straight into a list is never lost."""
+            if found and is_list(name) and sha256(found) not in [one.hash_of(name) for one in manifests()]:
+                self.folder.write(f"{EDITED}{sha256(found)[:8]}-{name.rpartition('/')[2]}", found)
+
+        optional = [file.name for file in _OPTIONAL if file.name in present]
+        for name in sorted({*optional, *sheets_in(self.folder)} - set(names)):
+            keep_if_edited(name, self.folder.read(name))
             self.folder.remove(name)
-        self.folder.write(MANIFEST.name, version.manifest_bytes)
+        # The list comes last but for the manifest, so that callers never see one without its audit.
+        for name in sorted(names, key=is_list):
+            found = self.folder.read(name)
+            if found and version.is_sound(name, found):
+                continue
+            is_in_use = found and name.endswith(".xlsx") and self._is_typed_into(found, version, name)
+            if not is_in_use:
+                keep_if_edited(name, found)
+                self.folder.write(name, version.read(name))
+        if installed != version.manifest_bytes:
+            self.folder.write(MANIFEST.name, version.manifest_bytes)
 
-    def _keep_if_edited(self, name: str, found: bytes | None, earlier: list[str | None]) -> None:
-        """`earlier` are its hashes in earlier versions. What callers typed straight into a list is never lost."""
-        if found and is_list(name) and sha256(found) not in earlier:
-            self.folder.write(f"{EDITED}{sha256(found)[:8]}-{name.rpartition('/')[2]}", found)
-
-    def _put_in_place(self, version: Version, name: str, earlier: list[str | None], still_current: bool) -> None:
-        found = self.folder.read(name)
-        if found and version.is_sound(name, found):
-            return
-        is_edited = found and is_list(name) and sha256(found) not in earlier
-        if found and is_edited and still_current and zipfile.is_zipfile(io.BytesIO(found)):
-            return
-        self._keep_if_edited(name, found, earlier)
-        self.folder.write(name, version.read(name))
+    @staticmethod
+    def _is_typed_into(found: bytes, version: Version, name: str) -> bool:
+        """Return whether a workbook is this version's with callers' additions. Only its archive can tell."""
+        published = version.archived(name)
+        return published is None or sheet.lists_the_same(found, published)
 
     def store_held(self, files: Files) -> Folder:
         """Stores the report of a week that the audit holds: in its folder or, if it has a list, below it."""

@@ -22,7 +22,7 @@ import s3fs
 from scheduler import shipped
 from scheduler.records.days import monday
 from tests import servers
-from tests.helpers import WEEK, Site, simulated, snapshot
+from tests.helpers import WEEK, Site, faircall, simulated, snapshot
 from tests.sources.engines.test_databases import fill
 
 pytestmark = [pytest.mark.slow, pytest.mark.fitted, pytest.mark.xdist_group("airflow")]
@@ -95,7 +95,8 @@ class Airflow:
     def assert_each_version_was_dialled_once(self):
         versions = list(range(1, self.site.json("manifest", NOW)["version"] + 1))
         assert [event["version"] for (event,) in self.sql("SELECT extra FROM asset_event ORDER BY id")] == versions
-        assert self.finished("dag_id = 'dialler'", len(versions)) == {"success"}
+        heard = "SELECT count(*) FROM dagrun_asset_event JOIN dag_run ON id = dag_run_id WHERE state = 'success'"
+        servers.wait_for(lambda: self.sql(heard) == [(len(versions),)], what="the dialler")
 
 
 @contextmanager
@@ -182,7 +183,7 @@ def test_an_aws_connection_with_a_role_a_region_and_keys_in_its_extra(site):
         stored = json.dumps({"conn_type": "aws", "extra": extra})
         gate.seen.clear()
         airflow = Airflow(site, AIRFLOW_CONN_FAIRCALL_STORAGE=stored, FAIRCALL_OUT="s3://programme/out")
-        assert "has ended" in airflow.cli("dags", "test", DAG, str(WEEK))
+        assert "no new version" in airflow.cli("dags", "test", DAG, str(WEEK))
     signers = {headers["Authorization"] for _, path, headers in gate.seen if path.startswith("/programme")}
     assert signers and all("Credential=ASIA" in signer and "/ap-south-1/" in signer for signer in signers)
 
@@ -259,13 +260,38 @@ def test_a_held_replacement_says_what_to_do_in_the_forms_words(live):
     live.assert_each_version_was_dialled_once()
 
 
+def _programme(airflow):
+    return airflow.env["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"].replace("/airflow", "/programme")
+
+
+def _opt_out(airflow):
+    her = airflow.site.listed(NOW)[0]
+    servers.execute(_programme(airflow), f"UPDATE beneficiaries SET do_not_call = true WHERE user_id = {her}")
+    return her
+
+
+def test_versions_from_the_command_line_are_announced_by_the_next_run(live):
+    for _ in range(2):
+        _opt_out(live)
+        options = ["--data", _programme(live), "--out", live.site.out, "--week", NOW]
+        assert "1 withdrawn" in faircall("recheck", *options).out
+    assert live.trigger("after_the_shell") == {"success"}
+    live.assert_each_version_was_dialled_once()
+
+
+def test_a_held_top_up_announces_its_withdrawal(live):
+    her = _opt_out(live)
+    assert live.trigger("held_top_up", top_up=True, budget=23, kl_threshold=0) == {"failed"}
+    assert her not in live.site.listed(NOW)
+    live.assert_each_version_was_dialled_once()
+
+
 def test_the_daily_recheck_announces_a_withdrawal_even_as_it_fails(live):
-    programme = live.env["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"].replace("/airflow", "/programme")
+    programme = _programme(live)
     live.api("api/v2/dags/faircall_recheck?update_mask=is_paused", {"is_paused": False}, "PATCH")
     assert live.trigger("quiet", dag="faircall_recheck") == {"success"}
-    her = live.site.listed(NOW)[0]
-    opt_out = f"UPDATE beneficiaries SET do_not_call = true WHERE user_id = {her}"
-    servers.execute(programme, opt_out, "CREATE TABLE must_call AS SELECT 1 AS no_such_column")
+    her = _opt_out(live)
+    servers.execute(programme, "CREATE TABLE must_call AS SELECT 1 AS no_such_column")
     assert live.trigger("broken", dag="faircall_recheck") == {"failed"} and her not in live.site.listed(NOW)
     servers.execute(programme, "DROP TABLE must_call")
     live.api("api/v2/dags/faircall_recheck?update_mask=is_paused", {"is_paused": True}, "PATCH")

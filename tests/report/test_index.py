@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scheduler.records.reasons import Reason
+from scheduler.eligibility.reasons import Reason
 from tests.helpers import WEEK, Site, simulated, weeks_on
 
 LAST = weeks_on(-1)

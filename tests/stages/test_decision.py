@@ -5,20 +5,17 @@ from scheduler.config import load
 from scheduler.stages.decision import Action, Situation, decide
 from tests.helpers import WEEK
 
-# The newest version, whether it is installed, the newest at the start, supersede, basis changed; and what follows.
+# The newest version, whether it is installed, the newest at the start, and supersede; and what follows.
 TABLE = {
-    "a fresh week": (0, False, 0, False, False, Action.PUBLISH),
-    "nothing to replace": (0, False, 0, True, False, Action.PUBLISH),
-    "already published": (1, True, 1, False, False, Action.LEAVE),
-    "a replacement": (2, True, 2, True, False, Action.REPLACE),
-    "replacing a half-installed version": (1, False, 1, True, False, Action.REPLACE),
-    "killed after its claim": (1, False, 1, False, False, Action.RESUME),
-    "another run was first": (1, True, 0, False, False, Action.LEAVE),
-    "another replacement was first": (2, True, 1, True, False, Action.LEAVE),
-    "publish retried after its own claim": (2, False, 1, True, False, Action.RESUME),
-    "an opt-out between stages": (0, False, 0, False, True, Action.RESTART),
-    "the same in a replacement": (1, True, 1, True, True, Action.RESTART),
-    "a change, but another run was first": (1, True, 0, False, True, Action.LEAVE),
+    "a fresh week": (0, False, 0, False, Action.PUBLISH),
+    "nothing to replace": (0, False, 0, True, Action.PUBLISH),
+    "already published": (1, True, 1, False, Action.LEAVE),
+    "a replacement": (2, True, 2, True, Action.REPLACE),
+    "replacing a half-installed version": (1, False, 1, True, Action.REPLACE),
+    "killed after its claim": (1, False, 1, False, Action.RESUME),
+    "another run was first": (1, True, 0, False, Action.LEAVE),
+    "another replacement was first": (2, True, 1, True, Action.LEAVE),
+    "publish retried after its own claim": (2, False, 1, True, Action.RESUME),
 }
 
 

@@ -31,7 +31,7 @@ def test_fifty_kills(tmp_path):
     assert len(set(json.loads(result.stdout))) > 5  # the kills left many different numbers of files
 
 
-@pytest.mark.parametrize("room", [0, 1, 5, 11, 12])
+@pytest.mark.parametrize("room", [0, 1, 3, 5, 9, 15, 16])
 def test_a_full_disk(site, clean, monkeypatch, room):
     writes = iter(range(room))
 
@@ -43,7 +43,7 @@ def test_a_full_disk(site, clean, monkeypatch, room):
         patch.setattr(os, "fsync", fsync)
         result = site.do("run")
     assert result.code == 1 and "No space left" in result.err
-    assert (site.folder() / "manifest.json").exists() == (room == 12) and not list(site.out.rglob(".draft*"))
+    assert (site.folder() / "manifest.json").exists() == (room == 16) and not list(site.out.rglob(".draft*"))
     assert site.run() == clean.listed() and (site.out / "index.html").exists()
     assert_whole(site.folder())
 
@@ -77,7 +77,7 @@ def test_of_racing_claims_one_wins(site):
     week = Week.at(load(site.config), Kind.LIVE, WEEK)
     made = Provenance(week=WEEK, backfill=False, settings={}, inputs={}, learner="two_stage")
     with ThreadPoolExecutor(8) as pool:
-        won = list(pool.map(lambda k: week.publish(dict.fromkeys("abc", b"%d" % k), made, 1), range(8)))
+        won = list(pool.map(lambda k: week.claim(dict.fromkeys("abc", b"%d" % k), made, 1), range(8)))
     assert sum(won) == 1 and {(site.folder() / name).read_bytes() for name in "abc"} == {b"%d" % won.index(True)}
 
 

@@ -213,6 +213,7 @@ class Play:
             self.lifted |= {hold for hold in self.holds if hold[0] == her}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(int(os.environ.get("PLAYS", 4))))
 def test_nobody_held_excluded_or_resting_is_listed_and_messages_are_true(tmp_path, monkeypatch, seed):
     play = Play(tmp_path, seed, monkeypatch)

@@ -121,4 +121,4 @@ def test_a_replacement_leaves_out_those_who_were_dialled_this_week(site):
     dialled = site.run()[:5]
     site.hand_in(site.sheet(weeks_on(0)).loc[dialled].assign(outcome="reached"))
     listed = site.run("--replace")
-    assert len(listed) == 60 and not set(dialled) & set(listed)
+    assert len(listed) == 55 and site.json("audit")["calls"] == 60 and not set(dialled) & set(listed)

@@ -6,7 +6,7 @@ import pytest
 
 from scheduler import stages
 from scheduler.config import load
-from scheduler.records.reasons import Reason
+from scheduler.eligibility.reasons import Reason
 from tests.helpers import BUDGET, WEEK, assert_whole, weeks_on
 
 TEAM = """caller,capacity,language,call_slots

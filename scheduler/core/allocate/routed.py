@@ -12,6 +12,7 @@ from scheduler.core.allocate.programme import GaveUp, Programme, incidence
 from scheduler.core.allocate.routes import Flows, Routes
 from scheduler.core.allocate.soft import chances_within
 from scheduler.records.bits import Array
+from scheduler.remedies import Advice, AnotherSeed
 
 GROWTH = 1.4  # from one step of a route's calls to the next
 FIRST_STEP = 0.25  # of an even share of the calls
@@ -79,7 +80,7 @@ def choose(
     worth.add_to(programme, flows)
     solution = programme.solve()
     if solution is None:
-        raise GaveUp("the solver lost a list that it had found; run again with another --seed")
+        raise GaveUp(Advice("the solver lost a list that it had found;", AnotherSeed()))
     expected = flows.calls.of(solution).clip(0, routes.supply)
     chances = chances_within(scores, np.ones(len(scores)), routes.of_mother, expected, even, temperature)
     by_route = np.split(np.argsort(routes.of_mother, kind="stable"), np.cumsum(routes.supply)[:-1])

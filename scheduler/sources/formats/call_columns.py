@@ -1,7 +1,7 @@
 """The columns of a call log that say how long she listened, under the names that telephony systems give them."""
 
 from scheduler.config import Settings
-from scheduler.sources.formats.headers import same
+from scheduler.records.labels import header_key
 
 # Seconds of talk, where `duration` counts the ringing too: Asterisk, FreeSWITCH, Exotel and others.
 _TALK = (
@@ -18,9 +18,9 @@ _PHONE = ("phone", "phonenumber", "mobile", "mobilenumber", "mobileno", "msisdn"
 
 
 def with_stand_ins(plain: list[str], found: dict[str, int], settings: Settings) -> dict[str, int]:
-    """Adds the columns that no setting names. `plain` is the header, spelt as `headers.same` spells it."""
+    """Adds the columns that no setting names. `plain` is the header, spelt as `header_key` spells it."""
     found = dict(found)
-    ignored = {same(column) for column in settings.ignore_columns}
+    ignored = {header_key(column) for column in settings.ignore_columns}
     if "callStatus" in found and plain[found["callStatus"]] in ignored:
         del found["callStatus"]
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from scheduler.config import CONTACTS, FEATURES, OPTIONAL, REQUIRED, Settings, Table
 from scheduler.errors import InputError
+from scheduler.records.labels import header_key
 from scheduler.sources.chunk import MATCHED, MAX_COLUMNS, OTHER, RULE, SHOWN, PastLimit, Tally
 from scheduler.sources.formats import guesses
 from scheduler.sources.formats.call_columns import with_stand_ins
-from scheduler.sources.formats.headers import Hint, contact_in, hint, is_date, same
+from scheduler.sources.formats.headers import Hint, contact_in, hint, is_date
 
 _STANDARD = (*REQUIRED["beneficiaries"], *OPTIONAL["beneficiaries"], *FEATURES)
 _LOOKS_LIKE = {
@@ -34,15 +35,15 @@ def spellings(settings: Settings, table: Table) -> dict[str, list[str]]:
     """The headers that each column may have, the preferred first."""
     wanted = settings.wanted(table)
     if table == "interventions":  # filled-in call sheets keep Faircall's own headers beside an export that has others
-        return {name: [same(header), same(name)] for name, header in wanted.items()}
-    return {name: [same(header)] for name, header in wanted.items()}
+        return {name: [header_key(header), header_key(name)] for name, header in wanted.items()}
+    return {name: [header_key(header)] for name, header in wanted.items()}
 
 
 def match(origin: str, header: Sequence[str], settings: Settings, tally: Tally) -> dict[str, int]:
     """The position of each column that Faircall reads."""
     if len(header) > MAX_COLUMNS:
         raise PastLimit(f"{origin}: past the limit of {MAX_COLUMNS:,} columns")
-    plain = [same(cell) for cell in header]
+    plain = [header_key(cell) for cell in header]
     found = _named_columns(plain, settings, tally.table)
     if tally.table == "calls":
         found = with_stand_ins(plain, found, settings)
@@ -54,8 +55,8 @@ def match(origin: str, header: Sequence[str], settings: Settings, tally: Tally) 
     ]
     if tally.table == "beneficiaries" and found:
         for column in settings.callable_when:
-            if plain.count(same(column)) == 1:
-                found[RULE + column] = plain.index(same(column))
+            if plain.count(header_key(column)) == 1:
+                found[RULE + column] = plain.index(header_key(column))
             else:
                 problems.append(f"callable_when needs exactly one column {column}")
         problems += _unsafe_columns(header, found, settings)
@@ -93,21 +94,21 @@ def _further_columns(
 ) -> tuple[dict[str, int], list[str]]:
     """The roster's columns for call sheets and for callers to match, and the problems with them."""
     positions = {title: position for position, title in enumerate(plain)}
-    positions |= {same(name): position for name, position in found.items()}
+    positions |= {header_key(name): position for name, position in found.items()}
     audited = [found.get(attribute.column) for attribute in settings.attributes]
     further = {}
     problems = []
     for column in settings.sheet_columns:
-        position = positions.get(same(column))
+        position = positions.get(header_key(column))
         if position is None:
             problems.append(f"no column {column}, which the setting sheet_columns names")
-        elif position in audited or "income" in same(column):
+        elif position in audited or "income" in header_key(column):
             problems.append(f"column {column} is income or is audited, so callers must not see it: mend sheet_columns")
         elif position not in map(found.get, CONTACTS):
             further[SHOWN + column] = position
     for column in tally.matched:
-        if same(column) in positions:
-            further[MATCHED + column] = positions[same(column)]
+        if header_key(column) in positions:
+            further[MATCHED + column] = positions[header_key(column)]
         else:
             problems.append(
                 f"no column {column}, which the callers table has. Give both the same header or, "
@@ -145,7 +146,7 @@ def _missing_columns(
 
 def _other_columns(plain: list[str], found: dict[str, int], settings: Settings) -> dict[str, int]:
     """Those that no setting names. They are searched for signs that she must not be phoned."""
-    ignored = {same(column) for column in settings.ignore_columns}
+    ignored = {header_key(column) for column in settings.ignore_columns}
     return {
         f"{OTHER}{position}": position
         for position, title in enumerate(plain)
@@ -155,7 +156,7 @@ def _other_columns(plain: list[str], found: dict[str, int], settings: Settings) 
 
 def remarks_only(header: Sequence[str], settings: Settings) -> dict[str, int]:
     """The columns of a tab that staff added to a call sheet: ids, and whatever they wrote. Empty if it has no ids."""
-    plain = [same(cell) for cell in header]
+    plain = [header_key(cell) for cell in header]
     id_titles = spellings(settings, "interventions")["user_id"]
     for position, title in enumerate(plain):
         if title in id_titles:
@@ -185,13 +186,13 @@ def _how_to_map(column: str, found: dict[str, int]) -> str:
 
 
 def is_ruled_or_ignored(column: str, settings: Settings) -> bool:
-    return same(column) in map(same, [*settings.callable_when, *settings.ignore_columns])
+    return header_key(column) in map(header_key, [*settings.callable_when, *settings.ignore_columns])
 
 
 def is_accounted_for(column: str, settings: Settings) -> bool:
     """Whether a roster column is one of Faircall's own, or a setting says what it means for calling her."""
     own = [header for name, header in settings.wanted("beneficiaries").items() if name in _STANDARD]
-    return same(column) in map(same, [*own, *FEATURES]) or is_ruled_or_ignored(column, settings)
+    return header_key(column) in map(header_key, [*own, *FEATURES]) or is_ruled_or_ignored(column, settings)
 
 
 def _unsafe_columns(header: Sequence[str], found: dict[str, int], settings: Settings) -> list[str]:

@@ -4,8 +4,8 @@ import difflib
 import re
 from collections.abc import Sequence
 
+from scheduler.records.labels import header_key
 from scheduler.sources.chunk import is_quotable
-from scheduler.sources.formats.headers import same
 from scheduler.sources.formats.trimmings import WRITTEN_DATE
 
 _MOST_SHOWN = 30  # headers
@@ -26,14 +26,14 @@ _ANY_SYNONYM = re.compile("|".join(pattern for patterns in _SYNONYMS.values() fo
 
 
 def is_familiar(cell: str) -> bool:
-    return bool(_ANY_SYNONYM.search(same(cell)))
+    return bool(_ANY_SYNONYM.search(header_key(cell)))
 
 
 def likeliest(name: str, wanted: str, unmatched: Sequence[str]) -> str | None:
-    spelled = {same(title): title for title in unmatched}
+    spelled = {header_key(title): title for title in unmatched}
     synonyms = [plain for pattern in _SYNONYMS.get(name, ()) for plain in spelled if re.search(pattern, plain)]
-    misspelt = difflib.get_close_matches(same(wanted), spelled, n=1, cutoff=0.8)
-    similar = difflib.get_close_matches(same(wanted), spelled, n=1)
+    misspelt = difflib.get_close_matches(header_key(wanted), spelled, n=1, cutoff=0.8)
+    similar = difflib.get_close_matches(header_key(wanted), spelled, n=1)
     return next((spelled[plain] for plain in (*misspelt, *synonyms, *similar)), None)
 
 

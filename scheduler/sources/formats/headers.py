@@ -50,11 +50,6 @@ _CONTACTS = {
 
 
 @lru_cache(maxsize=4096)
-def same(header: str) -> str:
-    """Equal for two spellings of one header."""
-    return re.sub(r"[\s_.*:\-\ufeff\u200b]", "", header).casefold()
-
-
 def _words(header: str) -> str:
     return plain(re.sub(r"(?<=[a-z])(?=[A-Z\d])", " ", header))
 

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from scheduler.config import Settings, Table
 from scheduler.records.arrow import true
 from scheduler.records.bits import Array
+from scheduler.records.labels import header_key
 from scheduler.sources.chunk import MAX_COLUMNS, MAX_FIELD, OTHER, Chunk, PastLimit
 from scheduler.sources.formats import guesses, trimmings
 from scheduler.sources.formats.columns import spellings
-from scheduler.sources.formats.headers import same
 from scheduler.sources.formats.small_files import own_rows
 
 BYTE_ORDER_MARK = "\ufeff"
@@ -34,7 +34,7 @@ class Header:
 
 def best_header(rows: Sequence[Sequence[str]], settings: Settings, table: Table) -> Header:
     known = {spelling for options in spellings(settings, table).values() for spelling in options}
-    scores = [len(known & {same(cell) for cell in row[:MAX_COLUMNS]}) for row in rows] or [0]
+    scores = [len(known & {header_key(cell) for cell in row[:MAX_COLUMNS]}) for row in rows] or [0]
     if rows and not max(scores):  # only so that the refusal shows the right row
         familiar = [sum(map(guesses.is_familiar, row[:MAX_COLUMNS])) for row in rows]
         return Header(position=familiar.index(max(familiar)), known_columns=0, familiar_columns=max(familiar))

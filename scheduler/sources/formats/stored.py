@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import IO
 from urllib.parse import unquote
 
-from scheduler.sources.formats.headers import same
+from scheduler.records.labels import header_key
 
 _HIDDEN = (".", "_", "~$")  # how the names of lock files and of Spark's markers begin
 _CLUTTER = ("thumbs.db", "desktop.ini")
@@ -34,7 +34,9 @@ class Stored:
 
     def added_to(self, header: Sequence[str]) -> dict[str, str]:
         """The partition's columns that the file does not hold itself."""
-        return {title: value for title, value in self.partition.items() if same(title) not in map(same, header)}
+        return {
+            title: value for title, value in self.partition.items() if header_key(title) not in map(header_key, header)
+        }
 
 
 class PartitionMatch:

@@ -13,9 +13,10 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from scheduler.config import Settings
 from scheduler.errors import InputError
+from scheduler.records.labels import header_key
 from scheduler.sources.chunk import OTHER, Chunk, Tally
 from scheduler.sources.formats import columns, layout, unseen
-from scheduler.sources.formats.headers import COMMENTS, same
+from scheduler.sources.formats.headers import COMMENTS
 from scheduler.sources.formats.stored import Stored
 from scheduler.sources.formats.unseen import Unseen
 
@@ -67,7 +68,7 @@ class _Sheet:
         return cells
 
     def is_part_of_roster(self, settings: Settings) -> bool:
-        has_ids = bool(set(columns.spellings(settings, "beneficiaries")["user_id"]) & set(map(same, self.header)))
+        has_ids = bool(set(columns.spellings(settings, "beneficiaries")["user_id"]) & set(map(header_key, self.header)))
         is_alike = self.known_columns >= _ROSTER_COLUMNS or (has_ids and self.known_columns > 1)
         return self.tally.table == "beneficiaries" and is_alike and bool(self.rows)
 

@@ -10,7 +10,7 @@ import pandas as pd
 from scheduler.errors import InputError
 from scheduler.records.arrow import series
 from scheduler.records.bits import Array
-from scheduler.records.labels import key
+from scheduler.records.labels import header_key, key
 from scheduler.records.tables import UNKNOWN, Labels, Roster
 from scheduler.records.team import Callers, Team
 from scheduler.sources.cells import values
@@ -37,7 +37,7 @@ class Rota:
 
 def _must_match(header: str) -> bool:
     is_remark = headers.hint(header) is headers.Hint.NOTES or header == headers.COMMENTS
-    return not (is_remark or headers.is_unnamed(header) or _ABOUT_THE_CALLER.fullmatch(headers.same(header)))
+    return not (is_remark or headers.is_unnamed(header) or _ABOUT_THE_CALLER.fullmatch(header_key(header)))
 
 
 def _rows(chunk: Chunk) -> pd.DataFrame:
@@ -47,9 +47,9 @@ def _rows(chunk: Chunk) -> pd.DataFrame:
     names = cells("caller")
     typed = cells("capacity")
     capacity = values.numbers(typed, ".")
-    is_heading = names.map(headers.same) == headers.same(chunk.headers["caller"])
+    is_heading = names.map(header_key) == header_key(chunk.headers["caller"])
     titles = {name: chunk.headers[name].strip() for name in chunk.others if _must_match(chunk.headers[name])}
-    if len(set(map(headers.same, titles.values()))) < len(titles):
+    if len(set(map(header_key, titles.values()))) < len(titles):
         raise InputError(f"{chunk.origin}: two columns have one header. Keep one, with ; between its values")
     table = pd.DataFrame({"caller": names, "capacity": typed} | {title: cells(name) for name, title in titles.items()})
     is_total = np.array([bool(_TOTAL.search(name)) for name in names], bool)

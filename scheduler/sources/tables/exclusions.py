@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scheduler.config import Settings
+from scheduler.holds.causes import Cause, causes_of
 from scheduler.records.arrow import arrow, series, true
 from scheduler.records.bits import Array
 from scheduler.records.columns import Columns
 from scheduler.records.days import NEVER
-from scheduler.records.holds import Cause
 from scheduler.records.labels import key
 from scheduler.records.outcomes import NO, YES, Alarm, Vocabulary, plain
 from scheduler.sources.cells import values
@@ -39,6 +39,7 @@ class Marks(Columns):
     unclear: Array  # do_not_call is neither yes, no nor a date
     answered: Array  # do_not_call is not blank
     ruled_out: Array  # by callable_when
+    ruled_out_by_value: Array  # and not merely by a blank
     refused: Array  # ruled out by a column or a value that speaks of consent
 
 
@@ -101,10 +102,7 @@ class ExclusionReader:
     def add(self, chunk: Chunk, features: dict[str, tuple[Array, pd.Series]]) -> None:
         """`features` are the chunk's columns that have been split into codes and distinct texts already."""
         opted_out, unclear, answered = self._do_not_call(chunk)
-        ruled_out, refused = self._rules(chunk)
-        self.parts.append(
-            Marks(opted_out=opted_out, unclear=unclear, answered=answered, ruled_out=ruled_out, refused=refused)
-        )
+        self.parts.append(Marks(opted_out, unclear, answered, *self._rules(chunk)))
         for name, cells in chunk.columns.items():
             if name in _FREE_TEXT:
                 self._search(chunk, name, np.arange(len(cells)), series(values.text(cells)))
@@ -151,21 +149,24 @@ class ExclusionReader:
             self._first_unclear = chunk, unclear[codes]
         return opted_out[codes], unclear[codes], answered[codes]
 
-    def _rules(self, chunk: Chunk) -> tuple[Array, Array]:
+    def _rules(self, chunk: Chunk) -> tuple[Array, Array, Array]:
+        """Return the fields `ruled_out`, `ruled_out_by_value` and `refused` of Marks."""
         ruled_out = np.zeros(len(chunk.rows), bool)
+        by_value = np.zeros(len(chunk.rows), bool)
         refused = np.zeros(len(chunk.rows), bool)
         for column, allowed in self.settings.callable_when.items():
             codes, texts = values.distinct(chunk.columns[RULE + column])
             excludes = ~texts.map(_meaning).isin([_meaning(value) for value in allowed]).to_numpy()
             self.tally.understood(column, chunk.headers[RULE + column], "by callable_when")
             ruled_out |= excludes[codes]
+            by_value |= (excludes & ~values.is_blank(texts))[codes]
             if hint(column) in (Hint.OPT_OUT, Hint.CONSENT):
                 # A blank excludes her, but is no refusal that would cover her family's number.
                 refuses = ~values.is_blank(texts)
             else:
                 refuses = np.array([self.vocabulary.alarm(text).refusal for text in texts])
             refused |= (excludes & refuses)[codes]
-        return ruled_out, refused
+        return ruled_out, by_value, refused
 
     def _search(self, chunk: Chunk, name: str, codes: Array, texts: pd.Series) -> None:
         """Looks for alarming words. Mothers' own answers, such as a "refused" income, count only if they say death."""
@@ -210,12 +211,3 @@ def alarms_in(texts: pd.Series, vocabulary: Vocabulary) -> dict[int, Alarm]:
     suspects = np.flatnonzero(true(pc.match_substring_regex(arrow(texts), vocabulary.sieve)))
     found = zip(suspects.tolist(), map(vocabulary.alarm, texts.iloc[suspects]), strict=True)
     return {position: alarm for position, alarm in found if alarm}
-
-
-def causes_of(alarm: Alarm) -> list[Cause]:
-    raised = {
-        Cause.DEATH_WORD: alarm.death,
-        Cause.REFUSAL_WORD: alarm.refusal,
-        Cause.WRONG_NUMBER_WORD: alarm.wrong_number,
-    }
-    return [cause for cause in raised if raised[cause]]

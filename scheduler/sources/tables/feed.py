@@ -36,9 +36,18 @@ class Feed:
 
     week: date
     masks: dict[MaskName, Array]  # [block, mother]; past the roster's mothers come the ids that it lacks
+    strangers: pd.Series  # those ids
     first_day: Array  # [mother]
     rows_last_week: int  # before `week`
     rows_month_before: int
+
+    def rows_of(self, roster_ids: pd.Series, ids: pd.Series) -> Array:
+        """Return the position of each id in the masks, or -1."""
+        rows = find(roster_ids, ids)
+        if len(self.strangers):
+            others = find(self.strangers, ids[rows < 0])
+            rows[rows < 0] = np.where(others >= 0, len(roster_ids) + others, -1)
+        return rows
 
     def mask(self, name: MaskName, week: date) -> Array:
         """A mask as it stood on an earlier Monday, or on this one."""
@@ -161,6 +170,7 @@ def gather(states: pa.Table, roster: Roster, first: date, week: date, tally: Tal
     return Feed(
         week=week,
         masks=_masks(states, block, mothers, blocks, size),
+        strangers=series(strangers.dictionary),
         first_day=first_day,
         rows_last_week=int(_column(states, "last_week_rows").sum()),
         rows_month_before=int(_column(states, "month_before_rows").sum()),

@@ -10,11 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scheduler.config import Settings
-from scheduler.records.arrow import series
+from scheduler.holds.causes import Hold
+from scheduler.records.arrow import series, true
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, date_of, day_number, monday_number
-from scheduler.records.holds import Hold
 from scheduler.records.ids import find
+from scheduler.records.labels import header_key
 from scheduler.records.outcomes import Outcome, Vocabulary
 from scheduler.records.phones import NO_NUMBER, phone_numbers
 from scheduler.records.tables import Attempts, ServiceCalls
@@ -83,6 +84,7 @@ class _Rows:
     weeks: Array  # the Monday of the sheet that the row is on, or NEVER
     days: Array  # of the first attempt, or else that Monday
     held: Array
+    callers: Array  # positions in _Reader.callers
 
 
 class _Reader:
@@ -91,6 +93,7 @@ class _Reader:
         self.tally = tally
         self.vocabulary = Vocabulary(settings.outcomes)
         self.sources: list[str] = []
+        self.callers: list[str] = []
         self.ids: list[pa.Array] = []
         self.parts: list[Attempts] = []
         self.written = WrittenOutcomes()
@@ -106,7 +109,7 @@ class _Reader:
         self._note_columns(chunk, named, weeks, first_days)
         row_days = np.where(first_days == NEVER, weeks, first_days)
         held = self._hold(chunk, ids, outcomes, row_days)
-        rows = _Rows(chunk=chunk, ids=ids, weeks=weeks, days=row_days, held=held)
+        rows = _Rows(chunk=chunk, ids=ids, weeks=weeks, days=row_days, held=held, callers=self._callers(chunk))
 
         later_days = [self._later_days(chunk, name, row_days) for name in named.later_dates]
         for own_days, column in zip_longest([first_days, *later_days], outcomes.values()):
@@ -115,6 +118,13 @@ class _Reader:
             self._add_attempt(rows, column or OutcomeColumn(chunk, "absent", self.vocabulary), own_days)
         filled = np.any([first_days != NEVER, *(column.filled for column in outcomes.values())], axis=0)
         self.tally.skipped["blank rows, which say nothing"] += int((~filled).sum())
+
+    def _callers(self, chunk: Chunk) -> Array:
+        column = next((name for name in chunk.others if header_key(chunk.headers[name]) == "caller"), "absent")
+        codes, names = values.distinct_of(chunk, column)
+        first = len(self.callers)
+        self.callers += names.tolist()
+        return first + codes.astype(np.int64)
 
     def _note_columns(self, chunk: Chunk, named: _AttemptColumns, weeks: Array, first_days: Array) -> None:
         ways = dict.fromkeys(named.outcomes, "outcomes") | dict.fromkeys(named.later_dates, "dates of later attempts")
@@ -130,7 +140,7 @@ class _Reader:
 
     def _add_attempt(self, rows: _Rows, column: OutcomeColumn, own_days: Array) -> None:
         """Adds the first attempt of every row, or the second, and so on."""
-        attempts = self._attempts(column, own_days, rows.days, rows.weeks)
+        attempts = self._attempts(column, own_days, rows)
         if not self.tally.problems:
             undated = attempts.dialled & (attempts.days == NEVER) & ~rows.held
             rows.chunk.refuse("intervention_date", undated, "is blank, though there is an outcome", quote=False)
@@ -154,11 +164,12 @@ class _Reader:
         days[known] = sheet_days(chunk.columns[name].filter(known), monday_number(row_days[known]), self.settings)
         return days
 
-    def _attempts(self, column: OutcomeColumn, own_days: Array, row_days: Array, weeks: Array) -> Attempts:
+    def _attempts(self, column: OutcomeColumn, own_days: Array, rows: _Rows) -> Attempts:
+        weeks = rows.weeks
         undialled = column.says(Outcome.NOT_DIALLED)
         return Attempts(
             mothers=np.zeros(len(weeks), np.int64),  # found later, for all chunks at once
-            days=np.where(own_days == NEVER, row_days, own_days),
+            days=np.where(own_days == NEVER, rows.days, own_days),
             sheets=weeks,
             dialled=(column.filled | (own_days != NEVER)) & ~undialled,
             undialled=undialled,
@@ -166,12 +177,14 @@ class _Reader:
             missed=column.says(*_FAILURES),
             call_back=column.says(Outcome.CALL_BACK),
             source=np.full(len(weeks), len(self.sources) - 1),
+            caller=rows.callers,
         )
 
     def _hold(self, chunk: Chunk, ids: pa.Array, outcomes: dict[str, OutcomeColumn], days: Array) -> Array:
         """Adds the chunk's holds to the tally, and returns their rows."""
-        contact = {headers.same(chunk.headers[name]): name for name in chunk.others}
+        contact = {header_key(chunk.headers[name]): name for name in chunk.others}
         held = np.zeros(len(days), bool)
+        written = notes.Written(chunk, ids, outcomes, days)
         for finding in notes.findings(chunk, outcomes, self.vocabulary):
             held |= finding.rows
             rows = np.flatnonzero(finding.rows)
@@ -191,6 +204,9 @@ class _Reader:
                     seen=self.settings.today(),
                     number_on_row=None if number == NO_NUMBER else number,
                     name=name,
+                    in_log=not written.is_sheet,
+                    notes_hash=written.notes_hash(row),
+                    sheet_hash=written.sheet_hash,
                 )
                 self.tally.holds.append(hold)
         return held
@@ -214,7 +230,7 @@ def read(chunks: Iterable[Chunk], roster_ids: pd.Series | None, settings: Settin
     if reader.parts:
         reader.written.refuse_unclear_weeks(tally)
     if roster_ids is None or not reader.parts:
-        return ServiceCalls(attempts=Attempts.none(), sources=[], mothers_by_week={})
+        return ServiceCalls.none()
 
     ids = pa.concat_arrays(reader.ids)
     attempts = replace(Attempts.join(reader.parts), mothers=find(roster_ids, ids))
@@ -223,6 +239,14 @@ def read(chunks: Iterable[Chunk], roster_ids: pd.Series | None, settings: Settin
     tally.skipped["rows not dialled"] += int(attempts.undialled.sum())
     tally.doubtful["rows whose user_id is not on the roster"] += int((attempts.dialled & ~known).sum())
     tally.doubtful["rows dated after today"] += int((attempts.dialled & known & future).sum())
+    strangers = pc.dictionary_encode(ids.filter(~known))
+    attempts.mothers[~known] = len(roster_ids) + strangers.indices.to_numpy()
+    has_id = true(pc.not_equal(ids, ""))
     return ServiceCalls(
-        attempts=attempts.take(known & ~future), sources=reader.sources, mothers_by_week=_rows_by_week(ids, attempts)
+        attempts=attempts.take(has_id & ~future),
+        roster_size=len(roster_ids),
+        strangers=series(strangers.dictionary),
+        sources=reader.sources,
+        callers=reader.callers,
+        mothers_by_week=_rows_by_week(ids, attempts),
     )

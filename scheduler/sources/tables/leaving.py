@@ -13,12 +13,11 @@ from scheduler.records.arrow import series
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, no_days
 from scheduler.records.phones import Phones
+from scheduler.records.tables import UNDATED_EXIT
 from scheduler.sources.cells.dates import swapped
 from scheduler.sources.tables.exclusions import Marks
 from scheduler.sources.tables.repeats import Repeats
 from scheduler.sources.tables.roster_rows import RosterRows
-
-UNDATED_EXIT = 26 * 7  # days from her registration within which an exit that has no date is taken to lie
 
 
 @dataclass(frozen=True)
@@ -57,9 +56,10 @@ class Leaving:
         doubtful[early] = (other_reading >= self.enrolled[early]) & (other_reading <= today)
         return self.repeats.any_row(doubtful)
 
-    def ruled_out(self) -> Array:
+    def ruled_out(self, rows: Array) -> Array:
+        """`rows` are those that callable_when excludes, or some of them."""
         still_applies = ~self.repeats.is_earlier | (self.left_by >= self.enrolled)
-        return self.repeats.any_row((self.marks.ruled_out & still_applies) | self.marks.refused)
+        return self.repeats.any_row((rows & still_applies) | self.marks.refused)
 
     def shares_opt_out(self) -> Array:
         refusals = np.flatnonzero(self.marks.opted_out | self.marks.refused | self.marks.unclear)

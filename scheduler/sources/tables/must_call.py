@@ -8,16 +8,16 @@ import pandas as pd
 
 from scheduler.config import Settings
 from scheduler.errors import InputError
+from scheduler.holds.causes import Hold, causes_of
 from scheduler.records.arrow import series
-from scheduler.records.holds import Hold
 from scheduler.records.ids import find
+from scheduler.records.labels import header_key
 from scheduler.records.outcomes import Vocabulary
 from scheduler.records.team import MustCall
 from scheduler.sources.cells import values
 from scheduler.sources.cells.date_order import dated
 from scheduler.sources.chunk import Chunk, Tally
-from scheduler.sources.formats.headers import same
-from scheduler.sources.tables.exclusions import alarms_in, causes_of
+from scheduler.sources.tables.exclusions import alarms_in
 
 _ENDS = re.compile(r"until|till|upto|expir|valid|^end|enddate|lastdate|deadline|^to(date)?$")
 
@@ -43,7 +43,7 @@ def _remarks(chunk: Chunk, ids: pd.Series, settings: Settings) -> Iterator[Hold]
 
 def _refuse_unread_end(chunk: Chunk) -> None:
     for title in (chunk.headers[name].strip() for name in chunk.others):
-        if "until" not in chunk.columns and _ENDS.search(same(title)):
+        if "until" not in chunk.columns and _ENDS.search(header_key(title)):
             raise InputError(f"{chunk.origin}: if column {title} ends a request, call it until. If not, remove it")
 
 

@@ -1,20 +1,22 @@
 """What a row of a call sheet says besides its date: outcomes, notes and ticks, and the holds that they call for."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from scheduler.holds.causes import CAUSE_OF, Cause, causes_of
 from scheduler.records.bits import Array
-from scheduler.records.holds import CAUSE_OF, Cause
 from scheduler.records.outcomes import NO, Outcome, Vocabulary, plain
 from scheduler.sources.cells import values
 from scheduler.sources.chunk import Chunk
 from scheduler.sources.formats import headers
 from scheduler.sources.formats.headers import Hint
-from scheduler.sources.tables.exclusions import alarms_in, causes_of
+from scheduler.sources.tables.exclusions import alarms_in
 
 
 class Column:
@@ -51,6 +53,40 @@ class OutcomeColumn(Column):
 
     def says(self, *outcomes: Outcome) -> Array:
         return self.rows(meaning in outcomes for meaning in self._meanings)
+
+
+def _hash(content: object) -> str:
+    return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
+
+
+@dataclass
+class Written:
+    """Hashes of what callers wrote, however it was saved. They tell a copy of a row from a second report."""
+
+    chunk: Chunk
+    ids: pa.Array
+    outcomes: dict[str, OutcomeColumn]
+    days: Array
+
+    @property
+    def is_sheet(self) -> bool:
+        return "list_week" in self.chunk.columns
+
+    @cached_property
+    def _notes(self) -> list[Column]:
+        chunk = self.chunk
+        return [Column(chunk, name) for name in chunk.others if headers.hint(chunk.headers[name]) is Hint.NOTES]
+
+    def notes_hash(self, row: int) -> str:
+        return _hash([words for column in self._notes if (words := plain(column.text(row)))])
+
+    @cached_property
+    def sheet_hash(self) -> str:
+        """Blank for a log, and for a sheet with only one outcome, whose copy looks just like a second report."""
+        if not self.is_sheet or sum(column.filled.sum() for column in self.outcomes.values()) < 2:
+            return ""
+        texts = [column.texts.map(plain).to_numpy()[column.codes] for column in (*self.outcomes.values(), *self._notes)]
+        return _hash(sorted(zip(self.ids.to_pylist(), self.days.tolist(), *texts, strict=True)))
 
 
 @dataclass(frozen=True)

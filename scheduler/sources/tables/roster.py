@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from scheduler.config import CONTACTS, Settings
+from scheduler.holds.causes import Cause, Hold
 from scheduler.records.arrow import series
 from scheduler.records.days import NEVER, day_number
-from scheduler.records.holds import Cause, Hold
 from scheduler.records.phones import NO_NUMBER, Phones
 from scheduler.records.tables import Labels, Roster
 from scheduler.sources.cells.categories import bracketed, categorise, without_unknown_codes
@@ -142,7 +142,9 @@ def read(chunks: Iterable[Chunk], settings: Settings, tally: Tally) -> Roster | 
         ends=ends,
         exits=left.exits(),
         do_not_call=repeats.any_row(marks.opted_out),
-        ruled_out=left.ruled_out(),
+        ruled_out=left.ruled_out(marks.ruled_out),
+        ruled_out_by_value=left.ruled_out(marks.ruled_out_by_value),
+        refused=repeats.any_row(marks.refused),
         unclear_opt_out=repeats.any_row(marks.unclear),
         doubtful_exit=left.doubtful_exit(today=day_number(settings.today())),
         shares_opt_out=left.shares_opt_out(),

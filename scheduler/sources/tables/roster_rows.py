@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from scheduler.config import CONTACTS, FEATURES, Settings
 from scheduler.records.arrow import arrow, true
 from scheduler.records.bits import Array
+from scheduler.records.labels import header_key
 from scheduler.sources.cells import values
 from scheduler.sources.cells.date_order import dated
 from scheduler.sources.cells.phones import PhoneReader
 from scheduler.sources.chunk import MATCHED, SHOWN, Chunk, Tally
-from scheduler.sources.formats.headers import same
 from scheduler.sources.tables.exclusions import ExclusionReader
 
 _DATES = ["registration_date", "end_date", "exit_date"]
@@ -32,7 +32,7 @@ def _as_shown(chunk: Chunk, name: str) -> pa.Array:
 def _unmapped(headers: dict[str, str], settings: Settings) -> list[str]:
     """The contacts that were found by their header alone. They may have been kept from the callers on purpose."""
     mapped = settings.wanted("beneficiaries")
-    return [name for name in CONTACTS if name in headers and same(headers[name]) != same(mapped[name])]
+    return [name for name in CONTACTS if name in headers and header_key(headers[name]) != header_key(mapped[name])]
 
 
 def _are_widely_shared(phones: pa.Array) -> bool:

@@ -124,12 +124,14 @@ def test_unequal_halves_that_take_turns(site):
 
 
 @pytest.mark.parametrize("copies", [1, 10])
-def test_an_activity_log_that_lost_half_its_rows_is_remarked_on(site, copies):
+def test_an_activity_log_that_lost_half_its_rows_stops_the_run(site, copies):
     rows = pd.concat([site.calls[site.calls["duration"] > 0]] * copies, ignore_index=True)
     lost = (weeks_ago(rows) == 0) & (np.random.default_rng(0).random(len(rows)) < 0.5)
     assert site.save(calls=rows).cohort(silent_week="not_engaged").findings.warnings == []
-    cohort = site.save(calls=rows[~lost]).cohort(silent_week="not_engaged")
-    assert "of the call log's usual rows" in cohort.findings.warnings[0] and bits.at(cohort.log.observed, 0).any()
+    message = site.save(calls=rows[~lost]).configure('silent_week = "not_engaged"').refusal()
+    assert "of the usual rows" in message and "holiday, go on with --accept-feed-gap" in message
+    cohort = site.cohort(accept_feed_gap=True)
+    assert "of the usual rows" in cohort.findings.warnings[0] and not bits.at(cohort.log.observed, 0).any()
 
 
 def test_check_shows_what_it_understood_and_validates_every_setting(site):

@@ -1,0 +1,128 @@
+"""Every service call that is known: from the inputs, from published workbooks, and from earlier commands."""
+
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from scheduler.config import Settings
+from scheduler.erasure.inputs import is_pseudonym
+from scheduler.records import bits
+from scheduler.records.bits import Array
+from scheduler.records.days import NEVER, day_number, monday_number, mother_weeks
+from scheduler.records.labels import key
+from scheduler.records.phones import Phones
+from scheduler.records.tables import Attempts, Roster, ServiceCalls
+from scheduler.records.team import NOBODY, Callers, CallsMade
+from scheduler.store.calls import StoredCalls
+from scheduler.store.history import History
+
+_OUTCOMES = ("reached", "missed", "call_back")
+
+
+def _day_numbers(days: pd.Series) -> Array:
+    return days.to_numpy("datetime64[D]").astype(np.int64)
+
+
+class KnownCalls:
+    """`attempts` gives mothers by their numbers in `history.numbering`."""
+
+    def __init__(self, read: ServiceCalls, history: History, settings: Settings) -> None:
+        self._history = history
+        self._settings = settings
+        self.store = StoredCalls(settings)
+        mothers = read.attempts.mothers.copy()
+        is_stranger = mothers >= read.roster_size
+        mothers[is_stranger] = history.numbering.add(read.strangers)[mothers[is_stranger] - read.roster_size]
+        in_inputs = replace(read.attempts, mothers=mothers)
+        self._sources = list(read.sources)
+        self._callers = list(read.callers)
+        stored = self._as_attempts(pd.concat([self.store.rows, history.called_in_format_2()], ignore_index=True))
+        self.attempts = Attempts.join([in_inputs, stored.take(~self._is_superseded(stored, in_inputs))])
+
+    def _as_attempts(self, rows: pd.DataFrame) -> Attempts:
+        def positions(column: str, names: list[str]) -> Array:
+            codes, found = pd.factorize(rows[column])
+            first = len(names)
+            names += found.tolist()
+            return first + codes
+
+        days = _day_numbers(rows["week"])
+        return Attempts(
+            mothers=self._history.numbering.add(rows["user_id"]),
+            days=days,
+            sheets=np.where(rows["on_sheet"], days, NEVER),
+            source=positions("source", self._sources),
+            caller=positions("caller", self._callers),
+            dialled=np.ones(len(rows), bool),
+            undialled=np.zeros(len(rows), bool),
+            **{name: rows[name].to_numpy(bool) for name in _OUTCOMES},
+        )
+
+    def _is_superseded(self, stored: Attempts, in_inputs: Attempts) -> Array:
+        """Flag the stored calls that the inputs still have, and those that their own file now says were not made."""
+        weeks = mother_weeks(stored.mothers, stored.days)
+        dialled = in_inputs.take(in_inputs.dialled)
+        superseded = np.isin(weeks, mother_weeks(dialled.mothers, dialled.days))
+        undialled = in_inputs.take(in_inputs.undialled)
+        sources = np.array(self._sources, object)
+        denied = mother_weeks(undialled.mothers, undialled.days)
+        denials = set(zip(denied, sources[undialled.source], strict=True))
+        for row in np.flatnonzero(np.isin(weeks, denied) & ~superseded):
+            source = sources[stored.source[row]]
+            superseded[row] = not source or (weeks[row], source) in denials
+        return superseded
+
+    def record(self, week: date) -> None:
+        """Store the calls from lists, as far back as they are learnt from, and the other calls that start a rest."""
+        numbering = self._history.numbering
+        calls = self.attempts.take(self.attempts.dialled)
+        days = monday_number(calls.days)
+        weeks_ago = (day_number(max([week, *self._history.versions])) - days) // 7
+        on_sheet = calls.sheets == days
+        was_listed = self._history.was_listed(calls.mothers, days)
+        rows = pd.DataFrame(
+            {
+                "user_id": numbering.ids(calls.mothers),
+                "week": days.astype("datetime64[D]"),
+                "on_sheet": on_sheet,
+                "source": pd.Categorical(self._sources).take(calls.source),
+                "caller": pd.Categorical(self._callers).take(calls.caller),
+                **{name: getattr(calls, name) for name in _OUTCOMES},
+            }
+        )
+        # An id that is on neither the roster nor a list may be mistyped, and must not outlast its correction.
+        is_known = was_listed | (calls.mothers < len(numbering.roster_ids))
+        weeks_kept = np.where(was_listed | on_sheet, bits.WEEKS, self._settings.rest_weeks)
+        is_erased = is_pseudonym(rows["user_id"])
+        rows = rows[np.where(is_erased, weeks_ago <= 0, is_known & (weeks_ago <= weeks_kept))].drop_duplicates()
+        self.store.replace(rows.sort_values(list(rows.columns)))
+
+    def since(self, week: date) -> Array:
+        """Return the numbers of the mothers who were dialled in this week or a later one."""
+        return np.unique(self.attempts.mothers[self.attempts.dialled & (self.attempts.days >= day_number(week))])
+
+    def made_in(self, week: date, roster: Roster, team: Callers | None) -> CallsMade:
+        """Return the week's calls: one for each mother and each caller who dialled her."""
+        attempts = self.attempts.take(self.attempts.dialled & (monday_number(self.attempts.days) == day_number(week)))
+        if not len(attempts.mothers):
+            return CallsMade.none()
+        listed = self._history.rows_listed(week)
+        listed = listed[listed["mother"].isin(attempts.mothers)]
+        calls = pd.DataFrame({"mother": attempts.mothers, "caller": [key(self._callers[k]) for k in attempts.caller]})
+        # A row that names no caller is a call by whoever last had her on a sheet, unless another row names one.
+        named = calls[calls["caller"] != ""]
+        unnamed = calls[~calls["mother"].isin(named["mother"])]
+        last_caller = listed.groupby("mother")["caller"].last().map(key).to_dict()
+        calls = pd.concat([named, unnamed.assign(caller=[last_caller.get(her, "") for her in unnamed["mother"]])])
+        calls = calls.drop_duplicates()
+        mothers = calls["mother"].to_numpy()
+        on_sheet = attempts.mothers[attempts.sheets == day_number(week)]
+        numbers_now = roster.phones.take(mothers[mothers < len(roster.ids)]).numbers
+        return CallsMade(
+            mothers=mothers,
+            callers=team.positions(calls["caller"]) if team else np.full(len(mothers), NOBODY),
+            from_list=np.isin(mothers, on_sheet) | self._history.was_listed(mothers, day_number(week)),
+            numbers=np.append(numbers_now, Phones.read(listed["phone"]).numbers),
+        )

@@ -1,0 +1,136 @@
+"""What came of each earlier week, by income label, for the report and the flat tables.
+
+The past does not change. So a week is counted over the mothers whom it had then, under the labels that they had then,
+and not over today's roster.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+
+from scheduler.cohort.people import People
+from scheduler.records import bits
+from scheduler.records.bits import Array
+from scheduler.records.days import weeks_ago
+from scheduler.records.findings import REVISED_FOR, Aftermath, WeekAfterwards
+from scheduler.records.labels import key
+from scheduler.records.week import Log
+from scheduler.store.formats import SCORES
+from scheduler.store.versions import Version
+
+Counts = dict[str, Counter[str]]  # by a field of WeekAfterwards, and then by a label's key; left out if not known
+
+_OF_ENROLLED = ("enrolled", "observed", "engaged")
+
+
+@dataclass(frozen=True)
+class Heard:
+    """The call log's masks for all its ids, those that the roster lacks included."""
+
+    observed: Array
+    engaged: Array
+    rows_of: Callable[[pd.Series], Array]  # the position of each id in those, or -1
+
+
+def _labels(then: pd.Series, mothers: Array, people: People) -> pd.Series:
+    """Return the key of each mother's stored label or, where an older format stored none, of today's."""
+    income = people.roster.income
+    labels = then.astype("category").cat.rename_categories(lambda label: label or " ").map(key).astype(object)
+    unstored = np.flatnonzero((labels == "").to_numpy() & (mothers >= 0) & (mothers < len(income.codes)))
+    labels.iloc[unstored] = np.array(list(map(key, income.names)), object)[income.codes[mothers[unstored]]]
+    return labels
+
+
+def _of_lists(people: People, week: date) -> tuple[dict[int, Counts], Counter[int]]:
+    """Return the counts of each earlier list, and how many mothers were on any version of it, by weeks ago."""
+    contact = people.standing(week).contact
+    past = people.past(week)
+    # A returned sheet may show that she was dialled from a version that has been lost.
+    only_on_sheets = bits.without(contact.on_list, past.listed)
+    others = np.flatnonzero(only_on_sheets)
+    positions, others_ago = np.nonzero(bits.unpack(only_on_sheets[others]))
+    mothers = np.append(past.places.mothers, others[positions])
+    ago = np.append(past.places.ago, others_ago)
+    labels = _labels(pd.Series(np.append(past.places.income, [""] * len(positions))), mothers, people)
+
+    def at(mask: Array) -> Array:
+        return bits.at(mask[mothers] & contact.on_list[mothers], ago)
+
+    masks = {"listed": contact.on_list, "dialled": contact.called, "reached": contact.reached}
+    masks |= {"missed": contact.missed, "awaited": contact.awaited}
+    sums = pd.DataFrame({name: at(mask) for name, mask in masks.items()}).groupby([ago, labels]).sum()
+    found: dict[int, Counts] = {}
+    for (weeks, label), row in zip(sums.index, sums.to_numpy().tolist(), strict=True):
+        for name, count in zip(masks, row, strict=True):
+            found.setdefault(weeks, {}).setdefault(name, Counter())[label] = count
+    return found, Counter(ago.tolist())
+
+
+def _counter(counts: pd.Series) -> Counter[str]:
+    return Counter({str(label): count for label, count in counts.items()})
+
+
+def _of_version(version: Version, ago: int, heard: Heard, people: People) -> Counts:
+    """Count the mothers who were enrolled when this version was made."""
+    scores = SCORES.decode(version.read(SCORES.name), columns=["user_id", "income"])
+    rows = heard.rows_of(scores["user_id"])
+    labels = _labels(scores["income"], rows, people)
+    flags = {name: (rows >= 0) & bits.at(getattr(heard, name)[rows], ago) for name in ("observed", "engaged")}
+    flags["enrolled"] = np.ones(len(rows), bool)
+    return {name: _counter(labels[these].value_counts()) for name, these in flags.items()}
+
+
+def _of_todays_roster(log: Log, ago: int, people: People) -> Counts:
+    income = people.roster.income
+    engaged = np.bincount(income.codes[bits.at(log.active & log.engaged, ago)], minlength=len(income.names))
+    return {"engaged": Counter(dict(zip(map(key, income.names), engaged.tolist(), strict=True)))}
+
+
+def _counts(stored: WeekAfterwards, labels: list[str]) -> Counts:
+    by_name = {name: counts for name, counts in stored if isinstance(counts, list)}
+    return {name: Counter(dict(zip(map(key, labels), counts, strict=True))) for name, counts in by_name.items()}
+
+
+def _at_least(counts: Counts, floor: Counts) -> Counts:
+    return {name: counts.get(name, Counter()) | floor.get(name, Counter()) for name in {*counts, *floor}}
+
+
+def count(people: People, week: date, log: Log, heard: Heard, live: bool) -> Aftermath:
+    """Return the counts of the weeks that had a list, and of the latest others. A replay counts only the lists."""
+    last_run = people.history.last_run(week) if live else None
+    earlier = (last_run and last_run.summary.aftermath) or Aftermath(labels=[], weeks={})
+    of_lists, places = _of_lists(people, week)
+    versions = {weeks_ago(day, week): version for day, version in people.history.versions.items() if day < week}
+    listeners = bits.per_week(heard.engaged).tolist()
+    is_observed = bits.unpack(np.array(bits.anyone(log.observed)))
+    names = {key(name): name for name in (*earlier.labels, *people.roster.income.names)}
+
+    found: dict[date, tuple[Counts, int, int]] = {}
+    for ago in sorted({*range(REVISED_FOR), *(ago for ago in versions if ago < bits.WEEKS)}):
+        day = week - timedelta(weeks=ago + 1)
+        stored = earlier.weeks.get(day, WeekAfterwards())
+        before = _counts(stored, earlier.labels)
+        counts = of_lists.get(ago, {}) if ago in versions else {}
+        has_more_rows = "enrolled" not in before or listeners[ago] > stored.listeners
+        if live and ago < REVISED_FOR and is_observed[ago] and has_more_rows:
+            version = versions.get(ago)
+            counts |= _of_version(version, ago, heard, people) if version else _of_todays_roster(log, ago, people)
+        # Late rows may add to a count. Only a corrected sheet may lower one, and never an erasure.
+        has_lost_a_mother = places[ago] < stored.places
+        floor = {name: before[name] for name in before if has_lost_a_mother or name in _OF_ENROLLED}
+        found[day] = _at_least(counts, floor), max(places[ago], stored.places), listeners[ago]
+        names |= {label: label for by_label in counts.values() for label in by_label if label not in names}
+
+    def stored_form(counts: Counts, places: int, listeners: int) -> WeekAfterwards:
+        lists = {name: [by_label[label] for label in names] for name, by_label in counts.items()}
+        if not counts.get("listed", Counter()) - counts.get("awaited", Counter()):  # no row is back
+            lists.pop("dialled", None)
+        if not any(lists.get("reached", []) + lists.get("missed", [])):
+            lists.pop("reached", None)
+        return WeekAfterwards(**lists, places=places, listeners=listeners)
+
+    return Aftermath(labels=list(names.values()), weeks={day: stored_form(*one) for day, one in found.items()})

@@ -1,0 +1,33 @@
+"""The earlier weeks in which a mother was enrolled, past warm-up or eligible, as masks for the model."""
+
+from datetime import date
+
+import numpy as np
+
+from scheduler.config import Settings
+from scheduler.eligibility.resting import Contact
+from scheduler.records import bits
+from scheduler.records.bits import Array
+from scheduler.records.days import day_number
+from scheduler.records.tables import Mothers, Roster
+
+
+def active_weeks(roster: Roster, week: date) -> Array:
+    """Return the earlier weeks in which she was enrolled, as far as today's roster tells."""
+    day = day_number(week)
+    since_registering = bits.recent((day - 1 - roster.registered) // 7)
+    first_monday_out = np.minimum(roster.ends + 1, roster.exits - 6)
+    since_leaving = bits.recent((day - first_monday_out) // 7)
+    return bits.of(bits.without(since_registering, since_leaving), ~(roster.do_not_call | roster.ruled_out))
+
+
+def weeks_past_warm_up(roster: Mothers, week: date, settings: Settings) -> Array:
+    """Return the earlier weeks in which she had been registered for `warm_up_weeks`."""
+    weeks_registered = (day_number(week) - roster.registered) // 7
+    return bits.recent(weeks_registered - settings.warm_up_weeks + 1) >> 1  # the shift drops the week being planned
+
+
+def eligible_weeks(roster: Mothers, week: date, active: Array, contact: Contact, settings: Settings) -> Array:
+    """Return the earlier weeks in which she was enrolled, past warm-up, and not resting."""
+    resting = bits.week_after(bits.lasting(contact.rests, settings.rest_weeks))
+    return bits.without(active & weeks_past_warm_up(roster, week, settings), resting)

@@ -1,0 +1,99 @@
+"""Who may be called in a week, why the others may not, and who enters the draw."""
+
+from datetime import date
+
+import numpy as np
+
+from scheduler.config import Settings
+from scheduler.eligibility.callers import without_room
+from scheduler.eligibility.reasons import Facts, Reason, ReasonSets
+from scheduler.eligibility.resting import Contact
+from scheduler.holds.causes import FollowUp
+from scheduler.holds.in_force import OnHold
+from scheduler.records.bits import Array
+from scheduler.records.days import day_number, week_rng
+from scheduler.records.tables import Roster
+from scheduler.records.team import CallsMade, Kept, MustCall, Team
+
+ASKED_FOR = "in must_call, but not listed"
+NO_PHONE = "her phone number is blank or a placeholder"
+_EVERYONE = slice(None)
+
+
+class Standing:
+    """Each mother's reasons in one week. It needs no call log, so a recheck can afford it."""
+
+    def __init__(
+        self,
+        roster: Roster,
+        team: Team | None,
+        requests: MustCall,
+        on_hold: OnHold,
+        contact: Contact,
+        week: date,
+        settings: Settings,
+    ) -> None:
+        self.roster = roster
+        self.team = team
+        self.week = week
+        self.contact = contact  # it goes on past the roster's rows, for the ids that the roster lacks
+        self._seed = settings.seed
+        facts = Facts(roster, week, settings, contact.take(slice(len(roster.ids))), on_hold.flags)
+        self.reasons = ReasonSets(facts)
+        self.must_call = requests.until >= day_number(week)  # whether or not she may be phoned
+        self.reason = self.reasons.first(_EVERYONE, self.must_call)
+        if team:
+            may_be_called = self.reason == Reason.NONE
+            no_room = without_room(team, self.must_call & may_be_called, given=np.empty(0, np.int64))
+            self.reason[no_room | (may_be_called & ~team.can_serve)] = Reason.NO_CALLER
+
+        no_number = {row: [NO_PHONE] for row in np.flatnonzero(facts.lacks_a_number).tolist()}
+        self._to_look_into = no_number | on_hold.reasons(facts.has_not_left)
+        self._asked_for_strangers = sorted(her for her, until in requests.strangers.items() if until >= facts.monday)
+        self._held_strangers = on_hold.strangers
+
+    def request_reasons(self, listed: Array, made: CallsMade) -> dict[int, Reason]:
+        """Return why each mother in must_call is neither among `listed` nor dialled. NONE if nothing stops her."""
+        unmet = self.must_call & ~made.flags(len(self.must_call))
+        unmet[listed] = False
+        rows = np.flatnonzero(unmet)
+        numbers = np.append(self.roster.phones.take(listed).numbers, made.numbers)
+        in_use = self.roster.phones.take(rows).on(numbers) & (self.reason[rows] == Reason.NONE)
+        reasons = np.where(in_use, Reason.PHONE_IN_USE, self.reason[rows])
+        return dict(zip(rows.tolist(), map(Reason, reasons.tolist()), strict=True))
+
+    def follow_up(self, listed: Array | None = None, made: CallsMade | None = None) -> list[FollowUp]:
+        """Return the rows of follow_up.csv: the holds, and the requests in must_call that cannot be met."""
+        reasons = dict(self._to_look_into)
+        listed = np.empty(0, np.int64) if listed is None else listed
+        for row, reason in self.request_reasons(listed, made or CallsMade.none()).items():
+            if reason is not Reason.NONE:
+                reasons[row] = [*reasons.get(row, []), f"{ASKED_FOR}: {reason.text}"]
+        rows = sorted(reasons)
+        ids = self.roster.ids.iloc[rows]
+        return [
+            *(FollowUp(user_id, "; ".join(reasons[row])) for user_id, row in zip(ids, rows, strict=True)),
+            *self._held_strangers,
+            *(FollowUp(user_id, f"{ASKED_FOR}: not on the roster") for user_id in self._asked_for_strangers),
+        ]
+
+    def for_the_draw(self, kept: Kept) -> Array:
+        """Return each mother's Reason, once the week so far and the lottery among those who share a phone count too."""
+        reason = self.reason.copy()
+        reason[kept.passed_over & (reason == Reason.NONE)] = Reason.TAKEN
+        is_kept = np.zeros(len(reason), bool)
+        is_kept[kept.mothers] = True
+        reason[is_kept] = Reason.NONE  # they count in the audit, even if they have left since their call
+        if self.roster.has_phones:
+            order = week_rng(self.week, self._seed, "phones").permutation(np.flatnonzero(reason == Reason.NONE))
+            order = order[np.argsort(~self.must_call[order], kind="stable")]
+            order = order[~is_kept[order]]  # whoever shares a phone with them is passed over already
+            reason[order[self.roster.phones.take(order).repeated()]] = Reason.SHARES_PHONE
+        if self.team:
+            asked = self.must_call & (reason == Reason.NONE) & ~is_kept
+            reason[without_room(self.team, asked, given=kept.callers)] = Reason.NO_CALLER
+        return reason
+
+    def unmet_requests(self, reason: Array) -> int:
+        """Return how many requests in must_call cannot be met, given each mother's reason in the draw."""
+        return int((self.must_call & (reason != Reason.NONE)).sum()) + len(self._asked_for_strangers)

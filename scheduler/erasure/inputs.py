@@ -1,0 +1,61 @@
+"""Keeps erased mothers out of what is read, however long the inputs go on holding them."""
+
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from scheduler.erasure.record import PSEUDONYM, Erasures
+from scheduler.records.bits import Array
+from scheduler.records.days import day_number
+from scheduler.records.tables import Roster, ServiceCalls
+from scheduler.records.team import MustCall
+
+_LONG_AGO = 0  # a day number
+
+
+def is_pseudonym(ids: pd.Series) -> Array:
+    return ids.str.startswith(PSEUDONYM).to_numpy(bool)
+
+
+def _with_pseudonyms(ids: pd.Series, erasures: Erasures, since: Array) -> tuple[pd.Series, list[int]]:
+    """Return the ids with a pseudonym for each erased mother, and the positions of those mothers."""
+    found = erasures.find(ids, since)
+    if found:
+        ids = ids.copy()
+        ids.iloc[list(found)] = [erasure.pseudonym for erasure in found.values()]
+    return ids, list(found)
+
+
+def from_roster(roster: Roster, erasures: Erasures) -> tuple[Roster, list[int]]:
+    """Return the roster with erased mothers pseudonymised and marked as exited, and their rows.
+
+    The rows stay, so that row numbers do not shift.
+    """
+    ids, rows = _with_pseudonyms(roster.ids, erasures, roster.registered)
+    if not rows:
+        return roster, rows
+    exits = roster.exits.copy()
+    exits[rows] = _LONG_AGO
+    return replace(roster, ids=ids, exits=exits), rows
+
+
+def from_calls(calls: ServiceCalls, rows: list[int], erasures: Erasures, week: date) -> ServiceCalls:
+    """Return the calls without those to erased mothers, whose rows of the roster are `rows`.
+
+    A call in this week stays, without its outcome, since it has used a place in the budget.
+    """
+    if not erasures.all:
+        return calls
+    strangers, others = _with_pseudonyms(calls.strangers, erasures, np.zeros(len(calls.strangers), int))
+    attempts = calls.attempts
+    erased = np.isin(attempts.mothers, [*rows, *(calls.roster_size + other for other in others)])
+    outcomes = {name: getattr(attempts, name) & ~erased for name in ("reached", "missed", "call_back")}
+    kept = ~erased | (attempts.dialled & (attempts.days >= day_number(week)))
+    return replace(calls, attempts=replace(attempts, **outcomes).take(kept), strangers=strangers)
+
+
+def from_requests(asked: MustCall, erasures: Erasures) -> MustCall:
+    erased = erasures.find(pd.Series(list(asked.strangers), dtype="str"))
+    return replace(asked, strangers=dict(item for row, item in enumerate(asked.strangers.items()) if row not in erased))

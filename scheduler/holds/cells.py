@@ -1,0 +1,119 @@
+"""The holds that cells of the inputs call for: which are new, and which no longer stand."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import date
+from itertools import count
+
+import numpy as np
+import pandas as pd
+
+from scheduler.config import Settings
+from scheduler.holds.causes import CAUSE_OF, NOT_FROM_A_CELL, Cause, Hold, Statement, causes_of
+from scheduler.holds.ledger import Ledger
+from scheduler.records.days import day_number, monday, monday_number
+from scheduler.records.ids import find
+from scheduler.records.labels import header_key
+from scheduler.records.outcomes import Outcome, Vocabulary
+from scheduler.records.tables import Roster, ServiceCalls
+from scheduler.store.versions import EDITED
+
+_CERTAIN = (*CAUSE_OF.values(), *NOT_FROM_A_CELL)
+ENDED_BY_A_CORRECTION = (Cause.UNCLEAR_OUTCOME, Cause.NOTE_WITHOUT_OUTCOME)
+
+NumbersListed = Callable[[str, date], list[set[int]]]  # the numbers that each of a week's lists gave for a user_id
+
+
+def rows_of(holds: list[Hold], roster: Roster) -> list[int]:
+    """Return each hold's row of the roster, or -1."""
+    return find(roster.ids, pd.Series([hold.user_id for hold in holds], dtype="str")).tolist()
+
+
+def _file_name(hold: Hold) -> str:
+    """Return the file's name without its folder, or what Faircall adds when it keeps a workbook that was typed into."""
+    return re.sub(rf"^{EDITED}[0-9a-f]{{8}}-", "", hold.source.rpartition("/")[2])
+
+
+def _is_same_cell(found: Hold, stored: Hold) -> bool:
+    """Return whether two holds that say the same come from one cell. A log's export may have a new name each time."""
+    is_copy = bool(found.sheet_hash) and found.sheet_hash == stored.sheet_hash
+    same_file = is_copy or (found.in_log and stored.in_log) or _file_name(found) == _file_name(stored)
+    return same_file and stored.notes_hash in ("", found.notes_hash)
+
+
+def numbered(found: list[Hold], ledger: Ledger, roster: Roster) -> list[Hold]:
+    """Return the holds with the roster's spelling of each id, and with the `occurrence` that the ledger gives each.
+
+    She may opt out twice in one week, in the same words. So a further cell is a further hold, unless its whole sheet
+    is a copy.
+    """
+    stored: dict[Statement, dict[int, Hold]] = defaultdict(dict)
+    for hold in ledger.placed:
+        stored[hold.statement][hold.occurrence] = hold
+    first_source: dict[str, str] = {}
+    holds: dict[tuple[Statement, int], Hold] = {}
+    for hold, row in zip(found, rows_of(found, roster), strict=True):
+        if hold.sheet_hash and first_source.setdefault(hold.sheet_hash, hold.source) != hold.source:
+            continue
+        if row >= 0:
+            hold = replace(hold, user_id=roster.ids.iat[row])
+        statement = hold.statement
+        known = stored[statement]
+        unused = (number for number in count(1) if (statement, number) not in holds)
+        occurrence = next(number for number in unused if number not in known or _is_same_cell(hold, known[number]))
+        holds[statement, occurrence] = replace(hold, occurrence=occurrence)
+    return list(holds.values())
+
+
+def _with_contacts(hold: Hold, row: int, roster: Roster, numbers_listed: NumbersListed) -> Hold:
+    """Return the hold with her name and numbers, which identify her if her row changes or goes."""
+    # With no phones on the roster, a column that is added later must not pass for a change of her number.
+    numbers = roster.phones.of(row) if row >= 0 and roster.has_phones else set()
+    if row < 0 and hold.number_on_row:
+        numbers = {hold.number_on_row}
+    if hold.day:
+        # The roster may have been corrected since. The sheet tells which version of the list was dialled.
+        listed = numbers_listed(hold.user_id, monday(hold.day))
+        on_sheet = [cell for cell in listed if hold.number_on_row in cell]
+        numbers = set().union(*(on_sheet or listed)) or numbers
+    name = hold.name if row < 0 or roster.names is None else roster.names.iat[row]
+    return replace(hold, numbers=tuple(sorted(numbers)), name=name)
+
+
+def unrecorded(found: list[Hold], ledger: Ledger, roster: Roster, numbers_listed: NumbersListed) -> list[Hold]:
+    """Return those of the holds that the ledger lacks, ready to be stored."""
+    placed = {hold.key for hold in ledger.placed}
+    new = [hold for hold in found if hold.key not in placed and not ledger.is_lifted(hold)]
+    pairs = zip(new, rows_of(new, roster), strict=True)
+    return [_with_contacts(hold, row, roster, numbers_listed) for hold, row in pairs]
+
+
+def is_corrected(hold: Hold, row: int, calls: ServiceCalls) -> bool:
+    """Return whether the same file now gives her an outcome that is understood, for the same week."""
+    if hold.day is None:
+        return False
+    hers = calls.attempts.take(calls.attempts.mothers == row)
+    week = monday_number(day_number(hold.day))
+    same_week = (monday_number(hers.days) == week) | (hers.sheets == week)
+    same_file = np.array([calls.sources[source] == hold.source for source in hers.source], bool)
+    return bool((same_week & same_file & (hers.reached | hers.missed | hers.undialled)).any())
+
+
+def cause_now(hold: Hold, vocabulary: Vocabulary, settings: Settings) -> Cause | None:
+    """Return what the hold stands for under today's settings, or None if they show that there was nothing to doubt."""
+    if hold.cause in _CERTAIN:
+        return hold.cause
+    if header_key(hold.column) in map(header_key, settings.ignore_columns):
+        return None
+    if hold.cause in (Cause.DO_NOT_CALL, Cause.LOSS_COLUMN, Cause.WRONG_NUMBER_COLUMN):
+        return hold.cause
+    meaning = vocabulary.own_meaning(hold.text)
+    if hold.cause is Cause.UNCLEAR_OUTCOME:
+        meaning = vocabulary.outcome(hold.text)
+    if meaning in CAUSE_OF:
+        return CAUSE_OF[Outcome(meaning)]
+    if hold.cause in ENDED_BY_A_CORRECTION:
+        return None if meaning else hold.cause
+    return hold.cause if hold.cause in causes_of(vocabulary.alarm(hold.text)) else None

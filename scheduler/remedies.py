@@ -1,0 +1,100 @@
+"""What a user can do about a problem.
+
+The same remedy is an option on the command line, and a field of a form in Airflow. So a message carries it as a
+record. `for_the_shell` words it here, and orchestration/wording.py words it for the form.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import assert_never
+
+
+@dataclass(frozen=True)
+class AcceptFeedGap:
+    pass
+
+
+@dataclass(frozen=True)
+class AcceptRosterChange:
+    pass
+
+
+@dataclass(frozen=True)
+class Replay:
+    week: date
+
+
+@dataclass(frozen=True)
+class TopUp:
+    pass
+
+
+@dataclass(frozen=True)
+class AnotherSeed:
+    pass
+
+
+@dataclass(frozen=True)
+class StartAgain:
+    """Run the week from its first stage."""
+
+
+@dataclass(frozen=True)
+class UseSettings:
+    """Run again with any one of these groups of settings."""
+
+    choices: list[dict[str, float]]
+    replace: bool = False  # the week has a list, so the run must ask to change it again
+    top_up: bool = False
+
+    def spell(self, setting: Callable[[str, str], str]) -> str:
+        """Return the choices in words. `setting` words one name and its value."""
+        groups = (
+            " and ".join(setting(name, f"{Decimal(str(value)).normalize():f}") for name, value in choice.items())
+            for choice in self.choices
+        )
+        return ", or with ".join(groups)
+
+
+Remedy = AcceptFeedGap | AcceptRosterChange | Replay | TopUp | AnotherSeed | StartAgain | UseSettings
+Wording = Callable[[Remedy], str]
+
+
+def for_the_shell(remedy: Remedy) -> str:
+    """Return the remedy as a user of the command line would carry it out."""
+    match remedy:
+        case AcceptFeedGap():
+            return "go on with --accept-feed-gap"
+        case AcceptRosterChange():
+            return "go on with --accept-roster-change"
+        case Replay(week):
+            return f"use: faircall backfill --from {week} --to {week}"
+        case TopUp():
+            return "use: faircall run --top-up"
+        case AnotherSeed():
+            return "run again with another --seed"
+        case StartAgain():
+            return "run the week again from extract"
+        case UseSettings():
+            option = "--replace" if remedy.replace else "--top-up" if remedy.top_up else None
+            keep = f" Its list stands, so keep {option}." if option else ""
+            return f"with {remedy.spell('{} = {}'.format)}.{keep}"
+    assert_never(remedy)
+
+
+@dataclass(frozen=True)
+class Advice:
+    """A line of a message. The remedy completes its last sentence."""
+
+    text: str
+    remedy: Remedy
+
+
+Line = str | Advice
+
+
+def in_words(lines: list[Line], wording: Wording = for_the_shell) -> str:
+    """Return the lines as text, with each remedy in the given wording."""
+    return "\n".join(line if isinstance(line, str) else f"{line.text} {wording(line.remedy)}" for line in lines)

@@ -1,0 +1,124 @@
+"""A version of a week before it is written. A first list, a replacement, a top-up and a recheck each make one."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from scheduler.cohort.people import People
+from scheduler.eligibility import leaving
+from scheduler.eligibility.leaving import Budget, Leaving, Listed
+from scheduler.eligibility.reasons import Reason
+from scheduler.holds.causes import FollowUp
+from scheduler.records.days import NEVER
+from scheduler.records.team import NOBODY, CallsMade
+from scheduler.store import formats
+from scheduler.store.formats import Files, Provenance, StoredFile, Summary
+from scheduler.store.versions import Version
+
+
+@dataclass(frozen=True)
+class Draft:
+    """store/formats.py describes each table."""
+
+    provenance: Provenance
+    summary: Summary
+    call_list: pd.DataFrame
+    scores: pd.DataFrame
+    draw: pd.DataFrame
+    withdrawn: pd.DataFrame
+    follow_up: pd.DataFrame
+    entrants: pd.DataFrame | None  # in a trial
+    for_staff: pd.DataFrame | None
+    model: Files
+    same_list_as: Version | None = None  # its workbooks are used again, since callers may be typing into them
+
+    @classmethod
+    def stored(cls, version: Version) -> Self:
+        """Return a published version as a draft."""
+
+        def if_there(file: StoredFile[pd.DataFrame]) -> pd.DataFrame | None:
+            return version.get(file) if version.has(file.name) else None
+
+        withdrawn = if_there(formats.WITHDRAWN)
+        follow_up = if_there(formats.FOLLOW_UP)
+        return cls(
+            provenance=version.manifest,
+            summary=version.get(formats.SUMMARY),
+            call_list=version.get(formats.CALL_LIST),
+            scores=version.get(formats.SCORES),
+            draw=version.get(formats.DRAW),
+            withdrawn=formats.WITHDRAWN.empty() if withdrawn is None else withdrawn,
+            follow_up=formats.FOLLOW_UP.empty() if follow_up is None else follow_up,
+            entrants=if_there(formats.ENTRANTS),
+            for_staff=if_there(formats.FOR_STAFF),
+            model={formats.MODEL: version.read(formats.MODEL)},
+            same_list_as=version,
+        )
+
+    @property
+    def budget(self) -> int:
+        return budget_of(self.provenance)
+
+    def with_budget(self, budget: int) -> Self:
+        settings = self.provenance.settings | {"budget": budget}
+        return replace(self, provenance=self.provenance.model_copy(update={"settings": settings}))
+
+    def calls_made(self, people: People) -> CallsMade:
+        """Return the calls that count toward its budget. A replay is drawn as if none had been made."""
+        return CallsMade.none() if self.provenance.backfill else people.calls_made(self.provenance.week)
+
+    def listed(self, people: People) -> Listed:
+        """Return the list's rows, lined up with today's tables."""
+        ids = self.call_list["user_id"]
+        callers = np.full(len(ids), NOBODY)
+        if people.callers and "caller" in self.call_list:
+            callers = people.callers.positions(self.call_list["caller"])
+        asked_for = self.scores["user_id"][self.scores["must_call"]]
+        return Listed(people.history.numbering.find(ids), ids.isin(asked_for).to_numpy(), callers)
+
+    def must_leave(self, people: People, trusted: bool) -> Leaving:
+        """Return who must leave its list, and why."""
+        asked_for = people.history.numbering.find(self.scores["user_id"][self.scores["must_call"]])
+        budget = Budget(self.budget, passed_by=self.summary.over_budget, must_call=asked_for)
+        standing = people.standing(self.provenance.week)
+        return leaving.must_leave(self.listed(people), standing, self.calls_made(people), budget, trusted)
+
+    def may_be_written(self, people: People, trusted: bool) -> bool:
+        """Return whether everyone may stay on its list, with the caller that it gives her."""
+        found = self.must_leave(people, trusted)
+        return bool(found.stays.all() and (found.callers == self.listed(people).callers).all())
+
+    def with_side_lists(self, people: People, trusted: bool) -> Self:
+        """Return it with follow_up.csv and for_staff.csv as they should be beside its list."""
+        standing = people.standing(self.provenance.week)
+        listed = people.on_roster(self.listed(people).mothers)
+        follow_up = follow_up_table(standing.follow_up(listed, self.calls_made(people)))
+        for_staff = self.for_staff
+        if for_staff is not None:
+            mothers = people.history.numbering.find(for_staff["user_id"])
+            for_staff = for_staff[
+                leaving.barred(mothers, np.zeros(len(mothers), bool), standing, trusted) == Reason.NONE
+            ]
+        summary = self.summary.model_copy(update={"follow_up": len(follow_up)})
+        return replace(self, follow_up=follow_up, for_staff=for_staff, summary=summary)
+
+
+def budget_of(provenance: Provenance) -> int:
+    budget = provenance.settings["budget"]
+    assert isinstance(budget, int)
+    return budget
+
+
+def follow_up_table(follow_up: list[FollowUp]) -> pd.DataFrame:
+    rows = [(entry.user_id, entry.reason) for entry in follow_up]
+    return pd.DataFrame(rows, columns=formats.FOLLOW_UP.columns, dtype="str")
+
+
+def with_undrawn(draw: pd.DataFrame, mothers: pd.DataFrame) -> pd.DataFrame:
+    """Return the draw with these mothers, who were listed without it. They rest, but no estimate counts them."""
+    others = mothers[~mothers["user_id"].isin(draw["user_id"][draw["listed"]])][["user_id", "income"]]
+    undrawn = others.assign(listed=True, chance=0.0, mass=0.0, registered=NEVER)
+    both = [draw[~draw["user_id"].isin(others["user_id"])], undrawn]
+    return pd.concat([rows.astype({"income": "str"}) for rows in both])

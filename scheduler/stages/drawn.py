@@ -1,0 +1,232 @@
+"""The drafts that come from a draw: a first list, a replacement and a top-up. Each works around the calls made."""
+
+import numpy as np
+import pandas as pd
+
+from scheduler.cohort import fingerprints
+from scheduler.cohort.people import People
+from scheduler.records.bits import Array
+from scheduler.records.days import NEVER, day_number
+from scheduler.records.ids import find
+from scheduler.records.team import NOBODY, Kept
+from scheduler.records.trial import Comparison
+from scheduler.records.week import Allocation, Cohort, Forecast
+from scheduler.stages import revision
+from scheduler.stages.draft import Draft, with_undrawn
+from scheduler.stages.run import Run
+from scheduler.store import formats, sheet
+from scheduler.store.formats import Change, Provenance, Summary
+from scheduler.store.history import version_numbers
+from scheduler.store.versions import Version
+from scheduler.trial import entrants, follow_up
+
+UNLISTED_KEPT = 10  # in draw.parquet, for each mother listed
+
+
+def to_add_to(run: Run, people: People, newest: Version | None) -> Draft | None:
+    """Return the published list as a recheck would leave it, if the run is a top-up."""
+    if not (run.top_up and newest):
+        return None
+    return revision.revise(Draft.stored(newest).with_budget(run.settings.budget), people, trusted=True).draft
+
+
+def kept(run: Run, people: People, added_to: Draft | None) -> Kept:
+    """Return what the week has already: its calls, and the list that a top-up adds to."""
+    roster = people.roster
+    made = people.calls_made(run.week)
+    has_registered_again = (roster.registered >= day_number(run.week)) & (roster.registered != NEVER)
+    dialled = made.flags(len(roster.ids), from_list=True) & ~has_registered_again
+    dialled[people.erased_rows] = False
+    staying = np.empty(0, np.int64)
+    callers = made.callers
+    passed_over = people.phoned(run.week)
+    if added_to:
+        listed = added_to.listed(people)
+        staying = listed.mothers
+        dialled[staying] = False
+        callers = np.append(callers, listed.callers[~np.isin(staying, made.mothers)])
+        passed_over |= people.taken(run.week) & ~people.standing(run.week).must_call
+        passed_over |= roster.phones.sharing_with(staying)
+    return Kept(mothers=np.append(staying, np.flatnonzero(dialled)), callers=callers, passed_over=passed_over)
+
+
+def _is_outdated(run: Run, people: People, added_to: Draft | None) -> bool:
+    """Return whether something that the draw was built on has changed since extract, in a way that it must know of."""
+    cohort = run.get(Cohort)
+    findings = cohort.findings
+    requests = fingerprints.of_team(people, run.week).get("must_call")
+    if findings.erasure_files != people.erasures.journal.names or findings.fingerprints.get("must_call") != requests:
+        return True
+    if run.backfill:
+        return False
+    if findings.earlier_lists != version_numbers(people.history.versions, before=run.week):
+        return True
+    now = kept(run, people, added_to)
+    same_mothers = cohort.roster.ids.iloc[cohort.kept.mothers].tolist() == people.roster.ids.iloc[now.mothers].tolist()
+    return not same_mothers or len(now.callers) != len(cohort.kept.callers)
+
+
+def _scores(cohort: Cohort, forecast: Forecast, allocation: Allocation, new: Array) -> pd.DataFrame:
+    """Return the scores with only the `new` mothers listed."""
+    rank = np.zeros(len(forecast.index), np.int32)
+    rank[new] = np.arange(1, len(new) + 1)
+    income = cohort.roster.income
+    return pd.DataFrame(
+        {
+            "user_id": cohort.enrolled_ids,
+            "eligible": cohort.eligible[cohort.enrolled],
+            "state": cohort.state[cohort.enrolled].astype(np.int8),
+            "p_engage_no_call": forecast.no_call,
+            "p_engage_call": forecast.call,
+            "index": forecast.index,
+            "probability": allocation.chances,
+            "selected": rank > 0,
+            "drawn": rank > 0,  # stays as it is when a recheck changes `selected`
+            "rank": rank,
+            "reason": pd.Categorical.from_codes(cohort.reason[cohort.enrolled], revision.REASON_TEXTS),
+            "must_call": cohort.must_call[cohort.enrolled],
+            "dialled": False,
+            "income": pd.Categorical.from_codes(income.codes[cohort.enrolled], pd.Index(income.names)),
+            "habit": cohort.log.habit[cohort.enrolled].astype(np.float32),
+        },
+        copy=False,
+    )
+
+
+def _with_kept(scores: pd.DataFrame, rows: Array, earlier: Draft | None, tops_up: bool) -> pd.DataFrame:
+    """Return the scores with what the earlier version says of the kept, who are these `rows`."""
+    is_kept = np.isin(np.arange(len(scores)), rows)
+    scores = scores.assign(probability=np.where(is_kept, 0.0, scores["probability"]))
+    if not earlier:
+        return scores
+    then = earlier.scores.set_index("user_id").reindex(scores["user_id"])
+    scores["must_call"] |= is_kept & then["must_call"].eq(True).to_numpy()
+    if not tops_up:
+        return scores
+    # Those who stay keep their ranks, and the first draw its chances: those who are added were not part of it.
+    rank = then["rank"].fillna(0).to_numpy(np.int32)
+    rank = np.where(scores["selected"], scores["rank"] + rank.max(), rank)
+    return scores.assign(
+        probability=then["probability"].fillna(0).to_numpy(),
+        drawn=then["drawn"].eq(True).to_numpy(),
+        rank=rank,
+        selected=rank > 0,
+    )
+
+
+def _draw(scores: pd.DataFrame, cohort: Cohort, rng: np.random.Generator) -> pd.DataFrame:
+    """Return the listed and a weighted sample of the others, so that later weeks need not read every score."""
+    chance = scores["probability"].to_numpy()
+    listed = scores["selected"].to_numpy()
+    # Half of the sample follows the chances, and half is even.
+    even_chance = listed.sum() / scores["eligible"].sum()
+    rate = np.where(listed, 1, UNLISTED_KEPT / 2 * (chance + even_chance)).clip(0, 1)
+    sampled = (cohort.eligible & ~cohort.undrawn)[cohort.enrolled] & (rng.random(len(rate)) < rate)
+    return pd.DataFrame(
+        {
+            "user_id": scores["user_id"][sampled],
+            "listed": listed[sampled],
+            "chance": chance[sampled],
+            "mass": 1 / rate[sampled],
+            "registered": cohort.roster.registered[cohort.enrolled][sampled],
+            "income": scores["income"][sampled].astype("str").where(listed[sampled], ""),
+        }
+    )
+
+
+def _entrants(run: Run, people: People, scores: pd.DataFrame, earlier: Draft | None) -> pd.DataFrame | None:
+    cohort = run.get(Cohort)
+    trial = cohort.findings.trial
+    running = follow_up.running(people.history.versions, run.week, run.settings) if trial else None
+    if not (trial and running):
+        return None
+    on_list = people.standing(run.week).contact.on_list
+    tables = [running.followed(run.week, people.history.numbering, on_list, cohort.roster.ids, cohort.log.engaged)]
+    if earlier and earlier.entrants is not None and earlier.summary.trial and earlier.summary.trial.name == trial.name:
+        tables.append(earlier.entrants)
+    if cohort.arms:
+        tables.append(entrants.of_draw(scores, run.settings, cohort, run.get(Forecast), run.get(Allocation)))
+    return entrants.joined(*tables)
+
+
+def _for_staff(cohort: Cohort) -> pd.DataFrame | None:
+    if cohort.arms and cohort.findings.trial and cohort.findings.trial.compare is Comparison.STAFF:
+        return cohort.roster.ids[cohort.arms.candidates].to_frame("user_id")
+    return None
+
+
+def _call_list(new: pd.DataFrame, callers: Array, people: People, added_to: Draft | None) -> pd.DataFrame:
+    """`new` are the scores of the mothers who are added, in order."""
+    names = None
+    if people.callers:  # one who has left the table since extract gets no name, and the draft is then refused
+        names = [people.callers.names[k] if NOBODY < k < len(people.callers.names) else "" for k in callers]
+    call_list = sheet.call_list(people.roster, find(people.roster.ids, new["user_id"]), names)
+    call_list = call_list.assign(rank=new["rank"].to_numpy(), user_id=new["user_id"].array)
+    return pd.concat([added_to.call_list, call_list], ignore_index=True) if added_to else call_list
+
+
+def _change(before: pd.DataFrame, after: pd.DataFrame, tops_up: bool) -> Change:
+    staying = int(after["user_id"].isin(before["user_id"]).sum())
+    return Change(
+        by="top-up" if tops_up else "replacement",
+        dropped=len(before) - staying,
+        added=len(after) - staying,
+        corrected=revision.corrected(before, after),
+    )
+
+
+def _provenance(run: Run, summary: Summary) -> Provenance:
+    return Provenance(
+        week=run.week,
+        backfill=run.backfill,
+        settings=run.settings.as_used(summary.model.past_calls).public(),
+        inputs=summary.fingerprints,
+        learner=summary.model.learner,
+    )
+
+
+def draft(run: Run, people: People, newest: Version | None) -> Draft | None:
+    """Return the run's draw as a draft, or None if it must be drawn again."""
+    newest = None if run.backfill else newest
+    added_to = to_add_to(run, people, newest)
+    if _is_outdated(run, people, added_to):
+        return None
+    cohort = run.get(Cohort)
+    forecast = run.get(Forecast)
+    allocation = run.get(Allocation)
+    earlier = added_to or (Draft.stored(newest) if newest else None)
+    kept_rows, new = np.split(allocation.order, [len(cohort.kept.mothers)])
+
+    scores = _scores(cohort, forecast, allocation, new)
+    draw = added_to.draw if added_to else _draw(scores, cohort, cohort.rng(run.settings.seed, "record"))
+    if len(kept_rows) or added_to:
+        scores = _with_kept(scores, kept_rows, earlier, tops_up=added_to is not None)
+        scores = revision.with_week_so_far(scores, people, run.week, trusted=True)
+    if earlier:
+        draw = with_undrawn(draw, earlier.draw[earlier.draw["listed"]])
+    call_list = _call_list(scores.iloc[new], allocation.callers, people, added_to)
+
+    withdrawn = added_to.withdrawn if added_to else formats.WITHDRAWN.empty()
+    withdrawn = withdrawn[~withdrawn["user_id"].isin(call_list["user_id"])]
+    summary = run.get(Summary)
+    calls = len(cohort.kept.callers) + len(new)
+    changes = {
+        "change": _change(newest.get(formats.CALL_LIST), call_list, added_to is not None) if newest else None,
+        "withdrawn": len(withdrawn),
+        "as_drawn": summary.audit if len(withdrawn) else None,
+        "dialled_earlier": len(allocation.order) - len(call_list),
+        "over_budget": max(0, calls - run.settings.budget),
+    }
+    drafted = Draft(
+        provenance=_provenance(run, summary),
+        summary=summary.model_copy(update=changes),
+        call_list=call_list,
+        scores=scores,
+        draw=with_undrawn(draw, scores.iloc[allocation.order]),
+        withdrawn=withdrawn,
+        follow_up=formats.FOLLOW_UP.empty(),
+        entrants=_entrants(run, people, scores, earlier),
+        for_staff=_for_staff(cohort),
+        model={formats.MODEL: forecast.model},
+    )
+    return drafted.with_side_lists(people, trusted=True)

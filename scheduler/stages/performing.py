@@ -1,0 +1,106 @@
+"""Runs the stages of a week, all in one process or each in its own, and looks after `out` when one fails."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import date
+
+from scheduler.config import Settings
+from scheduler.erasure.cleaning import clean
+from scheduler.errors import FaircallError, Held, InputError, Overtaken, UsageError
+from scheduler.remedies import in_words
+from scheduler.report import index
+from scheduler.stages import guards
+from scheduler.stages.publishing import publish
+from scheduler.stages.result import Result
+from scheduler.stages.run import Run
+from scheduler.stages.steps import DRAWING
+from scheduler.store.folder import Folder
+from scheduler.store.versions import published, write_failure
+
+logger = logging.getLogger(__name__)
+
+Stage = Callable[[Run], Result | None]
+STAGES: dict[str, Stage] = {stage.__name__: stage for stage in (*DRAWING, publish)}
+
+
+def _show_failure(run: Run) -> None:
+    """Mark a live week as failed, so that last week's "Ready" does not stand on top of the index."""
+    has_index = Folder.out(run.settings).read(index.PAGE)
+    if has_index and run.week >= max(published(run.settings), default=run.week):
+        write_failure(run.settings, run.week)
+        index.refresh(run.settings)
+
+
+def _recheck_what_stands(run: Run, error: FaircallError) -> None:
+    """A replacement or a top-up that fails leaves callers with the old list, so recheck that, and say what changed."""
+    if (run.replace or run.top_up) and run.target.newest():
+        try:
+            rechecked = recheck(run.settings, run.week)
+        except FaircallError as fault:
+            error.lines += [line for line in fault.lines if line not in error.lines]
+        else:
+            error.lines += ["The published list was rechecked.", *rechecked.recheck_lines()] * bool(rechecked.changes)
+
+
+@contextmanager
+def _looking_after_out(run: Run) -> Iterator[None]:
+    guards.refuse_misuse(run)
+    try:
+        yield
+    except UsageError:
+        raise
+    except Exception as error:
+        with suppress(FaircallError, OSError):  # the storage may be what failed
+            if run.backfill and isinstance(error, InputError):  # that ends a replay for good
+                run.abandon()
+            if not run.backfill and isinstance(error, Held | InputError):
+                _recheck_what_stands(run, error)
+            if not (run.backfill or isinstance(error, Held | Overtaken)):
+                _show_failure(run)
+        with suppress(FaircallError, OSError):
+            clean(run.settings)
+        raise
+    clean(run.settings)
+
+
+def recheck_newest(settings: Settings, since: date, reissue: bool = False) -> Result | None:
+    """Recheck the newest list, if it is of the week of `since` or later. Callers are working on that one."""
+    newest = max(published(settings), default=date.min)
+    return perform(Run(settings, newest, recheck_only=True, reissue=reissue)) if newest >= since else None
+
+
+def perform(run: Run) -> Result:
+    """Run every stage in this process."""
+    with _looking_after_out(run):
+        for stage in DRAWING:
+            stage(run)
+        result = publish(run)
+    later = None if run.backfill else recheck_newest(run.settings, since=run.week + date.resolution)
+    if later and later.changes:
+        logger.warning("The week of %s was rechecked too. %s", later.week, in_words(later.recheck_lines()))
+    return result
+
+
+def complete(run: Run) -> Folder:
+    """As `perform`, for a caller who needs only the week's folder."""
+    return perform(run).folder
+
+
+def recheck(settings: Settings, day: date) -> Result:
+    """Bring a week's published list up to date. If the inputs look broken, withdraw whom they mark, and then raise."""
+    return perform(Run(settings, day, recheck_only=True))
+
+
+def _stages_due(name: str, run: Run) -> list[str]:
+    """Return the stage, after the earlier ones if their records are gone, as after a held audit or an erasure."""
+    if run.has_records or (name == publish.__name__ and run.own_version()):
+        return [name]
+    return list(STAGES)[: list(STAGES).index(name) + 1]
+
+
+def perform_stage(name: str, run: Run) -> Result | None:
+    """Run one stage, in a process of its own."""
+    with _looking_after_out(run):
+        *_earlier, result = (STAGES[due](run) for due in _stages_due(name, run))
+    return result

@@ -1,0 +1,188 @@
+"""The fifth stage, and the one way in which a week changes: read, draft, claim, and look again."""
+
+import logging
+from dataclasses import dataclass, field
+
+from scheduler import memory, sources
+from scheduler.cohort.people import People
+from scheduler.config import Settings
+from scheduler.eligibility.reasons import Reason
+from scheduler.erasure import contacts
+from scheduler.erasure.cleaning import clean
+from scheduler.errors import FaircallError, InputError, Overtaken, UsageError
+from scheduler.records.week import Cohort
+from scheduler.remedies import Line
+from scheduler.report import index
+from scheduler.stages import drawn, guards, revision
+from scheduler.stages.decision import NO_VERSION, Action, Situation, decide
+from scheduler.stages.draft import Draft
+from scheduler.stages.result import Changes, Result
+from scheduler.stages.run import Run
+from scheduler.stages.steps import DRAWING
+from scheduler.stages.writing import write_version
+from scheduler.store.versions import Version
+
+logger = logging.getLogger(__name__)
+
+TRIES = 8
+_DRAWN_UNDER = ("second_attribute", "rest_weeks", "max_calls")  # in a recheck, these stay as they were at the draw
+
+
+@dataclass
+class _Done:
+    """What the tries have done so far."""
+
+    drew: Action | None = None  # set once the run's own draw is published
+    wrote: set[int] = field(default_factory=set)  # versions
+    changes: Changes = field(default_factory=Changes)
+    resumed: bool = False
+    waiting: int = 0
+    faults: list[Line] = field(default_factory=list)
+
+
+def _people(run: Run, settings: Settings) -> People:
+    """Return what is known of the mothers now. It is read again only if something has changed."""
+    is_usable = run.people and run.people.settings.deciding() == settings.deciding()
+    if run.people and is_usable and (run.backfill or not run.people.has_changed()):
+        return run.people
+    run.people = None  # so that the memory is free for the next reading
+    clean(settings)
+    people = run.people = People.read(settings, run.week)
+    if not run.backfill:
+        people.record()
+    return people
+
+
+def _as_drawn(settings: Settings, version: Version) -> Settings:
+    return Settings.model_validate(
+        dict(settings) | {name: version.manifest.settings.get(name) for name in _DRAWN_UNDER}
+    )
+
+
+def _draw_again(run: Run) -> None:
+    logger.info("The inputs or the lists changed during the run, so it starts again")
+    run.people = None
+    for stage in DRAWING:
+        stage(run)
+
+
+def _publish_the_draw(run: Run, newest: Version | None, action: Action, done: _Done) -> bool:
+    """Try to publish the list that the run has drawn. Return whether the week is then up to date."""
+    guards.refuse_stale(run)
+    people = _people(run, run.settings)
+    if people.faults:
+        raise InputError(*people.faults)
+    memory.give_back(len(run.get(Cohort).state))
+    number = (newest.number if newest else NO_VERSION) + 1
+    draft = drawn.draft(run, people, newest)
+    if not (draft and write_version(run.target, number, draft, people, trusted=True, made_by=run.name)):
+        if run.target.newest() == newest:  # nobody was first, so it is the draw that is out of date
+            _draw_again(run)
+        return False
+    done.drew = action
+    done.wrote.add(number)
+    run.target.clear_held()
+    return run.backfill or not people.has_changed({run.week: number})
+
+
+def _recheck(run: Run, newest: Version, done: _Done) -> bool:
+    """Try to bring the published list up to date. Return whether that is done."""
+    if run.backfill:
+        run.target.install()
+        return True
+    people = _people(run, _as_drawn(run.settings, newest))
+    if run.target.newest() != newest:
+        return False
+    if max(people.history.versions) > run.week and not run.recheck_only:  # nobody dials it any more
+        run.target.install()
+        return True
+    if contacts.has_lost_contacts(newest):
+        raise UsageError(f"{newest.folder}: its list is older than keep_contacts_weeks, so nobody can dial it")
+
+    old = Draft.stored(newest)
+    done.faults = revision.faults(old, people)
+    revised = revision.revise(old, people, trusted=not done.faults)
+    number = newest.number
+    if revised.changes or (run.reissue and not done.wrote):
+        number += 1
+        if not write_version(run.target, number, revised.draft, people, trusted=not done.faults, made_by=None):
+            return False
+        done.wrote.add(number)
+        done.changes += revised.changes
+    else:
+        run.target.install()
+    listed = people.on_roster(revised.draft.listed(people).mothers)
+    requests = people.standing(run.week).request_reasons(listed, people.calls_made(run.week))
+    done.waiting = sum(reason is Reason.NONE for reason in requests.values())
+    return not people.has_changed({run.week: number})
+
+
+def _try(run: Run, done: _Done) -> bool:
+    """Read, draft and claim once. Return whether the week is then up to date."""
+    newest = run.target.newest()
+    installed = bool(newest and newest.is_installed)
+    if not done.drew:
+        start = run.start()
+        number = newest.number if newest else NO_VERSION
+        action = decide(Situation(number, installed, newest_at_start=start.newest, supersede=start.supersede))
+        if action.makes_a_list and start.action.makes_a_list:
+            return _publish_the_draw(run, newest, action, done)
+        if action.makes_a_list or (start.supersede and run.top_up):  # the list that it was to work on has changed
+            _draw_again(run)
+            return False
+        if start.supersede and not run.backfill:
+            run.target.install()
+            run.finish()
+            raise Overtaken(
+                f"Another command published version {number} of the week of {run.week} meanwhile, so this run's "
+                "list was not published. Look at that one, and run again if you still want yours."
+            )
+    assert newest
+    done.resumed |= not installed
+    return _recheck(run, newest, done)
+
+
+def _result(run: Run, done: _Done, began_at: int) -> Result:
+    newest = run.target.newest()
+    assert newest
+    action = Action.RECHECK if done.wrote else Action.RESUME if done.resumed else Action.LEAVE
+    return Result(
+        action=done.drew or action,
+        week=run.week,
+        version=newest.number,
+        folder=newest.folder,
+        is_new=bool(done.drew or done.wrote or done.resumed),
+        changes=done.changes,
+        was_resumed=done.resumed,
+        overtaken=newest.number > began_at + len(done.wrote),
+        waiting=done.waiting,
+    )
+
+
+def publish(run: Run) -> Result:
+    """Publish the run's draw if it has one, and otherwise recheck the published list.
+
+    If an input, a record or a list changes meanwhile, it tries again. So it ends only on a list that is up to date.
+    """
+    began_at = run.start().newest if run.has_records else NO_VERSION
+    if sources.is_database(run.settings) and not run.backfill:
+        run.people = None  # nothing shows whether a database has changed, so it is read again
+    done = _Done()
+    if run.own_version(after=began_at):  # a retry after the claim
+        done.drew = Action.PUBLISH
+    if not any(_try(run, done) for _ in range(TRIES)):
+        raise FaircallError(
+            f"The inputs or the lists kept changing, so the week of {run.week} may not be up to date. Run it again."
+        )
+    result = _result(run, done, began_at)
+    run.finish()
+    if done.faults:
+        raise InputError(*result.recheck_lines(), *done.faults)
+    run.target.clear_failure()
+    index.refresh(run.settings)
+    if not (run.backfill or run.recheck_only):
+        for path in contacts.drop_old_contacts(run.settings, run.week):
+            logger.warning("Warning: %s cannot be read, so it keeps its contacts. Mend it or delete it.", path)
+    if not run.recheck_only:
+        logger.info("%s", result)
+    return result

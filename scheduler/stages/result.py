@@ -1,0 +1,111 @@
+"""What a command did to a week, and how that is told."""
+
+from dataclasses import astuple, dataclass, field
+from datetime import date
+from typing import Self
+
+from scheduler.remedies import Advice, Line, TopUp, Wording, for_the_shell, in_words
+from scheduler.report import index
+from scheduler.stages.decision import Action
+from scheduler.store.folder import Folder
+from scheduler.store.formats import CALL_LIST, FOLLOW_UP, FOR_STAFF, REPORT, SHEETS, SUMMARY, WORKBOOK
+from scheduler.store.versions import Version, Week, is_sheet
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What a recheck changed. The numbers count mothers."""
+
+    withdrawn: int = 0
+    added: int = 0
+    corrected: int = 0
+    reassigned: int = 0
+    recounted: bool = False  # the audit covers other mothers than before
+    follow_up: bool = False  # that file changed
+    for_staff: bool = False
+
+    def __bool__(self) -> bool:
+        return any(astuple(self))
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*(type(a)(a + b) for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    @property
+    def to_the_list(self) -> bool:
+        return bool(self.withdrawn or self.corrected or self.reassigned)
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a run did."""
+
+    action: Action
+    week: date
+    version: int
+    folder: Folder
+    is_new: bool  # this run made the version, or put it in place
+    changes: Changes = field(default_factory=Changes)
+    was_resumed: bool = False  # it put in place a version that an interrupted command had claimed
+    overtaken: bool = False  # another command published a version while this one worked
+    waiting: int = 0  # mothers in must_call who could be listed, and are not
+
+    def __str__(self) -> str:
+        if self.action.makes_a_list:
+            return f"Published version {self.version} of the week of {self.week}."
+        if self.action is Action.RECHECK:
+            return f"The week of {self.week} was already published. A recheck has made version {self.version}."
+        if self.action is Action.RESUME:
+            return f"The week of {self.week} was already published, but only now is version {self.version} in place."
+        return f"The week of {self.week} was already published, and stands."
+
+    def recheck_lines(self) -> list[Line]:
+        """Return what the recheck changed, and what staff must do about it."""
+        changes = self.changes
+        summary = Version(self.folder, self.version).get(SUMMARY)
+        workbook = f"{self.folder}/{WORKBOOK}"
+        news = {
+            "Another command changed the list meanwhile.": self.overtaken,
+            "An earlier command was interrupted, and its version of the list is now in place.": self.was_resumed,
+            f"{changes.withdrawn} withdrawn and {changes.added} added.": changes.withdrawn,
+            f"Contact details corrected for {changes.corrected}.": changes.corrected,
+            f"{changes.reassigned} given to another caller.": changes.reassigned,
+        }
+        said = [sentence for sentence, applies in news.items() if applies]
+        if said:
+            said.append(f"Give callers the new list, {workbook}, and take back the old one.")
+        elif self.is_new:
+            said.append("The list stands.")
+        else:
+            said.append(f"Nothing changed. Callers should have version {self.version}, in {workbook}.")
+        if changes.follow_up:
+            said.append(f"{self.folder}/{FOLLOW_UP.name} now lists {summary.follow_up:,}.")
+        if changes.for_staff:
+            said.append(f"Give staff the new {FOR_STAFF.name}, and take back the old one.")
+        if not summary.audit.passed:
+            said.append("It no longer passes the audit; see the report.")
+        lines: list[Line] = [" ".join(said)]
+        if self.waiting:
+            lines.append(Advice(f"{self.waiting} in must_call not on the list. To add them,", TopUp()))
+        return lines
+
+    def account(self, wording: Wording = for_the_shell) -> str:
+        """Return what the week now has: its version, calls, verdict and files."""
+        version = Version(self.folder, self.version)
+        summary = version.get(SUMMARY)
+        verdict, _ = index.verdict(Week(self.folder), summary)
+        calls = len(version.get(CALL_LIST))
+        earlier = f", after {summary.dialled_earlier:,} from earlier versions" if summary.dialled_earlier else ""
+        lists = "" if summary.backfill else " (and .xlsx)"
+        lines: list[Line] = [
+            f"Version {self.version}: {calls:,} calls{earlier}. {'A replay' if summary.backfill else verdict}.",
+            *(f"Concern:   {concern}" for concern in index.concerns(summary)),
+            f"Call list: {self.folder}/{CALL_LIST.name}{lists}",
+            f"Report:    {self.folder}/{REPORT}",
+        ]
+        if any(map(is_sheet, version.names)):
+            lines.append(f"Sheets:    {self.folder}/{SHEETS}/ (one for each caller)")
+        if summary.follow_up:
+            lines.append(f"Follow up: {self.folder}/{FOLLOW_UP.name} ({summary.follow_up:,} to follow up)")
+        if not (self.action.makes_a_list or summary.backfill):
+            lines += self.recheck_lines()
+        return in_words(lines, wording)

@@ -1,0 +1,98 @@
+"""Who is held out of a trial, and whom its comparison calls."""
+
+import hashlib
+
+import numpy as np
+import pandas as pd
+
+from scheduler.config import Settings, Trial
+from scheduler.eligibility.reasons import Reason
+from scheduler.eligibility.standing import Standing
+from scheduler.records import bits
+from scheduler.records.bits import Array
+from scheduler.records.days import week_rng
+from scheduler.records.ids import find, hashed
+from scheduler.records.tables import Roster
+from scheduler.records.team import NOBODY, Kept
+from scheduler.records.trial import Arms, Comparison
+
+
+def households(roster: Roster) -> Array:
+    """[mother]: the first row among those who are linked to her by shared phones."""
+    from scipy import sparse  # slow to import, and only a trial needs it
+
+    size = len(roster.ids)
+    numbers, _ = pd.factorize(roster.phones.numbers)
+    nodes = size + len(numbers)
+    links = sparse.coo_array((np.ones(len(numbers), bool), (roster.phones.mothers, size + numbers)), (nodes, nodes))
+    _, component = sparse.csgraph.connected_components(links, directed=False)
+    _, first = np.unique(component, return_index=True)
+    return first[component[:size]]
+
+
+def _lots(ids: pd.Series, trial: Trial, seed: int) -> Array:
+    """A number from 0 to 1 for each id, which nothing else on the roster changes."""
+    salt = hashlib.sha256(f"{seed} {trial.name}".encode()).digest()
+    return hashed(ids.str.lstrip("0"), salt) / 2.0**64
+
+
+def _held_out(roster: Roster, household: Array, entrants: pd.DataFrame, trial: Trial, seed: int) -> Array:
+    """A mother who has entered the trial keeps her arm, and passes it to whoever comes to share her phone."""
+    held = _lots(roster.ids, trial, seed) < trial.holdout
+    rows = find(roster.ids, entrants["user_id"])
+    arms = entrants["held_out"].to_numpy(bool)[rows >= 0]
+    held[household[rows[rows >= 0]]] = arms
+    held = held[household]
+    held[rows[rows >= 0]] = arms
+    return held
+
+
+def picked(
+    compare: Comparison, contacted: Array, pool: Array, held: Array, calls: int, rng: np.random.Generator
+) -> Array:
+    """The held-out mothers who get `calls`, and those of the other arm who would have by the same rule."""
+    turn = rng.random(len(pool))
+    if compare is Comparison.ROUND_ROBIN:
+        turn += bits.weeks_since(contacted)
+    turns = np.sort(turn[pool & held])[::-1][:calls]
+    return pool & (turn >= turns.min(initial=np.inf))
+
+
+def arms(standing: Standing, entrants: pd.DataFrame, reason: Array, kept: Kept, settings: Settings) -> Arms:
+    """Return the week's arms. `reason` is each mother's without the trial.
+
+    The comparison gets its share of the calls that the week has left.
+    """
+    trial = settings.trial
+    assert trial
+    household = households(standing.roster)
+    held = _held_out(standing.roster, household, entrants, trial, settings.seed)
+    is_free = reason == Reason.NONE
+    is_free[kept.mothers] = False
+    asked = is_free & standing.must_call
+    pool = is_free & ~asked
+    enters = compared = np.zeros(len(pool), bool)
+    left_to_staff = 0
+    if trial.compare is Comparison.STAFF:  # whom staff would have chosen is not known, so everyone is followed
+        enters = pool
+        left_to_staff = min(round(trial.holdout * settings.budget), settings.budget - 1)
+    elif trial.compare is not Comparison.NO_CALLS:
+        calls_left = settings.budget - len(kept.callers)
+        share = max(0, min(round(trial.holdout * calls_left), calls_left - int(asked.sum())))
+        contacted = (standing.contact.called | standing.contact.listed)[: len(pool)]
+        rng = week_rng(standing.week, settings.seed, "comparison")
+        enters = picked(trial.compare, contacted, pool, held, share, rng)
+        compared = enters & held
+        if standing.team:
+            from scheduler.core.allocate.dealing import deal  # the solver is slow to import
+
+            wanted = np.append(np.flatnonzero(asked), np.flatnonzero(compared))
+            compared[wanted[deal(standing.team, wanted, given=kept.callers) == NOBODY]] = False
+    return Arms(
+        household=household,
+        held_out=held,
+        candidates=pool & held,
+        compared=compared,
+        enters=enters,
+        left_to_staff=left_to_staff,
+    )
