@@ -57,4 +57,5 @@ def news(settings: Settings, announced: Iterable[Mapping[str, Any]], run: str) -
     for name in claims.list():
         if name < str(week):
             claims.remove(name)
-    return [event for event in due if _claim(claims, event, run)]
+    # Of updates that come together, Airflow may give a consumer only the first. So each names the newest version.
+    return [event | {"newest": newest.number} for event in due if _claim(claims, event, run)]

@@ -95,8 +95,9 @@ class Airflow:
     def assert_each_version_was_dialled_once(self):
         versions = list(range(1, self.site.json("manifest", NOW)["version"] + 1))
         assert [event["version"] for (event,) in self.sql("SELECT extra FROM asset_event ORDER BY id")] == versions
-        heard = "SELECT count(*) FROM dagrun_asset_event JOIN dag_run ON id = dag_run_id WHERE state = 'success'"
-        servers.wait_for(lambda: self.sql(heard) == [(len(versions),)], what="the dialler")
+        heard = """SELECT e.extra FROM dagrun_asset_event JOIN asset_event e ON e.id = event_id
+            JOIN dag_run r ON r.id = dag_run_id WHERE r.state = 'success'"""
+        servers.wait_for(lambda: versions[-1] in [event["newest"] for (event,) in self.sql(heard)], what="the dialler")
 
 
 @contextmanager
@@ -299,6 +300,7 @@ def test_the_daily_recheck_announces_a_withdrawal_even_as_it_fails(live):
 
 
 def test_a_backfill_up_to_today_replays_each_week_but_this_one(live):
+    (live.site.folder(NOW) / "failed.txt").unlink(missing_ok=True)  # an earlier test's, which a recheck would clear
     before = snapshot(live.site.out / "weeks")
     form = json.dumps({"week": str(NOW), "replace": True})
     days = backfill(live, 3, "--reprocess-behavior", "completed", "--dag-run-conf", form, last=0)

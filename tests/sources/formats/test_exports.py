@@ -11,7 +11,7 @@ import pytest
 
 from scheduler.config import load
 from scheduler.errors import InputError
-from scheduler.sources.inputs import read_roster, read_what_can_be
+from scheduler.sources import read_what_can_be
 from tests.helpers import Site, simulated
 from tests.sources.forms import zipped
 
@@ -150,7 +150,7 @@ def test_joined_files_keep_their_own_date_order_and_rows(site):
 
 def test_an_old_excel_workbook(site):
     site.write("beneficiaries.xls", (Path(__file__).parent / "saved/beneficiaries.xls").read_bytes())
-    roster = read_roster(load(site.config))
+    roster = read_what_can_be(load(site.config))[0].roster
     assert roster.ids.tolist() == ["007", "8"]
     assert roster.do_not_call.tolist() == [True, False]
     assert roster.registered.tolist() == [20516, 20517]
