@@ -39,10 +39,12 @@ class Heard:
 def _labels(then: pd.Series, mothers: Array, people: People) -> pd.Series:
     """Return the key of each mother's stored label or, where an older format stored none, of today's."""
     income = people.roster.income
-    labels = then.astype("category").cat.rename_categories(lambda label: label or " ").map(key).astype(object)
-    unstored = np.flatnonzero((labels == "").to_numpy() & (mothers >= 0) & (mothers < len(income.codes)))
-    labels.iloc[unstored] = np.array(list(map(key, income.names)), object)[income.codes[mothers[unstored]]]
-    return labels
+    stored = then.astype("category").cat
+    codes = stored.codes.to_numpy(np.int16, copy=True)
+    unstored = np.flatnonzero((then == "").to_numpy() & (mothers >= 0) & (mothers < len(income.codes)))
+    codes[unstored] = len(stored.categories) + income.codes[mothers[unstored]]
+    keys = pd.Categorical([key(label) for label in (*stored.categories, *income.names)])
+    return pd.Series(keys.take(codes))
 
 
 def _of_lists(people: People, week: date) -> tuple[dict[int, Counts], Counter[int]]:
@@ -62,7 +64,7 @@ def _of_lists(people: People, week: date) -> tuple[dict[int, Counts], Counter[in
 
     masks = {"listed": contact.on_list, "dialled": contact.called, "reached": contact.reached}
     masks |= {"missed": contact.missed, "awaited": contact.awaited}
-    sums = pd.DataFrame({name: at(mask) for name, mask in masks.items()}).groupby([ago, labels]).sum()
+    sums = pd.DataFrame({name: at(mask) for name, mask in masks.items()}).groupby([ago, labels], observed=True).sum()
     found: dict[int, Counts] = {}
     for (weeks, label), row in zip(sums.index, sums.to_numpy().tolist(), strict=True):
         for name, count in zip(masks, row, strict=True):
@@ -71,7 +73,7 @@ def _of_lists(people: People, week: date) -> tuple[dict[int, Counts], Counter[in
 
 
 def _counter(counts: pd.Series) -> Counter[str]:
-    return Counter({str(label): count for label, count in counts.items()})
+    return Counter({str(label): count for label, count in counts.items() if count})
 
 
 def _of_version(version: Version, ago: int, heard: Heard, people: People) -> Counts:
@@ -79,7 +81,7 @@ def _of_version(version: Version, ago: int, heard: Heard, people: People) -> Cou
     scores = SCORES.decode(version.read(SCORES.name), columns=["user_id", "income"])
     rows = heard.rows_of(scores["user_id"])
     labels = _labels(scores["income"], rows, people)
-    flags = {name: (rows >= 0) & bits.at(getattr(heard, name)[rows], ago) for name in ("observed", "engaged")}
+    flags = {name: (rows >= 0) & bits.at(getattr(heard, name), ago)[rows] for name in ("observed", "engaged")}
     flags["enrolled"] = np.ones(len(rows), bool)
     return {name: _counter(labels[these].value_counts()) for name, these in flags.items()}
 

@@ -18,6 +18,7 @@ from scheduler.store.journal import Journal
 ERASED = "erased"  # the folder of OUT
 PSEUDONYM = "erased-"  # starts the id under which she is read from inputs that still hold her
 _KEY = b"faircall erasure"
+_ENDING = 3  # characters
 _UNFINISHED = ".unfinished"  # ends the name of a Subject that release 0.2.0 left when it was killed
 
 
@@ -47,11 +48,21 @@ class Erasure(BaseModel, frozen=True):
     day: date
     loose: int  # a hash of her id in its barest spelling
     exact: int | None  # and as it is spelt, if another mother's has the same bare spelling
+    ending: int | None = None  # a hash of its last characters, which rules out most ids quickly; format 2 has none
     week: date | None = None  # in which a call to her still counts toward the budget
 
     @property
     def pseudonym(self) -> str:
         return f"{PSEUDONYM}{self.exact or self.loose:x}"
+
+
+def _with_ending_of(erasures: list[Erasure], ids: pd.Series) -> Array:
+    """Return the positions of the bare ids that end as one of these erased ids may."""
+    endings = [one.ending for one in erasures]
+    if None in endings:
+        return np.arange(len(ids))
+    codes, found = pd.factorize(ids.str[-_ENDING:])
+    return np.flatnonzero(np.isin(hashed(pd.Series(found), _KEY), np.array(endings, np.uint64))[codes])
 
 
 class _Hashes:
@@ -69,7 +80,7 @@ class _Hashes:
             places[is_new] = len(self._ids) + np.arange(is_new.sum())
             new = cells.filter(is_new)
             self._ids = pa.concat_arrays([self._ids, new])
-            self._hashes = np.append(self._hashes, hashed(bare(series(new)), _KEY))
+            self._hashes = np.append(self._hashes, hashed(series(new), _KEY))
         return self._hashes[places]
 
 
@@ -96,11 +107,14 @@ class Erasures:
         erasures = [one for one in self.all if first <= day_number(one.day)]
         if not erasures:
             return {}
-        loose = self._hashes.of(ids)
+        bare_ids = bare(ids)
+        rows = _with_ending_of(erasures, bare_ids)
+        loose = self._hashes.of(bare_ids.iloc[rows])
+        matches = np.isin(loose, np.array([one.loose for one in erasures], np.uint64))
         found = {}
-        for row in np.flatnonzero(np.isin(loose, np.array([one.loose for one in erasures], np.uint64))).tolist():
+        for row, hers in zip(rows[matches].tolist(), loose[matches].tolist(), strict=True):
             for one in erasures:
-                is_hers = one.loose == int(loose[row]) and one.exact in (None, _hash(ids.iat[row]))
+                is_hers = one.loose == hers and one.exact in (None, _hash(ids.iat[row]))
                 if is_hers and (days[row] == NEVER or days[row] <= day_number(one.day)):
                     found[row] = one
         return found
@@ -115,7 +129,11 @@ class Erasures:
         """Record the erasure. From here on she is never listed, and every command takes her out of stored files."""
         exact = _hash(subject.user_id)
         erasure = Erasure(
-            day=subject.day, loose=_hash(subject.bare), exact=exact if subject.has_namesake else None, week=week
+            day=subject.day,
+            loose=_hash(subject.bare),
+            ending=_hash(subject.bare[-_ENDING:]),
+            exact=exact if subject.has_namesake else None,
+            week=week,
         )
         self.journal.add(f"{subject.day}-{exact:x}.json", erasure.model_dump_json(indent=1).encode())
         self.all.append(erasure)

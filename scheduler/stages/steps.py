@@ -110,6 +110,7 @@ def predict(run: Run) -> None:
         from scheduler.forecast import prediction
 
         logger.info("Fitting the model for the week of %s", run.week)
+        memory.give_back(len(run.get(Cohort).state))
         run.put(prediction.predict(run.settings, run.get(Cohort)))
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
 from functools import cache, cached_property
-from typing import Self
+from typing import Self, TypeGuard
 
 import pandas as pd
 from pydantic import ValidationError
@@ -233,30 +233,36 @@ class Week:
             archived = [Version(self.folder, number + 1).archived_manifest for number in range(version.number)]
             return list(filter(None, [_manifest_in(installed), *archived]))
 
-        def keep_if_edited(name: str, found: bytes | None) -> None:
-            """What callers typed straight into a list is never lost."""
-            if found and is_list(name) and sha256(found) not in [one.hash_of(name) for one in manifests()]:
-                self.folder.write(f"{EDITED}{sha256(found)[:8]}-{name.rpartition('/')[2]}", found)
+        def is_edited(found: bytes | None, name: str) -> TypeGuard[bytes]:
+            return bool(found and is_list(name) and sha256(found) not in [one.hash_of(name) for one in manifests()])
 
         optional = [file.name for file in _OPTIONAL if file.name in present]
         for name in sorted({*optional, *sheets_in(self.folder)} - set(names)):
-            keep_if_edited(name, self.folder.read(name))
+            if is_edited(found := self.folder.read(name), name):
+                self._keep(name, found)
             self.folder.remove(name)
         # The list comes last but for the manifest, so that callers never see one without its audit.
         for name in sorted(names, key=is_list):
             found = self.folder.read(name)
             if found and version.is_sound(name, found):
                 continue
-            is_in_use = found and name.endswith(".xlsx") and self._is_typed_into(found, version, name)
-            if not is_in_use:
-                keep_if_edited(name, found)
-                self.folder.write(name, version.read(name))
+            if is_edited(found, name):
+                if self._is_typed_into(found, version, name):
+                    continue
+                self._keep(name, found)
+            self.folder.write(name, version.read(name))
         if installed != version.manifest_bytes:
             self.folder.write(MANIFEST.name, version.manifest_bytes)
+
+    def _keep(self, name: str, edited: bytes) -> None:
+        """What callers typed straight into a list is never lost."""
+        self.folder.write(f"{EDITED}{sha256(edited)[:8]}-{name.rpartition('/')[2]}", edited)
 
     @staticmethod
     def _is_typed_into(found: bytes, version: Version, name: str) -> bool:
         """Return whether a workbook is this version's with callers' additions. Only its archive can tell."""
+        if not name.endswith(".xlsx"):
+            return False
         published = version.archived(name)
         return published is None or sheet.lists_the_same(found, published)
 
