@@ -90,7 +90,7 @@ class People:
             return holds, []
         rows = find(true_ids, ids)
         erased &= (rows < 0) | np.isin(rows, self.erased_rows)  # or else she has registered again
-        vocabulary = Vocabulary(self.settings.outcomes)
+        vocabulary = Vocabulary.of(self.settings.outcomes)
         theirs = []
         for hold, row in ((holds[k], int(rows[k])) for k in np.flatnonzero(erased)):
             if cause := cells.cause_now(hold, vocabulary, self.settings):

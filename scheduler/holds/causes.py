@@ -73,7 +73,7 @@ class Hold:
     number_on_row: int | None = None
     numbers: tuple[int, ...] = ()  # her phone at the time
     name: str = ""
-    in_log: bool = False  # and not on a call sheet
+    on_sheet: bool = False  # and not in a table that the programme exports
     notes_hash: str = ""  # of the notes on its row
     sheet_hash: str = ""  # the same for every copy of a filled-in sheet; blank where a copy cannot be recognised
     occurrence: int = 1  # 2 for the second cell that says the same, and so on

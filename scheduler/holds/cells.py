@@ -37,9 +37,9 @@ def _file_name(hold: Hold) -> str:
 
 
 def _is_same_cell(found: Hold, stored: Hold) -> bool:
-    """Return whether two holds that say the same come from one cell. A log's export may have a new name each time."""
+    """Return whether two holds that say the same come from one cell. An export may have a new name each time."""
     is_copy = bool(found.sheet_hash) and found.sheet_hash == stored.sheet_hash
-    same_file = is_copy or (found.in_log and stored.in_log) or _file_name(found) == _file_name(stored)
+    same_file = is_copy or not (found.on_sheet or stored.on_sheet) or _file_name(found) == _file_name(stored)
     return same_file and stored.notes_hash in ("", found.notes_hash)
 
 

@@ -53,11 +53,14 @@ def _kinds(roster: Roster, week: date, settings: Settings) -> list[_Kind]:
     undated = np.minimum(roster.registered + UNDATED_EXIT, NEVER)
     has_left = roster.exits <= sunday_number(week)
     has_left_by_now = has_left | (roster.exits <= day_number(settings.today()))
-    by_value = roster.ruled_out_by_value & ~roster.refused
+    # A new mother's status may be a passing one, such as "pending". It is remembered only if it outlasts her warm-up.
+    is_new = (roster.registered > day_number(week) - 7 * settings.warm_up_weeks) & (roster.registered != NEVER)
+    refused = roster.refused & ~is_new
+    by_value = roster.ruled_out_by_value & ~roster.refused & ~is_new
     rules = _rule(settings.callable_when)
     return [
         _Kind(Cause.OPT_OUT_REMOVED, _rule(header["do_not_call"]), roster.do_not_call, roster.do_not_call, for_good),
-        _Kind(Cause.OPT_OUT_REMOVED, rules, roster.refused, roster.refused, for_good),
+        _Kind(Cause.OPT_OUT_REMOVED, rules, refused, roster.refused, for_good),
         _Kind(Cause.EXIT_REMOVED, _rule(header["exit_date"]), has_left, has_left_by_now, roster.exits),
         _Kind(Cause.EXCLUSION_REMOVED, rules, by_value, roster.ruled_out, undated),
     ]

@@ -140,7 +140,7 @@ class Holds:
     @cached_property
     def in_force(self) -> list[InForce]:
         """The holds that nobody has lifted, mapped or corrected."""
-        vocabulary = Vocabulary(self._settings.outcomes)
+        vocabulary = Vocabulary.of(self._settings.outcomes)
         holds = list({hold.key: hold for hold in self._candidates() if not self.ledger.is_lifted(hold)}.values())
         rows = cells.rows_of(self._in_cells, self._roster)
         still_there = {(row, hold.cause) for row, hold in zip(rows, self._in_cells, strict=True)}

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 
 class Outcome(StrEnum):
@@ -169,6 +169,11 @@ class Vocabulary:
         harmless = _NOT_ALARMING + [word for word in known if known[word] not in grave]
         self._false_alarms = _any_of(word for word in harmless if self._search(plain(word)))
 
+    @staticmethod
+    def of(own: Mapping[str, Outcome]) -> "Vocabulary":
+        """Return the vocabulary with these words of the programme's. It is built once, since that is slow."""
+        return _vocabulary(tuple(own.items()))
+
     def _search(self, words: str) -> Alarm:
         return Alarm(
             death=bool(self._death.search(words)),
@@ -199,3 +204,8 @@ class Vocabulary:
         """A loose pattern, in RE2's syntax, that quickly passes over most texts that raise no alarm."""
         phrases = (".{0,4}".join(map(re.escape, plain(phrase).split())) for phrase in self._alarming)
         return f"(?i){_CHANGED_BY_PLAIN}|" + "|".join(filter(None, phrases))
+
+
+@lru_cache(maxsize=1)
+def _vocabulary(own: tuple[tuple[str, Outcome], ...]) -> Vocabulary:
+    return Vocabulary(dict(own))

@@ -95,7 +95,7 @@ def forget(settings: Settings, user_id: str, week: date | None = None) -> Forgot
     files = clean(settings, everything=True)
     about_the_list: list[Line] = []
     try:
-        rechecked = recheck_newest(settings, since=week, reissue=was_listed) if people else None
+        rechecked = recheck_newest(settings, since=week) if people else None
     except FaircallError as error:
         raise type(error)("She is erased, but the recheck of this week's list then failed.", *error.lines) from None
     if rechecked and rechecked.changes.to_the_list:

@@ -64,10 +64,10 @@ def _looking_after_out(run: Run) -> Iterator[None]:
     clean(run.settings)
 
 
-def recheck_newest(settings: Settings, since: date, reissue: bool = False) -> Result | None:
+def recheck_newest(settings: Settings, since: date) -> Result | None:
     """Recheck the newest list, if it is of the week of `since` or later. Callers are working on that one."""
     newest = max(published(settings), default=date.min)
-    return perform(Run(settings, newest, recheck_only=True, reissue=reissue)) if newest >= since else None
+    return perform(Run(settings, newest, recheck_only=True)) if newest >= since else None
 
 
 def perform(run: Run) -> Result:

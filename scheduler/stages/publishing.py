@@ -103,7 +103,7 @@ def _recheck(run: Run, newest: Version, done: _Done) -> bool:
     done.faults = revision.faults(old, people)
     revised = revision.revise(old, people, trusted=not done.faults)
     number = newest.number
-    if revised.changes or (run.reissue and not done.wrote):
+    if revised.changes:
         number += 1
         if not write_version(run.target, number, revised.draft, people, trusted=not done.faults, made_by=None):
             return False

@@ -20,6 +20,7 @@ class Changes:
     added: int = 0
     corrected: int = 0
     reassigned: int = 0
+    erased: bool = False  # a mother has been erased from the list since callers got it
     recounted: bool = False  # the audit covers other mothers than before
     follow_up: bool = False  # that file changed
     for_staff: bool = False
@@ -66,6 +67,7 @@ class Result:
         news = {
             "Another command changed the list meanwhile.": self.overtaken,
             "An earlier command was interrupted, and its version of the list is now in place.": self.was_resumed,
+            "A mother was erased from the list.": changes.erased,
             f"{changes.withdrawn} withdrawn and {changes.added} added.": changes.withdrawn,
             f"Contact details corrected for {changes.corrected}.": changes.corrected,
             f"{changes.reassigned} given to another caller.": changes.reassigned,

@@ -188,6 +188,7 @@ def revise(old: Draft, people: People, trusted: bool) -> Revision:
         added=len(added),
         corrected=corrected(old.call_list, call_list),
         reassigned=reassigned,
+        erased=len(old.call_list) < (old.summary.rows or 0),
         recounted=bool((counted != was_counted).any()),
     )
     withdrawn = _withdrawals(old, leaving)

@@ -41,7 +41,6 @@ class Run:
     name: str | None = None
     top_up: bool = False  # add to the published list
     recheck_only: bool = False  # never draw a list
-    reissue: bool = False  # make a further version even if the recheck changes nothing
     people: People | None = field(default=None, repr=False)  # never stored, since it holds names and phones
     _records: dict[type, object] = field(default_factory=dict, init=False, repr=False)
 

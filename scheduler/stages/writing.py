@@ -32,8 +32,12 @@ def _list_files(draft: Draft, people: People) -> Files:
 
 
 def _files(draft: Draft, people: People) -> Files:
-    records = {"hold_files": people.ledger.journal.names, "erasure_files": people.erasures.journal.names}
-    files = verdict_files(draft.summary.model_copy(update=records)) | draft.model
+    as_written = {
+        "rows": len(draft.call_list),
+        "hold_files": people.ledger.journal.names,
+        "erasure_files": people.erasures.journal.names,
+    }
+    files = verdict_files(draft.summary.model_copy(update=as_written)) | draft.model
     files |= encoded(formats.SCORES, draft.scores) | encoded(formats.DRAW, draft.draw)
     files |= encoded(formats.FOLLOW_UP, draft.follow_up)
     if len(draft.withdrawn):

@@ -137,6 +137,7 @@ class Summary(InputFindings, frozen=True):
     change: Change | None = None  # the latest
     list_stands: bool = False  # a held replacement leaves the published list as it is
     dialled_earlier: int = 0  # of the audit's calls: mothers who were dialled, and are on the list no longer
+    rows: int | None = None  # of the list, when it was written. If it has fewer now, a mother was erased
     over_budget: int = 0  # calls by which must_call took the week past its budget
 
 

@@ -15,6 +15,7 @@ def tables(site):
     return policies.query("estimator == 'shrunk_doubly_robust'").set_index("policy"), tradeoff
 
 
+@pytest.mark.slow
 def test_policies_are_ranked_and_the_sweep_lowers_kl(tmp_path):
     site = Site(tmp_path, simulated(mothers=5000, weeks=20)[0]).configure(budget=250)
     policies, tradeoff = tables(site)
@@ -48,6 +49,7 @@ def test_the_shipped_row_follows_the_settings(site):
     assert "set up here (now)" in site.report(kind="evaluation")
 
 
+@pytest.mark.slow
 def test_it_plans_the_trial_in_the_settings(tmp_path):
     site = Site(tmp_path, simulated(mothers=5000, weeks=20)[0])
 
@@ -70,6 +72,7 @@ def test_with_no_calls_it_says_why_and_prints_no_number(site):
     assert "no service calls" in policies["note"]["random"] and "no value can be" in site.report(kind="evaluation")
 
 
+@pytest.mark.slow
 def test_stored_chances_are_used_where_faircall_made_the_list(site):
     site.remove("interventions")
     site.configure("exploration = 0.8")

@@ -96,6 +96,7 @@ def test_exactly_k_eligible_and_passes_whenever_any_list_can(seed, n, budget, th
     assert (found.findings.remedy is None) == verdict["passed"]
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(st.integers(0, 10**6), st.integers(60, 300))
 def test_two_attributes_pass_both_audits(seed, budget):
@@ -109,6 +110,7 @@ def test_two_attributes_pass_both_audits(seed, budget):
         assert entropy(np.bincount(school), np.bincount(school[found.order])) <= 0.005
 
 
+@pytest.mark.slow
 def test_repeated_draws_match_the_stored_chances():
     income, index = skewed(150)
     index, draws = index.round(1), 400  # ties must favour nobody

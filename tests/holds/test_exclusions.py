@@ -133,7 +133,7 @@ def test_an_exit_covers_her_name_and_number_but_not_her_family(begun, free, cell
 )
 def test_a_second_pregnancy_is_a_new_enrolment_but_an_opt_out_stands(begun, free, same_id, earlier, is_barred):
     begun.roster["status"] = "active"
-    first = row_of(begun, free[0]).assign(registration_date=pd.Timestamp("2024-01-01"), age=19, **earlier)
+    first = row_of(begun, free[0]).assign(registration_date=pd.Timestamp("2024-01-01"), education="other", **earlier)
     first = first.assign(end_date=pd.Timestamp("2025-05-01"), user_id=first["user_id"] if same_id else 9)
     add(begun.configure('callable_when.status = "active"'), first)
     assert barred(begun, free) == ({free[0]} if is_barred else set())

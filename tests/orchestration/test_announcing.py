@@ -10,6 +10,7 @@ from tests.helpers import WEEK, weeks_on
 
 @pytest.fixture
 def news(tiny, monkeypatch):
+    tiny.save(calls=tiny.calls[tiny.calls["startdatetime"] < WEEK])
     monkeypatch.setattr(Settings, "today", lambda _: WEEK)
     return lambda announced, run="one": announcing.news(load(tiny.config), announced, run)
 

@@ -244,6 +244,21 @@ def test_what_is_no_forgetting(tiny):
     assert reasons[rule_changed] is Reason.NONE
 
 
+def test_a_status_that_passes_during_her_warm_up_holds_nobody(tiny):
+    tiny.edit(IDS, status="active").edit(IDS[0], status="pending", registration_date=str(weeks_on(-1)))
+    tiny.configure('callable_when.status = "active"').run()
+    assert tiny.edit(IDS[0], status="active").reasons()[IDS[0]] is Reason.WARMING_UP
+
+
+def test_a_lifted_remark_stays_lifted_in_next_weeks_export(tiny):
+    tiny.edit(IDS[0], remarks="her father died").remove("beneficiaries")
+    tiny.configure('tables.beneficiaries = "roster-*.csv"')
+    tiny.roster.to_csv(tiny.data / "roster-2026-06-01.csv", index=False)
+    assert "Lifted" in tiny.do("reinstate", IDS[0]).out
+    (tiny.data / "roster-2026-06-01.csv").rename(tiny.data / "roster-2026-06-08.csv")
+    assert tiny.reasons()[IDS[0]] is Reason.NONE
+
+
 def test_a_column_that_was_the_wrong_way_round_for_a_day_holds_nobody(tiny):
     tiny.run()
     tiny.edit(IDS, do_not_call="yes").do("recheck")
@@ -341,6 +356,14 @@ def test_her_call_keeps_its_place_in_the_budget_and_callers_get_a_new_version(ti
     assert tiny.drop(her).run("--top-up") == others
     tiny.run(week=NEXT)
     assert not traces(tiny, "erased-")
+
+
+def test_an_erasure_with_no_roster_gives_callers_a_new_version_at_the_next_recheck(tiny):
+    her, *others = tiny.run()
+    tiny.remove("beneficiaries")
+    assert "not rechecked" in tiny.do("forget", her).out and tiny.listed() == others
+    assert "was erased from the list" in tiny.drop(her).do("recheck").out and tiny.version() == 2
+    assert "Nothing changed" in tiny.do("recheck").out
 
 
 # 7. Damage never rolls a week back.

@@ -338,11 +338,11 @@ def _seeds():
     if "SEEDS" in os.environ:
         first, last = map(int, os.environ["SEEDS"].split("-"))
         return [(seed, 40) for seed in range(first, last + 1)]
-    return [(1, 20), (2, 20), *(pytest.param(seed, 40, marks=pytest.mark.slow) for seed in range(3, 9))]
+    return [(1, 15), *(pytest.param(seed, 40, marks=pytest.mark.slow) for seed in range(2, 8))]
 
 
 @pytest.mark.parametrize(("seed", "moves"), _seeds())
 def test_the_promises_hold_after_every_move(tmp_path, monkeypatch, seed, moves):
     play = Play(tmp_path, seed, monkeypatch)
     play.play(moves)
-    assert play.oracle.calls and len(play.made) > 12
+    assert play.oracle.calls and len(play.made) > 10

@@ -111,7 +111,7 @@ def test_an_exclusion_on_either_row_wins(site, clean, change, first):
 
 
 @pytest.mark.parametrize(
-    "change", [{"income_bracket": "other"}, {"phone": "123"}, {"end_date": "2030-01-01"}, {"age": 77}]
+    "change", [{"income_bracket": "other"}, {"phone": "123"}, {"end_date": "2030-01-01"}, {"education": "other"}]
 )
 def test_any_other_conflict_stops(site, change):
     rival = site.roster.dropna(subset="income_bracket").head(1).assign(**change)

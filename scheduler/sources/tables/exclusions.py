@@ -73,7 +73,7 @@ class ExclusionReader:
     def __init__(self, settings: Settings, tally: Tally) -> None:
         self.settings = settings
         self.tally = tally
-        self.vocabulary = Vocabulary(settings.outcomes)
+        self.vocabulary = Vocabulary.of(settings.outcomes)
         self.parts: list[Marks] = []
         self.remarks: list[Remark] = []
         self._rows = 0

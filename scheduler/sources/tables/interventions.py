@@ -91,7 +91,7 @@ class _Reader:
     def __init__(self, settings: Settings, tally: Tally) -> None:
         self.settings = settings
         self.tally = tally
-        self.vocabulary = Vocabulary(settings.outcomes)
+        self.vocabulary = Vocabulary.of(settings.outcomes)
         self.sources: list[str] = []
         self.callers: list[str] = []
         self.ids: list[pa.Array] = []
@@ -204,7 +204,7 @@ class _Reader:
                     seen=self.settings.today(),
                     number_on_row=None if number == NO_NUMBER else number,
                     name=name,
-                    in_log=not written.is_sheet,
+                    on_sheet=written.is_sheet,
                     notes_hash=written.notes_hash(row),
                     sheet_hash=written.sheet_hash,
                 )

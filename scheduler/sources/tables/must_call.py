@@ -24,7 +24,7 @@ _ENDS = re.compile(r"until|till|upto|expir|valid|^end|enddate|lastdate|deadline|
 
 def _remarks(chunk: Chunk, ids: pd.Series, settings: Settings) -> Iterator[Hold]:
     """A note of a loss or a refusal holds her here as it would on the roster."""
-    vocabulary = Vocabulary(settings.outcomes)
+    vocabulary = Vocabulary.of(settings.outcomes)
     for name in chunk.others:
         texts = series(values.text_of(chunk, name))
         for row, alarm in alarms_in(texts, vocabulary).items():

@@ -35,6 +35,7 @@ def test_each_form(tmp_path, reference, name, option):
     assert site.prints() == reference[0]
 
 
+@pytest.mark.slow
 @settings(max_examples=30)
 @given(st.fixed_dictionaries(dict.fromkeys(["beneficiaries", "calls", "interventions"], FORM)), st.booleans())
 def test_any_combination_of_forms(reference, forms, early_exits):
