@@ -17,7 +17,7 @@ from scheduler.errors import FaircallError, InputError
 from scheduler.records.days import day_number
 from scheduler.records.ids import find_one
 from scheduler.store.formats import CALL_LIST, FOLLOW_UP, SCORES, SUMMARY, WITHDRAWN, CsvFile
-from scheduler.store.versions import Kind, Version, Week, published
+from scheduler.store.versions import Kind, Version, Week
 
 LIKELY = 0.5  # a chance of being drawn
 UNLIKELY = 0.1
@@ -32,7 +32,7 @@ class _Now:
 
     barred: Reason
     dialled: bool
-    follow_up: list[str]
+    follow_up: list[str] | None  # None for a past week
 
 
 def _not_enrolled(settings: Settings, user_id: str, week: date) -> str:
@@ -41,8 +41,9 @@ def _not_enrolled(settings: Settings, user_id: str, week: date) -> str:
     if row is None:
         raise InputError(_UNKNOWN)
     reason = Reason(people.standing(week).reason[row])
-    why = reason.text if reason in NOT_ENROLLED else "the roster has changed since, and now shows her as enrolled"
-    return f"Not listed: she was not enrolled ({why})."
+    if reason in NOT_ENROLLED:
+        return f"Not listed: she was not enrolled ({reason.text})."
+    return f"Not listed: she was not enrolled then. The roster has changed, and shows her as enrolled ({reason.text})."
 
 
 def _now(settings: Settings, her: pd.Series, week: date) -> _Now | None:
@@ -51,9 +52,12 @@ def _now(settings: Settings, her: pd.Series, week: date) -> _Now | None:
         people = People.read(settings, week)
         mother = people.history.numbering.find(pd.Series([her["user_id"]], dtype="str"))
         standing = people.standing(week)
+        dialled = bool(np.isin(mother, people.calls_made(week).mothers).any())
+        if week < max(people.history.versions):  # what bars her today says nothing of a past list
+            return _Now(Reason.NONE, dialled, follow_up=None)
         (reason,) = barred(mother, np.array([her["must_call"]]), standing, trusted=True)
         follow_up = [entry.reason for entry in standing.follow_up() if entry.user_id == her["user_id"]]
-        return _Now(Reason(reason), bool(np.isin(mother, people.calls_made(week).mothers).any()), follow_up)
+        return _Now(Reason(reason), dialled, follow_up)
     return None
 
 
@@ -87,6 +91,8 @@ def _account(scores: pd.DataFrame, row: int, version: Version, now: _Now | None)
         yield f"Listed, and then withdrawn by a recheck: {withdrawn[-1]}."
     elif her["dialled"] and not her["selected"]:
         yield "Not on the current list: she was dialled from an earlier version."
+    elif now and now.dialled and not her["selected"]:
+        yield "Not on the current list."
     elif not her["eligible"]:
         yield f"Not listed: she was enrolled but not eligible ({her['reason']})."
     elif now and now.barred and not her["selected"]:
@@ -96,10 +102,10 @@ def _account(scores: pd.DataFrame, row: int, version: Version, now: _Now | None)
     if now and now.barred and her["selected"]:
         yield f"She must no longer be phoned ({now.barred.text}). A recheck will withdraw her."
     if now and now.dialled:
-        yield "She has had a service call this week."
-    follow_up = now.follow_up if now else _noted(version, FOLLOW_UP, her["user_id"])
+        yield "She had a service call in that week."
+    follow_up = now.follow_up if now and now.follow_up is not None else _noted(version, FOLLOW_UP, her["user_id"])
     yield from (f"To follow up: {reason}." for reason in follow_up)
-    if her["selected"] or (her["eligible"] and not (withdrawn or (now and now.barred))):
+    if her["selected"] or (her["eligible"] and not (withdrawn or (now and (now.barred or now.dialled)))):
         yield from _figures(her, scores, version)
 
 
@@ -139,6 +145,5 @@ def explain(settings: Settings, user_id: str, week: date) -> str:
     row = find_one(scores["user_id"], user_id)
     if row is None:
         return f"{title}\n{_not_enrolled(settings, user_id, week)}"
-    is_current = not version.manifest.backfill and week == max(published(settings), default=None)
-    now = _now(settings, scores.iloc[row], week) if is_current else None
+    now = None if version.manifest.backfill else _now(settings, scores.iloc[row], week)
     return "\n".join([title, *_account(scores, row, version, now)])

@@ -16,6 +16,7 @@ from scheduler.records.tables import Roster, ServiceCalls
 from scheduler.remedies import AcceptRosterChange, Advice
 from scheduler.sources import FEW
 from scheduler.store.history import History, LastRun
+from scheduler.store.versions import once_published
 
 RECOGNISED = 0.2  # of the last list's mothers, who must still be on the roster by id or by number
 KEPT_CALLS = 0.8  # of a week's service calls, which must still be in the inputs
@@ -78,11 +79,15 @@ def _vanished_calls(last: LastRun, calls: ServiceCalls, week: date) -> list[date
 
 
 def missing_lists(history: History, calls: ServiceCalls, week: date, settings: Settings) -> list[date]:
-    """Weeks that a returned sheet, or a rest that is still running, needs, and that `out` lacks."""
+    """Return the weeks that `out` lacks, and that a returned sheet, a rest or this week's list needs."""
     referred = {date_of(day) for day in np.unique(calls.attempts.sheets).tolist() if day != NEVER}
     needed = {day for day in referred if week - timedelta(weeks=bits.WEEKS) <= day < week}
     if last := history.last_run(week):
         needed |= {day for day in last.summary.earlier_lists if day >= week - timedelta(weeks=settings.rest_weeks)}
+    for day, number in once_published(settings).items():
+        is_resting = week - timedelta(weeks=settings.rest_weeks) <= day < week
+        if is_resting or (day == week and number > 1):  # a first version would only be drawn again
+            needed.add(day)
     return sorted(needed - set(history.versions))
 
 
@@ -104,7 +109,7 @@ def losses(history: History, calls: ServiceCalls, week: date, settings: Settings
     accepted = last.summary.missing_lists if last else []
     if weeks := [day for day in missing_lists(history, calls, week, settings) if day not in accepted]:
         found.append(
-            f"out: the list of {_weeks(weeks)} has vanished, though a returned sheet or a later list refers to it. "
+            f"out: the list of {_weeks(weeks)} has vanished, though it was published. "
             "Check the setting out, or restore it from a backup"
         )
     return found

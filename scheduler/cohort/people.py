@@ -17,6 +17,7 @@ from scheduler.eligibility.reasons import NOT_ENROLLED
 from scheduler.eligibility.standing import Standing
 from scheduler.erasure import inputs, passing_on
 from scheduler.erasure.record import Erasures
+from scheduler.erasure.used_phones import UsedPhones
 from scheduler.holds import cells
 from scheduler.holds.causes import Hold
 from scheduler.holds.in_force import Holds, InForce
@@ -48,6 +49,7 @@ class People:
         versions = published(settings)  # first, since a version names the records that were stored before it
         self.erasures = Erasures(settings)
         self.ledger = Ledger(settings)
+        self.used_phones = UsedPhones(settings)
 
         typed_calls, typed_holds = sources.read_sheets(
             Folder.out(settings), typed_in(versions), tables.roster.ids, settings
@@ -55,7 +57,7 @@ class People:
         self.roster, self.erased_rows = inputs.from_roster(tables.roster, self.erasures)
         self.callers = tables.callers
         self.team = tables.team
-        self.requests = inputs.from_requests(tables.must_call, self.erasures)
+        self.requests = inputs.from_requests(tables.must_call, self.erased_rows, self.erasures)
         self.calls_in_data = inputs.from_calls(tables.calls, self.erased_rows, self.erasures, last)
         calls = self.calls_in_data.joined_with(inputs.from_calls(typed_calls, self.erased_rows, self.erasures, last))
 
@@ -119,6 +121,7 @@ class People:
         self.holds.exclusions.record(new)
         if not roster_is_checked:
             self.calls.record(self.week)
+            self.used_phones.remove_before(self.week)
 
     def lift(self, holds: list[Hold]) -> None:
         self.holds.lift(holds, open_week=max(self.history.versions, default=self.week))
@@ -154,8 +157,11 @@ class People:
         return taken
 
     def _calls_made(self, week: date) -> CallsMade:
-        return self.calls.made_in(week, self.roster, self.callers)
+        made = self.calls.made_in(week, self.roster, self.callers)
+        return replace(made, numbers=np.append(made.numbers, self.used_phones.in_week(week, self.roster)))
 
     def _standing(self, week: date) -> Standing:
         contact = resting.contact(self.calls.attempts, self.past(week), week)
-        return Standing(self.roster, self.team, self.requests, self.holds.in_week(week), contact, week, self.settings)
+        listed_as = self.history.contacts_listed(week, self.settings.rest_weeks)
+        on_hold = self.holds.in_week(week)
+        return Standing(self.roster, self.team, self.requests, on_hold, contact, listed_as, week, self.settings)

@@ -144,7 +144,7 @@ class Reading:
         if unmet := standing.unmet_requests(reason):
             warnings.append(f"{unmet:,} in must_call cannot be listed. follow_up.csv says why.")
         if kept.other_calls:
-            warnings.append(f"{kept.other_calls:,} calls of this week's budget were made to mothers on no list of it.")
+            warnings.append(f"{kept.other_calls:,} calls were made beside the list, and count toward the budget.")
 
         log = self._log(week, listening, health.unusable)
         heard = self._heard(week, listening, health.unusable)

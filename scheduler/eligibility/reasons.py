@@ -27,7 +27,8 @@ class Facts:
     roster: Roster
     week: date
     settings: Settings
-    contact: Contact
+    contact: Contact  # it goes on past those, for the ids that the roster lacks
+    listed_as: twins.Contacts  # on the lists after which mothers may be resting
     on_hold: Array
 
     @property
@@ -49,11 +50,11 @@ class Facts:
     def is_resting_after(self, contacts: Array) -> Array:
         """Return whether she has had one of these contacts within `rest_weeks`, under any of her ids."""
         rests = bits.in_last(contacts, self.settings.rest_weeks)
-        return twins.with_other_ids(rests, self.roster.phones, self.roster.names)
+        return twins.with_other_ids(rests, self.listed_as, self.roster.phones, self.roster.names)
 
     @property
     def is_listed_enough(self) -> Array:
-        times = bits.count(self.contact.listed & bits.recent(CAP_WEEKS - 1))
+        times = bits.count(self.contact.listed[: len(self.roster.ids)] & bits.recent(CAP_WEEKS - 1))
         return times >= (self.settings.max_calls or CAP_WEEKS)
 
 

@@ -14,6 +14,7 @@ from scheduler.records.bits import Array
 from scheduler.records.days import day_number, week_rng
 from scheduler.records.tables import Roster
 from scheduler.records.team import CallsMade, Kept, MustCall, Team
+from scheduler.records.twins import Contacts
 
 ASKED_FOR = "in must_call, but not listed"
 NO_PHONE = "her phone number is blank or a placeholder"
@@ -30,6 +31,7 @@ class Standing:
         requests: MustCall,
         on_hold: OnHold,
         contact: Contact,
+        listed_as: Contacts,
         week: date,
         settings: Settings,
     ) -> None:
@@ -38,7 +40,7 @@ class Standing:
         self.week = week
         self.contact = contact  # it goes on past the roster's rows, for the ids that the roster lacks
         self._seed = settings.seed
-        facts = Facts(roster, week, settings, contact.take(slice(len(roster.ids))), on_hold.flags)
+        facts = Facts(roster, week, settings, contact, listed_as, on_hold.flags)
         self.reasons = ReasonSets(facts)
         self.must_call = requests.until >= day_number(week)  # whether or not she may be phoned
         self.reason = self.reasons.first(_EVERYONE, self.must_call)

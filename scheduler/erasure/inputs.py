@@ -56,6 +56,9 @@ def from_calls(calls: ServiceCalls, rows: list[int], erasures: Erasures, week: d
     return replace(calls, attempts=replace(attempts, **outcomes).take(kept), strangers=strangers)
 
 
-def from_requests(asked: MustCall, erasures: Erasures) -> MustCall:
+def from_requests(asked: MustCall, rows: list[int], erasures: Erasures) -> MustCall:
+    """Return the requests without those for erased mothers, whose rows of the roster are `rows`."""
+    until = asked.until.copy() if rows else asked.until
+    until[rows] = 0
     erased = erasures.find(pd.Series(list(asked.strangers), dtype="str"))
-    return replace(asked, strangers=dict(item for row, item in enumerate(asked.strangers.items()) if row not in erased))
+    return MustCall(until, dict(item for row, item in enumerate(asked.strangers.items()) if row not in erased))

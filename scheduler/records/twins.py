@@ -50,17 +50,32 @@ def first_departure(gone: Departures, phones: Phones, names: pd.Series | None, r
     return found
 
 
-def with_other_ids(flags: Array, phones: Phones, names: pd.Series | None) -> Array:
-    """Return the flags, set also for each row that may be a flagged mother under another id.
+@dataclass(frozen=True)
+class Contacts(Columns):
+    """One entry for each number that a mother has, or had on a list."""
 
-    That is a row with her number, unless the roster gives it a name that cannot be hers.
+    mothers: Array
+    numbers: Array
+    names: Array
+
+
+def with_other_ids(flags: Array, earlier: Contacts, phones: Phones, names: pd.Series | None) -> Array:
+    """Return for each row of the roster whether it is a flagged mother, or may be one under another id.
+
+    That is a row with a number that she has, or had `earlier`, unless its name cannot be hers.
+    `flags` go on past the roster's rows, for the mothers whom it has dropped.
     """
-    pairs = pd.DataFrame({"mother": phones.mothers[phones.shared], "number": phones.numbers[phones.shared]})
-    is_flagged = flags[pairs["mother"]]
-    pairs = pairs[~is_flagged].merge(pairs[is_flagged], on="number", suffixes=("", "_flagged"))
-    others = pairs["mother"].to_numpy()
-    if names is not None:
-        others = others[list(map(may_be_one_name, names.iloc[others], names.iloc[pairs["mother_flagged"]]))]
-    found = flags.copy()
-    found[others] = True
+
+    def names_of(rows: Array) -> Array:
+        return np.full(len(rows), "", object) if names is None else names.iloc[rows].to_numpy(object)
+
+    sharing = phones.shared & flags[phones.mothers]
+    today = Contacts(phones.mothers[sharing], phones.numbers[sharing], names_of(phones.mothers[sharing]))
+    hers = Contacts.join([today, earlier.take((earlier.mothers >= 0) & flags[earlier.mothers])])
+    others = ~flags[phones.mothers] & pd.Index(phones.numbers).isin(hers.numbers)
+    pairs = pd.DataFrame({"row": phones.mothers[others], "number": phones.numbers[others]})
+    pairs = pairs.merge(pd.DataFrame({"number": hers.numbers, "name": hers.names}))
+    rows = pairs["row"].to_numpy()
+    found = flags[: phones.count].copy()
+    found[rows[np.fromiter(map(may_be_one_name, names_of(rows), pairs["name"]), bool)]] = True
     return found

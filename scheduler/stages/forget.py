@@ -4,17 +4,19 @@ from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
+import pandas as pd
 
 from scheduler import sources
 from scheduler.cohort.people import People
 from scheduler.config import Settings, redact
 from scheduler.erasure import passing_on, subject
 from scheduler.erasure.cleaning import clean
-from scheduler.erasure.record import ERASED, Erasures
+from scheduler.erasure.record import ERASED, Erasures, Subject
 from scheduler.erasure.rewriting import Rewritten
 from scheduler.errors import FaircallError
 from scheduler.holds.ledger import HOLDS, Ledger
 from scheduler.records.days import monday
+from scheduler.records.phones import Phones
 from scheduler.remedies import Line, in_words
 from scheduler.report import index, tables
 from scheduler.stages.performing import recheck_newest
@@ -72,6 +74,15 @@ def _people(settings: Settings, week: date) -> People | None:
     return people
 
 
+def _numbers_dialled(her: Subject, row: int, people: People, week: date) -> list[int]:
+    """Return her numbers if she has had a call this week, or may have."""
+    listed = people.history.rows_listed(week)
+    (mother,) = people.history.numbering.find(pd.Series([her.user_id], dtype="str"))
+    on_lists = Phones.read(listed["phone"][listed["mother"] == mother]).numbers.tolist()
+    was_dialled = mother in people.calls_made(week).mothers
+    return on_lists + (people.roster.phones.take(np.array([row])).numbers.tolist() if was_dialled else [])
+
+
 def forget(settings: Settings, user_id: str, week: date | None = None) -> Forgotten:
     """Erase her, and then recheck the current list."""
     week = monday(week or settings.today())
@@ -84,6 +95,7 @@ def forget(settings: Settings, user_id: str, week: date | None = None) -> Forgot
     others = held_for_her = 0
     if people:
         held_for_her = passing_on.for_one(her, row, people.holds, people.roster, numbers_stored)
+        people.used_phones.add(_numbers_dialled(her, row, people, week), week)
         sharing = people.roster.phones.sharing_with(np.array([row]))
         others = max(int(sharing.sum()) - 1, held_for_her)
     else:

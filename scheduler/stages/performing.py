@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 from datetime import date
 
 from scheduler.config import Settings
-from scheduler.erasure.cleaning import clean
 from scheduler.errors import FaircallError, Held, InputError, Overtaken, UsageError
 from scheduler.remedies import in_words
 from scheduler.report import index
@@ -15,6 +14,7 @@ from scheduler.stages.publishing import publish
 from scheduler.stages.result import Result
 from scheduler.stages.run import Run
 from scheduler.stages.steps import DRAWING
+from scheduler.stages.upkeep import remove_erased
 from scheduler.store.folder import Folder
 from scheduler.store.versions import published, write_failure
 
@@ -59,9 +59,9 @@ def _looking_after_out(run: Run) -> Iterator[None]:
             if not (run.backfill or isinstance(error, Held | Overtaken)):
                 _show_failure(run)
         with suppress(FaircallError, OSError):
-            clean(run.settings)
+            remove_erased(run.settings)
         raise
-    clean(run.settings)
+    remove_erased(run.settings)
 
 
 def recheck_newest(settings: Settings, since: date) -> Result | None:

@@ -8,7 +8,6 @@ from scheduler.cohort.people import People
 from scheduler.config import Settings
 from scheduler.eligibility.reasons import Reason
 from scheduler.erasure import contacts
-from scheduler.erasure.cleaning import clean
 from scheduler.errors import FaircallError, InputError, Overtaken, UsageError
 from scheduler.records.week import Cohort
 from scheduler.remedies import Line
@@ -19,8 +18,9 @@ from scheduler.stages.draft import Draft
 from scheduler.stages.result import Changes, Result
 from scheduler.stages.run import Run
 from scheduler.stages.steps import DRAWING
+from scheduler.stages.upkeep import remove_erased
 from scheduler.stages.writing import write_version
-from scheduler.store.versions import Version
+from scheduler.store.versions import Version, note_published
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +36,7 @@ class _Done:
     wrote: set[int] = field(default_factory=set)  # versions
     changes: Changes = field(default_factory=Changes)
     resumed: bool = False
+    superseded: bool = False
     waiting: int = 0
     faults: list[Line] = field(default_factory=list)
 
@@ -46,7 +47,7 @@ def _people(run: Run, settings: Settings) -> People:
     if run.people and is_usable and (run.backfill or not run.people.has_changed()):
         return run.people
     run.people = None  # so that the memory is free for the next reading
-    clean(settings)
+    remove_erased(settings)
     people = run.people = People.read(settings, run.week)
     if not run.backfill:
         people.record()
@@ -93,7 +94,9 @@ def _recheck(run: Run, newest: Version, done: _Done) -> bool:
     people = _people(run, _as_drawn(run.settings, newest))
     if run.target.newest() != newest:
         return False
-    if max(people.history.versions) > run.week and not run.recheck_only:  # nobody dials it any more
+    is_over = max(people.history.versions) > run.week
+    done.superseded = is_over and not run.recheck_only
+    if done.superseded:
         run.target.install()
         return True
     if contacts.has_lost_contacts(newest):
@@ -101,7 +104,7 @@ def _recheck(run: Run, newest: Version, done: _Done) -> bool:
 
     old = Draft.stored(newest)
     done.faults = revision.faults(old, people)
-    revised = revision.revise(old, people, trusted=not done.faults)
+    revised = revision.revise(old, people, trusted=not done.faults, is_over=is_over)
     number = newest.number
     if revised.changes:
         number += 1
@@ -155,6 +158,7 @@ def _result(run: Run, done: _Done, began_at: int) -> Result:
         changes=done.changes,
         was_resumed=done.resumed,
         overtaken=newest.number > began_at + len(done.wrote),
+        superseded=done.superseded,
         waiting=done.waiting,
     )
 
@@ -175,6 +179,8 @@ def publish(run: Run) -> Result:
             f"The inputs or the lists kept changing, so the week of {run.week} may not be up to date. Run it again."
         )
     result = _result(run, done, began_at)
+    if not run.backfill:
+        note_published(run.settings, run.week, result.version)
     run.finish()
     if done.faults:
         raise InputError(*result.recheck_lines(), *done.faults)

@@ -5,12 +5,12 @@ from datetime import date
 from scheduler.cohort.people import People
 from scheduler.config import Settings
 from scheduler.eligibility.reasons import Reason
-from scheduler.erasure.cleaning import clean
 from scheduler.errors import InputError
 from scheduler.holds.in_force import InForce
 from scheduler.records.ids import find_one
 from scheduler.remedies import in_words
 from scheduler.stages.performing import recheck_newest
+from scheduler.stages.upkeep import remove_erased
 
 
 def _what_remains(people: People, user_id: str, week: date) -> str | None:
@@ -54,7 +54,7 @@ def reinstate(settings: Settings, user_ids: list[str], week: date) -> str:
 
     The inputs are read too, so that a row which no run has seen yet does not hold her again.
     """
-    clean(settings)
+    remove_erased(settings)
     people = People.read(settings, week)
     people.record()
     if people.faults:
@@ -62,7 +62,7 @@ def reinstate(settings: Settings, user_ids: list[str], week: date) -> str:
     holds = {user_id: _holds_of(people, user_id, week) for user_id in map(str.strip, user_ids)}
     people.lift([found.hold for hers in holds.values() for found in hers])
     lines = [_account(people, user_id, hers, week) for user_id, hers in holds.items()]
-    clean(settings)
+    remove_erased(settings)
     rechecked = recheck_newest(settings, since=week)
     if rechecked and rechecked.changes.to_the_list:
         lines.append(in_words(rechecked.recheck_lines()))

@@ -9,13 +9,13 @@ from datetime import date, timedelta
 from scheduler import progress
 from scheduler.cohort import Reading
 from scheduler.config import Settings
-from scheduler.erasure.cleaning import clean
 from scheduler.errors import FaircallError, Held, InputError, UsageError
 from scheduler.records.days import monday
 from scheduler.remedies import Advice, Line
 from scheduler.stages import guards, steps, upkeep
 from scheduler.stages.publishing import publish
 from scheduler.stages.run import Run
+from scheduler.stages.upkeep import remove_erased
 from scheduler.store.folder import Folder
 from scheduler.store.versions import Kind
 
@@ -71,7 +71,7 @@ def backfill(settings: Settings, first: date, last: date, again: bool = False) -
     weeks = [first + timedelta(days) for days in range(0, (last - first).days + 1, 7)]
     reading = Reading(settings, first, last)
     failures = _replay(weeks, reading, again)
-    clean(settings)
+    remove_erased(settings)
     if failures:
         kind = Held if all(isinstance(error, Held) for error in failures.values()) else InputError
         raise kind(*(_of_week(week, line) for week in sorted(failures) for line in failures[week].lines))

@@ -48,6 +48,7 @@ class Result:
     changes: Changes = field(default_factory=Changes)
     was_resumed: bool = False  # it put in place a version that an interrupted command had claimed
     overtaken: bool = False  # another command published a version while this one worked
+    superseded: bool = False  # a later week is published
     waiting: int = 0  # mothers in must_call who could be listed, and are not
 
     def __str__(self) -> str:
@@ -61,6 +62,8 @@ class Result:
 
     def recheck_lines(self) -> list[Line]:
         """Return what the recheck changed, and what staff must do about it."""
+        if self.superseded:
+            return ["A later week is published, so this list stays as it is. Nobody should dial it any more."]
         changes = self.changes
         summary = Version(self.folder, self.version).get(SUMMARY)
         workbook = f"{self.folder}/{WORKBOOK}"

@@ -166,8 +166,12 @@ def _withdrawals(old: Draft, leaving: Leaving) -> pd.DataFrame:
     return pd.concat([old.withdrawn, gone.assign(reason=REASON_TEXTS[leaving.reasons[~leaving.stays]].array)])
 
 
-def revise(old: Draft, people: People, trusted: bool) -> Revision:
-    """Return the list as it should be now. Inputs that are not `trusted` add nobody, and correct nothing."""
+def revise(old: Draft, people: People, trusted: bool, is_over: bool = False) -> Revision:
+    """Return the list as it should be now. Inputs that are not `trusted` add nobody, and correct nothing.
+
+    If a later week is published, this one `is_over`. A caller may still be finishing its sheet, so mothers are
+    withdrawn, but nobody is added, and its counts stand.
+    """
     reviser = _Reviser(old, people, trusted)
     listed = reviser.ranked()
     leaving = old.must_leave(people, trusted)
@@ -177,7 +181,7 @@ def revise(old: Draft, people: People, trusted: bool) -> Revision:
     vacated = {int(mother): int(reviser.rank[mother]) for mother in listed[~leaving.stays & ~leaving.dialled]}
     reviser.rank[listed[~leaving.stays]] = 0
     reviser.callers[listed[to_dial]] = leaving.callers[to_dial]
-    added = reviser.refill(vacated, undialled=int(to_dial.sum()))
+    added = [] if is_over else reviser.refill(vacated, undialled=int(to_dial.sum()))
 
     call_list = reviser.call_list()
     scores = old.scores.assign(rank=reviser.rank, selected=reviser.rank > 0)
@@ -189,7 +193,7 @@ def revise(old: Draft, people: People, trusted: bool) -> Revision:
         corrected=corrected(old.call_list, call_list),
         reassigned=reassigned,
         erased=len(old.call_list) < (old.summary.rows or 0),
-        recounted=bool((counted != was_counted).any()),
+        recounted=not is_over and bool((counted != was_counted).any()),
     )
     withdrawn = _withdrawals(old, leaving)
     summary = reviser.recounted(old.summary, scores, counted, was_counted) if changes.recounted else old.summary

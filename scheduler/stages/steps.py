@@ -91,6 +91,8 @@ def extract(run: Run, reading: Reading | None = None) -> None:
         if newest and not (run.replace or _is_outdated(newest, run, cohort)):
             cohort = None
     elif not newest or run.replace or run.top_up:
+        if newest and run.settings.budget < budget_of(newest.manifest):
+            logger.warning("The week's budget falls from %d to %d.", budget_of(newest.manifest), run.settings.budget)
         cohort = _live_cohort(run, newest)
     elif not run.recheck_only and run.settings.budget != budget_of(newest.manifest):
         logger.warning("The week is published with a budget of %d, which stands.", budget_of(newest.manifest))

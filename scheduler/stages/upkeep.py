@@ -1,13 +1,20 @@
 """Keeps out of `out` what should not be there: lists for weeks that have not begun, and what failed runs left."""
 
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from zoneinfo import ZoneInfo
 
+from scheduler.cohort.people import People
 from scheduler.config import Settings
 from scheduler.erasure.cleaning import clean
-from scheduler.records.days import monday
+from scheduler.erasure.record import Erasures
+from scheduler.erasure.redaction import may_mention
+from scheduler.errors import FaircallError
+from scheduler.records.days import day_number, monday
 from scheduler.store.folder import Folder
-from scheduler.store.versions import SET_ASIDE, WORK, Kind, Week, archive_name, stored_weeks
+from scheduler.store.history import TYPED_IN_WEEKS, typed_in
+from scheduler.store.versions import SET_ASIDE, WORK, Kind, Week, archive_name, published, stored_weeks
 
 ABANDONED_AFTER = timedelta(days=7)  # a run that has stored no stage for this long will not be resumed
 
@@ -36,10 +43,25 @@ def _is_abandoned(work: Folder, name: str) -> bool:
     return bool(times) and datetime.now(UTC) - max(times) > ABANDONED_AFTER
 
 
+def remove_erased(settings: Settings) -> None:
+    """Take erased mothers out of the stored files.
+
+    A caller may have saved a workbook there with an erased mother's opt-out in it. That is read before her row goes.
+    """
+    erasures = Erasures(settings)
+    versions = published(settings) if erasures.all else {}
+    workbooks = map(Folder.out(settings).read, typed_in(versions))
+    is_erased = partial(erasures.flags, since=day_number(min(list(versions)[-TYPED_IN_WEEKS:], default=date.min)))
+    if any(may_mention(workbook, is_erased) for workbook in workbooks if workbook):
+        with suppress(FaircallError):  # inputs that cannot be read must not stand in the way of an erasure
+            People.read(settings, max(versions)).record()
+    clean(settings)
+
+
 def tidy(settings: Settings) -> None:
     out = Folder.out(settings)
     out.remove_drafts()
-    clean(settings)
+    remove_erased(settings)
     for kind in (Kind.LIVE, Kind.BACKFILL):
         for day in stored_weeks(settings, kind):
             if _was_made_early(Week.at(settings, kind, day), day, settings):

@@ -13,6 +13,7 @@ from scheduler.records.bits import Array
 from scheduler.records.days import day_number, mother_weeks, weeks_ago
 from scheduler.records.ids import Numbering, find
 from scheduler.records.phones import NO_NUMBER, Phones, phone_numbers
+from scheduler.records.twins import Contacts
 from scheduler.records.week import BALANCE_WEEKS, Draws, Past, Places
 from scheduler.store.folder import Folder
 from scheduler.store.formats import CALL_LIST, CALLED, DRAW, SUMMARY, WORKBOOK, Summary
@@ -158,10 +159,18 @@ class History:
         return self._places.mothers[self._mondays(self._places) >= day_number(week)]
 
     def rows_listed(self, week: date) -> pd.DataFrame:
-        """Return `mother`, `caller` and `phone` for each row of each version of a week's list, oldest first."""
+        """Return `mother`, `caller`, `name` and `phone` for each row of each version of a week's list, oldest first."""
         rows = pd.concat([CALL_LIST.empty(), *self._call_lists(week)], ignore_index=True)
-        contacts = rows.reindex(columns=["caller", "phone"]).astype("str").fillna("")
+        contacts = rows.reindex(columns=["caller", "name", "phone"]).astype("str").fillna("")
         return contacts.assign(mother=self.numbering.find(rows["user_id"]))
+
+    def contacts_listed(self, week: date, weeks: int) -> Contacts:
+        """Return the numbers and names that the lists of this many weeks before `week` gave."""
+        days = [day for day in self._in_reach if 0 <= weeks_ago(day, week) < weeks]
+        rows = pd.concat(map(self.rows_listed, days or [date.min])).drop_duplicates(["mother", "name", "phone"])
+        phones = Phones.read(rows["phone"])
+        rows = rows.iloc[phones.mothers]
+        return Contacts(rows["mother"].to_numpy(), phones.numbers, rows["name"].to_numpy(object))
 
     def _read_phones(self, week: date) -> list[dict[str, set[int]]]:
         found = []

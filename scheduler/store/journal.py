@@ -17,6 +17,8 @@ from scheduler.store.formats import Model, refuse_newer_format
 from scheduler.store.versions import STATE
 
 _SUFFIXES = (".json", ".parquet")
+_GIVEN_UP = ".lost"  # a person adds a file with this ending to say that no copy of the file is left
+_RESTORE = "Restore it from a backup. If none has it, see Backups in docs/operations.md"
 _RECEIPT = ".receipt"
 
 
@@ -39,10 +41,9 @@ class Journal:
 
     def require(self, names: Iterable[str]) -> None:
         """Raise InputError unless the folder has all of these files. No option goes past this."""
-        if lost := sorted(set(names) - set(self.names)):
-            raise InputError(
-                f"{self.folder}/{lost[0]} has vanished, so it is not known {self._subject}; restore it from a backup"
-            )
+        for name in sorted(set(names) - set(self.names)):
+            if self.folder.read(name + _GIVEN_UP) is None:
+                raise InputError(f"{self.folder}/{name} has vanished, so it is not known {self._subject}. {_RESTORE}")
 
     @contextmanager
     def reading(self, name: str) -> Iterator[bytes]:
@@ -51,7 +52,7 @@ class Journal:
             yield self.folder.read(name) or b""
         except (ValidationError, pa.ArrowException, OSError):
             raise FaircallError(
-                f"{self.folder}/{name} is damaged, so it is not known {self._subject}; restore it from a backup"
+                f"{self.folder}/{name} is damaged, so it is not known {self._subject}. {_RESTORE}"
             ) from None
 
     def read_json(self, name: str, kind: type[Model]) -> Model:

@@ -111,8 +111,8 @@ class Version:
     def _damaged(self, name: str) -> FaircallError:
         return FaircallError(
             f"{self.folder}/{name} and its copy in {archive_name(self.number)} are damaged or missing. "
-            "Restore either from a backup. If there is none, take that week's sheets back from the callers and return "
-            f"them, move {self.folder} elsewhere, and run again"
+            "Restore either from a backup. If there is none, put every filled-in sheet of that week in interventions/, "
+            f"those that were typed into where they lie too. Then move {self.folder} elsewhere, and run again"
         )
 
     @cached_property
@@ -281,6 +281,20 @@ def published(settings: Settings) -> dict[date, Version]:
     begun = [day for day in stored_weeks(settings, Kind.LIVE) if day <= settings.today()]
     newest = {day: Week.at(settings, Kind.LIVE, day).newest() for day in begun}
     return {day: version for day, version in newest.items() if version}
+
+
+def note_published(settings: Settings, monday: date, number: int) -> None:
+    """Store outside the week's folder that it has this version, so that the loss of the whole folder is noticed."""
+    notes = Folder.out(settings) / STATE / Kind.LIVE
+    if f"{monday}_{number}" not in notes.list():
+        notes.write(f"{monday}_{number}", b"This version of this week was published.\n")
+
+
+def once_published(settings: Settings) -> dict[date, int]:
+    """Return the highest version that each live week is known to have had."""
+    names = (Folder.out(settings) / STATE / Kind.LIVE).list()
+    notes = filter(None, (re.fullmatch(r"(\d{4}-\d\d-\d\d)_(\d+)", name) for name in names))
+    return dict(sorted((date.fromisoformat(note[1]), int(note[2])) for note in notes))
 
 
 def write_failure(settings: Settings, monday: date) -> None:

@@ -82,7 +82,8 @@ def test_a_hold_outlives_the_sheet_and_the_lists_until_she_is_reinstated(begun):
     assert "1 mother is on hold" in begun.report() and her not in begun.report()
     assert "To follow up: loss" in begun.do("explain", her).out
     lose_the_sheets(begun)
-    shutil.rmtree(begun.out / "weeks")
+    for folder in ("weeks", ".state/weeks"):
+        shutil.rmtree(begun.out / folder)
     assert held(begun) == {her}
     assert "Lifted her hold for: loss" in begun.do("reinstate", her).out
     assert held(begun) == set() and any('"lifted": [\n' in p.read_text() for p in begun.out.glob("holds/*.json"))

@@ -120,6 +120,23 @@ def test_her_other_id_rests_and_her_sister_does_not(tiny):
     assert [reasons[same], reasons[sister]] == [Reason.RESTING, Reason.NONE]
 
 
+@pytest.mark.parametrize("change", ["dropped", "another number"])
+def test_her_other_id_rests_though_the_row_that_was_dialled_has_changed(tiny, change):
+    her = tiny.run()[0]
+    same = tiny.unlisted()[0]
+    tiny.dial(reached([her])).edit(same, phone=tiny.phone(her), name="")
+    tiny.drop(her) if change == "dropped" else tiny.edit(her, phone="9811122233")
+    assert tiny.reasons(NEXT)[same] is Reason.RESTING
+
+
+def test_an_erased_mothers_phone_has_had_its_call(tiny):
+    her = tiny.run()[0]
+    sister = tiny.unlisted()[0]
+    assert tiny.dial(reached([her])).edit(sister, phone=tiny.phone(her)).do("forget", her).code == 0
+    assert sister not in tiny.drop(her).run("--replace", "--budget", 10)
+    assert sister in tiny.run(week=NEXT) and not list(tiny.out.glob(".state/used-phones/*"))
+
+
 def test_outcomes_typed_into_the_published_workbook_are_calls(tiny):
     her = tiny.run()[0]
     book = openpyxl.load_workbook(tiny.folder() / "call_list.xlsx")
@@ -298,6 +315,10 @@ def test_a_lost_record_is_noticed_though_no_version_names_it(tiny, folder):
     shutil.rmtree(tiny.out / folder)
     for words in (["run"], ["recheck"], ["forget", first], ["reinstate", first]):
         assert "has vanished" in tiny.do(*words).err
+    (tiny.out / folder).mkdir()
+    for receipt in tiny.out.glob(f".state/{folder}/*"):
+        (tiny.out / folder / f"{receipt.stem}.lost").touch()
+    tiny.recheck()
 
 
 @pytest.mark.parametrize("cause", ["roster opt-out", "sheet opt-out", "roster exit", "sheet loss"])
@@ -324,13 +345,15 @@ def test_forgetting_her_frees_no_other_id(tiny, cause, twist):
     assert tiny.do("reinstate", other).code == 0 and tiny.reasons()[other] is Reason.NONE
 
 
-def test_an_opt_out_that_comes_back_after_her_erasure_covers_her_phone(tiny):
+@pytest.mark.parametrize("handed_in", [True, False])
+def test_an_opt_out_that_comes_back_after_her_erasure_covers_her_phone(tiny, handed_in):
     her = tiny.run()[0]
     sister = tiny.unlisted()[0]
     row = tiny.sheet(WEEK)[:1].assign(outcome="opted out")
     assert tiny.edit(sister, phone=tiny.phone(her)).do("forget", her).code == 0
-    tiny.drop(her).hand_in(row).recheck()
-    shutil.rmtree(tiny.data / "interventions")
+    tiny.hand_in(row) if handed_in else row.to_excel(tiny.folder() / "call_list.xlsx", index=False)
+    assert len(tiny.drop(her).run("--top-up")) == BUDGET - 1
+    shutil.rmtree(tiny.data / "interventions", ignore_errors=True)
     assert tiny.reasons()[sister] is Reason.HELD and not traces(tiny, her)
 
 
@@ -377,6 +400,14 @@ def test_the_newest_archive_is_deleted(tiny):
     (tiny.folder() / "manifest.json").unlink()
     result = tiny.do("run")
     assert result.code == 1 and "damaged or missing" in result.err and tiny.listed() == listed
+
+
+@pytest.mark.parametrize("week", [WEEK, NEXT])
+def test_a_week_whose_whole_folder_is_deleted_is_missed(tiny, week):
+    tiny.edit(tiny.run()[0], do_not_call="yes").recheck()
+    shutil.rmtree(tiny.folder())
+    assert f"the list of the week of {WEEK} has vanished" in tiny.refusal(week=week)
+    assert tiny.run("--accept-feed-gap", week=week) == tiny.run("--replace", week=week)
 
 
 def test_a_damaged_older_archive_leaves_no_old_sheet(tiny):

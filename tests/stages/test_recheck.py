@@ -100,10 +100,11 @@ def test_a_number_that_is_now_blank_or_anothers_withdraws_her(begun):
     assert set(listed) - set(begun.listed(LAST)) == {listed[0], listed[2]}
 
 
-def test_a_replacement_is_on_no_later_list(begun):
-    later = begun.run("--budget", 150)
+def test_once_a_later_list_is_published_nobody_is_added_and_the_counts_stand(begun):
+    begun.run()
+    audit = begun.json("audit", LAST)
     begun.edit(begun.listed(LAST)[:10], do_not_call=True).do("recheck", week=LAST)
-    assert len(begun.listed(LAST)) == 60 and not set(begun.listed(LAST)) & set(later)
+    assert len(begun.listed(LAST)) == 50 and begun.json("audit", LAST) == audit
 
 
 def test_a_retry_after_a_kill_says_that_the_list_changed(begun, monkeypatch):
