@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -18,6 +19,8 @@ for name in [name for name in os.environ if name.startswith(("FAIRCALL_", "AIRFL
     del os.environ[name]
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
+
+gc.set_threshold(200_000, 50, 50)  # as the command does, since imports make a million objects that never die
 
 FIT_THE_MODEL = prediction.predict
 prediction.predict = fixed_forecast.predict

@@ -98,6 +98,7 @@ def test_no_trace_is_left_and_none_comes_back(lived):
 
 
 @pytest.mark.parametrize("writes", [1, 2, 4, 7, 10, 13, 16])
+@pytest.mark.slow
 def test_after_a_kill_the_next_command_finishes(lived, monkeypatch, writes):
     left = iter(range(writes))
     replace = os.replace
@@ -115,6 +116,7 @@ def test_after_a_kill_the_next_command_finishes(lived, monkeypatch, writes):
     assert len(list(lived.folder(LAST).glob("edited-*"))) == 1
 
 
+@pytest.mark.slow
 def test_a_real_kill_where_the_archives_were_deleted(lived):
     for path in lived.out.rglob("version-*.zip"):
         path.unlink()
@@ -178,6 +180,7 @@ def test_an_id_that_was_only_ever_asked_for(site):
     assert not traces(site.out, "MX77")
 
 
+@pytest.mark.slow
 def test_it_asks_in_a_terminal(lived):
     controller, terminal = os.openpty()
     os.write(controller, b"no\n")

@@ -22,6 +22,7 @@ def forecast(tmp_path, world="plain", options=None, **changes):
 
 
 @pytest.mark.parametrize("world", ["plain", "late", "reminder", "triage", "drifting"])
+@pytest.mark.slow
 def test_the_best_indices_gain_twice_as_much_as_chance(tmp_path, world):
     found, cohort, programme, rows = forecast(tmp_path, world, mothers=5000, weeks=20)
     eligible = cohort.eligible[cohort.enrolled]

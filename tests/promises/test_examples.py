@@ -321,7 +321,13 @@ def test_a_lost_record_is_noticed_though_no_version_names_it(tiny, folder):
     tiny.recheck()
 
 
-@pytest.mark.parametrize("cause", ["roster opt-out", "sheet opt-out", "roster exit", "sheet loss"])
+@pytest.mark.parametrize(
+    "cause",
+    [
+        "roster opt-out",
+        *(pytest.param(cause, marks=pytest.mark.slow) for cause in ("sheet opt-out", "roster exit", "sheet loss")),
+    ],
+)
 @pytest.mark.parametrize("twist", ["left the roster", "number blanked", "own hold once", "no data"])
 def test_forgetting_her_frees_no_other_id(tiny, cause, twist):
     her = tiny.run()[0]

@@ -56,6 +56,7 @@ def test_max_calls(begun):
 
 
 @pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.slow
 def test_every_number_in_the_tables_against_a_recount(tmp_path, seed):
     tables, rng = simulated(seed=seed, mothers=500, call_share=0)[0], np.random.default_rng(seed)
     del tables["interventions"]

@@ -192,6 +192,7 @@ LIMITS = {
 
 
 @pytest.mark.parametrize("limit", LIMITS)
+@pytest.mark.slow
 def test_input_past_a_limit_is_refused_in_2_gb(site, limit):
     LIMITS[limit](site)
     capped = (
