@@ -26,6 +26,7 @@ from scheduler.records.bits import Array
 from scheduler.records.days import NEVER
 from scheduler.records.ids import find
 from scheduler.records.outcomes import Vocabulary
+from scheduler.records.phones import NO_NUMBER
 from scheduler.records.team import CallsMade
 from scheduler.remedies import Line
 from scheduler.store.folder import Folder
@@ -96,32 +97,35 @@ class People:
         theirs = []
         for hold, row in ((holds[k], int(rows[k])) for k in np.flatnonzero(erased)):
             if cause := cells.cause_now(hold, vocabulary, self.settings):
-                theirs.append(InForce(replace(hold, numbers=(hold.number_on_row or -1,)), cause, row))
+                theirs.append(InForce(replace(hold, numbers=(hold.number_on_row or NO_NUMBER,)), cause, row))
         return [hold for hold, is_erased in zip(holds, erased, strict=True) if not is_erased], theirs
 
-    def record(self, roster_is_checked: bool = False) -> None:
-        """Store the new holds, exclusions and calls, so that they outlive the rows that they came from.
-
-        New exclusions of most mothers may be a column that is read the wrong way round. They are stored only once
-        the `roster_is_checked` against the call log, since each would turn into a hold when the column is mended.
-        """
+    def record(self) -> None:
+        """Store the new holds, exclusions and calls, so that they outlive the rows that they came from."""
         self.ledger.journal.write_receipts()
         self.erasures.journal.write_receipts()
         self.ledger.add(LedgerEntry(written=self.ledger.today, placed=self.holds.unrecorded))
         self.holds.unrecorded = []
+        shown = self.holds.exclusions.shown
+        passing_on.pass_on(self._holds_of_erased, shown[shown["row"].isin(self.erased_rows)], self.roster, self.ledger)
+        self.record_exclusions(roster_is_checked=False)
+        self.calls.record(self.week)
+        self.used_phones.remove_before(self.week)
 
+    def record_exclusions(self, roster_is_checked: bool) -> None:
+        """Store the roster's new opt-outs and exits.
+
+        If they exclude most mothers, a column may be read the wrong way round, and each would turn into a hold when
+        it is mended. So those wait until the `roster_is_checked` against the call log.
+        """
         new = self.holds.exclusions.unrecorded()
-        of_erased = new["row"].isin(self.erased_rows)
-        passing_on.pass_on(self._holds_of_erased, new[of_erased], self.roster, self.ledger)
-        new = new[~of_erased]
+        new = new[~new["row"].isin(self.erased_rows)]
         if len(new) and not roster_is_checked:
+            excluded = int((self.roster.exits[new["row"].unique()] == NEVER).sum())
             enrolled = int((~np.isin(self.standing(self.week).reason, NOT_ENROLLED)).sum())
-            if (self.roster.exits[new["row"].unique()] == NEVER).sum() > max(enrolled, sources.FEW):
-                new = new[:0]
+            if excluded > max(enrolled, sources.FEW):
+                return
         self.holds.exclusions.record(new)
-        if not roster_is_checked:
-            self.calls.record(self.week)
-            self.used_phones.remove_before(self.week)
 
     def lift(self, holds: list[Hold]) -> None:
         self.holds.lift(holds, open_week=max(self.history.versions, default=self.week))

@@ -6,6 +6,7 @@ and not over today's roster.
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -13,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from scheduler.cohort.people import People
+from scheduler.errors import FaircallError
 from scheduler.records import bits
 from scheduler.records.bits import Array
 from scheduler.records.days import weeks_ago
@@ -25,6 +27,7 @@ from scheduler.store.versions import Version
 Counts = dict[str, Counter[str]]  # by a field of WeekAfterwards, and then by a label's key; left out if not known
 
 _OF_ENROLLED = ("enrolled", "observed", "engaged")
+_OF_LIST = ("listed", "dialled", "reached", "missed")
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,13 @@ def _of_todays_roster(log: Log, ago: int, people: People) -> Counts:
     return {"engaged": Counter(dict(zip(map(key, income.names), engaged.tolist(), strict=True)))}
 
 
+def _of_enrolled(version: Version | None, ago: int, heard: Heard, log: Log, people: People) -> Counts:
+    if version:
+        with suppress(FaircallError):  # no list depends on these counts, so damaged scores do not stop a run
+            return _of_version(version, ago, heard, people)
+    return _of_todays_roster(log, ago, people)
+
+
 def _counts(stored: WeekAfterwards, labels: list[str]) -> Counts:
     by_name = {name: counts for name, counts in stored if isinstance(counts, list)}
     return {name: Counter(dict(zip(map(key, labels), counts, strict=True))) for name, counts in by_name.items()}
@@ -119,11 +129,11 @@ def count(people: People, week: date, log: Log, heard: Heard, live: bool) -> Aft
         counts = of_lists.get(ago, {}) if ago in versions else {}
         has_more_rows = "enrolled" not in before or listeners[ago] > stored.listeners
         if live and ago < REVISED_FOR and is_observed[ago] and has_more_rows:
-            version = versions.get(ago)
-            counts |= _of_version(version, ago, heard, people) if version else _of_todays_roster(log, ago, people)
+            counts |= _of_enrolled(versions.get(ago), ago, heard, log, people)
         # Late rows may add to a count. Only a corrected sheet may lower one, and never an erasure.
         has_lost_a_mother = places[ago] < stored.places
-        floor = {name: before[name] for name in before if has_lost_a_mother or name in _OF_ENROLLED}
+        never_fall = (*_OF_ENROLLED, *_OF_LIST) if has_lost_a_mother else _OF_ENROLLED
+        floor = {name: before[name] for name in never_fall if name in before}
         found[day] = _at_least(counts, floor), max(places[ago], stored.places), listeners[ago]
         names |= {label: label for by_label in counts.values() for label in by_label if label not in names}
 

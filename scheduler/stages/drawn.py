@@ -5,6 +5,7 @@ import pandas as pd
 
 from scheduler.cohort import fingerprints
 from scheduler.cohort.people import People
+from scheduler.errors import InputError
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, day_number
 from scheduler.records.ids import find
@@ -24,10 +25,13 @@ UNLISTED_KEPT = 10  # in draw.parquet, for each mother listed
 
 
 def to_add_to(run: Run, people: People, newest: Version | None) -> Draft | None:
-    """Return the published list as a recheck would leave it, if the run is a top-up."""
+    """Return the published list as a recheck would leave it, if the run is a top-up. Refuse inputs that look broken."""
     if not (run.top_up and newest):
         return None
-    return revision.revise(Draft.stored(newest).with_budget(run.settings.budget), people, trusted=True).draft
+    old = Draft.stored(newest).with_budget(run.settings.budget)
+    if faults := revision.faults(old, people):
+        raise InputError(*faults)
+    return revision.revise(old, people, trusted=True).draft
 
 
 def kept(run: Run, people: People, added_to: Draft | None) -> Kept:

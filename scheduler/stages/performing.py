@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import date
+from datetime import date, timedelta
 
 from scheduler.config import Settings
 from scheduler.errors import FaircallError, Held, InputError, Overtaken, UsageError
@@ -40,7 +40,8 @@ def _recheck_what_stands(run: Run, error: FaircallError) -> None:
         except FaircallError as fault:
             error.lines += [line for line in fault.lines if line not in error.lines]
         else:
-            error.lines += ["The published list was rechecked.", *rechecked.recheck_lines()] * bool(rechecked.changes)
+            if rechecked.changes:
+                error.lines += ["The published list was rechecked.", *rechecked.recheck_lines()]
 
 
 @contextmanager
@@ -76,7 +77,7 @@ def perform(run: Run) -> Result:
         for stage in DRAWING:
             stage(run)
         result = publish(run)
-    later = None if run.backfill else recheck_newest(run.settings, since=run.week + date.resolution)
+    later = None if run.backfill else recheck_newest(run.settings, since=run.week + timedelta(weeks=1))
     if later and later.changes:
         logger.warning("The week of %s was rechecked too. %s", later.week, in_words(later.recheck_lines()))
     return result

@@ -59,7 +59,9 @@ def _live_cohort(run: Run, newest: Version | None) -> Cohort | None:
     if added_to and not _has_room(run, people, added_to, len(kept.callers)):
         return None
     cohort = reading.cohort(run.week, kept=kept, top_up=added_to is not None)
-    people.record(roster_is_checked=True)
+    people.record_exclusions(roster_is_checked=True)
+    if added_to and newest and (withdrawn := len(added_to.withdrawn) - newest.get(SUMMARY).withdrawn):
+        logger.warning("The top-up also withdraws %d. Take back the old sheets.", withdrawn)
     made = len(people.calls_made(run.week).mothers)
     if made >= run.settings.budget and not cohort.undrawn.any():
         raise InputError(

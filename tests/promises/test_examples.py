@@ -214,6 +214,14 @@ def test_she_counts_though_she_was_withdrawn_or_replaced_and_has_left_the_roster
     assert calls[[first, second]].tolist() == [1, 1]
 
 
+def test_a_sheet_that_comes_late_counts_after_an_erasure_too(tiny):
+    erased, *others = tiny.run()
+    tiny.run(week=NEXT)
+    assert tiny.do("forget", erased, week=NEXT).code == 0
+    tiny.dial(reached(others)).run("--replace", week=NEXT)
+    assert [tiny.counts()[name] for name in ("listed", "dialled")] == [BUDGET, len(others)]
+
+
 def test_engaged_stays_when_mothers_leave_and_rises_with_late_rows(tiny):
     tiny.run()
     in_week = tiny.calls[pd.to_datetime(tiny.calls["startdatetime"]).dt.to_period("W").dt.start_time == str(WEEK)]

@@ -77,10 +77,12 @@ def test_ids_that_stop_matching_do_not_empty_the_list(site):
     assert result.code == 2 and "no longer on it" in result.err and site.listed() == before
 
 
+@pytest.mark.parametrize("command", [["recheck"], ["run", "--top-up", "--budget", 70]])
 @pytest.mark.parametrize("kept", [0.85, 0.95])
-def test_a_roster_that_was_cut_short_withdraws_nobody(begun, kept):
+def test_a_roster_that_was_cut_short_withdraws_nobody(begun, kept, command):
+    begun.configure("max_doubtful_share = 0.5")
     before = snapshot(begun.folder(LAST))
-    result = begun.save(beneficiaries=begun.roster[: int(kept * len(begun.roster))]).do("recheck", week=LAST)
+    result = begun.save(beneficiaries=begun.roster[: int(kept * len(begun.roster))]).do(*command, week=LAST)
     after = snapshot(begun.folder(LAST))
     assert result.code == 2 and "no longer on it" in result.err
     assert after.pop("failed.txt") and after == before
