@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 from scheduler.evaluation import evaluate  # noqa: F401  (it must import the real `predict`)
 from scheduler.forecast import prediction
 from tests import fixed_forecast
-from tests.helpers import Site, simulated, weeks_on
+from tests.helpers import Site, simulated, weeks_on, without_features
 from tests.tiny import Tiny
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
@@ -32,23 +32,16 @@ def _real_model_if_marked(request, monkeypatch):
         monkeypatch.setattr(prediction, "predict", FIT_THE_MODEL)
 
 
-def _without_features(tables):
-    """Each column costs every command some time, and only the model reads these."""
-    return tables | {
-        "beneficiaries": tables["beneficiaries"].drop(columns=["enroll_gest_age", "age", "phone_owner", "p"])
-    }
-
-
 @pytest.fixture
 def site(request, tmp_path):
     tables = simulated()[0]
-    return Site(tmp_path, tables if request.node.get_closest_marker("fitted") else _without_features(tables))
+    return Site(tmp_path, tables if request.node.get_closest_marker("fitted") else without_features(tables))
 
 
 @pytest.fixture(scope="session")
 def clean(tmp_path_factory):
     """The clean programme, with its week published. Tests only read it."""
-    site = Site(tmp_path_factory.mktemp("clean"), _without_features(simulated()[0]))
+    site = Site(tmp_path_factory.mktemp("clean"), without_features(simulated()[0]))
     site.run()
     return site
 
@@ -65,7 +58,7 @@ def fitted(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def _first_week(tmp_path_factory):
-    tables = _without_features(simulated(mothers=400)[0])
+    tables = without_features(simulated(mothers=400)[0])
     del tables["interventions"]
     roster = tables["beneficiaries"]
     tables["beneficiaries"] = roster.assign(

@@ -43,6 +43,12 @@ def simulated(world="plain", seed=0, week=WEEK, **changes):
     return {name: frame.copy() for name, frame in found.items()}, programme
 
 
+def without_features(tables):
+    """Each column costs every command some time, and only the model reads these."""
+    roster = tables["beneficiaries"].drop(columns=["enroll_gest_age", "age", "phone_owner", "p"])
+    return tables | {"beneficiaries": roster}
+
+
 @dataclass
 class Result:
     code: int

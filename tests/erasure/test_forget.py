@@ -18,7 +18,7 @@ from scheduler.config import load
 from scheduler.erasure import redaction
 from scheduler.erasure.record import Subject
 from scheduler.stages import writing
-from tests.helpers import WEEK, Site, assert_whole, faircall, simulated, snapshot, unpacked, weeks_on
+from tests.helpers import WEEK, Site, assert_whole, faircall, simulated, snapshot, unpacked, weeks_on, without_features
 from tests.trial.test_trial import plan
 
 ROOT = Path(__file__).parents[2]
@@ -37,7 +37,7 @@ def details(site, her):
 @pytest.fixture(scope="module")
 def _lived(tmp_path_factory):
     """One mother is in every kind of file: she was listed, typed about, held, withdrawn and followed in a trial."""
-    tables = simulated(mothers=400)[0]
+    tables = without_features(simulated(mothers=400)[0])
     tables = {name: frame.assign(user_id="MX" + frame["user_id"].astype(str)) for name, frame in tables.items()}
     roster = tables["beneficiaries"]
     roster["name"] = [f"Asha {chr(65 + k % 26)}{chr(97 + k // 26)}devi" for k in roster.index]

@@ -73,6 +73,7 @@ def can_pass(result):
     return False
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(
     st.integers(0, 10**6),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.helpers import Site, simulated, weeks_on
+from tests.helpers import Site, simulated, weeks_on, without_features
 
 OUTCOMES = ["reached", "reached", "not reached", "not dialled"]
 
@@ -23,7 +23,7 @@ class Lived:
 def _live(root, seed):
     """The first list is replaced, and the last rechecked. One sheet is partial, and one is blank or never back."""
     rng = np.random.default_rng(seed)
-    site = Site(root, simulated()[0])
+    site = Site(root, without_features(simulated()[0]))
     weeks = [weeks_on(n) for n in (-2, -1, 0)]
     staff = site.tables["interventions"].astype({"user_id": str})
     staff = staff.assign(week=[day.date() - timedelta(days=day.weekday()) for day in staff["intervention_date"]])

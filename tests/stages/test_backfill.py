@@ -27,6 +27,7 @@ def test_a_replay_is_not_calls_made(site, clean):
 
 
 @pytest.mark.fitted
+@pytest.mark.slow
 def test_later_rows_do_not_change_a_replay(tmp_path):
     tables, week = simulated(mothers=400, weeks=70)[0], weeks_on(-3)  # longer than one block of weeks
     whole, monday = Site(tmp_path / "whole", tables), pd.Timestamp(week)

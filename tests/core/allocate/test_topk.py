@@ -32,6 +32,7 @@ def case(seed, n=60):
 
 @pytest.mark.parametrize("fairness", [0, 0.3, 10])
 @pytest.mark.parametrize(("temperature", "budget"), [(1, 20), (0.1, 1), (0.1, 12), (0.02, 12)])
+@pytest.mark.slow
 def test_matches_cvxpy(fairness, temperature, budget):
     scores, income, _, target, _ = case(budget)
     found = fair_soft_topk(

@@ -27,6 +27,7 @@ def reference(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("name", "option"), ONE_CHANGE)
+@pytest.mark.slow
 def test_each_form(tmp_path, reference, name, option):
     site = small(tmp_path)
     for table in site.tables:
