@@ -197,3 +197,18 @@ def test_a_newer_format_is_refused(site, monkeypatch):
         patch.setattr("scheduler.store.formats.FORMAT", 99)
         site.run(week=weeks_on(-1))
     assert "newer Faircall" in site.refusal()
+
+
+@pytest.mark.parametrize("stored", ["format-1", "format-2"])
+def test_a_week_of_an_older_format_can_be_changed_in_every_way(tmp_path, stored):
+    root = Path(shutil.copytree(ROOT / "tests/stored" / stored, tmp_path / "site"))
+    week, options = root / "out/weeks/2026-05-25", ["--config", root / "faircall.toml", "--week", "2026-05-25"]
+    shutil.rmtree(root / "data/interventions", ignore_errors=True)
+    listed = pd.read_csv(week / "call_list.csv", dtype=str)["user_id"]
+    sheet = pd.DataFrame({"user_id": listed[:5], "outcome": "reached", "intervention_date": "2026-05-26"})
+    sheet.to_csv(root / "data/interventions.csv", index=False)
+    for words in (["forget", listed[6]], ["run", "--top-up", "--budget", 25], ["run", "--replace", "--budget", 20]):
+        assert faircall(*words, *options).code == 0
+        assert_whole(week)
+    now = pd.read_csv(week / "call_list.csv", dtype=str)["user_id"]
+    assert len(now) == 15 and not set(now) & {*listed[:5], listed[6]}
