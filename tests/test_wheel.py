@@ -10,6 +10,7 @@ from tests.helpers import WEEK
 
 
 @pytest.mark.slow
+@pytest.mark.fitted
 def test_the_wheel_works_away_from_the_checkout(site, fitted):
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", site.root]
     subprocess.run(build, cwd=Path(__file__).parent.parent, check=True, capture_output=True)

@@ -128,8 +128,9 @@ def test_interventions_in_another_case_or_beside_the_other_tables(site, clean, d
 
 
 def test_a_team_and_must_call_are_read_from_the_database(site, database):
+    site.roster["p"] = site.roster.index % 3
     callers = pd.DataFrame({"caller": ["A", "B"], "capacity": [40, 30], "language": ["Hindi", None], "p": [None, 1]})
-    site.save(callers=callers, must_call=site.roster[["user_id"]].tail(3))
+    site.save(beneficiaries=site.roster, callers=callers, must_call=site.roster[["user_id"]].tail(3))
     fill(database, site.tables | {"callers": callers, "must_call": site.roster[["user_id"]].tail(3)})
     assert {"callers", "must_call"} <= set(site.prints())
     assert site.prints(data=database) == site.prints()
