@@ -36,7 +36,7 @@ def main(work):
         out = work / f"stored-{weeks}"
         shutil.rmtree(out, ignore_errors=True)
         options = ["--data", data, "--out", out, "--budget", MOTHERS // 100]
-        measure(BIN / "faircall", "run", *options, "--week", LAST)
+        measure(BIN / "faircall", "run", *options, "--week", LAST, "--budget", MOTHERS // 50)  # staff's calls use half
         her = _copy_back(load(data=data, out=out, budget=1), weeks)
         for command in (["run"], ["recheck"], ["forget", her]):
             seconds, gigabytes, _ = measure(BIN / "faircall", *command, *options, "--week", WEEK)
