@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from speed import BIN, WEEK, floor_of, measure, simulated
 
-from scheduler.sources.chunk import MAX_PAIRS
+from scheduler.sources.tables.roster import MAX_PAIRS
 
 MOTHERS = 200_000
 BUDGET = 2_000

@@ -98,6 +98,11 @@ class Site:
     def do(self, command, *words, week=WEEK):
         return faircall(command, "--config", self.config, *(["--week", week] if command != "backfill" else []), *words)
 
+    def set_up(self):
+        result = faircall("setup", "--config", self.config)
+        assert result.code == 0, result.err
+        return result.out
+
     def run(self, *words, week=WEEK):
         result = self.do("run", *words, week=week)
         assert result.code == 0, result.err

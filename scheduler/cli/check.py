@@ -10,26 +10,31 @@ from scheduler.config import Settings
 from scheduler.fairness.standard import standards
 from scheduler.records import bits
 from scheduler.records.bits import Array
+from scheduler.records.days import NEVER
 from scheduler.records.week import Cohort
-from scheduler.sources import Tally, Understood
+from scheduler.sources import ColumnReport, ReadReport
 
 
-def _column(name: str, column: Understood) -> str:
+def _column(name: str, column: ColumnReport) -> str:
     sources = ", ".join(sorted(filter(None, column.headers)))
     line = f"{name}: from {sources or name}, read as {'; '.join(sorted(column.ways))}"
-    if column.low is None or column.high is None:
+    if column.span is None:
         return line
-    low, high = (str(end) if isinstance(end, date) else f"{end:,.6g}" for end in (column.low, column.high))
+    low, high = (str(end) if isinstance(end, date) else f"{end:,.6g}" for end in column.span)
     return f"{line}, {low} to {high}"
 
 
-def _table(tally: Tally) -> Iterator[str]:
-    yield f"{tally.table}: {tally.rows:,} rows in {tally.origin}" if tally.origin else f"{tally.table}: absent"
-    yield from (f"  {count:,} {kind}" for kind, count in tally.skipped.items() if count)
-    yield from (f"  {count:,} {kind} (doubtful)" for kind, count in tally.doubtful.items() if count)
-    yield from (f"  {_column(name, column)}" for name, column in tally.columns.items())
-    if tally.ignored:
-        yield f"  columns ignored: {', '.join(sorted(tally.ignored))}"
+def _table(report: ReadReport) -> Iterator[str]:
+    yield f"{report.table}: {report.rows:,} rows in {report.origin}" if report.origin else f"{report.table}: absent"
+    yield from (f"  {count:,} {kind}" for kind, count in report.skipped.items() if count)
+    yield from (f"  {count:,} {kind} (doubtful)" for kind, count in report.doubtful.items() if count)
+    yield from (f"  {_column(name, column)}" for name, column in report.columns.items())
+    if report.ignored:
+        yield f"  columns ignored: {', '.join(sorted(report.ignored))}"
+    if report.undeclared:
+        yield f"  columns that are the same on every row, or only number the rows: {', '.join(report.undeclared)}"
+    if report.tabs_unread:
+        yield f"  tabs that are not this table's: {', '.join(report.tabs_unread)}"
 
 
 def _mothers(cohort: Cohort) -> Iterator[str]:
@@ -61,6 +66,8 @@ def _last_week(cohort: Cohort) -> Iterator[str]:
             f"Of all observed weeks: {engaged:.0%} engaged, {picked_up - engaged:.0%} picked up only briefly, "
             f"{1 - picked_up:.0%} silent"
         )
+    if (cohort.roster.ends == NEVER).all():
+        yield "No mother has a last day. Give end_date, weeks_after_due_date or weeks_after_registration."
     yield f"To follow up: {cohort.findings.follow_up:,}"
     yield f"Features: {', '.join(cohort.roster.features) or 'none'}"
     yield from (f"Warning: {warning}" for warning in cohort.findings.warnings)
@@ -72,7 +79,7 @@ def check(settings: Settings, week: date) -> str:
     standards(settings, cohort, None)  # refuses a group that the settings name, and the roster lacks
     paragraphs = [
         [f"The inputs are sound for the week of {week}."],
-        *(_table(tally) for tally in reading.inputs.tallies if tally.origin or tally.table == "interventions"),
+        *(_table(report) for report in reading.inputs.reports if report.origin or report.table == "interventions"),
         _mothers(cohort),
         *(_groups(cohort, attribute) for attribute in cohort.roster.attributes),
         _last_week(cohort),

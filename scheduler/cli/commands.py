@@ -46,8 +46,18 @@ def init(options: Namespace) -> str:
         else:
             path.write_bytes(shipped(name).read_bytes())
         lines.append(f"Wrote {path}")
-    lines.append(f"Set data and budget, then run: faircall check --config {settings_file}")
+    lines.append(f"Set data and budget, then run: faircall setup --config {settings_file}")
     return "\n".join(lines)
+
+
+def setup(options: Namespace) -> str:
+    from scheduler import config
+    from scheduler.setup.command import set_up
+
+    path = config.path_of(options.config)
+    given = {name: value for name in ("data", "budget") if (value := getattr(options, name)) is not None}
+    settings = config.load_if_there(path, {"budget": _ANY_BUDGET}, **given)
+    return set_up(path, settings, set(given), ask=input if sys.stdin and sys.stdin.isatty() else None)
 
 
 def check(options: Namespace) -> str:

@@ -59,6 +59,11 @@ def build() -> ArgumentParser:
     init = add(commands.init, "write a commented faircall.toml and the DAG file")
     init.add_argument("folder", type=Path, metavar="DIR")
 
+    setup = add(commands.setup, "draft or update the settings file from the exports")
+    setup.add_argument("--config", type=Path, metavar="FILE", help="the file to write (default: ./faircall.toml)")
+    setup.add_argument("--data", help="a folder or URL with the exports, or a database URL")
+    setup.add_argument("--budget", type=int, help="service calls a week")
+
     add(commands.check, "validate the inputs and print counts to reconcile; publishes nothing", weekly)
 
     run = add(commands.run, "the weekly job: write the call list and the fairness report", weekly)

@@ -23,8 +23,8 @@ class Review:
         self.people = people
         self.settings = people.settings
         self.week = week
-        self.tallies = inputs.tallies
-        self.origin = {tally.table: tally.origin for tally in inputs.tallies}
+        self.reports = inputs.reports
+        self.origin = {report.table: report.origin for report in inputs.reports}
         self.problems: list[Line] = []
         self.warnings: list[str] = []
         self.notes: list[str] = []
@@ -109,9 +109,9 @@ class Review:
             warnings.append(
                 f"The call log has gaps in the weeks of {weeks}. They count as unobserved, not as disengaged."
             )
-        for tally in self.tallies:
-            warnings += dict.fromkeys(tally.warnings)
+        for report in self.reports:
+            warnings += dict.fromkeys(report.warnings)
             warnings += [
-                f"In {tally.table}, {rows:,} {kind} were left out." for kind, rows in tally.doubtful.items() if rows
+                f"In {report.table}, {rows:,} {kind} were left out." for kind, rows in report.doubtful.items() if rows
             ]
         return warnings + self.notes

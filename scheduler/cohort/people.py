@@ -45,7 +45,7 @@ class People:
         """`stamps` are those that the input files had before the tables were read."""
         self.settings = settings
         self.week = last
-        self.faults: list[Line] = []  # of tables other than the roster
+        self.faults: list[Line] = []  # that leave the roster readable
         self._stamps = stamps
         versions = published(settings)  # first, since a version names the records that were stored before it
         self.erasures = Erasures(settings)
@@ -53,7 +53,7 @@ class People:
         self.used_phones = UsedPhones(settings)
 
         typed_calls, typed_holds = sources.read_sheets(
-            Folder.out(settings), typed_in(versions), tables.roster.ids, settings
+            Folder.out(settings), typed_in(versions), tables.roster, settings
         )
         self.roster, self.erased_rows = inputs.from_roster(tables.roster, self.erasures)
         self.callers = tables.callers

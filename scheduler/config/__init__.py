@@ -1,6 +1,6 @@
 """Settings: an option beats FAIRCALL_<NAME>, which beats faircall.toml."""
 
-from scheduler.config.loading import load
+from scheduler.config.loading import load, load_if_there, path_of
 from scheduler.config.locations import redact
 from scheduler.config.settings import Attribute, Settings, Trial
 from scheduler.config.tables import CONTACTS, FEATURES, MAY_BE_ABSENT, OPTIONAL, REQUIRED, Table
@@ -16,5 +16,7 @@ __all__ = [
     "Table",
     "Trial",
     "load",
+    "load_if_there",
+    "path_of",
     "redact",
 ]

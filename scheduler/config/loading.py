@@ -26,11 +26,12 @@ class _SettingsFile(TomlConfigSettingsSource):
         return values
 
 
-def _file(config: Path | None) -> _SettingsFile:
-    named = config or os.environ.get(f"{PREFIX}CONFIG")
-    path = Path(named or "faircall.toml")
-    if named and not path.is_file():
-        raise InputError(f"{path}: no such file")
+def path_of(config: Path | None) -> Path:
+    """Return the settings file: `config`, else FAIRCALL_CONFIG, else ./faircall.toml."""
+    return Path(config or os.environ.get(f"{PREFIX}CONFIG") or "faircall.toml")
+
+
+def _file(path: Path) -> _SettingsFile:
     try:
         return _SettingsFile(Settings, path)
     except OSError as error:
@@ -70,9 +71,17 @@ def _faults(error: ValidationError) -> list[str]:
 
 
 def load(config: Path | None = None, fallback: dict[str, Any] | None = None, **options: Any) -> Settings:
-    """The file is `config`, else FAIRCALL_CONFIG, else ./faircall.toml. `fallback` serves where nothing else does."""
+    """Return the settings, with the file that `path_of` gives. `fallback` serves where nothing else does."""
+    path = path_of(config)
+    if (config or os.environ.get(f"{PREFIX}CONFIG")) and not path.is_file():
+        raise InputError(f"{path}: no such file")
+    return load_if_there(path, fallback, **options)
+
+
+def load_if_there(path: Path, fallback: dict[str, Any] | None = None, **options: Any) -> Settings:
+    """Return the settings, with this file if it exists."""
     given = {name: value for name, value in options.items() if value is not None}
-    given["lower_sources"] = (_file(config), InitSettingsSource(Settings, fallback or {}))
+    given["lower_sources"] = (_file(path), InitSettingsSource(Settings, fallback or {}))
     problems = _mistyped_variables()
     try:
         settings = Settings(**given)

@@ -1,7 +1,9 @@
 """Every setting, with its default and its limits. docs/settings.md says what each means."""
 
 import difflib
-from datetime import date, datetime
+import re
+from contextlib import suppress
+from datetime import UTC, date, datetime
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -30,10 +32,12 @@ from scheduler.records.trial import Comparison
 USUAL_EXPLORATION = 0.05
 COLD_EXPLORATION = 0.1  # until the log has COLD_CALLS service calls to learn from
 COLD_CALLS = 500
+MOST_WEEKS = 520  # that a mother stays in a programme
 PREFIX = "FAIRCALL_"
 _WHERE_AND_HOW = ("data", "out", "engine", "spark_master", "keep_contacts_weeks")  # these cannot change a list
 
 Target = Literal["population", "need", "stated", "reached", "benefit"]
+DateOrder = Literal["day_first", "month_first", "year_first"]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -115,11 +119,21 @@ class Settings(BaseSettings):
 
     columns: dict[Table, dict[str, Annotated[str, Field(min_length=1)]]] = {}
     tables: dict[Table, str] = {}
-    date_order: Literal["day_first", "month_first", "year_first"] | None = None
+    date_order: DateOrder | dict[Table, DateOrder] | None = None
+    date_format: str | None = None
     income_brackets: tuple[float, ...] | None = Field(None, min_length=1)
+    income_order: Cells = ()
+    unknown_incomes: Cells = ()
+    weeks_after_registration: int | None = Field(None, ge=1, le=MOST_WEEKS)
+    weeks_after_due_date: int | None = Field(None, ge=0, le=MOST_WEEKS)
+    match_calls_by: Literal["id", "phone"] = "id"
+    status_columns: Cells = ()
     outcomes: dict[str, Annotated[Outcome, BeforeValidator(_outcome)]] = {}
     callable_when: dict[str, Annotated[Cells, Field(min_length=1)]] = {}
+    refusal_columns: Cells = ()
+    note_columns: Cells = ()
     ignore_columns: Cells = ()
+    ignore_files: Cells = ()
     keeps_no_exclusions: bool = False
     max_doubtful_share: Share = 0.05
     accept_feed_gap: bool = False
@@ -152,6 +166,15 @@ class Settings(BaseSettings):
             raise ValueError(f"not a time zone; use a name such as {close[0]}") from None
         return name
 
+    @field_validator("date_format")
+    @classmethod
+    def _gives_whole_dates(cls, pattern: str | None) -> str | None:
+        example = datetime(2026, 6, 21, tzinfo=UTC)
+        with suppress(ValueError, re.error):
+            if pattern is None or datetime.strptime(example.strftime(pattern), pattern).date() == example.date():  # noqa: DTZ007
+                return pattern
+        raise ValueError('not a strptime format with a year, a month and a day, such as "%d%m%Y"')
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         for attribute in self.attributes:
@@ -163,6 +186,9 @@ class Settings(BaseSettings):
             raise ValueError("income_brackets must rise")
         if not all(map(plain, self.outcomes)):
             raise ValueError("outcomes: a blank says nothing, and cannot be given a meaning")
+        for column in self.refusal_columns:
+            if plain(column) not in map(plain, self.callable_when):
+                raise ValueError(f"refusal_columns: {column} is not a column of callable_when")
         for column in self.sheet_columns:
             if plain(column) in map(plain, SHEET_OWN):
                 raise ValueError(f"sheet_columns: a call sheet has its own column {column}")
@@ -197,7 +223,11 @@ class Settings(BaseSettings):
         named = {name.lower() for name in self.columns.get(table, {})}
         if table == "beneficiaries":
             named |= {name.lower() for name in (*(self.features or ()), *(a.column for a in self.attributes))}
+            named |= set() if self.weeks_after_due_date is None else {"due_date"}
         return [name for name in self.wanted(table) if name in REQUIRED[table] or name.lower() in named]
+
+    def date_order_of(self, table: Table) -> DateOrder | None:
+        return self.date_order.get(table) if isinstance(self.date_order, dict) else self.date_order
 
     def exploration_after(self, past_calls: int) -> float:
         if self.exploration is not None:

@@ -13,14 +13,16 @@ REQUIRED = {
     "interventions": ("user_id", "intervention_date"),
     "callers": ("caller", "capacity"),
     "must_call": ("user_id",),
+    "opt_outs": (),  # it needs one of its two columns
 }
 OPTIONAL = {
-    "beneficiaries": ("end_date", "exit_date", "do_not_call", *CONTACTS),
+    "beneficiaries": ("end_date", "exit_date", "do_not_call", "due_date", *CONTACTS),
     "calls": ("callStatus", "answerdatetime", "enddatetime"),
-    "interventions": ("outcome", "list_week"),
-    "callers": (),
-    "must_call": ("until",),
+    "interventions": ("outcome", "notes", "list_week", "kind", "caller", "name", "phone"),
+    "callers": ("name", "phone", "email", "notes"),  # the caller's own
+    "must_call": ("until", "reason"),
+    "opt_outs": ("user_id", "phone"),
 }
-MAY_BE_ABSENT = ("interventions", "callers", "must_call")
+MAY_BE_ABSENT = ("interventions", "callers", "must_call", "opt_outs")
 SHEET_OWN = ("rank", "user_id", "caller", "intervention_date", "outcome", "notes", "list_week")
-Table = Literal["beneficiaries", "calls", "interventions", "callers", "must_call"]
+Table = Literal["beneficiaries", "calls", "interventions", "callers", "must_call", "opt_outs"]

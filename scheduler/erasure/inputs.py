@@ -33,7 +33,7 @@ def from_roster(roster: Roster, erasures: Erasures) -> tuple[Roster, list[int]]:
 
     The rows stay, so that row numbers do not shift.
     """
-    ids, rows = _with_pseudonyms(roster.ids, erasures, roster.registered)
+    ids, rows = _with_pseudonyms(roster.ids, erasures, roster.own_registration)
     if not rows:
         return roster, rows
     exits = roster.exits.copy()

@@ -69,7 +69,7 @@ def choice(today: Settings, cohort: Cohort, forecast: Forecast, variation: Varia
     drawn = allocate(settings, cohort, forecast)
     low, high = interval(drawn.chances, forecast.index, forecast.findings.belief, forecast.findings.error)
     income = cohort.roster.income
-    rising = poorest_first([label for label in income.names if label != UNKNOWN])
+    rising = poorest_first([label for label in income.names if label != UNKNOWN], today.income_order)
     poorest = drawn.chances[income.codes[cohort.enrolled] == income.names.index(rising[0])] if rising else np.empty(0)
     return Choice(
         setting=name,

@@ -22,6 +22,7 @@ class Cause(StrEnum):
     REFUSAL_WORD = "a word for refusal"
     WRONG_NUMBER_WORD = "a word for a wrong number"
     WRONG_NUMBER_COLUMN = "a cell that marks a wrong number"
+    ADDED_COLUMN = "a cell in a column that a caller added"
     PASSED_ON = "the phone number of a mother who was erased, and had a hold or had left"
     OPT_OUT_REMOVED = "the roster showed that she had opted out, and no longer does"
     EXIT_REMOVED = "the roster showed that she had left, and no longer does"

@@ -101,11 +101,19 @@ def is_corrected(hold: Hold, row: int, calls: ServiceCalls) -> bool:
     return bool((same_week & same_file & (hers.reached | hers.missed | hers.undialled)).any())
 
 
+def _is_ignored(hold: Hold, settings: Settings) -> bool:
+    """Return whether ignore_columns names the hold's column. A bare name hides no caller's note."""
+    ignored = set(map(header_key, settings.ignore_columns))
+    searched = map(header_key, [*settings.note_columns, *settings.wanted("interventions").values()])
+    by_bare_name = not hold.on_sheet and header_key(hold.column) in ignored.difference(searched)
+    return by_bare_name or header_key(f"interventions.{hold.column}") in ignored
+
+
 def cause_now(hold: Hold, vocabulary: Vocabulary, settings: Settings) -> Cause | None:
     """Return what the hold stands for under today's settings, or None if they show that there was nothing to doubt."""
     if hold.cause in _CERTAIN:
         return hold.cause
-    if header_key(hold.column) in map(header_key, settings.ignore_columns):
+    if _is_ignored(hold, settings):
         return None
     if hold.cause in (Cause.DO_NOT_CALL, Cause.LOSS_COLUMN, Cause.WRONG_NUMBER_COLUMN):
         return hold.cause
@@ -114,6 +122,6 @@ def cause_now(hold: Hold, vocabulary: Vocabulary, settings: Settings) -> Cause |
         meaning = vocabulary.outcome(hold.text)
     if meaning in CAUSE_OF:
         return CAUSE_OF[Outcome(meaning)]
-    if hold.cause in ENDED_BY_A_CORRECTION:
+    if hold.cause in (*ENDED_BY_A_CORRECTION, Cause.ADDED_COLUMN):
         return None if meaning else hold.cause
     return hold.cause if hold.cause in causes_of(vocabulary.alarm(hold.text)) else None

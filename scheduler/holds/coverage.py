@@ -48,5 +48,5 @@ def on_blocked_numbers(hashes: set[int], roster: Roster) -> Covered:
 def same_mother(numbers: Array, names: Array, until: Array, roster: Roster) -> Covered:
     """Return those who have one of these numbers with its name, and had registered by its day `until`."""
     gone = twins.Departures(numbers=numbers, names=names, since=np.full(len(numbers), -NEVER), until=until)
-    mothers, covering = twins.matches(gone, roster.phones, roster.names, roster.registered)
+    mothers, covering = twins.matches(gone, roster.phones, roster.names, roster.own_registration)
     return Covered(mothers, covering.numbers)

@@ -33,7 +33,7 @@ STRANGER_WEEKS = 8  # for which a hold on an id that the roster lacks is followe
 SHARES_OPT_OUT = "her phone number is that of a mother who opted out, or may have"
 SAME_MOTHER = "she has the phone number and name of a mother who has left, or is on hold"
 UNCLEAR_OPT_OUT = "do_not_call on the roster is neither yes, no nor a date"
-DOUBTFUL_EXIT = "her exit_date is before her registration, but is not if its day and month are swapped"
+IMPOSSIBLE_DATE = "a date on her row of the roster cannot be true of her, or has its day and month swapped"
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class InForce:
         """Return False once her number has changed, or she has registered again, if that is what ends it."""
         if self.cause in ABOUT_HER_NUMBER:
             return not self.hold.numbers or not roster.phones.of(self.row).isdisjoint(self.hold.numbers)
-        registered = roster.registered[self.row]
+        registered = roster.own_registration[self.row]
         return bool(registered <= self.until or registered == NEVER)
 
     def numbers(self, roster: Roster) -> set[int]:
@@ -168,7 +168,7 @@ class Holds:
         is_same[same.mothers] = True
         indirect = [
             (UNCLEAR_OPT_OUT, roster.unclear_opt_out),
-            (DOUBTFUL_EXIT, roster.doubtful_exit),
+            (IMPOSSIBLE_DATE, roster.impossible_date),
             (SHARES_OPT_OUT, roster.shares_opt_out | roster.phones.on(refused)),
             (SAME_MOTHER, is_same),
         ]

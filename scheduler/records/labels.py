@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -95,8 +96,11 @@ def _bracket(label: str) -> _Bracket | None:
     return None
 
 
-def poorest_first(labels: list[str]) -> list[str]:
-    """Income labels in rising order, or none of them if that order is not certain."""
+def poorest_first(labels: list[str], stated: Sequence[str] = ()) -> list[str]:
+    """Return income labels in the `stated` order or, with none, in rising order if that is certain."""
+    if stated:
+        by_key = {key(label): label for label in labels}
+        return [by_key[name] for name in dict.fromkeys(map(key, stated)) if name in by_key]
     if len(labels) < 2:
         return []
     levels = {_LEVELS.get(key(label)) for label in labels}

@@ -141,6 +141,18 @@ class Phones:
         found[self.mothers[pd.Index(self.numbers).isin(wanted)]] = True
         return found
 
+    def owners(self, wanted: Array) -> tuple[Array, Array]:
+        """Return pairs: a position in `wanted`, and a mother who has that number.
+
+        Where a country's numbers have nine digits, the tenth is a part of the country code, and one side may lack it.
+        """
+        short = 10 ** (_NATIONAL - 1)
+        theirs = pd.DataFrame({"position": np.arange(len(wanted)), "wanted": wanted, "end": wanted % short})
+        ours = pd.DataFrame({"mother": self.mothers, "number": self.numbers, "end": self.numbers % short})
+        pairs = theirs[wanted != NO_NUMBER].merge(ours)
+        pairs = pairs[(pairs["wanted"] == pairs["number"]) | (pairs[["wanted", "number"]].min(axis=1) < short)]
+        return pairs["position"].to_numpy(), pairs["mother"].to_numpy()
+
     def sharing_with(self, rows: Array) -> Array:
         """[mother]: whether she has a number of one of these mothers."""
         return self.on(self.take(rows).numbers)

@@ -40,13 +40,14 @@ class Mothers:
 
 @dataclass(frozen=True)
 class Roster(Mothers):
+    own_registration: Array  # NEVER where it is blank or an import's date, which shows no new pregnancy
     exits: Array
     do_not_call: Array
     ruled_out: Array  # by callable_when
     ruled_out_by_value: Array  # and not merely by a blank
     refused: Array  # ruled out by a column or a value that speaks of consent
     unclear_opt_out: Array
-    doubtful_exit: Array  # before her registration, unless its day and month were swapped
+    impossible_date: Array  # one of her dates cannot be true of her
     shares_opt_out: Array  # her number is that of a mother who opted out
     twin_exits: Array  # the day on which a mother with her number and name left
     names: pd.Series | None

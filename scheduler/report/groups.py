@@ -10,7 +10,7 @@ from scheduler.records.bits import Array
 from scheduler.records.findings import AttributeAudit, GroupAudit
 from scheduler.records.labels import key, poorest_first
 from scheduler.records.tables import UNKNOWN
-from scheduler.store.formats import LabelShare
+from scheduler.store.formats import LabelShare, Summary
 
 SMALL = 10  # no figure is shown for this many mothers or fewer
 POOR = 0.25  # of mothers, from the lowest bracket up
@@ -46,8 +46,9 @@ def added_by_group(by_label: dict[str, LabelShare], audit: AttributeAudit) -> li
 
 
 class Groups:
-    def __init__(self, audit: AttributeAudit, unnamed: list[str]) -> None:
+    def __init__(self, audit: AttributeAudit, unnamed: list[str], income_order: Sequence[str] = ()) -> None:
         self.audit = audit
+        self._income_order = income_order
         self.unnamed = unnamed
         enrolled = np.array([group.enrolled for group in audit.groups])
         merged = pool(enrolled, enrolled <= SMALL, least=SMALL + 1)
@@ -78,7 +79,7 @@ class Groups:
     @property
     def rising(self) -> list[str]:
         """The labels from the poorest up, or none if their order is not certain."""
-        return poorest_first([name for row in self.rows for name in row.members if name != UNKNOWN])
+        return poorest_first([name for row in self.rows for name in row.members if name != UNKNOWN], self._income_order)
 
     @property
     def poor(self) -> list[int]:
@@ -97,3 +98,9 @@ class Groups:
     def merge(self, by_group: Array | Sequence[object]) -> Array:
         """Sums figures that follow the audit's groups into the rows that are shown."""
         return self._includes @ np.array(by_group)
+
+
+def groups_of(summary: Summary) -> list[Groups]:
+    """Return the groups of each audited attribute. Income is the first."""
+    income, *others = zip(summary.audit.attributes, summary.unnamed, strict=True)
+    return [Groups(*income, summary.income_order), *(Groups(*other) for other in others)]

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from scheduler.config import Settings
 from scheduler.fairness.audit import kl
 from scheduler.report import tables
-from scheduler.report.groups import Groups
+from scheduler.report.groups import groups_of
 from scheduler.report.pages import page
 from scheduler.report.verdict import Tone, judge
 from scheduler.store.folder import Folder
@@ -40,7 +40,7 @@ def _summary(folder: Folder) -> Summary | None:
 
 
 def concerns(summary: Summary) -> list[str]:
-    attributes = list(map(Groups, summary.audit.attributes, summary.unnamed))
+    attributes = groups_of(summary)
     return judge(summary, attributes, made=None).concerns
 
 

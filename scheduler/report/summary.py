@@ -114,6 +114,7 @@ def build(
         settings=settings.as_used(cohort.past_calls).deciding(),
         audit=audit,
         unnamed=unnamed,
+        income_order=settings.income_order,
         allocation=allocation.findings,
         model=forecast.findings.model_copy(update={"calibration": calibration}),
         weeks=_weekly_counts(cohort, groups, income),
@@ -122,5 +123,7 @@ def build(
         by_label=_label_shares(cohort.roster.income, listed, forecast.index[allocation.order]),
         added_earlier={past.week: added_by_group(past.by_label, audit) for past in earlier if past.by_label},
         coverage=_coverage(cohort, income),
-        alternatives=advice.alternatives(settings, cohort, forecast, income, Groups(audit, unnamed[0])),
+        alternatives=advice.alternatives(
+            settings, cohort, forecast, income, Groups(audit, unnamed[0], settings.income_order)
+        ),
     )

@@ -3,7 +3,7 @@
 from scheduler.eligibility.reasons import NOT_ENROLLED
 from scheduler.records import bits
 from scheduler.report import advice, comparison, funnels, links, sections, verdict
-from scheduler.report.groups import Groups
+from scheduler.report.groups import groups_of
 from scheduler.report.pages import page
 from scheduler.store.formats import Summary
 
@@ -17,7 +17,7 @@ AIMS = {
 
 
 def render(summary: Summary) -> bytes:
-    attributes = list(map(Groups, summary.audit.attributes, summary.unnamed))
+    attributes = groups_of(summary)
     income = attributes[0]
     shifts = advice.shifts(summary, income)
     made = funnels.calls_made(summary, income)

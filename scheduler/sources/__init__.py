@@ -1,15 +1,18 @@
 """Files and databases in, clean tables out.
 
-`inputs` drives the reading. Rows travel as a `Chunk`, and a `Tally` records what became of them.
+Form is how a file was saved, and is worked out. Meaning is what a column, a value or a file stands for. It comes only
+from Faircall's own names and the settings. All guessing about meaning is in scheduler/setup.
 
-    formats/  finds a table's files and reads them as chunks of raw cells
-    cells/    turns raw cells into ids, numbers, dates and categories
-    tables/   builds the roster, the call log and the service calls from chunks
-    engines/  runs the weekly query on the call log; a database also supplies chunks
+    inputs.py  drives the reading
+    roles.py   the role of each column
+    files/     finds a table's files and reads them as chunks of raw cells
+    cells/     turns raw cells into ids, numbers, dates and categories
+    tables/    builds the roster, the call log and the other tables from chunks
+    engines/   runs the weekly query on the call log; a database also supplies chunks
 """
 
-from scheduler.sources.chunk import FEW, Tally, Understood
 from scheduler.sources.inputs import Inputs, Tables, is_database, read, read_sheets, read_what_can_be, stamps
+from scheduler.sources.report import FEW, ColumnReport, ReadReport
 from scheduler.sources.tables.calls import DAYS, MONTH_BEFORE, MaskName
 from scheduler.sources.tables.feed import Feed
 
@@ -17,12 +20,12 @@ __all__ = [
     "DAYS",
     "FEW",
     "MONTH_BEFORE",
+    "ColumnReport",
     "Feed",
     "Inputs",
     "MaskName",
+    "ReadReport",
     "Tables",
-    "Tally",
-    "Understood",
     "is_database",
     "read",
     "read_sheets",

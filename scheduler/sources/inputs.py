@@ -8,7 +8,6 @@ from datetime import date
 from typing import Protocol, get_args
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from scheduler import memory
@@ -18,72 +17,55 @@ from scheduler.holds.causes import Hold
 from scheduler.records.days import NEVER
 from scheduler.records.tables import Roster, ServiceCalls
 from scheduler.records.team import Callers, MustCall, Team
-from scheduler.sources.chunk import FEW, Chunk, Tally
-from scheduler.sources.engines import local
-from scheduler.sources.formats import files
-from scheduler.sources.formats.locating import is_wildcard, locate
-from scheduler.sources.tables import callers, interventions, must_call, roster, snapshots
-from scheduler.sources.tables.feed import Feed, gather
+from scheduler.sources import undeclared
+from scheduler.sources.cells import statuses
+from scheduler.sources.chunk import Chunk
+from scheduler.sources.files import reading
+from scheduler.sources.files.source import Files
+from scheduler.sources.report import FEW, ReadReport
+from scheduler.sources.roles import Roles
+from scheduler.sources.tables import callers, interventions, must_call, opt_outs, roster
+from scheduler.sources.tables.feed import STRANGERS, Feed, gather
 from scheduler.store.folder import Folder
 
 MOST_PROBLEMS = 40  # that one message lists
+_NO_EXCLUSIONS = (
+    "no column exit_date or do_not_call, so mothers who left or opted out would be called; map one under "
+    "columns.beneficiaries, set callable_when, add a table opt_outs, or set keeps_no_exclusions if the programme "
+    "records neither"
+)
+_IF_STRANGERS = (
+    ". Export the ids in the same form as the roster's or, if the log has phone numbers in their place, "
+    'set match_calls_by = "phone"'
+)
+
+Reports = dict[Table, ReadReport]
 
 
 class Source(Protocol):
     """A folder of files, or a database."""
 
-    def chunks(self, tally: Tally) -> Iterator[Chunk]: ...
+    def chunks(self, roles: Roles) -> Iterator[Chunk]: ...
 
-    def weekly_states(self, week: date, tally: Tally) -> pa.Table: ...
+    def weekly_states(self, week: date, roles: Roles) -> pa.Table: ...
+
+    def unread(self, reports: list[ReadReport], roster: Roster | None) -> list[str]:
+        """Return a question about each part of the source that no table has read."""
 
 
-class _Files:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.folder = Folder.at(settings.data, settings)
-
-    def chunks(self, tally: Tally) -> Iterator[Chunk]:
-        paths = locate(self.folder, self.settings, tally)
-        if tally.table == "beneficiaries" and is_wildcard(self.settings.tables.get(tally.table, "")):
-            paths = snapshots.current(self.folder, paths, self.settings, tally)
-        return files.read(self.folder, paths, self.settings, tally)
-
-    def weekly_states(self, week: date, tally: Tally) -> pa.Table:
-        if self.settings.engine == "spark":
-            from scheduler.sources.engines import spark
-
-            return spark.summarise(locate(self.folder, self.settings, tally), self.settings, week, tally)
-        return local.summarise(self.chunks(tally), self.settings, week)
+def is_database(settings: Settings) -> bool:
+    return bool(re.match(r"(?i)(postgres(ql)?|mysql|mariadb)(\+\w+)?://", settings.data))
 
 
 @contextmanager
-def _open(settings: Settings) -> Iterator[Source]:
+def open_source(settings: Settings) -> Iterator[Source]:
     if is_database(settings):
         from scheduler.sources.engines.connection import connect
 
         with connect(settings) as database:
             yield database
     else:
-        yield _Files(settings)
-
-
-def _problems(tallies: list[Tally], settings: Settings) -> list[str]:
-    for tally in tallies:
-        if not tally.problems and tally.doubtful.total() > max(FEW, settings.max_doubtful_share * tally.rows):
-            kinds = ", ".join(f"{count:,} {kind}" for kind, count in (+tally.doubtful).items())
-            tally.refuse(
-                f"{tally.origin}: of {tally.rows:,} rows, there are {kinds}. "
-                f"That is more than max_doubtful_share = {settings.max_doubtful_share:g} allows"
-            )
-    problems = list(dict.fromkeys(problem for tally in tallies for problem in tally.problems.values()))
-    if len(problems) > MOST_PROBLEMS:
-        return [*problems[:MOST_PROBLEMS], f"and {len(problems) - MOST_PROBLEMS} more"]
-    return problems
-
-
-def _conclude(tallies: list[Tally], settings: Settings) -> None:
-    if problems := _problems(tallies, settings):
-        raise InputError(*problems)
+        yield Files(settings)
 
 
 @dataclass(frozen=True)
@@ -105,98 +87,142 @@ class Tables:
 class Inputs:
     tables: Tables
     feed: Feed
-    tallies: list[Tally]
+    reports: list[ReadReport]
 
 
-def _tallies() -> dict[Table, Tally]:
-    return {table: Tally(table) for table in get_args(Table)}
+def _new_reports() -> Reports:
+    return {table: ReadReport(table) for table in get_args(Table)}
 
 
-def _tables(source: Source, settings: Settings, tallies: dict[Table, Tally]) -> Tables | None:
-    of_roster = tallies["beneficiaries"]
-    of_attempts = tallies["interventions"]
+def _read_tables(source: Source, settings: Settings, reports: Reports) -> Tables | None:
+    """Return all but the call log, or None if the roster cannot be read."""
+
+    def chunks(table: Table, matched: tuple[str, ...] = ()) -> Iterator[Chunk]:
+        with reports[table].noting_faults():
+            yield from source.chunks(Roles(settings, reports[table], matched))
+
     rota = mothers = None
-    with tallies["callers"].noting_faults():
-        rota = callers.read(source.chunks(tallies["callers"]), tallies["callers"])
-    of_roster.matched = tuple(rota.cells) if rota else ()
-    attempts = interventions.read([], None, settings, of_attempts)
-    with of_roster.noting_faults():
-        mothers = roster.read(source.chunks(of_roster), settings, of_roster)
-    with of_attempts.noting_faults():
-        ids = mothers.ids if mothers else None
-        attempts = interventions.read(source.chunks(of_attempts), ids, settings, of_attempts)
+    with reports["callers"].noting_faults():
+        rota = callers.read(chunks("callers"), reports["callers"])
+    with reports["beneficiaries"].noting_faults():
+        mothers = roster.read(
+            chunks("beneficiaries", tuple(rota.cells if rota else ())), settings, reports["beneficiaries"]
+        )
+    attempts = ServiceCalls.none()
+    with reports["interventions"].noting_faults():
+        attempts = interventions.read(chunks("interventions"), mothers, settings, reports["interventions"])
     if mothers is None:
+        reports["callers"].undeclared.clear()  # only the roster can show whether they match its columns
         return None
-    asked = must_call.read([], mothers.ids, settings, tallies["must_call"])
-    with tallies["must_call"].noting_faults():
-        asked = must_call.read(source.chunks(tallies["must_call"]), mothers.ids, settings, tallies["must_call"])
+    requests = must_call.read([], mothers.ids, settings)
+    with reports["must_call"].noting_faults():
+        requests = must_call.read(chunks("must_call"), mothers.ids, settings)
+    with reports["opt_outs"].noting_faults():
+        mothers = opt_outs.applied(chunks("opt_outs"), mothers)
+    has_exclusions = mothers.filled.keys() & {"exit_date", "do_not_call"} or reports["opt_outs"].origin
+    if not (has_exclusions or settings.callable_when or settings.keeps_no_exclusions):
+        reports["beneficiaries"].questions.append(f"{reports['beneficiaries'].origin}: {_NO_EXCLUSIONS}")
     return Tables(
         roster=mothers,
         calls=attempts,
-        holds=[hold for tally in tallies.values() for hold in tally.holds],
-        callers=callers.matched(rota, mothers, tallies["callers"]) if rota else None,
-        must_call=asked,
+        holds=[hold for report in reports.values() for hold in report.holds],
+        callers=callers.matched(rota, mothers, Roles(settings, reports["callers"])) if rota else None,
+        must_call=requests,
     )
 
 
+def _faults(source: Source, reports: Reports, tables: Tables | None, settings: Settings) -> list[str]:
+    """Return every problem and question, once the tables have been read."""
+    found = []
+    for report in reports.values():
+        if not report.problems and report.doubtful.total() > max(FEW, settings.max_doubtful_share * report.rows):
+            kinds = ", ".join(f"{count:,} {kind}" for kind, count in (+report.doubtful).items())
+            advice = _IF_STRANGERS if report.table == "calls" and report.doubtful[STRANGERS] else ""
+            report.refuse(
+                f"{report.origin}: of {report.rows:,} rows, there are {kinds}. "
+                f"That is more than max_doubtful_share = {settings.max_doubtful_share:g} allows{advice}"
+            )
+        undeclared.ask(report, settings)
+        statuses.ask(report)
+        found += [*report.problems.values(), *report.questions]
+    with (extra := ReadReport("beneficiaries")).noting_faults():
+        found += source.unread(list(reports.values()), tables.roster if tables else None)
+    found = list(dict.fromkeys([*found, *extra.problems.values()]))
+    return found if len(found) <= MOST_PROBLEMS else [*found[:MOST_PROBLEMS], f"and {len(found) - MOST_PROBLEMS} more"]
+
+
 def read_what_can_be(settings: Settings) -> tuple[Tables, list[str]]:
-    """The tables, and any faults outside the roster. One bad sheet must not hide a loss on another."""
-    tallies = _tallies()
-    with _open(settings) as source:
-        tables = _tables(source, settings, tallies)
-    _conclude([tallies.pop("beneficiaries")], settings)
-    assert tables  # or the tally would have held a problem
-    return tables, _problems(list(tallies.values()), settings)
+    """Return all but the call log, and any faults that leave the roster readable. They must not hide a loss."""
+    reports = _new_reports()
+    with open_source(settings) as source:
+        tables = _read_tables(source, settings, reports)
+        faults = _faults(source, reports, tables, settings)
+    if tables is None or reports["beneficiaries"].problems:
+        raise InputError(*faults)
+    return tables, faults
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What can be read under settings that may be incomplete."""
+
+    reports: Reports
+    roster: Roster | None
+    states: pa.Table | None  # the weekly query's result
+
+
+def survey(source: Source, settings: Settings, week: date) -> Survey:
+    reports = _new_reports()
+    tables = _read_tables(source, settings, reports)
+    states = None
+    with reports["calls"].noting_faults():
+        states = source.weekly_states(week, Roles(settings, reports["calls"]))
+    return Survey(reports, tables.roster if tables else None, states)
 
 
 def read_sheets(
-    folder: Folder, paths: list[str], ids: pd.Series, settings: Settings
+    folder: Folder, paths: list[str], roster: Roster, settings: Settings
 ) -> tuple[ServiceCalls, list[Hold]]:
     """Return the calls and holds on sheets that were never handed in. What cannot be read of them is passed over."""
-    tally = Tally("interventions")
-    calls = interventions.read(files.read(folder, paths, settings, tally), ids, settings, tally)
-    return calls, tally.holds
-
-
-def is_database(settings: Settings) -> bool:
-    return bool(re.match(r"(?i)(postgres(ql)?|mysql|mariadb)(\+\w+)?://", settings.data))
+    report = ReadReport("interventions")
+    calls = interventions.read(reading.read(folder, paths, Roles(settings, report)), roster, settings, report)
+    return calls, report.holds
 
 
 def stamps(settings: Settings) -> dict[str, str]:
     """Return a text for each file of the tables, but for the call log's, that changes when the file does."""
     if is_database(settings):
         return {}
-    folder = Folder.at(settings.data, settings)
+    data = Files(settings).data
     paths = []
-    for tally in _tallies().values():
-        with tally.noting_faults():
-            paths += locate(folder, settings, tally) if tally.table != "calls" else []
-    return folder.stamps_of(paths)
+    for report in _new_reports().values():
+        with report.noting_faults():
+            paths += data.paths(report) if report.table != "calls" else []
+    return data.folder.stamps_of(paths)
 
 
 def read(settings: Settings, first: date, last: date) -> Inputs:
-    """Everything that the weeks from `first` to `last` need, in one pass over the call log.
+    """Return all that the weeks from `first` to `last` need, in one pass over the call log.
 
     The log is read after the roster, and not beside it, because each takes most of a run's memory.
     """
-    by_table = _tallies()
-    of_calls = by_table["calls"]
-    tallies = list(by_table.values())
+    reports = _new_reports()
+    of_calls = reports["calls"]
     feed = None
-    with _open(settings) as source:
-        tables = _tables(source, settings, by_table)
-        mothers = by_table["beneficiaries"].rows
+    with open_source(settings) as source:
+        tables = _read_tables(source, settings, reports)
+        mothers = reports["beneficiaries"].rows
         memory.give_back(mothers)
-        # A table past a limit is refused at once, without the wait for the call log.
-        if not any(tally.past_limit for tally in tallies):
+        if not any(report.past_limit for report in reports.values()):
             with of_calls.noting_faults():
-                states = source.weekly_states(last, of_calls)
+                states = source.weekly_states(last, Roles(settings, of_calls))
                 memory.give_back(mothers)
                 feed = gather(states, tables.roster, first, last, of_calls, settings) if tables else None
                 del states
-    _conclude(tallies, settings)
+        if faults := _faults(source, reports, tables, settings):
+            raise InputError(*faults)
     assert tables and feed
     memory.give_back(mothers)
     registered = np.where(tables.roster.registered == NEVER, feed.first_day, tables.roster.registered)
     tables = replace(tables, roster=replace(tables.roster, registered=registered))
-    return Inputs(tables=tables, feed=feed, tallies=tallies)
+    return Inputs(tables=tables, feed=feed, reports=list(reports.values()))

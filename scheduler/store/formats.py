@@ -122,6 +122,7 @@ class Summary(InputFindings, frozen=True):
     settings: dict[str, JsonValue]
     audit: Audit
     unnamed: list[list[str]]  # for each attribute, the labels that too few mothers have to be printed
+    income_order: tuple[str, ...] = ()  # the setting
     allocation: AllocationFindings
     model: ModelFindings
     weeks: WeeklyCounts

@@ -76,7 +76,7 @@ def test_ids_that_stop_matching(site):
         (lambda r: r.assign(do_not_call=""), "do_not_call has gone blank"),
         (lambda r: r.assign(do_not_call="no"), "do_not_call marks 0"),
         (lambda r: r.drop(columns="do_not_call"), "do_not_call has disappeared"),
-        (lambda r: r.replace("0-5k", "poorest"), "never seen before"),
+        (lambda r: r.replace("0-5k", "under 5000"), "never seen before"),
     ],
 )
 def test_a_sudden_change_in_the_roster_stops_unless_accepted(site, change, message):

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import zipfile
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import openpyxl
@@ -196,7 +197,7 @@ def test_a_namesake_stays_and_a_later_registration_is_new(site):
     assert site.do("forget", "7").code == 0
     assert "007" in site.scores().index and "7" not in site.scores().index
     assert "007" in site.reasons() and "7" not in site.reasons()
-    assert "7" in site.edit("7", registration_date="2100-01-01").reasons()
+    assert "7" in site.edit("7", registration_date=str(datetime.now().date() + timedelta(2))).reasons()
 
 
 def test_a_run_that_read_her_before_the_erasure_does_not_bring_her_back(site, clean, monkeypatch):

@@ -52,7 +52,7 @@ def test_any_other_value_excludes_her_and_yes_has_many_spellings(begun, free):
     begun.edit(free[0], consent="").edit(free[1], consent="pending").edit(free[2], consent=" y ")
     assert barred(begun.configure('callable_when.consent = "yes"'), free) == set(free[:2])
     assert barred(begun.configure('callable_when.consent = [true, ""]'), free) == {free[1]}
-    assert "exactly one column agreed" in begun.configure('callable_when.agreed = "yes"').refusal()
+    assert "no column agreed" in begun.configure('callable_when.agreed = "yes"').refusal()
 
 
 @pytest.mark.parametrize("column", ["consent", "Opted in", "flag"])
@@ -87,7 +87,8 @@ def test_an_opt_out_may_be_a_date(begun, free, cell):
     ids=str,
 )
 def test_doubt_about_one_row_holds_her_alone(begun, free, cells):
-    begun.edit(free[0], **cells)
+    notes = [name for name in cells if name in ("Remarks", "address", "name", "enroll_delivery_status")]
+    begun.edit(free[0], **cells).configure(f"note_columns = {notes}")
     assert barred(begun, free) == {free[0]} and [entry.user_id for entry in begun.to_follow_up()] == [free[0]]
 
 
@@ -135,7 +136,8 @@ def test_a_second_pregnancy_is_a_new_enrolment_but_an_opt_out_stands(begun, free
     begun.roster["status"] = "active"
     first = row_of(begun, free[0]).assign(registration_date=pd.Timestamp("2024-01-01"), education="other", **earlier)
     first = first.assign(end_date=pd.Timestamp("2025-05-01"), user_id=first["user_id"] if same_id else 9)
-    add(begun.configure('callable_when.status = "active"'), first)
+    notes = [name for name in earlier if name == "Remarks"]
+    add(begun.configure(f'callable_when.status = "active"\nnote_columns = {notes}'), first)
     assert barred(begun, free) == ({free[0]} if is_barred else set())
 
 
@@ -165,9 +167,7 @@ def test_exclusions_or_numbers_that_vanish_stop_the_run(begun, free):
     assert "column phone has gone blank" in begun.save(beneficiaries=begun.roster.assign(phone="")).refusal()
 
 
-@pytest.mark.parametrize(("name", "header"), [("exit_date", "Date of Exit"), ("do_not_call", "Opted Out (Y/N)")])
-def test_the_advice_names_the_column_that_it_may_be(begun, name, header):
-    before = begun.reasons()
-    advice = f'columns.beneficiaries.{name} = "{header}"'
-    assert advice in begun.save(beneficiaries=begun.roster.rename(columns={name: header})).refusal()
-    assert begun.configure(advice).reasons() == before
+def test_refusal_columns_make_an_exclusion_cover_her_number(begun, free):
+    begun.edit(free[0], muted="true").edit(free[:2], phone="9820011111")
+    assert barred(begun.configure('callable_when.muted = [""]'), free) == {free[0]}
+    assert barred(begun.configure('callable_when.muted = [""]\nrefusal_columns = ["muted"]'), free) == set(free[:2])

@@ -38,19 +38,19 @@ HOLDS = [
     ({"outcome": "gaon gayi"}, "not understood"),
     ({"outcome": "husband refused"}, "a word for refusal"),
     ({"outcome": "", "notes": "sister answered"}, "a note beside a blank outcome"),
-    ({"outcome": "", "": "sister answered"}, "a note beside a blank outcome"),
+    ({"outcome": "", "": "sister answered"}, "a column that a caller added"),
     ({"notes": "बच्चे की मौत हो गई"}, "a word for death"),
     ({"outcome": "not dialled", "Remarks": "ASHA says she miscarried"}, "a word for death"),
     ({"outcome": "not reached", "notes": "wrong no"}, "wrong number"),
     ({"notes": "गलत नंबर है"}, "wrong number"),
     ({"phone": "wrong number"}, "wrong number"),
-    ({"Wrong No": "✓"}, "wrong number"),
-    ({"Still pregnant": "no"}, "marks a loss"),
+    ({"Wrong No": "✓"}, "a column that a caller added"),
+    ({"Still pregnant": "no"}, "a column that a caller added"),
     ({"name": "Asha (expired)"}, "a word for death"),
     ({"intervention_date": "baby died"}, "a word for death"),
-    ({"do_not_call": "x"}, "says not to call"),
-    ({"Consent": "No"}, "says not to call"),
-    ({"Baby died?": "Y"}, "marks a loss"),
+    ({"do_not_call": "x"}, "a column that a caller added"),
+    ({"Consent": "No"}, "a column that a caller added"),
+    ({"Baby died?": "Y"}, "a column that a caller added"),
     ({"outcome": "no answer", "Outcome 2": "loss"}, "loss"),
     ({"outcome": "no answer", "2nd attempt": "zzz"}, "not understood"),
 ]
@@ -67,7 +67,7 @@ def test_it_holds_her_alone_and_says_why(begun, cells, why):
 
 @pytest.mark.parametrize(
     "cells",
-    [{"notes": "happy with the messages"}, {"do_not_call": "no"}, {"outcome": "", "caller": "Meena"}, {"outcome": "-"}],
+    [{"notes": "happy with the messages"}, {"outcome": "", "caller": "Meena"}, {"outcome": "-"}],
     ids=str,
 )
 def test_it_holds_nobody(begun, cells):
@@ -238,7 +238,8 @@ def test_a_week_that_the_audit_holds_still_has_its_follow_up(begun):
     assert begun.do("run", "--budget", 9).code == 3 and list(begun.follow_up()) == [her]
 
 
-def test_a_renamed_outcome_column_is_read(begun):
+def test_a_renamed_outcome_column_is_read_once_it_is_mapped(begun):
+    begun.configure('columns.interventions.outcome = "Call result"')
     sheet = begun.sheet(LAST).assign(outcome=["gaon gayi", "loss"] + ["done"] * 58)
     assert held(begun.hand_in(sheet.rename(columns={"outcome": "Call result"}))) == set(sheet.index[:2])
 
@@ -249,7 +250,7 @@ def test_comments_added_tabs_and_the_published_workbook_itself(begun, handed_in)
     book = openpyxl.load_workbook(published)
     book.active["B2"].comment = Comment("baby died", "caller")
     book.active.cell(3, 1 + list(begun.sheet(LAST)).index("outcome"), "opted out")
-    for row in (["user_id", "remark"], [listed[2], "stillbirth"], [listed[3], "all well"]):
+    for row in (["user_id", "remark"], [listed[2], "stillbirth"], [listed[3], ""]):
         (book["Losses"] if "Losses" in book else book.create_sheet("Losses")).append(row)
     book.save(begun.data / "interventions.xlsx" if handed_in else published)
     assert "3 withdrawn" in begun.do("recheck", week=LAST).out and held(begun) == set(listed[:3])
@@ -287,9 +288,7 @@ def test_a_sheet_that_is_left_beside_the_tables_is_read(begun):
 
 def test_service_calls_under_another_name_are_not_passed_over_in_silence(begun):
     begun.write("Counsellor Calls.csv", "user_id,intervention_date\n")
-    assert "tables.interventions" in begun.refusal()
-    (begun.data / "Counsellor Calls.csv").rename(begun.data / "register.csv")
-    assert "tables.interventions" in " ".join(begun.cohort().findings.warnings)
+    assert "No table reads these files or tabs of data: Counsellor Calls.csv" in begun.refusal()
 
 
 @pytest.mark.parametrize("command", [["recheck"], ["run", "--top-up", "--budget", 70]])

@@ -168,7 +168,7 @@ def test_a_run_of_an_old_week_rechecks_the_current_one_and_leaves_its_own(tiny):
 def test_explain_knows_of_a_hold_since_the_draw(tiny):
     tiny.run()
     her = tiny.unlisted()[0]
-    said = tiny.edit(her, name="Asha (baby died)").do("explain", her).out
+    said = tiny.edit(her, name="Asha (baby died)").configure('note_columns = ["name"]').do("explain", her).out
     assert "on hold" in said and "was eligible" not in said
     tiny.recheck()
     assert not tiny.scores()["eligible"][her]
@@ -244,7 +244,7 @@ def test_engaged_stays_when_mothers_leave_and_rises_with_late_rows(tiny):
         ("do_not_call", "yes", ""),
         ("do_not_call", "2026-05-04", "no"),
         ("exit_date", "2026-05-04", ""),
-        ("exit_date", "2026-05-04", "2062-05-04"),
+        ("exit_date", "2026-05-04", "2026-11-04"),
         ("status", "gone", "active"),
     ],
 )
@@ -277,7 +277,7 @@ def test_a_status_that_passes_during_her_warm_up_holds_nobody(tiny):
 
 def test_a_lifted_remark_stays_lifted_in_next_weeks_export(tiny):
     tiny.edit(IDS[0], remarks="her father died").remove("beneficiaries")
-    tiny.configure('tables.beneficiaries = "roster-*.csv"')
+    tiny.configure('tables.beneficiaries = "roster-*.csv"\nnote_columns = ["remarks"]')
     tiny.roster.to_csv(tiny.data / "roster-2026-06-01.csv", index=False)
     assert "Lifted" in tiny.do("reinstate", IDS[0]).out
     (tiny.data / "roster-2026-06-01.csv").rename(tiny.data / "roster-2026-06-08.csv")

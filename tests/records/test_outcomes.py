@@ -5,7 +5,6 @@ import pyarrow.compute as pc
 import pytest
 
 from scheduler.records.outcomes import Outcome, Vocabulary
-from scheduler.sources.formats.headers import Hint, hint, is_attempt
 
 TYPED = {
     Outcome.REACHED: ["done", "✓", "✔️", "Completed.", "हाँ", "होय", " YES ", "1.0", "done ✅", "busy, then done"],
@@ -57,26 +56,3 @@ def test_a_programmes_own_words_come_first_and_extend_the_alarms():
     assert vocabulary.outcome("OK") is Outcome.NOT_REACHED and vocabulary.outcome("loss") is Outcome.LOSS
     assert vocabulary.alarm("bachche ka Swargvas").death and not vocabulary.alarm("her TV died")
     assert vocabulary.alarm("tv died, baby died").death
-
-
-HEADERS = {
-    Hint.OPT_OUT: ["DND", "isOptedOut", "consent_withdrawn", "Don't call", "blacklisted"],
-    Hint.LOSS: ["Baby Died", "stillbirth", "date_of_death", "isDead"],
-    Hint.CONSENT: ["consent", "Opt-in", "ok to call", "Wants to continue?"],
-    Hint.WELL: ["is_active", "baby alive", "Still pregnant"],
-    Hint.WRONG_NUMBER: ["Wrong No", "galat number"],
-    Hint.RIGHT_NUMBER: ["Correct number?"],
-    Hint.STATUS: ["Status", "subscriptionStatus", "delivery outcome", "inactive"],
-    Hint.NOTES: ["Remarks", "caller notes"],
-    None: ["state", "block", "marital_status", "years studied", "deadline", "last_active", "bus stop"],
-}
-
-
-@pytest.mark.parametrize(("header", "kind"), [(header, kind) for kind in HEADERS for header in HEADERS[kind]])
-def test_headers(header, kind):
-    assert hint(header) is kind
-
-
-def test_headers_of_further_attempts():
-    assert all(map(is_attempt, ["outcome 2", "outcome.1", "2nd attempt", "Second try date", "Date 2", "Outcome"]))
-    assert not any(map(is_attempt, ["attempts", "notes 2", "call_slots", "phone 2", "next call date"]))

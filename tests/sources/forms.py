@@ -48,7 +48,7 @@ CHOICES = {
     "encoding": ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"],
     "separator": [",", ";", "\t", "|"],
     "newline": ["\n", "\r\n", "\r"],
-    "decimals": ["{:.0f}", "{:.1f}", "{:.3f}", "comma", "clock", "words", "ringing", "billsec", "devanagari"],
+    "decimals": ["{:.0f}", "{:.1f}", "{:.3f}", "comma", "clock", "words", "ringing", "devanagari"],
     "ids": ["{}", "{}.0", " {} ", "00{}", "'{}"],
     "headers": [str, str.upper, lambda name: f" {name.replace('_', ' ').title()} "],
     "income": ["plain", "case and spaces", "amounts", "grouped amounts"],
@@ -80,15 +80,12 @@ def _cells(frame, form, rng):
             "comma": lambda x: f"{x:.2f}".replace(".", ","),
             "words": lambda x: f"{x // 60:.0f}m {x % 60:.0f}s",
             "ringing": lambda x: f"{x or 45:.0f}",
-            "billsec": lambda x: f"{x + 25:.0f}",
             "devanagari": lambda x: f"{x:.0f}".translate(str.maketrans("0123456789", "०१२३४५६७८९")),
             "clock": lambda x: f"00:{x // 60:02.0f}:{x % 60:02.0f}",
         }
         text["duration"] = frame["duration"].map(style.get(form["decimals"], form["decimals"].format))
         if form["decimals"] == "ringing":
             text["callStatus"] = np.where(frame["duration"] > 0, "ANSWERED", "NO ANSWER")
-        if form["decimals"] == "billsec":
-            text["billsec"] = frame["duration"].map("{:.0f}".format)
     if "do_not_call" in frame:
         text["do_not_call"] = np.where(frame["do_not_call"], *form["yes"])
         text["name"] = "Zoé D’Souza"

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from scheduler.sources.chunk import MAX_ROWS
+from scheduler.sources.report import MAX_ROWS
 
 
 def put(frame, row, **cells):
@@ -93,7 +93,7 @@ def test_an_error_cell_in_a_workbook_is_not_a_no(site, cell):
 
 def test_exclusions_must_be_read(site, clean):
     renamed = site.roster.rename(columns={"do_not_call": "Opt-out"})
-    assert "Opt-out looks like opt-outs" in site.save(beneficiaries=renamed).refusal()
+    assert "these columns mean: Opt-out" in site.save(beneficiaries=renamed).refusal()
     assert site.configure('[columns.beneficiaries]\ndo_not_call = "opt_out"').prints() == clean.prints()
     site.configure().save(beneficiaries=site.roster.drop(columns=["exit_date", "do_not_call"]))
     assert "keeps_no_exclusions" in site.refusal()

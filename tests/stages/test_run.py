@@ -174,7 +174,7 @@ def test_two_attributes(site):
 
 def test_check_gives_counts_and_publishes_nothing(site):
     result = site.save(beneficiaries=site.roster.assign(district="x")).do("check")
-    assert f"calls: {len(site.calls):,} rows" in result.out and "columns ignored: district" in result.out
+    assert f"calls: {len(site.calls):,} rows" in result.out and "only number the rows: district" in result.out
     assert f"{len(enrolled(site.roster)):,} enrolled" in result.out and not site.out.exists()
 
 

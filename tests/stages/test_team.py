@@ -144,7 +144,7 @@ def test_a_table_as_people_type_it_is_the_same_team(team, typed):
         ("caller,capacity\n", "no callers"),
         ("caller,capacity,language,Language\nAsha,30,Hindi,Urdu\n", "one header"),
         ("caller,capacity,language\nAsha,30,Hindi\n,,Urdu\n", "name each caller"),
-        ("caller,capacity,languages\nAsha,30,Hindi\n", "no column languages"),
+        ("caller,capacity,languages\nAsha,30,Hindi\n", "no such columns to match: languages"),
         ("caller,capacity,language\nAsha,30,Tamil\n", "without a caller"),
     ],
 )
@@ -168,9 +168,9 @@ def test_sheets_never_show_an_audited_column(site, column):
     assert "sheet_columns" in site.refusal()
 
 
-def test_a_column_on_the_sheets_is_still_searched_for_losses(site):
+def test_a_column_on_the_sheets_can_be_searched_for_losses_too(site):
     her = having(site, Reason.NONE)[0]
-    site.edit(her, remarks="baby died").configure('sheet_columns = ["remarks"]')
+    site.edit(her, remarks="baby died").configure('sheet_columns = ["remarks"]\nnote_columns = ["remarks"]')
     assert site.reasons()[her] is Reason.HELD
 
 
@@ -184,7 +184,7 @@ def test_must_call_skips_waiting_but_never_an_exclusion_or_a_hold(site):
     resting, new, gone, free = (
         having(site, why) for why in (Reason.RESTING, Reason.WARMING_UP, Reason.LEFT, Reason.NONE)
     )
-    site.edit(free[0], remarks="baby died").edit(free[1], do_not_call=True)
+    site.edit(free[0], remarks="baby died").edit(free[1], do_not_call=True).configure('note_columns = "remarks"')
     rows = [f"{user_id}," for user_id in (resting[0], new[0], gone[0], free[0], free[1], "nobody")]
     rows += [f"{resting[1]},{WEEK}", f"{resting[2]},{weeks_on(-1)}"]
     listed = site.write("must_call.csv", "user_id,until\n" + "\n".join(rows)).run()
@@ -282,10 +282,11 @@ def test_a_top_up_withdraws_a_mother_who_must_not_be_phoned(site):
     assert len(listed) == 80 and first not in listed and set(others) <= set(listed)
 
 
-def test_a_note_of_a_loss_in_must_call_holds_her_and_an_unread_end_is_refused(site):
+def test_a_clinicians_reason_is_not_searched_and_another_column_is_asked_about(site):
     her = having(site, Reason.NONE)[0]
-    assert site.write("must_call.csv", f"user_id,notes\n{her},baby died\n").reasons()[her] is Reason.HELD
-    assert "call it until" in site.write("must_call.csv", f"user_id,valid till\n{her},2026-01-01\n").refusal()
+    assert site.write("must_call.csv", f"user_id,reason\n{her},previous stillbirth\n").reasons()[her] is Reason.NONE
+    message = site.write("must_call.csv", f"user_id,valid till\n{her},2026-01-01\n").refusal()
+    assert 'columns.must_call.until = "valid till"' in message
 
 
 def test_a_mother_who_must_be_called_outlasts_her_caller_and_a_full_team_is_not_topped_up(site):

@@ -76,7 +76,7 @@ def test_sftp_serves_the_inputs_and_is_refused_for_out(site, clean, monkeypatch)
 
 
 def test_check_prints_hindi_labels_to_any_terminal(site):
-    site.save(beneficiaries=site.roster.replace({"income_bracket": {"0-5k": "कम"}}))
+    site.save(beneficiaries=site.roster.replace({"income_bracket": {"0-5k": "5k से कम"}}))
     command = [sys.executable, "-m", "scheduler", "check", "--config", site.config, "--week", str(WEEK)]
     result = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True)
     assert result.returncode == 0 and b"\\u0915" in result.stdout

@@ -1,5 +1,6 @@
 """Turns a roster column into categories: spellings merged, amounts put in brackets, many numbers binned."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -10,10 +11,12 @@ from scheduler.records.bits import Array
 from scheduler.records.labels import key, rank
 from scheduler.records.tables import UNKNOWN, Labels
 from scheduler.sources.cells import values
-from scheduler.sources.chunk import PastLimit
+from scheduler.sources.report import PastLimit
 
 BRACKETS = (5e3, 10e3, 15e3, 20e3, 25e3, 30e3)  # mMitra's, in rupees a month
 BINS = 256
+MAX_GROUPS = 100
+MAX_CATEGORIES = 10_000
 _CURRENCY = r"(?i)^(rs\.?|inr|[₹$€£])\s*|\s*(/-|rs\.?|inr|[₹$€£])$"
 _LARGEST_CODE = 1000  # a column with no larger number holds codes, not money
 _UNKNOWN_CODES = [int(digit * length) for digit in "789" for length in range(2, 11)]  # 99, 888, 9999
@@ -114,16 +117,19 @@ def _spellings(place: str, texts: pd.Series, rows: Array, amounts: Array, limit:
     raise PastLimit(f"{place}: past the limit of {limit:,} different values; is it the right column?")
 
 
-def _usual_spellings(spellings: pd.DataFrame) -> pd.DataFrame:
+def _usual_spellings(spellings: pd.DataFrame, order: Sequence[str]) -> pd.DataFrame:
     """The commonest spelling of each label but `unknown`, in the labels' natural order."""
     usual = spellings.sort_values(["rows", "text"], ascending=[False, True]).drop_duplicates("key")
     known = usual[usual["key"] != UNKNOWN]
-    ranks = [rank(text) for text in known["text"]]
+    stated = {key(label): position for position, label in enumerate(order)}
+    ranks = [(stated.get(key(text), len(order)), rank(text)) for text in known["text"]]
     return known.iloc[sorted(range(len(ranks)), key=ranks.__getitem__)]
 
 
-def categorise(place: str, codes: Array, texts: pd.Series, limit: int, bin_numbers: bool) -> Labels:
-    """`texts[codes]` as labels, in an order that depends on neither spelling nor the order of rows."""
+def categorise(
+    place: str, codes: Array, texts: pd.Series, limit: int, bin_numbers: bool, order: Sequence[str] = ()
+) -> Labels:
+    """Return `texts[codes]` as labels. Those in `order` come first, and the others in their natural order."""
     rows = np.bincount(codes, minlength=len(texts))
     texts = _blanked(texts).mask(rows == 0, UNKNOWN)
     amounts = np.fmin(values.numbers(texts, "."), values.numbers(texts, ","))
@@ -131,7 +137,7 @@ def categorise(place: str, codes: Array, texts: pd.Series, limit: int, bin_numbe
         amounts = _binned(amounts, rows)
         texts = _one_spelling_a_number(texts, amounts)
     spellings = _spellings(place, texts, rows, amounts, limit)
-    labels = _usual_spellings(spellings)
+    labels = _usual_spellings(spellings, order)
     label_of_spelling = pd.Index([*labels["key"], UNKNOWN]).get_indexer(pd.Index(spellings["key"]))
     label_of_text = label_of_spelling[pd.Index(spellings["text"]).get_indexer(texts)]
     return Labels(

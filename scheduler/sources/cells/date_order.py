@@ -1,130 +1,105 @@
 """Settles whether a column's dates are written day first, month first or year first.
 
-A date that only one order allows settles a file's column, and so do years that make sense at only one end of a date
-such as 26-05-25. Failing that, the table's other files do, and then `date_order`. A chunk waits until its order is
-known.
+The setting date_order decides. Without it, an order is ruled out by any cell that is no date under it, first within
+each file and then across the table's files. If the orders that remain disagree, the run asks.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from scheduler.config import Settings
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, day_number
-from scheduler.sources.cells.date_formats import BAD, YEAR_LAST, Order, Readings
-from scheduler.sources.cells.dates import readings_of, span_of
-from scheduler.sources.cells.short_years import ShortYears
+from scheduler.sources.cells.dates import BAD, ORDERS, YEAR_FIRST, readings, span_of
 from scheduler.sources.chunk import Chunk
 
-ASK_FOR_ORDER = 'could be day first or month first; set date_order to "day_first" or "month_first"'
-ASK_FOR_YEAR = 'could have its year first or last; set date_order to "year_first", "day_first" or "month_first"'
-_MAY_LIE_AHEAD = ("end_date", "exit_date")
+ASK_FOR_ORDER = 'has several readings as a date; set date_order to "day_first", "month_first" or "year_first"'
+_NOT_A_DATE = "is not a date; write it like 2026-06-21, or set date_format"
+_SHORT_YEARS = (-10 * 365, 3 * 365)  # days from today. In 26-05-19, an end that falls outside them is not the year
 
 
-@dataclass
-class _File:
-    """What one file has shown so far about one column."""
-
-    orders: set[Order] = field(default_factory=lambda: set(Order))  # that are still possible
-    years: ShortYears = field(default_factory=ShortYears)
+def _with_likely_years(days: Array, today: int) -> Array:
+    """Return the readings with BAD where a year of two digits is taken from the wrong end."""
+    is_near = (days >= today + _SHORT_YEARS[0]) & (days <= today + _SHORT_YEARS[1])
+    has_short_year = (days[YEAR_FIRST] != BAD) & (days[YEAR_FIRST] != days[:YEAR_FIRST]).any(axis=0)
+    is_wrong = has_short_year & ~is_near
+    is_wrong[:YEAR_FIRST] &= is_near[YEAR_FIRST]
+    return np.where(is_wrong, BAD, days)
 
 
 class _DateColumn:
-    """What a table's files have shown so far about one column."""
+    """The orders that each of a table's files still allows for one column."""
 
-    def __init__(self, name: str, settings: Settings, year_is_first: set[bool]) -> None:
+    def __init__(self, name: str, settings: Settings) -> None:
         self.name = name
         self.settings = settings
-        self.files: dict[str, _File] = defaultdict(_File)
-        self.year_is_first = year_is_first  # what short years have shown in any of the table's columns
+        self.by_file: dict[str, Array] = {}
 
-    def learn(self, chunk: Chunk) -> Readings:
-        """Reads the chunk every way, and notes the orders that its dates rule out."""
-        readings = readings_of(chunk.get(self.name), self.settings.timezone)
-        if readings.is_typed:
-            return readings
-        file = self.files[chunk.origin]
-        if Order.YEAR_FIRST in file.orders and file.orders & YEAR_LAST:
-            file.years.add(readings)
-            is_first = file.years.are_first(day_number(self.settings.today()), self.name in _MAY_LIE_AHEAD)
-            if is_first is not None:
-                file.orders &= {Order.YEAR_FIRST} if is_first else YEAR_LAST
-                self.year_is_first.add(is_first)
-
-        misfits = {order: readings.fail_under(order) for order in Order if order in file.orders}
-        fitting = {order for order, rows in misfits.items() if not rows.any()}
-        if not fitting:
-            likeliest = min(misfits, key=lambda order: misfits[order].sum())
-            self._refuse_misfits(chunk, readings, likeliest)
-            fitting = {likeliest}
-        file.orders = fitting
-        return readings
-
-    def _refuse_misfits(self, chunk: Chunk, readings: Readings, order: Order) -> None:
-        if order is Order.YEAR_FIRST:
-            rows = readings.fail_under(order)
-            chunk.refuse(self.name, rows, "mixes year-first with other dates; date_order cannot mend that")
-        else:
-            rows = readings.fail_under(order) & (readings.year_last != BAD)
-            chunk.refuse(self.name, rows, "mixes day-first with month-first dates; date_order cannot mend that")
-
-    def is_open(self, chunk: Chunk, readings: Readings) -> bool:
-        """Whether the order matters to this chunk, and its own file has not shown it."""
-        return not readings.is_typed and bool(readings.differ(self.files[chunk.origin].orders).any())
-
-    def days(self, chunk: Chunk, readings: Readings) -> Array:
-        days = readings.day_first
-        way = "dates"
-        if not readings.is_typed:
-            order = self._order(chunk, readings)
-            days = readings.under(order)
-            chunk.refuse(self.name, self._no_dates(readings, order), "is not a date; write it like 2026-06-21")
-            days = np.where(days == BAD, NEVER, days)
-            if readings.differ(set(Order)).any():
-                way = f"dates, {order.replace('_', ' ')}"
-        if self.name in chunk.columns:
-            span = span_of(days)
-            chunk.tally.understood(self.name, chunk.headers.get(self.name, ""), way if span else "blank", span)
+    def read(self, chunk: Chunk) -> Array:
+        """Return the chunk's readings, and record the orders that they rule out."""
+        days = readings(chunk.get(self.name), self.settings)
+        if len(days) == 1:
+            return days
+        if order := self.settings.date_order_of(chunk.report.table):
+            stated = days[[ORDERS.index(order)]]
+            cause = f"is not a date under date_order. If this table has another, set date_order.{chunk.report.table}"
+            chunk.refuse(self.name, (stated[0] == BAD) & (days != BAD).any(axis=0), cause)
+            return np.where((days != BAD).any(axis=0) & (stated == BAD), NEVER, stated)
+        days = _with_likely_years(days, day_number(self.settings.today()))
+        possible = (days != BAD) | (days == BAD).all(axis=0)  # a cell that is no date at all rules out no order
+        allowed = np.array([np.bincount(chunk.files[~one], minlength=len(chunk.origins)) == 0 for one in possible])
+        for origin, orders in zip(chunk.origins, allowed.T, strict=True):
+            self.by_file[origin] = self.by_file.get(origin, True) & orders
+        is_mixed = ~np.array([self.by_file[origin].any() for origin in chunk.origins])[chunk.files]
+        misfits = is_mixed & ~possible[possible.sum(axis=1).argmax()]
+        chunk.refuse(self.name, misfits if misfits.any() else is_mixed, "mixes day-first dates with others; mend them")
         return days
 
-    @staticmethod
-    def _no_dates(readings: Readings, order: Order) -> Array:
-        return readings.unreadable if order is Order.YEAR_FIRST else readings.year_last == BAD
+    @property
+    def in_all_files(self) -> Array:
+        return np.all([np.ones(len(ORDERS), bool), *self.by_file.values()], axis=0)
 
-    def _hints(self, own: set[Order]) -> Iterator[set[Order]]:
-        """The orders that evidence from outside a file allows, the strongest first."""
-        if len(self.year_is_first) == 1:
-            yield {Order.YEAR_FIRST} if True in self.year_is_first else set(YEAR_LAST)
-        proven = {order for file in self.files.values() if len(file.orders) == 1 for order in file.orders}
-        if len(proven & YEAR_LAST) == 1 and proven & own & YEAR_LAST:
-            yield proven | {Order.YEAR_FIRST}  # 25/05/2026 says nothing of where a short year stands
-        if self.settings.date_order:
-            yield {Order(self.settings.date_order)}
+    def settle(self, chunk: Chunk, days: Array, hints: Iterable[Array] = ()) -> tuple[Array, Array]:
+        """Return each cell's day, and whether the orders that remain disagree on it."""
+        if len(days) == 1:
+            return days[0], np.zeros(days.shape[1], bool)
+        orders = np.array([self.by_file[origin] for origin in chunk.origins])  # [file, order]
+        for hint in hints:
+            orders = np.where((orders & hint).any(axis=1, keepdims=True), orders & hint, orders)
+        allowed = orders[chunk.files].T
+        chosen = np.take_along_axis(days, allowed.argmax(axis=0)[None], axis=0)[0]
+        chosen = np.where(chosen == BAD, days.max(axis=0), chosen)  # in a mixed file, which is refused already
+        return chosen, (allowed & (days != chosen)).any(axis=0)
 
-    def _order(self, chunk: Chunk, readings: Readings) -> Order:
-        orders = self.files[chunk.origin].orders
-        for hint in self._hints(orders):
-            orders = (orders & hint) or orders
-        if (doubtful := readings.differ(orders)).any():
-            chunk.refuse(self.name, doubtful, ASK_FOR_ORDER if orders >= YEAR_LAST else ASK_FOR_YEAR)
-        return next(order for order in Order if order in orders)  # after a refusal, only so that reading can go on
+    def checked(self, chunk: Chunk, days: Array) -> Array:
+        chunk.refuse(self.name, days == BAD, _NOT_A_DATE)
+        days = np.where(days == BAD, NEVER, days) if days.min(initial=0) == BAD else days
+        if self.name in chunk.columns:
+            span = span_of(days)
+            chunk.report.understood(self.name, chunk.headers[self.name], "dates" if span else "blank", span)
+        return days
 
 
 def dated(chunks: Iterable[Chunk], names: list[str], settings: Settings) -> Iterator[tuple[Chunk, dict[str, Array]]]:
-    """Each chunk with the named columns as day numbers, NEVER where blank. Chunks that had to wait come last."""
-    year_is_first: set[bool] = set()
-    columns = [_DateColumn(name, settings, year_is_first) for name in names]
+    """Yield each chunk with the named columns as day numbers, NEVER where blank. Chunks that had to wait come last."""
+    columns = [_DateColumn(name, settings) for name in names]
     waiting = []
     for chunk in chunks:
-        readings = {column: column.learn(chunk) for column in columns}
-        settled = [column for column in columns if not column.is_open(chunk, readings[column])]
-        days = {column.name: column.days(chunk, readings[column]) for column in settled}
-        if settled == columns:
-            yield chunk, days
+        read = {column: column.read(chunk) for column in columns}
+        settled = {column: column.settle(chunk, days) for column, days in read.items()}
+        if any(is_open.any() for _, is_open in settled.values()):
+            waiting.append((chunk, read))
         else:
-            waiting.append((chunk, readings))
-    for chunk, readings in waiting:
-        yield chunk, {column.name: column.days(chunk, readings[column]) for column in columns}
+            yield chunk, {column.name: column.checked(chunk, days) for column, (days, _) in settled.items()}
+
+    # One program wrote the table, so a column that shows its year to be last speaks for the others.
+    year_last = np.ones(len(ORDERS), bool)
+    year_last[YEAR_FIRST] = all(column.in_all_files[YEAR_FIRST] for column in columns)
+    for chunk, read in waiting:
+        found = {}
+        for column in columns:
+            days, is_open = column.settle(chunk, read[column], hints=(column.in_all_files, year_last))
+            chunk.refuse(column.name, is_open, ASK_FOR_ORDER)
+            found[column.name] = column.checked(chunk, days)
+        yield chunk, found

@@ -1,7 +1,9 @@
-"""Reads dates in the forms that people save, as local day numbers. Day and month are never guessed."""
+"""Reads dates as local day numbers, under each order of day, month and year. pandas and Arrow do the parsing."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
@@ -10,134 +12,163 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scheduler.records.arrow import series
+from scheduler.config import Settings
+from scheduler.records.arrow import arrow
 from scheduler.records.bits import Array
-from scheduler.records.days import NEVER, date_of
-from scheduler.sources.cells import stand_ins, values
-from scheduler.sources.cells.date_formats import BAD, Readings, parse
+from scheduler.records.days import NEVER, date_of, day_number
+from scheduler.sources.cells import values
 
+BAD = -NEVER  # the day number of a text that is no date; a blank is NEVER
 DAY = 86_400  # seconds
-_TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_TRIAL_ROWS = 50  # a cast that fails is slow, so it is tried on these first
+ORDERS = ("day_first", "month_first", "year_first")
+DAY_FIRST, MONTH_FIRST, YEAR_FIRST = range(len(ORDERS))
+
+# The formats are for a date whose parts are one space apart.
+_IN_ANY_ORDER = ("%Y %m %d", "%d %b %Y", "%d %b %y", "%b %d %Y", "%b %d %y", "%Y %b %d")
+_BY_ORDER = (("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y"), ("%y %m %d",))
+_CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M:%S%p", "%I:%M%p")
+_TIDYING = (
+    (r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|\bof\b|(\d)(st|nd|rd|th)\b", r"\2"),
+    (r"([a-z]{3})[a-z]*", r" \1 "),
+    (r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3"),
+    (r"[-/., ]+", " "),
+)
+_STAMP = (
+    r"^'?(?P<date>.*?)(?:(?:t|,? +(?:at )?)(?P<clock>\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)? *(?P<half>[ap]\.?m\.?)?"
+    r" *(?P<zone>[a-z]{0,5}(?:[-+]\d\d?:?(?:\d\d)?)?)(?::\d\d)?(?: \(.*\))?)?$"
+)
+_OFFSET = re.compile(r"(?:z|utc|gmt)?(?:([-+])(\d\d?):?(\d\d)?)?")
+
+# What systems write when they have no date. A time zone may move it by a day.
+_NO_DATE = r"none|invalid date|[-+]?infinity|[0 :./-]+|1900\W0?1\W00?|(00?\W(0?1|jan)|0?1\W00?)\W(19)?00"
+_ZEROS = "0001-01-01 1601-01-01 1753-01-01 1899-12-30 1900-01-01 1904-01-01 1970-01-01 9999-12-31"
+_STAND_INS = [day_number(date.fromisoformat(zero)) + shift for zero in _ZEROS.split() for shift in (-1, 0, 1)]
 
 # A bare number is a date only within these ranges.
 _EXCEL_DAYS = (20_000, 80_000)  # 1954 to 2119
-LEAST_UNIX_SECONDS = 1e9  # a smaller number is an Excel day
-_UNIX_SECONDS = (LEAST_UNIX_SECONDS, 4e9)  # 2001 to 2096
-_LEAST_UNIX_MILLISECONDS = 1e12
+_EXCEL_9999 = 2_958_465
 _EXCEL_1970 = 25_569
-_EXCEL_ROUNDING = 1e-9  # of a day, by which a midnight may fall short
-_EXCEL_9999 = 2_958_465  # 9999-12-31
-_WIDEST_OFFSET = 14 * 3600  # seconds
-_OFFSET_STEP = 900
+_UNIX_SECONDS = (1e9, 4e9)  # 2001 to 2096
+_LEAST_UNIX_MILLISECONDS = 1e12
+_TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_TRIAL_ROWS = 50  # a cast that fails is slow, so it is tried on these first
 
-_ZONE_NAME = r"(?i)(gmt[-+]\d{4}) \([^)]*\)$"  # JavaScript adds it to the offset
-_OFFSET = re.compile(r"(?:utc|gmt)?(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?")
-_STAMP = (
-    r"(?i)^'?(?P<date>.*?)(?:(?:t|,? +(?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)(?::\d\d(?:[.,]\d+)?)?"
-    r" *(?P<half>[ap]\.?m\.?)? *(?P<zone>[a-z]{0,5}(?:[-+]\d\d?:?(?:\d\d)?)?)(?::\d\d)?)?$"
-)
+
+def is_blank(texts: pd.Series) -> Array:
+    return values.is_blank(texts) | texts.str.lower().str.fullmatch(_NO_DATE).to_numpy(bool)
+
+
+def _without_stand_ins(days: Array) -> Array:
+    if not len(days) or (days.min() > 1 and days.max() <= NEVER):  # the usual case, at little cost
+        return days
+    return np.where(np.isin(days, _STAND_INS) | (days > NEVER) | (days < BAD), NEVER, days)
+
+
+def _parsed(texts: pd.Series, formats: Iterable[str]) -> Array:
+    """Return each text as seconds since 1970, by the first format that fits it. NaN if none does."""
+    seconds = np.full(len(texts), np.nan)
+    for pattern in formats:
+        if (unread := np.isnan(seconds)).any():
+            stamps = pd.to_datetime(texts[unread].to_numpy(object), format=pattern, errors="coerce", utc=True)
+            seconds[unread] = np.where(stamps.isna(), np.nan, stamps.as_unit("s").asi8)
+    return seconds
+
+
+def _local_days(stamps: pa.Array, zone: str) -> Array:
+    if getattr(stamps.type, "tz", None):
+        stamps = pc.local_timestamp(stamps.cast(pa.timestamp(stamps.type.unit, zone)))
+    if pa.types.is_timestamp(stamps.type) and not stamps.null_count:  # several times faster than Arrow's cast
+        return (stamps.view(pa.int64()).to_numpy() // (DAY * _TICKS_A_SECOND[stamps.type.unit])).astype(np.int32)
+    return stamps.cast(pa.date32()).view(pa.int32()).fill_null(NEVER).to_numpy()
+
+
+def _days_of(seconds: Array, is_utc: Array, zone: str) -> Array:
+    """Return the local day of each time, which is local already unless it `is_utc`. BAD for NaN."""
+    days = np.where(np.isfinite(seconds), np.floor(seconds / DAY), BAD).astype(np.int32)
+    moves = is_utc & np.isfinite(seconds)
+    days[moves] = _local_days(pa.array(seconds[moves].astype(np.int64), pa.timestamp("s", "UTC")), zone)
+    return days
+
+
+def _from_numbers(texts: pd.Series) -> tuple[Array, Array]:
+    """Return bare numbers as seconds since 1970, and which are Unix times. The others are Excel's days."""
+    numbers = np.full(len(texts), np.nan)
+    is_number = texts.str.fullmatch(r"-?[\d.,]+(e\+?\d+)?").to_numpy(bool)
+    if is_number.any():
+        numbers[is_number] = values.numbers(texts[is_number], ".")
+    numbers = np.where(np.abs(numbers) > _LEAST_UNIX_MILLISECONDS, numbers / 1000, numbers)
+    is_excel = ((_EXCEL_DAYS[0] < numbers) & (numbers < _EXCEL_DAYS[1])) | (np.floor(numbers) == _EXCEL_9999)
+    is_stand_in = np.isin(np.floor(numbers / DAY), _STAND_INS) & ((numbers <= 0) | (numbers > _UNIX_SECONDS[0]))
+    is_unix = ((_UNIX_SECONDS[0] < numbers) & (numbers < _UNIX_SECONDS[1])) | is_stand_in
+    return np.select([is_excel, is_unix], [np.round((numbers - _EXCEL_1970) * DAY), numbers], np.nan), is_unix
 
 
 def _offset(name: str, zone: str) -> float:
-    """Minutes east of UTC; NaN for local time, and infinite for a zone that is not understood."""
-    if found := _OFFSET.fullmatch(name):
-        minutes = 60 * int(found["hours"]) + int(found["minutes"] or 0)
-        return -minutes if found["sign"] == "-" else minutes
-    if name in ("z", "utc", "gmt"):
-        return 0
+    """Return seconds east of UTC. NaN stands for local time, and infinity for a zone that is not understood."""
+    if name and (found := _OFFSET.fullmatch(name)):
+        sign, hours, minutes = found.groups("0")
+        return (-60 if sign == "-" else 60) * (60 * int(hours) + int(minutes))
     local = {str(datetime(2025, month, 1, tzinfo=ZoneInfo(zone)).tzname()).lower() for month in (1, 7)}
     return np.nan if not name or name in local else np.inf
 
 
-def _local(stamps: pa.Array, zone: str) -> Array:
-    if getattr(stamps.type, "tz", None):
-        stamps = pc.local_timestamp(stamps.cast(pa.timestamp(stamps.type.unit, zone)))
-    if pa.types.is_timestamp(stamps.type) and not stamps.null_count:  # several times faster than Arrow's cast
-        per_day = DAY * _TICKS_A_SECOND[stamps.type.unit]
-        return (stamps.view(pa.int64()).to_numpy() // per_day).astype(np.int32)
-    return stamps.cast(pa.date32()).view(pa.int32()).fill_null(NEVER).to_numpy()
+@dataclass(frozen=True)
+class _Stamps:
+    """Texts, split into a date, a time of day and an offset."""
+
+    dates: pa.Array
+    clock: Array  # seconds after midnight; NaN if it is no time
+    has_seconds: Array
+    offset: Array
 
 
-def _from_seconds(seconds: Array, zone: str) -> Array:
-    return _local(pa.array(seconds.astype(np.int64), pa.timestamp("s", "UTC")), zone)
+def _split(texts: pd.Series, zone: str) -> _Stamps:
+    parts = pc.extract_regex(arrow(texts.str.lower().str.replace(f"[{values.SPACE}]+", " ", regex=True)), _STAMP)
+    codes, clocks = values.distinct(pc.binary_join_element_wise(parts.field("clock"), parts.field("half"), ""))
+    clock = _parsed(
+        clocks.str.replace(".", "").replace("", "0:00").str.replace(r"^00?:(.*am)", r"12:\1", regex=True), _CLOCKS
+    )
+    zone_codes, zones = values.distinct(parts.field("zone"))
+    offset = np.array([_offset(name, zone) for name in zones])
+    has_seconds = (clocks.str.count(":") == 2).to_numpy()
+    return _Stamps(parts.field("date"), (clock % DAY)[codes], has_seconds[codes], offset[zone_codes])
 
 
-def _within(numbers: Array, bounds: tuple[float, float]) -> Array:
-    low, high = bounds
-    return (low < numbers) & (numbers < high)
+def _by_setting(texts: pd.Series, dates: pa.Array, settings: Settings) -> Array:
+    """Return the days of the texts that fit date_format, whole or but for a time of day. BAD for the others."""
+    pattern = str(settings.date_format)
+    codes, distinct = values.distinct(dates)
+    seconds = _parsed(texts, [pattern])
+    seconds = np.where(np.isnan(seconds), _parsed(distinct, [pattern])[codes], seconds)
+    return _days_of(seconds, np.full(len(texts), "%z" in pattern.lower()), settings.timezone)
 
 
-def _stands_in(numbers: Array) -> Array:
-    """Excel's first and last days, and any stand-in as Unix time, which a time zone may have shifted."""
-    numbers = np.where(np.isfinite(numbers), numbers, 1)  # 1 may be a yes, so it is no stand-in
-    excel = np.isin(np.floor(numbers), (0, _EXCEL_9999))
-    near_zero = np.abs(numbers) <= _WIDEST_OFFSET
-    shifted_zero = near_zero & (numbers % _OFFSET_STEP == 0) & ~_within(numbers, _EXCEL_DAYS)
-    far = np.abs(numbers) > LEAST_UNIX_SECONDS
-    in_seconds = stand_ins.is_listed(numbers // DAY)
-    in_milliseconds = stand_ins.is_listed(numbers // (DAY * _TICKS_A_SECOND["ms"]))
-    return excel | shifted_zero | (far & (in_seconds | in_milliseconds))
-
-
-def without_milliseconds(numbers: Array) -> Array:
-    """Unix times in milliseconds become seconds. Smaller numbers stay as they are."""
-    return np.where(numbers > _LEAST_UNIX_MILLISECONDS, numbers / _TICKS_A_SECOND["ms"], numbers)
-
-
-def _serial_days(dates: pd.Series, zone: str) -> Array:
-    """A bare number is an Excel day or, if far larger, Unix time. BAD for anything else."""
-    numbers = values.numbers(dates, ".")
-    blank = _stands_in(numbers)
-    numbers = without_milliseconds(numbers)
-    excel = _within(numbers, _EXCEL_DAYS)
-    unix = _within(numbers, _UNIX_SECONDS)
-    days = np.full(len(dates), BAD)
-    days[excel] = np.floor(numbers[excel] + _EXCEL_ROUNDING) - _EXCEL_1970
-    days[unix] = _from_seconds(numbers[unix], zone)
-    return np.where(blank | stand_ins.is_stand_in(days), NEVER, days)
-
-
-def _dates_alone(cells: pa.Array, zone: str) -> Readings:
-    """Reads dates from which the time of day has been taken."""
-    codes, dates = values.distinct(cells)
-    serial = _serial_days(dates, zone)
-    written = parse(dates)
-    return written.map(lambda days: np.where(serial == BAD, days, serial)[codes])
-
-
-def _written(texts: pd.Series, zone: str) -> Readings:
-    """Reads dates that may have a time and an offset, which can move them to another local day."""
-    texts = texts.str.replace(f"[{values.SPACE}]+", " ", regex=True)
-    if texts.str.endswith(")").any():
-        texts = texts.str.replace(_ZONE_NAME, r"\1", regex=True)
-    stamps = pc.extract_regex(pa.array(texts), _STAMP)
-
-    def part(name: str) -> pa.Array:
-        return pc.utf8_lower(pc.struct_field(stamps, name))
-
-    def number(name: str) -> Array:
-        return pc.utf8_lpad(part(name), 1, "0").cast(pa.int32()).to_numpy()
-
-    hour = number("hour")
-    minute = number("minute")
-    half = series(part("half")).str[:1]
-    hour = np.where(half == "", hour, hour % 12 + np.where(half == "p", 12, 0))
-    codes, zones = values.distinct(part("zone"))
-    offset = np.array([_offset(name, zone) for name in zones])[codes]
-    utc_seconds = (hour * 60 + minute - offset) * 60
-    bad_time = np.isinf(offset) | (hour > 23) | (minute > 59)
-
-    def localised(days: Array) -> Array:
-        moves = np.isfinite(offset) & (days != NEVER) & (days != BAD)
-        days[moves] = _from_seconds((days * DAY + utc_seconds)[moves], zone)
-        return np.where(bad_time & (days != NEVER), BAD, days).astype(np.int32)
-
-    return _dates_alone(part("date"), zone).map(localised)
+def _from_texts(texts: pd.Series, settings: Settings) -> Array:
+    stamps = _split(texts, settings.timezone)
+    codes, dates = values.distinct(stamps.dates)
+    blank = is_blank(dates)[codes]
+    serial, is_unix = _from_numbers(dates)
+    for pattern, replacement in _TIDYING:
+        dates = dates.str.replace(pattern, replacement, regex=True)
+    dates = dates.str.strip().mask(np.isfinite(serial), "")
+    certain = np.where(np.isnan(serial), _parsed(dates, _IN_ANY_ORDER), serial)
+    dates = dates.mask(np.isfinite(certain), "")
+    seconds = np.array([np.where(np.isnan(certain), _parsed(dates, formats), certain) for formats in _BY_ORDER])
+    if np.isnan(seconds[:, np.isnan(certain)]).all():
+        seconds = seconds[:1]
+    has_offset = ~np.isnan(stamps.offset)
+    time = stamps.clock - np.where(has_offset, stamps.offset, 0)
+    days = np.array([_days_of(one[codes] + time, has_offset | is_unix[codes], settings.timezone) for one in seconds])
+    if settings.date_format and (fits := (stated := _by_setting(texts, stamps.dates, settings)) != BAD).any():
+        # Beside dates in the stated format, one that needs an order is a mistake.
+        days = np.where(fits, stated, np.where(np.isfinite(certain)[codes], days[0], BAD))[None]
+    days = np.array([_without_stand_ins(one) for one in days])
+    # A stand-in is often written by another hand than the dates are, so it says nothing of their order.
+    return np.where(blank | (days == NEVER).any(axis=0), NEVER, days)
 
 
 def _typed_if_iso(cells: pa.Array) -> pa.Array:
-    """Arrow reads a column that is all ISO far faster than any other way."""
+    """Return a column that is all ISO as timestamps. Arrow reads those far faster than pandas can."""
     if cells.type == pa.string():
         for iso in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
             with suppress(pa.ArrowInvalid):
@@ -146,25 +177,37 @@ def _typed_if_iso(cells: pa.Array) -> pa.Array:
     return cells
 
 
-def readings_of(cells: pa.Array, zone: str) -> Readings:
-    """Each cell's local day, under each order. A stand-in such as 1970-01-01 is a blank."""
-    cells = _typed_if_iso(cells)
+def readings(cells: pa.Array, settings: Settings) -> Array:
+    """Return each cell's local day as [order, cell]. There is only one order if no cell depends on it."""
+    cells = cells if settings.date_format else _typed_if_iso(cells)
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-        days = stand_ins.blanked(_local(cells, zone))
-        return Readings(day_first=days, month_first=days, year_first=days)
+        return _without_stand_ins(_local_days(cells, settings.timezone))[None]
+    if cells.null_count == len(cells):
+        return np.full((1, len(cells)), NEVER, np.int32)
     codes, texts = values.distinct(cells)
-    return _written(texts, zone).map(lambda days: days[codes])
+    return _from_texts(texts, settings)[:, codes]
+
+
+def seconds_of_day(cells: pa.Array, zone: str) -> Array:
+    """Return each cell's time of day. NaN stands for a blank, and infinity for a cell with no time to the second."""
+    if pa.types.is_timestamp(cells.type):
+        ticks = cells.cast(pa.timestamp("ms", cells.type.tz), safe=False).cast(pa.int64())
+        return ticks.to_numpy(zero_copy_only=False) / 1000 % DAY
+    codes, texts = values.distinct(cells)
+    stamps = _split(texts.mask(texts.str.match(r"\d\d?:"), "- " + texts), zone)  # a time may have no date
+    seconds = np.where(stamps.has_seconds, stamps.clock, _from_numbers(texts)[0] % DAY)
+    return np.where(is_blank(texts), np.nan, np.nan_to_num(seconds, nan=np.inf))[codes]
 
 
 def span_of(days: Array) -> tuple[date, date] | None:
-    """The first and last dates. None if all are blank."""
+    """Return the first and last dates, or None if all are blank."""
     if days.max(initial=0) == NEVER:
         days = days[days != NEVER]
     return (date_of(days.min()), date_of(days.max())) if len(days) else None
 
 
 def swapped(days: Array) -> Array:
-    """Each date with its day and month exchanged, or NEVER where that is no date."""
+    """Return each date with its day and month exchanged, or NEVER where that is no date."""
     dates = pd.to_datetime(days, unit="D")
     other = pd.to_datetime({"year": dates.year, "month": dates.day, "day": dates.month}, errors="coerce")
     return np.where(other.isna(), NEVER, other.to_numpy().astype("datetime64[D]").astype(np.int64))

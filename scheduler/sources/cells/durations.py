@@ -9,44 +9,31 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scheduler.config import Settings
-from scheduler.records.arrow import arrow, series
 from scheduler.records.bits import Array
 from scheduler.sources.cells import values
-from scheduler.sources.cells.dates import DAY, LEAST_UNIX_SECONDS, without_milliseconds
+from scheduler.sources.cells.dates import DAY, seconds_of_day
 from scheduler.sources.chunk import Chunk
 
 SECONDS_IN = {"seconds": 1.0, "milliseconds": 1e-3, "minutes": 60.0}
-_IN_HEADER = {
-    "milliseconds": r"(\b|_|duration|time)(ms|msecs?|millis(ec(ond)?s?)?)\b",
-    "minutes": r"(\b|_|duration|time)(mins?|minutes?)\b",
-    "seconds": r"(secs?|seconds?|\bs)\b",
-}
 _CLOCK = re.compile(r"(?:(?P<days>\d+) days?,? )?(?:(?P<hours>\d+):)?(?P<minutes>\d+):(?P<seconds>\d\d(?:\.\d+)?)")
-_TIME_OF_DAY = r"(?i)(?P<hour>\d\d?):(?P<minute>\d\d):(?P<second>\d\d(?:\.\d+)?) *(?P<half>[ap])?"
 _NANOSECONDS = 1e9  # in a second
 _NO_MESSAGE_LASTS = 20 * 60  # seconds
 
 
-def unit_of(header: str, settings: Settings) -> str | None:
-    """Of a bare number in the duration column. None if neither the setting nor the header says."""
-    words = header.casefold()
-    return settings.duration_unit or next((unit for unit, sign in _IN_HEADER.items() if re.search(sign, words)), None)
-
-
 def seconds(chunk: Chunk, settings: Settings) -> pa.Array:
-    """A blank is a call that nobody picked up."""
+    """Return the length of each call. A blank is a call that nobody picked up."""
     if "duration" not in chunk.columns:
-        return _between_times(chunk)
+        return _between_times(chunk, settings)
     cells = chunk.columns["duration"]
     header = chunk.headers["duration"]
     if pa.types.is_duration(cells.type):
-        chunk.tally.understood("duration", header, "lengths of time")
+        chunk.report.understood("duration", header, "lengths of time")
         nanoseconds = cells.cast(pa.duration("ns")).cast(pa.int64())
         return pc.divide(nanoseconds.cast(pa.float64(), safe=False), _NANOSECONDS)
-    unit = unit_of(header, settings) or "seconds"
+    unit = settings.duration_unit or "seconds"
     if not (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type)):
         return _from_text(chunk, unit)
-    chunk.tally.understood("duration", header, unit)
+    chunk.report.understood("duration", header, unit)
     if not pa.types.is_integer(cells.type):
         cells = cells.cast(pa.float64(), safe=False)
         cells = pc.if_else(pc.is_nan(cells), 0.0, cells)
@@ -61,7 +48,7 @@ def _from_text(chunk: Chunk, unit: str) -> pa.Array:
     blank = values.is_blank(texts)
     found = _as_numbers(chunk, codes, texts) * SECONDS_IN[unit]
     if (found > 0).any():
-        chunk.tally.understood("duration", header, unit)
+        chunk.report.understood("duration", header, unit)
     spelled = np.isnan(found) & ~blank
     if spelled.any():
         found[spelled] = _as_spelled(texts[spelled], chunk)
@@ -113,43 +100,23 @@ def _as_spelled(texts: pd.Series, chunk: Chunk) -> Array:
     # A spreadsheet takes 1:05 for hours and minutes, and saves it as 01:05:00.
     if is_clock.any() and (clocks[is_clock] % 60 == 0).all() and clocks[is_clock].max() >= _NO_MESSAGE_LASTS:
         clocks /= 60
-        chunk.tally.understood("duration", header, "minutes and seconds that a spreadsheet saved as hours")
+        chunk.report.understood("duration", header, "minutes and seconds that a spreadsheet saved as hours")
     elif is_clock.any():
-        chunk.tally.understood("duration", header, "clock lengths")
+        chunk.report.understood("duration", header, "clock lengths")
     if not is_clock.all():
         clocks[~is_clock] = [_as_words(text) for text in texts[~is_clock]]
-        chunk.tally.understood("duration", header, "lengths with their units")
+        chunk.report.understood("duration", header, "lengths with their units")
     return clocks
 
 
-def _second_of_day(chunk: Chunk, name: str) -> Array:
-    """NaN where the cell is blank. The date is not needed, since no call lasts for half a day."""
-    cells = chunk.columns[name]
-    if pa.types.is_timestamp(cells.type):
-        ticks = cells.cast(pa.timestamp("ms", cells.type.tz), safe=False).cast(pa.int64())
-        return ticks.to_numpy(zero_copy_only=False) / 1000 % DAY
-    codes, texts = values.distinct(cells)
-    parts = pc.extract_regex(arrow(texts), _TIME_OF_DAY)
-    hour, minute, second = (
-        pc.struct_field(parts, part).cast(pa.float64()).to_numpy(zero_copy_only=False)
-        for part in ("hour", "minute", "second")
-    )
-    half = series(pc.struct_field(parts, "half").fill_null("")).str.lower()
-    hour = np.where(half == "", hour, hour % 12 + np.where(half == "p", 12, 0))
-    found = 3600 * hour + 60 * minute + second
-
-    untimed = np.isnan(found) & ~values.is_blank(texts)
-    numbers = without_milliseconds(values.numbers(texts[untimed], "."))
-    found[untimed] = np.where(numbers > LEAST_UNIX_SECONDS, numbers, np.round(numbers * DAY)) % DAY
-    cause = "has no time to the second, so the call's length is unknown; export a duration"
-    chunk.refuse(name, (untimed & np.isnan(found))[codes], cause)
-    return found[codes]
-
-
-def _between_times(chunk: Chunk) -> pa.Array:
-    """From the answer or, in a log that lacks it, from the start."""
+def _between_times(chunk: Chunk, settings: Settings) -> pa.Array:
+    """Return the time from the answer or, in a log that lacks it, from the start. No call lasts half a day."""
     start = "answerdatetime" if "answerdatetime" in chunk.columns else "startdatetime"
-    gap = _second_of_day(chunk, "enddatetime") - _second_of_day(chunk, start)
-    chunk.tally.understood("duration", chunk.headers["enddatetime"], f"seconds after {chunk.headers[start].strip()}")
-    across_midnight = (gap + DAY / 2) % DAY - DAY / 2
+    times = []
+    for name in (start, "enddatetime"):
+        found = seconds_of_day(chunk.columns[name], settings.timezone)
+        chunk.refuse(name, np.isinf(found), "has no time to the second, so the call's length is unknown")
+        times.append(np.where(np.isinf(found), np.nan, found))
+    chunk.report.understood("duration", chunk.headers["enddatetime"], f"seconds after {chunk.headers[start]}")
+    across_midnight = (times[1] - times[0] + DAY / 2) % DAY - DAY / 2
     return pa.array(np.nan_to_num(across_midnight.round(3)))

@@ -1,53 +1,52 @@
-"""Whether a call's status says that somebody answered. If nobody did, its duration is the ringing."""
-
-import re
-from enum import Enum, auto
+"""Whether a call's status says that she answered. If she did not, its duration is only the ringing."""
 
 from scheduler.config import Settings
 from scheduler.records.outcomes import Outcome, plain
 from scheduler.sources.cells import values
-from scheduler.sources.chunk import Tally, is_quotable
+from scheduler.sources.report import ReadReport, as_toml, is_quotable
+from scheduler.sources.roles import RUN_SETUP
 
 MOST_STATUSES = 100  # a column with more different values is something else
-_SHOWN = 5
-
-_UNANSWERED = re.compile(
-    r"\b(not?|un) ?(answer|pick|connect|reach|respon|avail|success|complet|user|attempt|in use)|busy|fail|congest"
-    r"|cancel|switch|missed|\bring|voice ?mail|machine|invalid|reject|declin|unavail|time ?d? ?out|\bn?dn[cd]\b"
-    r"|block|out of|queued|unallocated|absent|wrong|error|^(no|n|false)$"
-)
-_ANSWERED = re.compile(
-    r"answer|complet|success|connect|normal clearing|pick|reached|listen|hang ?up|hung|partial|drop|played|heard"
-    r"|deliver|^(yes|y|true|ok|done|)$"
+ANSWERED = ("answered", "completed", "connected", "success", "successful", "call successful", "reached", "yes", "true")
+UNANSWERED = (
+    *("no answer", "not answered", "unanswered", "busy", "failed", "cancelled", "canceled", "congestion", "rejected"),
+    *("switched off", "not reachable", "unreachable", "unsuccessful", "voicemail", "not reached", "no", "false"),
 )
 
 
-class Status(Enum):
-    ANSWERED = auto()  # or blank, so that the duration decides
-    UNANSWERED = auto()
-    UNKNOWN = auto()
+def _spelling(text: str) -> str:
+    return plain(text).replace(" ", "")
 
 
-def meaning(text: str, settings: Settings) -> Status:
-    words = "" if text.strip().lower() in values.BLANKS else plain(text)
-    for word, outcome in settings.outcomes.items():
-        if plain(word) == words:
-            return Status.ANSWERED if outcome is Outcome.REACHED else Status.UNANSWERED
-    if _UNANSWERED.search(words):
-        return Status.UNANSWERED
-    return Status.ANSWERED if _ANSWERED.search(words) else Status.UNKNOWN
+def is_answered(status: str, settings: Settings) -> bool | None:
+    """Return None if the whole value is in neither the setting `outcomes` nor the lists. A blank rules out nothing."""
+    known = dict.fromkeys(ANSWERED, True) | dict.fromkeys(UNANSWERED, False)
+    known |= {word: outcome is Outcome.REACHED for word, outcome in settings.outcomes.items()}
+    if status.strip().lower() in values.BLANKS:
+        return True
+    return {_spelling(word): answered for word, answered in known.items()}.get(_spelling(status))
 
 
-def refuse_unknown(tally: Tally, settings: Settings) -> None:
-    """A status that is not understood matters only if it and another both have calls that seem long enough."""
-    long = {text: rows for text, rows in tally.long_calls.items() if meaning(text, settings) is not Status.UNANSWERED}
-    usual = max(long, key=long.__getitem__, default="")
-    unknown = [text for text in long if long[text] and meaning(text, settings) is Status.UNKNOWN]
-    doubtful = sum(long[text] for text in unknown if text != usual)
-    if doubtful > settings.max_doubtful_share * sum(long.values()):
-        header = ", ".join(sorted(tally.columns["callStatus"].headers))
-        shown = ", ".join(repr(text) for text in unknown[:_SHOWN] if is_quotable(text))
-        tally.refuse(
-            f"{tally.origin}, column {header}: it is not known whether statuses such as {shown} mean that she "
-            'answered, or that the phone only rang. Under [outcomes], map each to "reached" or "not reached"'
+def unanswered(header: str, has_seconds: dict[str, bool], settings: Settings, report: ReadReport) -> list[str]:
+    """Return those of a column's statuses that mean no answer, and record those that are not known.
+
+    `has_seconds` says for each whether any of its calls has a duration. If none has, its meaning changes nothing.
+    """
+    if len(has_seconds) > MOST_STATUSES:
+        report.refuse(f"{report.origin}, column {header}: over {MOST_STATUSES} different values, so it is no status")
+        return []
+    meanings = {status: is_answered(status, settings) for status in has_seconds}
+    report.unknown_statuses |= {(header, text) for text in meanings if meanings[text] is None and has_seconds[text]}
+    report.understood(header, header, "whether she answered")
+    return [status for status, answered in meanings.items() if answered is False]
+
+
+def ask(report: ReadReport) -> None:
+    """Add a question about the statuses that are not known."""
+    for header in sorted({header for header, _ in report.unknown_statuses}):
+        shown = sorted(status for column, status in report.unknown_statuses if column == header and is_quotable(status))
+        report.questions.append(
+            f"{report.origin}, column {header}: no setting says whether these statuses mean that she answered. Under "
+            f'[outcomes], give each "reached", or "not reached" if the phone only rang. {RUN_SETUP}.'
+            + "".join(f'\n  {as_toml(status)} = "…"' for status in shown)
         )

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from scheduler.errors import InputError
 from scheduler.records.arrow import arrow, series, true
 from scheduler.records.bits import Array
-from scheduler.records.outcomes import ascii_digits
+from scheduler.records.outcomes import Alarm, Vocabulary, ascii_digits
 from scheduler.sources.chunk import Chunk
 
 _LONGEST_RUN = 40  # dashes
@@ -159,7 +159,8 @@ def is_rounded(ids: pa.Array) -> Array:
 def ids(chunk: Chunk) -> pa.Array:
     found = unwrap(text_of(chunk, "user_id"))
     chunk.refuse("user_id", is_rounded(found), ROUNDED, quote=False)
-    chunk.tally.understood("user_id", chunk.headers.get("user_id", ""), "ids, as text")
+    if "user_id" in chunk.columns:
+        chunk.report.understood("user_id", chunk.headers["user_id"], "ids, as text")
     return found
 
 
@@ -172,3 +173,10 @@ def numbers(texts: pd.Series, mark: str) -> Array:
     plain = texts.mask(grouped, texts.str.replace(other, "")).str.replace(",", ".")
     valid = plain.str.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
     return pa.array(plain.where(valid)).cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def alarms_in(texts: pd.Series, vocabulary: Vocabulary) -> dict[int, Alarm]:
+    """Return the alarm of each text that raises one, by its position."""
+    suspects = np.flatnonzero(true(pc.match_substring_regex(arrow(texts), vocabulary.sieve)))
+    found = zip(suspects.tolist(), map(vocabulary.alarm, texts.iloc[suspects]), strict=True)
+    return {position: alarm for position, alarm in found if alarm}

@@ -11,9 +11,10 @@ from sqlglot import exp
 
 from scheduler.config import CONTACTS, FEATURES, MAY_BE_ABSENT, Settings
 from scheduler.errors import InputError
-from scheduler.sources.chunk import OTHER, Tally
+from scheduler.sources.chunk import Role
 from scheduler.sources.engines.dialects import Dialect
-from scheduler.sources.formats import columns
+from scheduler.sources.report import ReadReport, UndeclaredColumn
+from scheduler.sources.roles import HeaderFault, Roles
 
 # PostgreSQL's SQLSTATE, then MySQL's codes.
 _NO_TABLE = ("42P01", ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR)
@@ -85,31 +86,32 @@ class Catalogue:
         self.dialect = dialect
         self.settings = settings
 
-    def describe(self, tally: Tally) -> Table | None:
-        """None if the programme keeps no such table."""
-        name = self.settings.tables.get(tally.table, tally.table)
-        optional = tally.table in MAY_BE_ABSENT
+    def describe(self, roles: Roles) -> Table | None:
+        """Return None if the programme keeps no such table."""
+        report = roles.report
+        name = self.settings.tables.get(report.table, report.table)
+        optional = report.table in MAY_BE_ABSENT
         if optional and not name:
             return None
         states = []
         for table in self._candidates(name):
             try:
-                present = self._columns_of(table, tally)
+                present = self._columns_of(table, report)
             except sa.exc.DBAPIError as error:
                 states.append(_code(error))
                 if states[-1] not in _NO_TABLE + _NO_ACCESS:
                     raise
                 continue
-            tally.origin = f"table {'.'.join(part.name for part in table.parts)}"
-            return Table(name=table, columns=self._needed(present, tally))
+            report.origin = f"table {'.'.join(part.name for part in table.parts)}"
+            return Table(name=table, columns=self._needed(present, roles))
         denied = any(state in _NO_ACCESS for state in states)
         # MySQL also denies a table that does not exist, to a user whose grants are table by table.
-        may_be_there = denied and (tally.table == "interventions" or self.dialect is Dialect.POSTGRES)
-        if optional and not may_be_there and tally.table not in self.settings.tables:
+        may_be_there = denied and (report.table == "interventions" or self.dialect is Dialect.POSTGRES)
+        if optional and not may_be_there and report.table not in self.settings.tables:
             return None
         cause = "that this user may read" if denied else "by that name"
         hint = ', or set that to "" if there is none' if optional else ""
-        raise InputError(f"the database has no table {name} {cause}; name it in tables.{tally.table}{hint}")
+        raise InputError(f"the database has no table {name} {cause}; name it in tables.{report.table}{hint}")
 
     def _candidates(self, name: str) -> list[exp.Table]:
         """The table as it is named; then in another case or the singular, and in the other tables' schemas."""
@@ -120,7 +122,7 @@ class Catalogue:
         names = dict.fromkeys(spell(form) for form in forms for spell in (str, str.lower, str.title, str.upper))
         return [exp.table_(title, place or None, quoted=True) for title in names for place in schemas]
 
-    def _columns_of(self, table: exp.Table, tally: Tally) -> list[Column]:
+    def _columns_of(self, table: exp.Table, report: ReadReport) -> list[Column]:
         try:
             return self._selected(table, [exp.Star()])
         except sa.exc.DBAPIError as error:
@@ -128,10 +130,10 @@ class Catalogue:
             if not any(grants.values()):
                 raise
         if self.dialect is Dialect.MYSQL:
-            grants |= dict.fromkeys(self._hidden(table, tally), False)
-        if self.dialect is Dialect.MYSQL and tally.table != "calls":
-            tally.warnings.append(
-                f"Only some columns of {tally.table} are granted, and MySQL does not list the others. "
+            grants |= dict.fromkeys(self._hidden(table, report), False)
+        if self.dialect is Dialect.MYSQL and report.table != "calls":
+            report.warnings.append(
+                f"Only some columns of {report.table} are granted, and MySQL does not list the others. "
                 "Make sure that none of them records an opt-out, a loss or an outcome."
             )
         granted = self._selected(table, [exp.column(title, quoted=True) for title in grants if grants[title]])
@@ -147,9 +149,9 @@ class Catalogue:
             return _code(error) in _NO_ACCESS
         return False
 
-    def _hidden(self, table: exp.Table, tally: Tally) -> list[str]:
+    def _hidden(self, table: exp.Table, report: ReadReport) -> list[str]:
         """Faircall's columns that are there, but denied. Some servers deny a column that is not there, too."""
-        wanted = self.settings.wanted(tally.table)
+        wanted = self.settings.wanted(report.table)
         denied = {name: title for name, title in wanted.items() if self._is_denied(table, title)}
         if not self._is_denied(table, "no such column"):
             return list(denied.values())
@@ -185,18 +187,21 @@ class Catalogue:
                 for title, code, *_ in result.cursor.description or ()
             ]
 
-    def _needed(self, present: list[Column], tally: Tally) -> dict[str, Column]:
-        positions = columns.match(tally.origin, [column.title for column in present], self.settings, tally)
+    def _needed(self, present: list[Column], roles: Roles) -> dict[str, Column]:
+        report = roles.report
+        try:
+            positions = roles.assign([column.title for column in present])
+        except HeaderFault as fault:
+            raise InputError(*(f"{report.origin}: {line}" for line in fault.lines)) from None
         needed = {}
         for name, position in positions.items():
             column = present[position]
-            if not column.is_granted:
-                is_optional = name.startswith(OTHER) or name in (*CONTACTS, *FEATURES)
-                if name in self.settings.required(tally.table) or not is_optional:
-                    raise InputError(f"{tally.origin}: Faircall needs column {column.title}; grant SELECT on it")
-                tally.warnings.append(f"Column {column.title} of {tally.table} is not granted, so it was not read.")
-                continue
-            only_searched_for_words = tally.table == "beneficiaries" and name.startswith(OTHER)
-            if not (only_searched_for_words and (column.is_number or column.is_time)):
+            if column.is_granted:
                 needed[name] = column
+            elif name.startswith(Role.UNDECLARED):
+                report.undeclared[column.title] = UndeclaredColumn.unseen()
+            elif name in (*CONTACTS, *FEATURES) and name not in self.settings.required(report.table):
+                report.warnings.append(f"Column {column.title} of {report.table} is not granted, so it was not read.")
+            else:
+                raise InputError(f"{report.origin}: Faircall needs column {column.title}; grant SELECT on it")
         return needed

@@ -1,6 +1,7 @@
 """PostgreSQL and MySQL or MariaDB as a source, read-only. The call log is summarised where it lies."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -10,13 +11,16 @@ import sqlalchemy as sa
 from sqlglot import exp
 
 from scheduler.config import Settings
+from scheduler.records.tables import Roster
+from scheduler.sources import undeclared
 from scheduler.sources.cells import durations, statuses
-from scheduler.sources.cells.statuses import Status
-from scheduler.sources.chunk import Chunk, Tally
+from scheduler.sources.chunk import Chunk, Role
 from scheduler.sources.engines import local
 from scheduler.sources.engines.catalogue import Catalogue, Column, Table
 from scheduler.sources.engines.dialects import Dialect, weekly_states
-from scheduler.sources.formats import layout
+from scheduler.sources.files.reading import check_lengths
+from scheduler.sources.report import ReadReport, UndeclaredColumn
+from scheduler.sources.roles import Roles
 from scheduler.sources.tables import calls
 
 _BATCH_ROWS = 100_000
@@ -43,33 +47,53 @@ class Database:
         self.settings = settings
         self.catalogue = Catalogue(connection, dialect, settings)
 
-    def chunks(self, tally: Tally) -> Iterator[Chunk]:
+    def unread(self, reports: list[ReadReport], roster: Roster | None) -> list[str]:
+        """Return no question, since a database's other tables are not Faircall's to ask about."""
+        return []
+
+    def chunks(self, roles: Roles) -> Iterator[Chunk]:
         """Fetches a table as text, so that its cells are read as a file's would be."""
-        table = self.catalogue.describe(tally)
+        report = roles.report
+        table = self.catalogue.describe(roles)
         if table is None:
             return
-        tally.check_size(tally.origin, self._count(table))
+        report.check_size(report.origin, self._count(table))
         headers = {name: column.title for name, column in table.columns.items()}
         query = exp.select(*(column.text for column in table.columns.values())).from_(table.name)
         for part in self._run(query.sql(self.dialect), streamed=True):
             cells = {name: pa.array(found, pa.string()) for name, found in zip(table.columns, part, strict=True)}
-            rows = np.arange(len(part[0])) + tally.rows + 1
-            tally.rows += len(rows)
-            for name, found in cells.items():
-                layout.check_lengths(tally.origin, rows, headers[name], found)
-            yield Chunk(origin=tally.origin, rows=rows, columns=cells, headers=headers, tally=tally)
+            rows = np.arange(len(part[0])) + report.rows + 1
+            report.rows += len(rows)
+            chunk = Chunk((report.origin,), np.zeros(len(rows), np.int32), rows, cells, headers, report)
+            check_lengths(chunk)
+            undeclared.watch(chunk)
+            yield chunk
 
-    def weekly_states(self, week: date, tally: Tally) -> pa.Table:
-        table = self.catalogue.describe(tally)
+    def weekly_states(self, week: date, roles: Roles) -> pa.Table:
+        report = roles.report
+        table = self.catalogue.describe(roles)
         assert table  # it is not one that may be absent
         duration = table.columns.get("duration")
         if not (table.columns["startdatetime"].is_time and duration and duration.is_number):
-            tally.warnings.append("The calls table lacks typed dates or durations, so its rows had to be fetched.")
-            return local.summarise(self.chunks(tally), self.settings, week)
-        tally.understood("startdatetime", table.columns["startdatetime"].title, "dates")
-        parts = self._run(weekly_states(self.dialect, self._clean_calls(table, week, tally), self.settings, week))
+            report.warnings.append("The calls table lacks typed dates or durations, so its rows had to be fetched.")
+            return local.summarise(self.chunks(roles), self.settings, week)
+        report.understood("startdatetime", table.columns["startdatetime"].title, "dates")
+        for name, column in table.columns.items():
+            if name.startswith(Role.UNDECLARED):
+                report.undeclared[column.title] = self._watch(table, column)
+        parts = self._run(weekly_states(self.dialect, self._clean_calls(table, week, report), self.settings, week))
         batches = [pa.record_batch(list(map(pa.array, part)), calls.STATES.names).cast(calls.STATES) for part in parts]
         return pa.Table.from_batches(batches, calls.STATES)
+
+    def _rows(self, query: exp.Select) -> list[tuple[object, ...]]:
+        return [row for part in self._run(query.sql(self.dialect)) for row in zip(*part, strict=True)]
+
+    def _watch(self, table: Table, column: Column) -> UndeclaredColumn:
+        """Return what the server says of a column that has no role. A number that never repeats numbers the rows."""
+        distinct = exp.Count(this=exp.Distinct(expressions=[exp.func("COALESCE", self._exact_text(column), "''")]))
+        ((rows, different),) = self._rows(exp.select("COUNT(*)", distinct).from_(table.name))
+        found = UndeclaredColumn.unseen() if different not in (0, 1) else UndeclaredColumn()
+        return replace(found, rows=int(str(rows)), numbers_the_rows=column.is_number and rows == different)
 
     def _exact_text(self, column: Column) -> exp.Expression:
         text = exp.cast(column.cell, "text")
@@ -77,36 +101,31 @@ class Database:
             return exp.Collate(this=text, expression=exp.var("utf8mb4_bin"))
         return text
 
-    def _talk_seconds(self, table: Table, tally: Tally) -> exp.Expression:
+    def _talk_seconds(self, table: Table, report: ReadReport) -> exp.Expression:
         """As calls.py reads a file's: in seconds, and none where the status says that nobody answered."""
         duration = table.columns["duration"]
         seconds = duration.cell
         if self.dialect is Dialect.POSTGRES:  # which holds NaN to be larger than any number
             seconds = exp.Nullif(this=exp.cast(seconds, "double"), expression=exp.cast("'NaN'", "double"))
-        unit = durations.unit_of(duration.title, self.settings) or "seconds"
-        tally.understood("duration", duration.title, unit)
+        unit = self.settings.duration_unit or "seconds"
+        report.understood("duration", duration.title, unit)
         if unit != "seconds":
             seconds = seconds * durations.SECONDS_IN[unit]
-        if "callStatus" not in table.columns:
-            return seconds
+        has_seconds = exp.Count(this=exp.case().when(seconds > 0, exp.convert(1)))
+        for name in calls.status_columns(table.columns):
+            status = self._exact_text(table.columns[name])
+            query = exp.select(status, has_seconds).from_(table.name).group_by("1").limit(statuses.MOST_STATUSES + 1)
+            found = {str(text or ""): bool(rows) for text, rows in self._rows(query)}
+            if unanswered := statuses.unanswered(table.columns[name].title, found, self.settings, report):
+                seconds = exp.case().when(status.isin(*unanswered), exp.convert(0)).else_(seconds)
+        return seconds
 
-        status = self._exact_text(table.columns["callStatus"])
-        long = exp.Count(this=exp.case().when(seconds >= self.settings.engaged_seconds, exp.convert(1)))
-        query = exp.select(status, long).from_(table.name).group_by("1").limit(statuses.MOST_STATUSES + 1)
-        found = [row for part in self._run(query.sql(self.dialect)) for row in zip(*part, strict=True)]
-        if len(found) > statuses.MOST_STATUSES:
-            return seconds
-        tally.understood("callStatus", table.columns["callStatus"].title, "whether she answered")
-        tally.long_calls.update({str(text or ""): int(str(rows)) for text, rows in found})
-        unanswered = [text for text in tally.long_calls if statuses.meaning(text, self.settings) is Status.UNANSWERED]
-        return exp.case().when(status.isin(*unanswered), exp.convert(0)).else_(seconds) if unanswered else seconds
-
-    def _clean_calls(self, table: Table, week: date, tally: Tally) -> exp.Expression:
+    def _clean_calls(self, table: Table, week: date, report: ReadReport) -> exp.Expression:
         """The call log under Faircall's names, with exact ids, local times and seconds of talk."""
         cells = {
             "user_id": self._exact_text(table.columns["user_id"]),
             "startdatetime": table.columns["startdatetime"].cell,
-            "duration": self._talk_seconds(table, tally),
+            "duration": self._talk_seconds(table, report),
         }
         if table.columns["startdatetime"].is_utc:
             cells["startdatetime"] = _utc_to_local(cells["startdatetime"], self.settings.timezone, week)

@@ -10,24 +10,25 @@ from sqlglot import exp
 
 from scheduler.config import Settings
 from scheduler.errors import InputError
-from scheduler.sources.chunk import Tally
 from scheduler.sources.engines.dialects import Dialect, weekly_states
-from scheduler.sources.formats import files
+from scheduler.sources.files import reading
+from scheduler.sources.report import ReadReport, UndeclaredColumn
+from scheduler.sources.roles import Roles
 from scheduler.sources.tables import calls
 from scheduler.store.folder import Folder
 
 
-class _Tallies:
+class _Reports:
     """Spark's AccumulatorParam. Keyed by file, so that a retried task is counted once."""
 
-    def zero(self, _: dict[str, Tally]) -> dict[str, Tally]:
+    def zero(self, _: dict[str, ReadReport]) -> dict[str, ReadReport]:
         return {}
 
-    def addInPlace(self, left: dict[str, Tally], right: dict[str, Tally]) -> dict[str, Tally]:
+    def addInPlace(self, left: dict[str, ReadReport], right: dict[str, ReadReport]) -> dict[str, ReadReport]:
         return left | right
 
 
-def summarise(paths: list[str], settings: Settings, week: date, tally: Tally) -> pa.Table:
+def summarise(paths: list[str], settings: Settings, week: date, report: ReadReport) -> pa.Table:
     try:
         from pyspark.sql import SparkSession
     except ImportError:
@@ -41,25 +42,30 @@ def summarise(paths: list[str], settings: Settings, week: date, tally: Tally) ->
         loopback = {"spark.driver.bindAddress": "127.0.0.1", "spark.driver.host": "127.0.0.1"}
         builder = builder.config(map=loopback | {"spark.ui.enabled": "false", "spark.driver.memory": "4g"})
     spark = builder.master(settings.spark_master).config("spark.driver.maxResultSize", "0").getOrCreate()
-    tallies = spark.sparkContext.accumulator({}, _Tallies())
+    reports = spark.sparkContext.accumulator({}, _Reports())
 
     def clean(tasks: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for path in (paths[k] for task in tasks for k in task["id"].to_pylist()):
-            own = Tally("calls")
+            own = ReadReport("calls")
             folder = Folder.at(settings.data, settings)
-            for batch in calls.clean(files.read(folder, [path], settings, own), settings):
+            for batch in calls.clean(reading.read(folder, [path], Roles(settings, own)), settings):
                 yield batch.set_column(0, "user_id", batch["user_id"].cast(pa.string()))
-            tallies.add({path: own})
+            reports.add({path: own})
 
     rows = spark.range(len(paths), numPartitions=len(paths))
     rows.mapInArrow(clean, "user_id string, startdatetime date, duration double").createOrReplaceTempView("calls")
     states = spark.sql(weekly_states(Dialect.SPARK, exp.table_("calls"), settings, week)).toArrow()
-    for _, own in sorted(tallies.value.items()):
-        tally.rows += own.rows
-        tally.skipped += own.skipped
-        tally.long_calls += own.long_calls
-        tally.columns |= own.columns
-        tally.ignored |= own.ignored
-        tally.problems |= own.problems
-        tally.warnings += own.warnings
+    for _, own in sorted(reports.value.items()):
+        report.rows += own.rows
+        report.skipped += own.skipped
+        report.data_rows += own.data_rows
+        report.unknown_statuses |= own.unknown_statuses
+        report.tabs_unread |= own.tabs_unread
+        report.tabs_read |= own.tabs_read
+        for title, column in own.undeclared.items():
+            report.undeclared.setdefault(title, UndeclaredColumn()).add(column)
+        report.columns |= own.columns
+        report.ignored |= own.ignored
+        report.problems |= own.problems
+        report.warnings += own.warnings
     return states

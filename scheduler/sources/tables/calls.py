@@ -10,13 +10,11 @@ import pyarrow.compute as pc
 
 from scheduler import shipped
 from scheduler.config import Settings
-from scheduler.records.arrow import true
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER
 from scheduler.sources.cells import durations, statuses, values
 from scheduler.sources.cells.date_order import dated
-from scheduler.sources.cells.statuses import Status
-from scheduler.sources.chunk import Chunk
+from scheduler.sources.chunk import Chunk, Role
 
 MaskName = Literal["day_0", "day_1", "day_2", "day_3", "day_4", "day_5", "day_6", "brief", "engaged", "lengthy"]
 DAYS: list[MaskName] = ["day_0", "day_1", "day_2", "day_3", "day_4", "day_5", "day_6"]  # from Monday
@@ -28,7 +26,7 @@ TOO_LONG = 100  # times engaged_seconds, for a usual call
 TOO_LONG_EVIDENCE = 20  # calls, or mothers
 NOT_SECONDS = (
     'far too long to be in seconds, as most calls are. If they are in milliseconds, set duration_unit = "milliseconds" '
-    "or, where only some files are, head that column duration_ms in those"
+    "or, where only some files are, convert those"
 )
 # The query's result.
 STATES = pa.schema(
@@ -51,8 +49,9 @@ def parameters(settings: Settings, week: date) -> dict[str, date | float]:
     }
 
 
-def unit_is_unsettled(header: str, settings: Settings) -> bool:
-    return durations.unit_of(header, settings) is None
+def status_columns(names: Iterable[str]) -> list[str]:
+    """Return those of a log's columns that say whether she answered."""
+    return [name for name in names if name == "callStatus" or name.startswith(Role.STATUS)]
 
 
 def too_long(seconds: Array, groups: Array, settings: Settings) -> Array:
@@ -71,28 +70,23 @@ def _talk_seconds(chunk: Chunk, settings: Settings) -> pa.Array:
     """A call whose status says that nobody answered has none, however long it rang."""
     seconds = durations.seconds(chunk, settings)
     any_too_long = (pc.max(seconds).as_py() or 0) > _longest_likely(settings)
-    if any_too_long and "duration" in chunk.headers and unit_is_unsettled(chunk.headers["duration"], settings):
+    if any_too_long and "duration" in chunk.headers and not settings.duration_unit:
         rows = too_long(seconds.to_numpy(zero_copy_only=False), chunk.files, settings)
         chunk.refuse("duration", rows, f"is {NOT_SECONDS}", quote=False)
-    if "callStatus" not in chunk.columns:
-        return seconds
-    codes, texts = values.distinct(chunk.columns["callStatus"])
-    if len(texts) > statuses.MOST_STATUSES:
-        return seconds
-    chunk.tally.understood("callStatus", chunk.headers["callStatus"], "whether she answered")
-    is_long = true(pc.greater_equal(seconds, settings.engaged_seconds))
-    long_calls = np.bincount(codes[is_long], minlength=len(texts)).tolist()
-    for text, rows in zip(texts, long_calls, strict=True):
-        chunk.tally.long_calls[text] += rows
-    unanswered = np.array([statuses.meaning(text, settings) is Status.UNANSWERED for text in texts])
-    return pc.if_else(unanswered[codes], 0.0, seconds) if unanswered.any() else seconds
+    for name in status_columns(chunk.columns):
+        codes, texts = values.distinct_of(chunk, name)
+        with_seconds = texts[np.bincount(codes, seconds.fill_null(0).to_numpy() > 0, minlength=len(texts)) > 0]
+        has_seconds = dict.fromkeys(texts, False) | dict.fromkeys(with_seconds, True)
+        unanswered = statuses.unanswered(chunk.headers[name], has_seconds, settings, chunk.report)
+        seconds = pc.if_else(texts.isin(unanswered).to_numpy()[codes], 0.0, seconds) if unanswered else seconds
+    return seconds
 
 
 def clean(chunks: Iterable[Chunk], settings: Settings) -> Iterator[pa.RecordBatch]:
     """Local dates and seconds. Integer ids stay so, which groups faster; all are tidied later, once a mother."""
     for chunk, dates in dated(chunks, ["startdatetime"], settings):
         ids = chunk.columns["user_id"]
-        chunk.tally.understood("user_id", chunk.headers["user_id"], "text")
+        chunk.report.understood("user_id", chunk.headers["user_id"], "text")
         days = dates["startdatetime"]
         yield pa.record_batch(
             {

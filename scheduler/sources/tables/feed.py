@@ -11,17 +11,18 @@ import pyarrow.compute as pc
 
 from scheduler.config import Settings
 from scheduler.records import bits
-from scheduler.records.arrow import series
+from scheduler.records.arrow import series, true
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, day_number, no_days
 from scheduler.records.ids import find
-from scheduler.records.phones import NO_NUMBER, phone_numbers
+from scheduler.records.phones import Phones, phone_numbers
 from scheduler.records.tables import Roster
-from scheduler.sources.cells import statuses, values
-from scheduler.sources.chunk import Tally
+from scheduler.sources.cells import values
+from scheduler.sources.report import ReadReport
 from scheduler.sources.tables import calls
 from scheduler.sources.tables.calls import MASKS, TOO_LONG_EVIDENCE, MaskName
 
+STRANGERS = "rows whose user_id is not on the roster"
 _EVER_ENGAGED = 0.02  # of the mothers who ever picked up; in a log of seconds, more than this were
 _NO_FIRST_DAY = -2 * NEVER  # as days ago, this is later than NEVER whatever the week
 
@@ -64,18 +65,19 @@ def _column(states: pa.Table, name: str, blank: int = 0) -> Array:
     return states[name].cast(pa.int64()).fill_null(blank).to_numpy()
 
 
-def _count_rows(states: pa.Table, known: Array, block: Array, tally: Tally) -> None:
+def _count_rows(states: pa.Table, known: Array, has_id: Array, block: Array, report: ReadReport) -> None:
     """Each row that is left out is counted under one reason."""
     rows = _column(states, "all_rows")
     future = _column(states, "future_rows")
     negative = _column(states, "negative_rows")
     sound = rows - future - negative
     has_date = block != NEVER
-    tally.doubtful["rows whose user_id is not on the roster"] += int(rows[~known].sum())
-    tally.doubtful["rows with no startdatetime"] += int(rows[known & ~has_date].sum())
-    tally.doubtful["rows with a negative duration"] += int(negative[known & has_date].sum())
-    tally.doubtful["rows dated after today"] += int(future[known].sum())
-    tally.skipped["rows from the week's Monday onward"] += int(sound[known & (block < 0)].sum())
+    report.doubtful["rows with no user_id"] += int(rows[~has_id].sum())
+    report.doubtful[STRANGERS] += int(rows[has_id & ~known].sum())
+    report.doubtful["rows with no startdatetime"] += int(rows[known & ~has_date].sum())
+    report.doubtful["rows with a negative duration"] += int(negative[known & has_date].sum())
+    report.doubtful["rows dated after today"] += int(future[known].sum())
+    report.skipped["rows from the week's Monday onward"] += int(sound[known & (block < 0)].sum())
 
 
 def _first_days(states: pa.Table, mothers: Array, size: int, week: date) -> Array:
@@ -102,65 +104,57 @@ def _masks(states: pa.Table, block: Array, mothers: Array, blocks: int, size: in
     return masks
 
 
-def _refuse_implausible_unit(states: pa.Table, tally: Tally, settings: Settings) -> None:
+def _refuse_implausible_unit(states: pa.Table, report: ReadReport, settings: Settings) -> None:
     """Judged by each mother's longest call."""
     longest = _column(states, "longest")
     if not len(longest):
         return
-    if "duration" not in tally.columns:  # no cell held a length
-        tally.understood("duration", settings.wanted("calls")["duration"], "seconds")
-    header = ", ".join(sorted(tally.columns["duration"].headers))
-    tally.columns["duration"].low = 0.0
-    tally.columns["duration"].high = float(longest.max())
-    if len(longest) < TOO_LONG_EVIDENCE or tally.problems:
+    if "duration" not in report.columns:  # no cell held a length
+        report.understood("duration", settings.wanted("calls")["duration"], "seconds")
+    header = ", ".join(sorted(report.columns["duration"].headers))
+    report.columns["duration"].span = 0.0, float(longest.max())
+    if len(longest) < TOO_LONG_EVIDENCE or report.problems:
         return
     answered = longest[longest > 0]
-    place = f"{tally.origin}, column {header}"
+    place = f"{report.origin}, column {header}"
     if not len(answered):
-        tally.refuse(f"{place}: no call has a duration; set columns.calls.duration to the column of seconds of talk")
-    elif not calls.unit_is_unsettled(header, settings):
+        report.refuse(f"{place}: no call has a duration; set columns.calls.duration to the column of seconds of talk")
+    elif settings.duration_unit:
         return
     elif calls.too_long(answered, np.zeros(len(answered), np.int64), settings).any():
-        tally.refuse(f"{place}: the longest call is {calls.NOT_SECONDS}")
+        report.refuse(f"{place}: the longest call is {calls.NOT_SECONDS}")
     elif (answered >= settings.engaged_seconds).mean() < _EVER_ENGAGED:
-        tally.refuse(
+        report.refuse(
             f"{place}: hardly any call reaches engaged_seconds = {settings.engaged_seconds:g}, so these seem not to be "
             'seconds. If they are minutes, set duration_unit = "minutes"'
         )
 
 
 def _by_phone(ids: pa.Array, roster: Roster) -> tuple[Array, Array]:
-    """Rows of the query's result, and their mothers or -1. A number that mothers share counts for each of them."""
-    rows = pd.DataFrame({"number": phone_numbers(series(ids))}).reset_index(names="row")
-    # The roster's own ids may be phone numbers, in another spelling.
-    known = pd.DataFrame(
-        {
-            "number": np.append(roster.phones.numbers, phone_numbers(roster.ids)),
-            "mother": np.append(roster.phones.mothers, np.arange(len(roster.ids))),
-        }
-    )
-    pairs = rows.merge(known[known["number"] != NO_NUMBER].drop_duplicates(), how="left")
-    return pairs["row"].to_numpy(), pairs["mother"].fillna(-1).to_numpy(np.int64, copy=True)
+    """Return rows of the query's result, and their mothers or -1. A number that mothers share counts for each."""
+    phones = roster.phones if roster.has_phones else Phones.read(roster.ids)  # its ids may be the numbers
+    rows, mothers = phones.owners(phone_numbers(series(ids)))
+    unmatched = np.setdiff1d(np.arange(len(ids)), rows)
+    return np.append(rows, unmatched), np.append(mothers, np.full(len(unmatched), -1))
 
 
-def gather(states: pa.Table, roster: Roster, first: date, week: date, tally: Tally, settings: Settings) -> Feed:
+def gather(states: pa.Table, roster: Roster, first: date, week: date, report: ReadReport, settings: Settings) -> Feed:
     """Lines the query's rows up with the roster, keeping the blocks that the weeks from `first` on need."""
-    tally.rows = tally.rows or int(_column(states, "all_rows").sum())  # a database counts only here
-    statuses.refuse_unknown(tally, settings)
-    _refuse_implausible_unit(states, tally, settings)
+    report.rows = report.rows or int(_column(states, "all_rows").sum())  # a database counts only here
+    _refuse_implausible_unit(states, report, settings)
     ids = values.unwrap(values.text(states["user_id"].combine_chunks()))
-    mothers = find(roster.ids, ids)
-    if (mothers < 0).sum() > settings.max_doubtful_share * len(mothers):
-        rows, owners = _by_phone(ids, roster)
-        if len(np.unique(rows[owners >= 0])) > (mothers >= 0).sum():
-            states, ids, mothers = states.take(rows), ids.take(rows), owners
-            tally.understood("user_id", "", "phone numbers, matched to the roster's")
+    if settings.match_calls_by == "phone":
+        rows, mothers = _by_phone(ids, roster)
+        states, ids = states.take(rows), ids.take(rows)
+        report.understood("user_id", "", "phone numbers, matched to the roster's")
+    else:
+        mothers = find(roster.ids, ids)
     known = mothers >= 0
     unknown_ids = ids.filter(~known)
     if values.is_rounded(unknown_ids).any():
-        tally.refuse(f"{tally.origin}, column user_id: an id {values.ROUNDED}")
+        report.refuse(f"{report.origin}, column user_id: an id {values.ROUNDED}")
     block = _column(states, "block", NEVER)
-    _count_rows(states, known, block, tally)
+    _count_rows(states, known, true(pc.not_equal(ids, "")), block, report)
     first_day = _first_days(states, mothers, len(roster.ids), week)
 
     strangers = pc.dictionary_encode(unknown_ids)

@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from scheduler.holds.causes import CAUSE_OF, Cause, causes_of
 from scheduler.records.bits import Array
-from scheduler.records.outcomes import NO, Outcome, Vocabulary, plain
+from scheduler.records.labels import header_key
+from scheduler.records.outcomes import Outcome, Vocabulary, plain
+from scheduler.records.tables import Roster
+from scheduler.sources import undeclared
 from scheduler.sources.cells import values
-from scheduler.sources.chunk import Chunk
-from scheduler.sources.formats import headers
-from scheduler.sources.formats.headers import Hint
-from scheduler.sources.tables.exclusions import alarms_in
+from scheduler.sources.chunk import Chunk, Role
 
 
 class Column:
@@ -26,7 +26,7 @@ class Column:
         self.header = chunk.headers.get(name, name).strip()
         self.codes, self.texts = values.distinct_of(chunk, name)
         self._blank = values.is_blank(self.texts) | self.texts.str.fullmatch(r"[\s._-]*").to_numpy()
-        if headers.hint(self.header) in _UNLESS_NO:  # an error may hide a yes
+        if name.startswith(Role.NOTE):  # an error may hide a yes
             self._blank &= ~values.is_failed_lookup(self.texts)
 
     @property
@@ -74,8 +74,7 @@ class Written:
 
     @cached_property
     def _notes(self) -> list[Column]:
-        chunk = self.chunk
-        return [Column(chunk, name) for name in chunk.others if headers.hint(chunk.headers[name]) is Hint.NOTES]
+        return [Column(self.chunk, name) for name in ("notes", *self.chunk.with_role(Role.NOTE))]
 
     def notes_hash(self, row: int) -> str:
         return _hash([words for column in self._notes if (words := plain(column.text(row)))])
@@ -99,35 +98,27 @@ class Finding:
 
 
 def _alarms(column: Column, among: Array, vocabulary: Vocabulary) -> Iterator[Finding]:
-    alarms = alarms_in(column.texts, vocabulary) if among.any() else {}
+    alarms = values.alarms_in(column.texts, vocabulary) if among.any() else {}
     for cause in {cause: None for alarm in alarms.values() for cause in causes_of(alarm)}:
         codes = [code for code, alarm in alarms.items() if cause in causes_of(alarm)]
         yield Finding(cause, column, among & np.isin(column.codes, codes))
 
 
-# A column whose header asks a question, and the hold that follows from anything but a no, or from a no.
-_UNLESS_NO = {
-    Hint.OPT_OUT: Cause.DO_NOT_CALL,
-    Hint.LOSS: Cause.LOSS_COLUMN,
-    Hint.WRONG_NUMBER: Cause.WRONG_NUMBER_COLUMN,
-}
-_IF_NO = {Hint.CONSENT: Cause.DO_NOT_CALL, Hint.WELL: Cause.LOSS_COLUMN, Hint.RIGHT_NUMBER: Cause.WRONG_NUMBER_COLUMN}
+def _typed_over(column: Column, roster: Roster | None) -> Array:
+    """Return the rows of one of Faircall's own columns whose text no mother has in that column of the roster."""
+    printed = {header_key(str(name)): cells for name, cells in roster.contacts.items()} if roster else {}
+    cells = printed.get(header_key(column.header))
+    return (
+        column.filled
+        if cells is None
+        else column.rows(~column.texts.isin(cells[cells.isin(column.texts)].astype("str")))
+    )
 
 
-def _in_other_column(column: Column, no_outcome: Array) -> Iterator[Finding]:
-    kind = headers.hint(column.header)
-    if kind in _UNLESS_NO:
-        yield Finding(_UNLESS_NO[kind], column, column.rows(plain(text) not in NO for text in column.texts))
-    elif kind in _IF_NO:
-        yield Finding(_IF_NO[kind], column, column.rows(plain(text) in NO for text in column.texts))
-    elif kind is Hint.NOTES:
-        yield Finding(Cause.NOTE_WITHOUT_OUTCOME, column, column.filled & no_outcome)
-    elif headers.is_unnamed(column.header):
-        words = column.rows(not plain(text).isdigit() for text in column.texts)  # numbers only count the rows
-        yield Finding(Cause.NOTE_WITHOUT_OUTCOME, column, words & no_outcome)
-
-
-def findings(chunk: Chunk, outcomes: dict[str, OutcomeColumn], vocabulary: Vocabulary) -> Iterator[Finding]:
+def findings(
+    chunk: Chunk, outcomes: dict[str, OutcomeColumn], roster: Roster | None, vocabulary: Vocabulary
+) -> Iterator[Finding]:
+    """Yield what calls for a hold, among the outcomes and all else that a caller wrote."""
     no_outcome = np.full(len(chunk.rows), any(name in chunk.columns for name in outcomes))
     for column in outcomes.values():
         no_outcome &= ~column.filled
@@ -136,10 +127,15 @@ def findings(chunk: Chunk, outcomes: dict[str, OutcomeColumn], vocabulary: Vocab
         yield Finding(Cause.UNCLEAR_OUTCOME, column, column.unclear)
         yield from _alarms(column, ~column.understood, vocabulary)
     for name in chunk.columns:
-        is_typed_date = name == "intervention_date" and pa.types.is_temporal(chunk.columns[name].type)
-        if name == "user_id" or name in outcomes or is_typed_date:
+        if name in ("user_id", "caller", *outcomes) or pa.types.is_temporal(chunk.columns[name].type):
             continue
         other = Column(chunk, name)
-        yield from _alarms(other, other.filled, vocabulary)
-        if name in chunk.others:
-            yield from _in_other_column(other, no_outcome)
+        alarms = list(_alarms(other, other.filled, vocabulary))
+        if alarms and (name in ("name", "phone") or name.startswith(Role.SHOWN)):
+            alarms = list(_alarms(other, _typed_over(other, roster), vocabulary))
+        yield from alarms
+        if name == "notes":
+            yield Finding(Cause.NOTE_WITHOUT_OUTCOME, other, other.filled & no_outcome)
+        elif name.startswith(Role.NOTE) and (len(chunk.rows) == 1 or undeclared.differs(chunk, name)):
+            is_explained = np.any([np.zeros(len(chunk.rows), bool), *(alarm.rows for alarm in alarms)], axis=0)
+            yield Finding(Cause.ADDED_COLUMN, other, other.filled & ~is_explained)

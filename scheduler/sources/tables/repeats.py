@@ -13,7 +13,7 @@ from scheduler.records.days import NEVER
 from scheduler.records.ids import as_integers, without_zeros
 from scheduler.records.labels import key
 from scheduler.records.phones import phone_digits
-from scheduler.sources.chunk import Tally
+from scheduler.sources.report import ReadReport
 
 ENROLMENTS_APART = 12 * 7  # days; two registrations that are closer, with no exit between them, conflict
 _TWINS_CHECKED = 100
@@ -42,10 +42,10 @@ class Repeats:
     """Gives each mother the rows of her latest enrolment, and merges them."""
 
     def __init__(
-        self, ids: pa.Array, registered: Array, exits: Array, places: list[tuple[str, Array]], tally: Tally
+        self, ids: pa.Array, registered: Array, exits: Array, places: list[tuple[str, Array]], report: ReadReport
     ) -> None:
         self.places = places
-        self.tally = tally
+        self.report = report
         order = _order(ids)
         ordered = ids.take(order)
         starts = np.append(True, true(pc.not_equal(ordered[1:], ordered[:-1])))
@@ -59,8 +59,8 @@ class Repeats:
         self.first = current[leads]  # [mother]: her row
         self.others = current[~leads]  # further rows of those enrolments
         self.mother = self.mother_of[self.others]
-        tally.skipped["repeated rows"] += len(self.others)
-        tally.skipped["earlier enrolments under the same id"] += int(self.is_earlier.sum())
+        report.skipped["repeated rows"] += len(self.others)
+        report.skipped["earlier enrolments under the same id"] += int(self.is_earlier.sum())
         if len(places) > 1:
             self._check_zeros(without_zeros(self.ids))
 
@@ -78,7 +78,7 @@ class Repeats:
             one, other = (self._place(int(row)) for row in self.first[k : k + 2])
             if one.origin != other.origin:
                 cause = "differs only in leading zeros from that in"
-                self.tally.refuse(f"{one}: the user_id {cause} {other}; save ids as text, or in one file", "twins")
+                self.report.refuse(f"{one}: the user_id {cause} {other}; save ids as text, or in one file", "twins")
 
     def _place(self, row: int) -> _Place:
         for origin, numbers in self.places:
@@ -107,7 +107,7 @@ class Repeats:
         if differs.any():
             mother = mothers[differs.argmax()]
             rival = rows[(mothers == mother) & (column[rows] == merged[mother])][0]
-            self.tally.refuse(
+            self.report.refuse(
                 f"{self._place(int(rows[differs.argmax()]))}, column {name}: conflicts with {self._place(int(rival))}, "
                 f"which has the same user_id ({len(set(mothers[differs])):,} mothers in all); "
                 "make the rows agree, and keep any exit or opt-out that either has"

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,17 +10,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scheduler.config import CONTACTS, FEATURES, Settings
-from scheduler.records.arrow import arrow, true
+from scheduler.holds.causes import Hold
+from scheduler.records.arrow import arrow, series, true
 from scheduler.records.bits import Array
-from scheduler.records.labels import header_key
+from scheduler.records.outcomes import Vocabulary
+from scheduler.records.phones import NO_NUMBER, phone_numbers, written_out
 from scheduler.sources.cells import values
 from scheduler.sources.cells.date_order import dated
-from scheduler.sources.cells.phones import PhoneReader
-from scheduler.sources.chunk import MATCHED, SHOWN, Chunk, Tally
-from scheduler.sources.tables.exclusions import ExclusionReader
+from scheduler.sources.chunk import Chunk, Role
+from scheduler.sources.report import FEW, ReadReport
+from scheduler.sources.tables import exclusions
 
-_DATES = ["registration_date", "end_date", "exit_date"]
-_FAMILY = 3  # mothers a number, on average, above which the numbers are not their own
+DATES = ["registration_date", "end_date", "exit_date", "due_date"]
+_SAVED_AGAIN = "[1-9][0-9]{5}0{6,}"  # 9.19723E+11, once it has been saved as a number
 
 
 def _as_shown(chunk: Chunk, name: str) -> pa.Array:
@@ -29,78 +32,114 @@ def _as_shown(chunk: Chunk, name: str) -> pa.Array:
     return values.unwrap(arrow(texts)).dictionary_encode().take(codes)
 
 
-def _unmapped(headers: dict[str, str], settings: Settings) -> list[str]:
-    """The contacts that were found by their header alone. They may have been kept from the callers on purpose."""
-    mapped = settings.wanted("beneficiaries")
-    return [name for name in CONTACTS if name in headers and header_key(headers[name]) != header_key(mapped[name])]
+def without_rounded(written: pd.Series) -> pd.Series:
+    """Return phone cells with a blank for each number that a spreadsheet has rounded."""
+    phones = written_out(written)
+    padded = phones.str.fullmatch(_SAVED_AGAIN).to_numpy(bool, copy=True)
+    if padded.sum() > 1:  # one may be a real number
+        padded[padded] = phone_numbers(phones[padded]) != NO_NUMBER
+        return phones.mask(padded, "")
+    return phones
 
 
-def _are_widely_shared(phones: pa.Array) -> bool:
-    filled = phones.filter(pc.not_equal(phones, ""))
-    return len(filled) > _FAMILY * pc.count_distinct(filled).as_py()
+def _with_exit_notes_apart(chunk: Chunk, settings: Settings) -> Chunk:
+    """Move an exit_date such as "baby died" to a note. It then holds one mother, and does not stop the run."""
+    cells = chunk.get("exit_date")
+    if pa.types.is_temporal(getattr(cells.type, "value_type", cells.type)) or cells.null_count == len(cells):
+        return chunk
+    codes, texts = values.distinct_of(chunk, "exit_date")
+    is_note = np.isin(codes, list(values.alarms_in(texts, Vocabulary.of(settings.outcomes))))
+    if not is_note.any():
+        return chunk
+    cells = values.text(cells)
+    note = f"{Role.NOTE} exit_date"
+    parted = {"exit_date": pc.if_else(is_note, "", cells), note: pc.if_else(is_note, cells, "")}
+    return replace(chunk, columns=chunk.columns | parted, headers=chunk.headers | {note: chunk.headers["exit_date"]})
 
 
 class RosterRows:
-    def __init__(self, chunks: Iterable[Chunk], settings: Settings, tally: Tally) -> None:
-        self.audited = [attribute.column for attribute in settings.attributes]
+    """Each attribute has an entry for each row that has an id."""
+
+    def __init__(self, chunks: Iterable[Chunk], settings: Settings, report: ReadReport) -> None:
+        self._settings = settings
+        self._report = report
+        self.count = 0
         self.places: list[tuple[str, Array]] = []  # each chunk's origin and row numbers
         self.headers: dict[str, str] = {}
-        self.exclusions = ExclusionReader(settings, tally)
+        self.remarks: list[tuple[int, Hold]] = []  # with the position of the row
         self.coded: dict[str, list[tuple[Array, pd.Series]]] = defaultdict(list)  # each chunk's codes and texts
-        texts: dict[str, list[pa.Array]] = defaultdict(list)
+        self._texts: dict[str, list[pa.Array]] = defaultdict(list)
+        self._marks: list[exclusions.Marks] = []
+        self._doubts: dict[str, list[tuple[Chunk, Array]]] = defaultdict(list)
+        self._columns_of: dict[str, set[str]] = {}
         days: dict[str, list[Array]] = defaultdict(list)
-        phones = PhoneReader()
-        for whole, dates in dated(map(self.exclusions.with_remarks_apart, chunks), _DATES, settings):
-            ids = values.ids(whole)
+        for chunk, found in dated((_with_exit_notes_apart(chunk, settings) for chunk in chunks), DATES, settings):
+            ids = values.ids(chunk)
             has_id = true(pc.not_equal(ids, ""))
-            tally.doubtful["rows with no user_id"] += int((~has_id).sum())
-            chunk = whole.keep(has_id)
-            texts["user_id"].append(ids.filter(has_id))
-            for name in CONTACTS:
-                texts[name].append(phones.cells(chunk) if name == "phone" else _as_shown(chunk, name))
-            for name in (SHOWN + column for column in settings.sheet_columns):
-                texts[name].append(_as_shown(chunk, name))
-            for name in (MATCHED + column for column in tally.matched):
-                self.coded[name].append(values.distinct_of(chunk, name))
-            for name in _DATES:
-                days[name].append(dates[name][has_id])
-            self._add(chunk, settings)
-        phones.finish(settings, tally)
-        self.count = sum(len(rows) for _, rows in self.places)
-        self.texts = {name: pa.concat_arrays(texts.pop(name)) for name in list(texts)}
-        self.days = {name: np.concatenate(parts) for name, parts in days.items()}
-        self.unmapped = _unmapped(self.headers, settings)
-        for name in self.unmapped:
-            self._vet(name, tally)
+            report.doubtful["rows with no user_id"] += int((~has_id).sum())
+            for name in DATES:
+                days[name].append(found[name][has_id])
+            self._add(chunk.keep(has_id), ids.filter(has_id))
+        if self.count:
+            self.texts = {name: pa.concat_arrays(self._texts.pop(name)) for name in list(self._texts)}
+            self.days = {name: np.concatenate(days.pop(name)) for name in DATES}
+            self.marks = exclusions.Marks.join(self._marks)
+            self._check()
 
-    def _vet(self, name: str, tally: Tally) -> None:
-        header = self.headers[name].strip()
-        advice = f'set columns.beneficiaries.{name} = "{header}"'
-        if name == "phone" and _are_widely_shared(self.texts[name]):  # such as her health worker's
-            del self.headers[name]
-            self.texts[name] = pa.repeat("", self.count)
-            tally.warnings.append(
-                f"Many mothers share each number in {header}, so it is not read. To read it, {advice}."
-            )
-        else:
-            tally.warnings.append(f"Column {header} is read as her {name}. To show it on the call list, {advice}.")
-
-    def _add(self, chunk: Chunk, settings: Settings) -> None:
+    def _add(self, chunk: Chunk, ids: pa.Array) -> None:
+        settings = self._settings
         self.places.append((chunk.origin, chunk.rows))
         self.headers |= chunk.headers
-        coded = {name: values.distinct_of(chunk, name) for name in sorted({*self.audited, *settings.feature_names})}
-        for name, part in coded.items():
-            self.coded[name].append(part)
-        self.exclusions.add(chunk, coded)
+        if len(ids):
+            self._columns_of[chunk.origin] = {name for name in chunk.columns if ":" not in name or Role.MATCHED in name}
+        self._texts["user_id"].append(ids)
+        for name in (*CONTACTS, *chunk.with_role(Role.SHOWN)):
+            self._texts[name].append(_as_shown(chunk, name))
+        written = series(self._texts["phone"].pop())
+        phones = without_rounded(written)
+        self._texts["phone"].append(arrow(phones))
+        audited = (attribute.column for attribute in settings.attributes)
+        for name in sorted({*audited, *settings.feature_names, *chunk.with_role(Role.MATCHED)}):
+            self.coded[name].append(values.distinct_of(chunk, name))
+        self._marks.append(exclusions.marks(chunk, settings))
+        self.remarks += [(self.count + row, hold) for row, hold in exclusions.remarks(chunk, series(ids), settings)]
+        rounded = ((written != "") & (phones == "")).to_numpy()
+        for name, rows in (("phone", rounded), ("do_not_call", self._marks[-1].unclear)):
+            if rows.any():
+                self._doubts[name].append((chunk.keep(rows), rows[rows]))
+        self.count += len(ids)
+
+    def _check(self) -> None:
+        """Refuse what is too widespread to be doubt about a few mothers, and parts that lack a column."""
+        header = self.headers.get("do_not_call", "do_not_call")
+        exclusions.check_direction(self.marks.opted_out, header, self._report)
+        causes = {
+            "phone": values.ROUNDED,
+            "do_not_call": f"is not understood; write yes, no or a date. Or: {exclusions.use_callable_when(header)}",
+        }
+        for name, parts in self._doubts.items():
+            count = sum(len(rows) for _, rows in parts)
+            if count > max(FEW, self._settings.max_doubtful_share * self.count):
+                chunk, rows = parts[0]
+                chunk.refuse(name, rows, causes[name], quote=name != "phone")
+            elif name == "phone":
+                self._report.warnings.append(
+                    f"Phone numbers that a spreadsheet has rounded are read as blank: {count:,}."
+                )
+        # A column that one part lacks would read as blank there: nobody opted out, nobody has a phone.
+        every = set().union(*self._columns_of.values())
+        for origin, own in self._columns_of.items():
+            for name in sorted(every - own):
+                problem = (
+                    f"{origin}: no column {self.headers[name]}; export every part of the roster with the same columns"
+                )
+                self._report.refuse(problem, "parts", name)
 
     def take_coded(self, name: str) -> tuple[Array, pd.Series]:
-        """One column of codes and texts, from each chunk's own. Those are dropped, to spare memory."""
+        """Return one column of codes and texts, from each chunk's own. Those are dropped, to spare memory."""
         parts = self.coded.pop(name)
         position, distinct = pd.factorize(pd.concat([texts for _, texts in parts]))
         position = position.astype(np.int32)
-        joined = []
-        start = 0
-        for codes, texts in parts:
-            joined.append(position[start + codes])
-            start += len(texts)
+        starts = np.cumsum([0, *(len(texts) for _, texts in parts)])
+        joined = [position[start:][codes] for start, (codes, _) in zip(starts, parts, strict=False)]
         return np.concatenate(joined), pd.Series(distinct)

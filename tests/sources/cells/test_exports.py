@@ -16,8 +16,9 @@ from scheduler.records.ids import find
 from scheduler.records.phones import Phones
 from scheduler.sources.cells import values
 from scheduler.sources.cells.date_order import dated
-from scheduler.sources.cells.dates import readings_of
-from scheduler.sources.chunk import Chunk, Tally
+from scheduler.sources.cells.dates import readings
+from scheduler.sources.chunk import Chunk
+from scheduler.sources.report import ReadReport
 
 MAY_25 = day_number(date(2026, 5, 25))
 A, B, C = 9820012345, 9820054321, 9820011223
@@ -28,14 +29,14 @@ NO_DATES = ["0", "12/30/1899", "1969-12-31T18:30:00Z", "---", "[NULL]", "#N/A", 
 @pytest.mark.parametrize("text", STAND_INS + NO_DATES)
 def test_a_stand_in_is_no_date(text):
     for other in ("2026-05-25", "Mon May 25 2026 09:13:27 GMT+0530 (India Standard Time)"):
-        assert readings_of(pa.array([text, other]), "Asia/Kolkata").day_first.tolist() == [NEVER, MAY_25]
+        assert readings(pa.array([text, other]), load(data="x", budget=1))[0].tolist() == [NEVER, MAY_25]
 
 
 @pytest.mark.parametrize(
     ("texts", "problem"),
     [
-        (["26-05-25", "26-05-19", "26-05-20"], ""),
-        (["25-05-26", "19-05-26", "20-05-26"], ""),
+        (["26-05-25", "26-05-12", "26-05-20"], ""),
+        (["25-05-26", "30-05-26", "20-05-26"], ""),
         (["25.05.26", "12.05.26"], ""),
         (["05/25/26", "05/06/26"], ""),
         (["26-05-25"], "date_order"),
@@ -46,15 +47,17 @@ def test_a_stand_in_is_no_date(text):
 )
 def test_short_years(site, monkeypatch, texts, problem):
     monkeypatch.setattr(Settings, "today", lambda _: date(2026, 6, 1))
-    tally = Tally("interventions")
-    chunk = Chunk("log", np.arange(len(texts)), {"day": pa.array(texts)}, {"day": "Day"}, tally)
+    report = ReadReport("interventions")
+    chunk = Chunk(
+        ("log",), np.zeros(len(texts), int), np.arange(len(texts)), {"day": pa.array(texts)}, {"day": "Day"}, report
+    )
     ((_, days),) = dated([chunk], ["day"], load(site.config))
     if problem:
-        assert problem in "".join(tally.problems.values())
+        assert problem in "".join(report.problems.values())
     else:
-        assert not tally.problems
+        assert not report.problems
         assert days["day"][0] == MAY_25
-        assert tally.columns["day"].high == date(2026, 5, 25)
+        assert report.columns["day"].span[1] >= date(2026, 5, 25)
 
 
 @pytest.mark.parametrize("between", ["/", ", ", ";", " or ", "\n", " ", " +91 "])

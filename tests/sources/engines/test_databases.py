@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from scheduler import shipped
 from scheduler.orchestration import mysql
 from tests import servers
-from tests.helpers import Site, simulated, snapshot
+from tests.helpers import Site, faircall, simulated, snapshot
 from tests.servers import PASSWORD, QUOTED
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("databases")]
@@ -110,7 +110,8 @@ def test_statuses_and_units_are_read_in_the_database(site, clean, database):
         status=np.where(rang, "NO ANSWER", "it's answered"), duration=np.where(rang, 45, site.calls["duration"]) * 1000
     )
     fill(database, site.tables | {"calls": log})
-    assert "duration_unit" in site.refusal("--data", database)
+    assert all(words in site.refusal("--data", database) for words in ("duration_unit", "it's answered"))
+    site.configure('outcomes."it\'s answered" = "reached"')
     assert site.prints(data=database, duration_unit="milliseconds") == clean.prints()
 
 
@@ -148,8 +149,25 @@ def test_column_level_grants(site, clean, database):
     servers.execute(database, create, *(grant(name, frame) for name, frame in tables.items()))
     assert "column do_not_call" in site.refusal("--data", narrow)
     servers.execute(database, grant("beneficiaries", ["do_not_call"]))
-    found = site.cohort(data=narrow).findings
-    assert found.fingerprints == clean.prints() and "granted" in found.warnings[0]
+    assert (
+        "aadhaar" in site.refusal("--data", narrow)
+        if "postgres" in database
+        else "granted" in site.cohort(data=narrow).findings.warnings[0]
+    )
+    assert site.prints(data=narrow, ignore_columns=["aadhaar"]) == clean.prints()
+
+
+def test_columns_with_no_role_and_setup(site, clean, database):
+    log = site.calls.assign(
+        id=range(len(site.calls)), direction="out", answered_by=np.resize(["human", "machine"], len(site.calls))
+    )
+    roster = site.roster.assign(muted=site.roster.index == 5).rename(columns={"phone": "Mobile"})
+    fill(database, site.tables | {"calls": log, "beneficiaries": roster})
+    message = site.refusal("--data", database)
+    assert "mean: answered_by." in message and "mean: Mobile, muted." in message
+    assert faircall("setup", "--config", site.config, "--data", database).code == 0
+    drafted = site.config.read_text()
+    assert 'phone = "Mobile"' in drafted and '# "muted" = [' in drafted and QUOTED not in drafted
 
 
 def test_the_weekly_query_is_not_run_through_a_cursor(site, clean, database):

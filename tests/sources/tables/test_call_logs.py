@@ -30,7 +30,7 @@ LOGS = {
     "status": lambda c: c.assign(duration=rang(c), callStatus=status(c, "ANSWERED", "NO ANSWER")),
     "Twilio": lambda c: c.assign(duration=rang(c), Status=status(c, "completed", "no-answer")),
     "unsuccessful": lambda c: c.assign(duration=rang(c), disposition=status(c, "Call Successful", "Unsuccessful")),
-    "codes that change nothing": lambda c: c.assign(callStatus=status(c, 1001, 2002)),
+    "a code that changes nothing": lambda c: c.assign(callStatus=status(c, "answered", "2002")),
     "Asterisk": lambda c: c.assign(duration=c["duration"] + 25, billsec=c["duration"]),
     "milliseconds by header": lambda c: c.assign(duration_ms=c["duration"] * 1000).drop(columns="duration"),
     "minutes by header": lambda c: c.assign(**{"Duration (min)": c["duration"] / 60}).drop(columns="duration"),
@@ -50,6 +50,16 @@ LOGS = {
 }
 
 
+NEED_SETUP = [
+    "Asterisk",
+    "milliseconds by header",
+    "minutes by header",
+    "start and end",
+    "answer and end",
+    "keyed by phone",
+]
+
+
 @pytest.mark.parametrize("container", ["csv", "parquet"])
 @pytest.mark.parametrize("form", LOGS)
 def test_the_clean_list(site, clean, form, container):
@@ -58,6 +68,9 @@ def test_the_clean_list(site, clean, form, container):
     if "Mobile" in log:
         log["Mobile"] = log["Mobile"].str.replace(r"00(\d{8})$", r"98\1", regex=True)
     site.save(beneficiaries=roster).write(f"calls.{container}", getattr(log, f"to_{container}")(index=False))
+    if form in NEED_SETUP:
+        assert "faircall setup" in site.refusal()
+        site.set_up()
     assert site.prints() == clean.prints()
 
 
@@ -82,12 +95,13 @@ def test_a_blank_duration_column(site):
 
 def test_codes_that_matter_must_be_mapped(site, clean):
     site.save(calls=site.calls.assign(duration=rang(site.calls), callStatus=status(site.calls, 16, 19)))
-    assert "'16'" in site.refusal() and "[outcomes]" in site.refusal()
+    assert '"16" =' in site.refusal() and "[outcomes]" in site.refusal()
     assert site.configure('[outcomes]\n16 = "reached"\n19 = "not reached"').prints() == clean.prints()
 
 
 def test_times_with_no_seconds_give_no_length(site):
     log = LOGS["start and end"](site.calls).to_csv(index=False, date_format="%Y-%m-%d %H:%M")
+    site.configure('columns.calls.enddatetime = "end_time"')
     assert "no time to the second" in site.write("calls.csv", log).refusal()
 
 
@@ -135,7 +149,12 @@ def test_an_activity_log_that_lost_half_its_rows_stops_the_run(site, copies):
 
 
 def test_check_shows_what_it_understood_and_validates_every_setting(site):
-    shown = site.save(calls=LOGS["Asterisk"](site.calls)).do("check").out
+    shown = (
+        site.save(calls=site.calls.rename(columns={"duration": "billsec"}))
+        .configure('columns.calls.duration = "billsec"')
+        .do("check")
+        .out
+    )
     assert f"duration: from billsec, read as seconds, 0 to {site.calls['duration'].max()}" in shown
     assert "% engaged" in shown and "% picked up" in shown and "% silent" in shown
-    assert "no group is called '0-5'" in site.configure('may_exceed = ["0-5"]').do("check").err
+    assert "no group is called '0-5'" in site.save(calls=site.calls).configure('may_exceed = ["0-5"]').do("check").err

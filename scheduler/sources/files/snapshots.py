@@ -9,8 +9,9 @@ from scheduler.errors import InputError
 from scheduler.records.arrow import series
 from scheduler.records.days import NEVER
 from scheduler.records.ids import bare
-from scheduler.sources.chunk import Tally
-from scheduler.sources.formats import files
+from scheduler.sources.files import reading
+from scheduler.sources.report import ReadReport
+from scheduler.sources.roles import Roles
 from scheduler.sources.tables.roster_rows import RosterRows
 from scheduler.store.folder import Folder
 
@@ -25,14 +26,14 @@ class _Contents:
 
 
 def _contents(folder: Folder, paths: list[str], settings: Settings) -> _Contents:
-    tally = Tally("beneficiaries")
-    chunks = list(files.read(folder, paths, settings, tally))
-    if tally.problems:  # those of its cells are reported only if it is the copy that is used
-        raise InputError(*tally.problems.values())
-    rows = RosterRows(chunks, settings, tally)
+    report = ReadReport("beneficiaries")
+    chunks = list(reading.read(folder, paths, Roles(settings, report)))
+    if report.problems:  # those of its cells are reported only if it is the copy that is used
+        raise InputError(*report.problems.values())
+    rows = RosterRows(chunks, settings, report)
     if not rows.count:
         return _Contents(ids=set(), excluded=set())
-    marks = rows.exclusions.finish()
+    marks = rows.marks
     ids = bare(series(rows.texts["user_id"]))
     excluded = marks.opted_out | marks.unclear | marks.ruled_out | (rows.days["exit_date"] != NEVER)
     return _Contents(ids=set(ids.tolist()), excluded=set(ids[excluded].tolist()))
@@ -49,7 +50,7 @@ def _by_stamp(paths: list[str]) -> list[list[str]] | None:
     return [dated[stamp] for stamp in sorted(dated)]
 
 
-def current(folder: Folder, paths: list[str], settings: Settings, tally: Tally) -> list[str]:
+def current(folder: Folder, paths: list[str], settings: Settings, report: ReadReport) -> list[str]:
     """All of the files if no mother is in two. The newest if it is a whole copy that lifts no exclusion."""
     dated = _by_stamp(paths)
     groups = dated or [[path] for path in paths]
@@ -73,5 +74,5 @@ def current(folder: Folder, paths: list[str], settings: Settings, tally: Tally) 
                 f"{newest_name}: has no exit or opt-out for {len(lifted):,} who had one in {group[0]}. "
                 f"Restore them or, if they may be phoned again, move {group[0]} out of the folder"
             )
-    tally.warnings.append(f"The roster is {newest_name}, the newest of {len(groups)} copies.")
+    report.warnings.append(f"The roster is {newest_name}, the newest of {len(groups)} copies.")
     return groups[-1]

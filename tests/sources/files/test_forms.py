@@ -58,7 +58,7 @@ def test_typed_workbooks_with_other_sheets(tmp_path, reference):
     site = small(tmp_path)
     for name, frame in site.tables.items():
         with pd.ExcelWriter(buffer := io.BytesIO(), engine="openpyxl") as book:
-            pd.DataFrame({"Notes": ["Exported on Monday"]}).to_excel(book, sheet_name="About")
+            pd.DataFrame({"Notes": ["Exported on Monday"]}).to_excel(book, sheet_name="About", index=False)
             frame[:100].to_excel(book, sheet_name="One", startrow=2, startcol=1, index=False)
             frame[100:].to_excel(book, sheet_name="Two", index=False)
         site.write(f"{name}.xlsx", buffer.getvalue())
@@ -76,7 +76,9 @@ def test_a_column_settles_its_own_order_across_files_and_the_setting_settles_the
     site = small(tmp_path)
     for week, rows in site.calls.groupby(site.calls["startdatetime"].dt.to_period("W")):
         site.write(f"calls/{week.start_time.date()}.csv", rows.to_csv(index=False, date_format="%m/%d/%Y %H:%M"))
-    assert site.prints() == site.prints(date_order="day_first") == reference[0]
+    assert site.prints() == reference[0]
+    assert "set date_order.calls" in site.configure('date_order = "day_first"').refusal()
+    assert site.configure('date_order.calls = "month_first"').prints() == reference[0]
     site.write("interventions.csv", f"user_id,intervention_date\n{site.roster['user_id'][0]},05/11/2026\n")
     assert "interventions.csv, row 2, column intervention_date" in site.refusal() and "date_order" in site.refusal()
     assert site.cohort(date_order="month_first").log.called.max() == 1 << 2

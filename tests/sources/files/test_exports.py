@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -78,7 +79,7 @@ def test_partition_values_are_columns(site):
         put(site, f"{folder}/a.csv", csv(rows.drop(columns="income_bracket")))
     assert site.prints() == clean
     put(site, "beneficiaries/status=Miscarriage/a.csv", csv(site.roster[:1]))
-    assert "column status looks like" in refusal(site)
+    assert "these columns mean: status" in refusal(site)
 
 
 @pytest.mark.parametrize("column", ["do_not_call", "phone", "income_bracket"])
@@ -86,19 +87,44 @@ def test_a_part_of_the_roster_lacks_a_column(site, column):
     with pd.ExcelWriter(buffer := io.BytesIO(), engine="openpyxl") as book:
         site.roster[:50].to_excel(book, sheet_name="One", index=False)
         site.roster[50:].drop(columns=column).to_excel(book, sheet_name="Two", index=False)
-    assert f"sheet Two: no column {column}" in refusal(site.write("beneficiaries.xlsx", buffer.getvalue()))
+    assert re.search(f"Two.* ?no column {column}", refusal(site.write("beneficiaries.xlsx", buffer.getvalue())))
 
 
-def test_look_alikes(site):
+@pytest.mark.parametrize("name", ["Must call (1).csv", "beneficiaries - Copy.xlsx", "old/deaths.json", "_dnd.csv"])
+def test_a_data_file_that_no_table_reads_stops_the_run_until_it_is_ignored(site, name):
     clean = site.prints()
-    put(site, "Must call (1).csv", "a\n")
-    assert "tables.must_call" in refusal(site)
-    (site.data / "Must call (1).csv").rename(site.data / "callers_summary.csv")
+    put(site, name, "a\n")
+    assert f'ignore_files = ["{name}"]' in refusal(site)
+    assert site.configure(f'ignore_files = ["{name}"]').prints() == clean
+
+
+def test_litter_documents_and_out_are_passed_over(site):
+    clean = site.prints()
+    site.write("calls/a.csv", csv(site.calls))
+    for name in ("Icon\r", "a.csv.tmp", "a.csv:Zone.Identifier", ".DS_Store", "~$a.xlsx", "README.txt"):
+        put(site, name, "x")
+        put(site, f"calls/{name}", "x")
+    put(site, "protocol.pdf", "x")
+    put(site, "lists/tables/weeks.csv", "x")
+    assert site.prints(out=str(site.data / "lists")) == clean
+
+
+def test_one_workbook_may_hold_several_tables(site):
+    clean = site.prints()
+    with pd.ExcelWriter(site.data / "export.xlsx", engine="xlsxwriter") as book:
+        for name, frame in site.tables.items():
+            site.remove(name)
+            frame.to_excel(book, sheet_name=name, index=False)
+    site.configure("".join(f'tables.{name} = "export.xlsx"\n' for name in site.tables))
+    assert site.prints() == clean and not read_what_can_be(load(site.config))[1]
+
+
+def test_folders_of_dates_in_a_call_log_are_no_columns(site):
+    clean = site.prints()
+    site.remove("calls")
+    for day, rows in site.calls.groupby(site.calls["startdatetime"].dt.date):
+        put(site, f"calls/year={day.year}/dt={day}/a.parquet", rows.to_parquet(index=False))
     assert site.prints() == clean
-    for name in ("beneficiaries - Copy.xlsx", "calls_2026-05-25.csv"):
-        put(site, name, "a\n")
-        assert f"{name}: looks like" in refusal(site)
-    assert site.configure('[tables]\nbeneficiaries = "beneficiaries.csv"\ncalls = "calls.csv"').prints() == clean
 
 
 def test_short_rows(site):
@@ -122,6 +148,8 @@ def test_json_lines_and_archives(site):
 def test_wildcards(site):
     clean = site.prints()
     site.configure('[tables]\ncalls = "ivr_*.csv"\nbeneficiaries = "roster_*.csv"')
+    site.remove("calls")
+    site.remove("beneficiaries")
     site.save(ivr_1=site.calls[:99], ivr_2=site.calls[99:])
     assert site.save(roster_20260518=site.roster[:99], roster_20260525=site.roster[99:]).prints() == clean
     old = pd.concat([site.roster, site.roster[:1].assign(user_id=1)]).assign(do_not_call=False)
@@ -134,9 +162,9 @@ def test_an_unmapped_column_is_named_once(site):
     for k in range(3):
         site.write(f"calls/{k}.csv", csv(site.calls.rename(columns={"user_id": "mother_id"})))
     message = refusal(site)
-    assert message.count("no column") == 1 and "is it mother_id?" in message and "The headers are" in message
+    assert message.count("no column") == 1 and "its headers are mother_id" in message
     site.write("beneficiaries.csv", csv(site.roster, header=False))
-    assert str(site.roster["phone"][0]) not in refusal(site) and "No row looks like a header" in refusal(site)
+    assert str(site.roster["phone"][0]) not in refusal(site) and "no column user_id" in refusal(site)
 
 
 def test_joined_files_keep_their_own_date_order_and_rows(site):

@@ -1,0 +1,89 @@
+"""Proposes the settings that follow from a column's values: units, income labels, notes and her last day."""
+
+import re
+
+import numpy as np
+
+from scheduler.records.labels import header_key, key, poorest_first, rank
+from scheduler.records.outcomes import Vocabulary
+from scheduler.setup.draft import Draft
+from scheduler.setup.evidence import NOTES
+from scheduler.setup.mappings import Mapper, words
+from scheduler.sources.cells import values
+from scheduler.sources.cells.categories import MAX_GROUPS, without_unknown_codes
+from scheduler.sources.report import as_toml, is_quotable
+
+_NOT_KNOWN = re.compile(
+    r"^(unk|dk|nk|nil|none|blank)$|unknown|prefer not|refus|declin|no (answer|response|data)|पता नहीं|माहित नाही"
+    r"|(not|don t|doesn t) (know|state|answer|disclose|report|ask|avail|record|spec|appl|sure|say)"
+)
+_SCALES = ("poorest poorer poor middle rich richer richest", "lowest second middle fourth highest", "aay bpl phh apl")
+_UNITS = {"milliseconds": r"\b(ms|msecs?|millis\w*)\b", "minutes": r"\b(mins?|minutes?)\b"}
+_LONGEST_IN_SECONDS = 1800  # of a usual answered call
+_LONGEST_IN_MINUTES = 15  # of any call
+
+
+def duration_unit(log: Mapper, draft: Draft) -> None:
+    header = log.header_of("duration")
+    if not header or draft.settings.duration_unit:
+        return
+    numbers = values.numbers(log.frame[header].drop_duplicates(), ".")
+    numbers = numbers[numbers > 0]
+    unit = next((unit for unit, pattern in _UNITS.items() if re.search(pattern, words(header))), None)
+    if not unit and len(numbers) and np.median(numbers) > _LONGEST_IN_SECONDS:
+        unit = "milliseconds"
+    elif not unit and len(numbers) and numbers.max() < min(_LONGEST_IN_MINUTES, draft.settings.engaged_seconds):
+        unit = "minutes"
+    if unit:
+        draft.set(("duration_unit",), unit)
+
+
+def incomes(roster: Mapper, draft: Draft) -> None:
+    """Propose which labels mean "not known", and the order of the others where their spelling does not give it."""
+    header = roster.header_of("income_bracket")
+    if not header:
+        return
+    settings = draft.settings
+    labels = roster.frame[header].drop_duplicates().reset_index(drop=True)
+    labels = labels[~values.is_blank(labels) & ~labels.map(key).duplicated() & (labels.map(key) != "unknown")]
+    decided = set(map(key, [*settings.unknown_incomes, *settings.income_order]))
+    is_unknown = labels.map(lambda label: bool(_NOT_KNOWN.search(words(label)))) | (
+        without_unknown_codes(labels) == "unknown"
+    )
+    draft.extend("unknown_incomes", [label for label in labels[is_unknown] if key(label) not in decided])
+    known = labels[~labels.map(key).isin(list(map(key, draft.settings.unknown_incomes)))].tolist()
+    is_labels = 1 < len(known) <= MAX_GROUPS and all(map(is_quotable, known))
+    if not is_labels or draft.has("income_order") or settings.income_brackets or poorest_first(known):
+        return
+    for scale in map(str.split, _SCALES):
+        if set(map(key, known)) <= set(scale):
+            draft.extend("income_order", sorted(known, key=lambda label: scale.index(key(label))))
+            return
+    why = "Put these in order, the poorest first, and remove the #. Until then the report cannot say who is poorest."
+    draft.suggest_values("income_order", why, sorted(known, key=rank))
+
+
+def last_day(roster: Mapper, draft: Draft) -> None:
+    """Ask how long the messages last, where the roster does not say."""
+    settings = draft.settings
+    if roster.header_of("end_date") or settings.weeks_after_registration or settings.weeks_after_due_date is not None:
+        return
+    draft.note(
+        "The roster has no end_date, so a mother who has finished stays eligible. Say when her messages end:",
+        "weeks_after_due_date = 52" if roster.header_of("due_date") else "weeks_after_registration = 72",
+    )
+
+
+def notes(roster: Mapper, draft: Draft) -> None:
+    """Propose which of the columns that have a role already should also be searched for words."""
+    settings = draft.settings
+    searched = set(map(header_key, [*settings.note_columns, *settings.callable_when]))
+    own = [roster.header_of(name) for name in ("name", *settings.feature_names)]
+    shown = [header for header in roster.frame if header_key(header) in map(header_key, settings.sheet_columns)]
+    for header in dict.fromkeys(header for header in (*own, *shown) if header and header_key(header) not in searched):
+        alarms = values.alarms_in(roster.frame[header].drop_duplicates(), Vocabulary.of(settings.outcomes))
+        if NOTES.search(words(header)):
+            draft.extend("note_columns", [header])
+        elif any(alarm.death for alarm in alarms.values()) and not draft.has_mentioned(f"{as_toml(header)},"):
+            why = "A value here has a word for a death or a loss. If it can be news about her, remove the #."
+            draft.suggest_values("note_columns", why, [header])

@@ -1,0 +1,80 @@
+"""Finds a table's header, and tells its rows from the titles, totals and empty rows around them."""
+
+import re
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scheduler.records.arrow import series, true
+from scheduler.records.bits import Array
+from scheduler.records.labels import header_key
+from scheduler.sources.cells import dates, values
+from scheduler.sources.report import MAX_COLUMNS
+from scheduler.sources.roles import Roles
+
+HEADER_WITHIN = 100  # rows
+_LABEL_ROWS = 2  # under the header: survey tools write the questions, and then their codes
+_DATE_OF = {"beneficiaries": "registration_date", "calls": "startdatetime", "interventions": "intervention_date"}
+_has_a_letter = re.compile(r"[^\W\d_]").search
+_FILLED = r"[^\s-]"
+_CODE = r"^\s*'?[\w./-]*\d[\w./-]*\s*$"  # one word with a digit, as most ids are
+_TOTAL = r"(?i)^\W*((grand|sub)[ -]?)?(totals?\b|(sum|count)\W*$)|^\W*[\d,.]+ (rows?|records?)\b"
+_DATE = r"(?i)\d[-/. ]\d\d?[-/. ]\d|\d[-/ ]?[a-z]{3,9}[-/ ,]*\d|[a-z]{3} \d\d?,? \d{4}|\d{8}|^4\d{4}\b"
+
+
+def header_score(row: Sequence[str], roles: Roles) -> tuple[int, int]:
+    """Return how many of a row's cells name a column of the table, and how many different words it has."""
+    words = {cell for cell in row[:MAX_COLUMNS] if _has_a_letter(cell)}
+    return len(roles.known.intersection(map(header_key, words))), len(words)
+
+
+def header_position(rows: Sequence[Sequence[str]], roles: Roles) -> int:
+    """Return the position of the first row with the best score."""
+    return max(range(len(rows)), key=lambda position: header_score(rows[position], roles), default=0)
+
+
+def _matches(cells: pa.Array, pattern: str) -> Array:
+    return true(pc.match_substring_regex(cells, pattern))
+
+
+def non_data_rows(
+    cells: list[pa.Array], header: Sequence[str], below_header: Array, positions: dict[str, int], roles: Roles
+) -> dict[str, Array]:
+    """Return the positions of the rows that are not data, by their kind. A row with a date is always data.
+
+    `below_header` says how far each row is under the header.
+    """
+    own = {name: position for name, position in positions.items() if position < len(cells)}
+    key = own.get("user_id", own.get("caller", own.get("phone", 0)))
+    date = own.get(_DATE_OF.get(roles.table, ""))
+    odd = ~true(pc.ascii_is_decimal(cells[key].view(pa.string())))
+    odd[odd] = ~_matches(cells[key].filter(odd), _CODE)
+    most_have_codes = odd.sum() < len(odd) / 2
+    if key:
+        odd |= _matches(cells[0], _TOTAL)
+    if date is not None and odd.any():
+        odd[odd] = ~_matches(values.text(cells[date].filter(odd)), _DATE)
+    if not odd.any():
+        return {}
+
+    rows = np.flatnonzero(odd)
+    some = [column.take(rows).cast(pa.binary()) for column in cells]
+    filled = np.array([_matches(column, _FILLED) for column in some])
+    first = reduce(pc.coalesce, (pc.if_else(flags, column, None) for flags, column in zip(filled, some, strict=True)))
+    ids = values.text(some[key])
+    is_header = true(pc.equal(ids, header[key].strip())) & filled[key]
+    is_note = np.zeros(len(rows), bool)
+    if date is not None:  # in the other tables, one cell can be a whole row
+        has_words = ~dates.is_blank(series(values.text(some[date]))) & ~_matches(some[date], r"^[\d\s.,]*$")
+        is_header |= most_have_codes & has_words & filled[key] & (below_header[rows] <= _LABEL_ROWS)
+        # What a caller wrote on a line of its own is kept, since it may report a loss.
+        may_be_note = roles.table != "interventions" or ((filled[0] | filled[key]) & ("list_week" not in positions))
+        is_note = _matches(first, _TOTAL) | (may_be_note & (filled.sum(0) == 1) & ~_matches(ids, _CODE))
+    return {
+        "empty rows": rows[~filled.any(0)],
+        "repeated headers": rows[is_header],
+        "totals and notes": rows[is_note & ~is_header],
+    }

@@ -1,0 +1,74 @@
+"""A folder of files as the source of the tables."""
+
+from collections.abc import Iterator
+from datetime import date
+
+import pandas as pd
+import pyarrow as pa
+
+from scheduler.config import Settings
+from scheduler.records.ids import find
+from scheduler.records.phones import Phones
+from scheduler.records.tables import Roster
+from scheduler.sources.chunk import Chunk
+from scheduler.sources.engines import local
+from scheduler.sources.files import reading, snapshots
+from scheduler.sources.files.finding import DataFolder, is_wildcard
+from scheduler.sources.report import ReadReport, as_toml
+from scheduler.sources.roles import RUN_SETUP, Roles
+
+_MOST_NAMED = 20  # files
+
+
+def _names_a_mother(lines: list[str], roster: Roster) -> bool:
+    cells = pd.Series(lines, dtype="str").str.strip()
+    words = cells.str.split(r"[\s,;:()]+", regex=True).explode().astype("str")
+    has_name = roster.names is not None and roster.names.isin(cells[cells != ""]).any()
+    return bool(has_name or (find(roster.ids, words) >= 0).any() or roster.phones.on(Phones.read(cells).numbers).any())
+
+
+class Files:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.data = DataFolder(settings)
+
+    def chunks(self, roles: Roles) -> Iterator[Chunk]:
+        paths = self.data.paths(roles.report)
+        if roles.table == "beneficiaries" and is_wildcard(self.settings.tables.get(roles.table, "")):
+            paths = snapshots.current(self.data.folder, paths, self.settings, roles.report)
+        return reading.read(self.data.folder, paths, roles)
+
+    def weekly_states(self, week: date, roles: Roles) -> pa.Table:
+        if self.settings.engine == "spark":
+            from scheduler.sources.engines import spark
+
+            return spark.summarise(self.data.paths(roles.report), self.settings, week, roles.report)
+        return local.summarise(self.chunks(roles), self.settings, week)
+
+    def unread_tabs(self, reports: list[ReadReport], roster: Roster | None) -> dict[str, str]:
+        """Return what each tab that no table has read lacks. One column of text that names no mother marks nobody."""
+        read = set().union(*(report.tabs_read for report in reports))
+        # One workbook may hold several tables, and a recheck does not read the call log.
+        shared = () if any(r.table == "calls" and r.origin for r in reports) else self.data.claimed_by("calls")
+        return {
+            name: tab.lacks
+            for report in reports
+            for name, tab in report.tabs_unread.items()
+            if name not in read and name.rpartition("/")[0] not in shared
+            if tab.lines is None or (roster and _names_a_mother(tab.lines, roster))
+        }
+
+    def unread(self, reports: list[ReadReport], roster: Roster | None) -> list[str]:
+        tabs = self.unread_tabs(reports, roster)
+        names = [*tabs, *self.data.unread()]
+        if not names:
+            return []
+        shown = [f"{name} ({tabs[name]})" if name in tabs else name for name in names[:_MOST_NAMED]]
+        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+        return [
+            f"No table reads these files or tabs of data: {', '.join(shown)}{more}. One may hold "
+            "opt-outs, losses or newer rows. Add its rows to the table that they belong to, or name it under [tables], "
+            f'as in tables.opt_outs = "…". {RUN_SETUP}.\n'
+            f"  ignore_files = {as_toml([*self.settings.ignore_files, *names[:_MOST_NAMED]])}"
+            "  # keep only those that say nothing about who may be phoned"
+        ]

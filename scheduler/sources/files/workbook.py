@@ -1,0 +1,168 @@
+"""Reads the tabs of an Excel or OpenDocument workbook.
+
+calamine reads the cells. It shows neither comments nor formulas that were never worked out. Either may stand for an
+opt-out, so openpyxl or xlrd reads those, in the few workbooks that have any.
+"""
+
+import io
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from python_calamine import CalamineSheet, CalamineWorkbook, CellError
+
+from scheduler.errors import InputError
+from scheduler.sources.chunk import Role
+from scheduler.sources.files import layout
+from scheduler.sources.files.block import Block, File
+from scheduler.sources.files.finding import is_ignored
+from scheduler.sources.report import PastLimit, UnreadTab
+from scheduler.sources.roles import COMMENTS, HeaderFault, Roles
+
+MAX_BYTES = 600 << 20  # unzipped
+MAX_CELLS = 30_000_000  # in the rectangle that a tab's filled cells span
+_EXACT_BELOW = 1e15  # Excel keeps 15 digits
+_XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"
+_HIDDEN_IN_ODS = (b"<office:annotation", b"<table:covered-table-cell")
+_FORMULA_WITHOUT_VALUE = (b"</f><v></v>", b"</f><v/>", b"</f><v />", b"</f></c>")
+_ERROR = "#ERROR"
+
+
+@dataclass
+class _Extras:
+    """What calamine does not show of a tab. Rows and columns are counted from 0."""
+
+    comments: dict[int, str] = field(default_factory=lambda: defaultdict(str))  # by row
+    formulas: list[tuple[int, int]] = field(default_factory=list)
+
+
+def _xls_extras(origin: str, data: bytes) -> dict[str, _Extras]:
+    import xlrd  # few programmes have such files
+
+    try:
+        book = xlrd.open_workbook(file_contents=data, logfile=io.StringIO(), ignore_workbook_corruption=True)
+    except Exception:  # it has no one error for a damaged file
+        raise InputError(f"{origin}: damaged, cut short or locked with a password; save it as .xlsx") from None
+    found: dict[str, _Extras] = defaultdict(_Extras)
+    for tab in book.sheets():
+        for (row, _), note in tab.cell_note_map.items():
+            found[tab.name].comments[row] += f"{note.text} "
+    return found
+
+
+def _xlsx_extras(origin: str, data: bytes, archive: zipfile.ZipFile) -> dict[str, _Extras]:
+    import openpyxl  # slow to import
+
+    found: dict[str, _Extras] = defaultdict(_Extras)
+    tabs = [archive.read(name) for name in archive.namelist() if "worksheets/" in name]
+    lacks_values = any(mark in xml for xml in tabs for mark in _FORMULA_WITHOUT_VALUE)
+    has_comments = any("comment" in name.lower() for name in archive.namelist())
+    for tab in openpyxl.load_workbook(io.BytesIO(data), read_only=not has_comments).worksheets:
+        is_vast = (tab.max_row or 0) * (tab.max_column or 0) > MAX_CELLS
+        if has_comments:
+            cells = list(tab._cells.values())  # iter_rows would make every cell of a vast, empty rectangle
+        elif lacks_values or is_vast:
+            tab.reset_dimensions()
+            cells = [cell for row in tab.iter_rows() for cell in row]
+        else:
+            continue
+        filled = np.array([(cell.row, cell.column) for cell in cells if cell.value is not None] or [(0, 0)])
+        if filled.max(axis=0).prod() > MAX_CELLS:
+            raise PastLimit(f"{origin}: a tab is past the limit of {MAX_CELLS:,} cells; save it as CSV")
+        for cell in cells:
+            if has_comments and cell.comment:
+                found[tab.title].comments[cell.row - 1] += f"{cell.comment.text} "
+            if lacks_values and cell.data_type == "f":
+                found[tab.title].formulas.append((cell.row - 1, cell.column - 1))
+    return found
+
+
+def _extras(origin: str, data: bytes, roles: Roles) -> dict[str, _Extras] | None:
+    """Return them by tab. None for OpenDocument, which is refused if it has any."""
+    if data.startswith(_XLS_SIGNATURE):
+        return _xls_extras(origin, data)
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    if sum(part.file_size for part in archive.infolist()) > MAX_BYTES:
+        raise PastLimit(f"{origin}: past the limit of {MAX_BYTES >> 20} MB unzipped; save it as CSV")
+    if "content.xml" not in archive.namelist():
+        return _xlsx_extras(origin, data, archive)
+    if roles.table != "calls" and any(mark in archive.read("content.xml") for mark in _HIDDEN_IN_ODS):
+        raise InputError(f"{origin}: has comments or merged cells, which are read only from .xlsx; save it as that")
+    return None
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < _EXACT_BELOW:
+        return f"{cell:.0f}"
+    return _ERROR if type(cell) is CellError else str(cell)
+
+
+def _rows(tab: CalamineSheet, extras: _Extras | None) -> list[list[Any]]:
+    rows: list[list[Any]] = tab.to_python(skip_empty_area=False, preserve_errors=True)
+    if extras is None:
+        return rows
+    for number, column in extras.formulas:
+        for row in rows[number : number + 1]:
+            row[column : column + 1] = [_ERROR if cell == "" else cell for cell in row[column : column + 1]]
+    for (top, column), (bottom, _) in tab.merged_cell_ranges:  # a merged cell speaks for all of its rows
+        for row in rows[top + 1 : bottom + 1]:
+            row[column : column + 1] = rows[top][column : column + 1]
+    return rows
+
+
+def _block(place: str, rows: list[list[Any]], comments: dict[int, str], file: File, roles: Roles) -> Block:
+    top = [list(map(_text, row)) for row in rows[: layout.HEADER_WITHIN]]
+    start = layout.header_position(top, roles) + 1
+    header = top[start - 1]
+    cells = [pa.array([_text(row[column]) for row in rows[start:]], pa.string()) for column in range(len(header))]
+    if comments:
+        header = [*header, COMMENTS]
+        cells.append(pa.array([comments.get(row, "") for row in range(start, len(rows))], pa.string()))
+    return Block(place, header, cells, np.arange(start, len(rows)) + 1, file.partition(header), header_row=start)
+
+
+def _lines_if_one_column(block: Block) -> list[str] | None:
+    columns = ([title, *cells.to_pylist()] for title, cells in zip(block.header, block.cells, strict=True))
+    filled = [lines for lines in columns if "".join(lines).strip()]
+    return filled[0] if len(filled) == 1 else None
+
+
+def read(file: File, roles: Roles) -> Iterator[Block]:
+    """Yield each tab that has the table's columns, and record the others in the report."""
+    with file.open() as stream:
+        data = stream.read(MAX_BYTES)
+    extras = _extras(file.path, data, roles)
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    others: dict[str, tuple[Block, HeaderFault]] = {}
+    found: list[dict[str, int]] = []
+    for name in book.sheet_names:
+        tab = f"{file.path}/{name}"
+        if is_ignored(tab, roles.settings):
+            continue
+        own = None if extras is None else extras[name]
+        rows = _rows(book.get_sheet_by_name(name, load_merged_cells=own is not None), own)
+        if not rows:
+            continue
+        place = f"{file.path}, sheet {name}" if len(book.sheet_names) > 1 else file.path
+        block = _block(place, rows, own.comments if own else {}, file, roles)
+        try:
+            found.append(roles.assign(block.whole_header))
+        except HeaderFault as fault:
+            others[tab] = block, fault
+        else:
+            roles.report.tabs_read.add(tab)
+            yield block
+    if not found:
+        faults = sorted(others.values(), key=lambda other: layout.header_score(other[0].header, roles), reverse=True)
+        raise faults[0][1] if faults else InputError(f"{file.path}: the file is empty; it needs at least a header")
+    is_sheet = any("list_week" in positions for positions in found)
+    for tab, (block, misfit) in others.items():
+        if not is_sheet:
+            roles.report.tabs_unread[tab] = UnreadTab(str(misfit).partition(";")[0], _lines_if_one_column(block))
+        elif (ids := roles.named(block.header).get("user_id")) is not None:  # a caller's own list of remarks
+            notes = {f"{Role.NOTE}{k}": k for k in range(len(block.header)) if k != ids}
+            yield replace(block, positions={"user_id": ids} | notes)

@@ -1,0 +1,162 @@
+"""Gives each column its role, from Faircall's own names and the settings alone."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from scheduler.config import CONTACTS, FEATURES, OPTIONAL, Settings
+from scheduler.errors import InputError
+from scheduler.records.labels import header_key
+from scheduler.sources.chunk import Role
+from scheduler.sources.report import MAX_COLUMNS, PastLimit, ReadReport, is_quotable
+
+COMMENTS = "cell comments"  # the header under which a workbook's comments are read
+RUN_SETUP = "`faircall setup` drafts such lines"
+
+# A bare name in ignore_columns may be meant for another table, so of Faircall's own columns it drops only these.
+_MAY_BE_IGNORED = {*FEATURES, *OPTIONAL["calls"], "kind"} - set(CONTACTS)
+_FURTHER_ATTEMPTS = {
+    Role.ATTEMPT: re.compile(r"outcome\d*|attempt\d|\d(st|nd|rd|th)attempt"),
+    Role.ATTEMPT_DATE: re.compile(r"interventiondate\d*|date\d"),
+}
+_ALSO_A_STATUS = ("status", "disposition")
+_ON_EVERY_SHEET = ("rank", "already_dialled", *CONTACTS)
+_MOST_SHOWN = 30  # headers
+
+
+def titles(header: Sequence[str]) -> list[str]:
+    """Return the header with a title for every column, so that the settings can name each."""
+    return [cell.strip() or f"column {number}" for number, cell in enumerate(header, start=1)]
+
+
+class HeaderFault(InputError):
+    """A header lacks a column, or repeats one. Its lines name no file, since many files may share them."""
+
+
+class Roles:
+    """The roles of one table's columns. `matched` are the columns of the callers table, to be found on the roster."""
+
+    def __init__(self, settings: Settings, report: ReadReport, matched: Iterable[str] = ()) -> None:
+        self.settings = settings
+        self.report = report
+        self.table = report.table
+        self._matched = list(matched)
+        self._ignored = set(map(header_key, settings.ignore_columns))
+        self._required = settings.required(self.table)
+        self._wanted = settings.wanted(self.table)
+        self._keys = {name: [header_key(header)] for name, header in self._wanted.items()}
+        if self.table == "interventions":  # returned sheets keep Faircall's headers, beside a log that has others
+            self._keys = {name: [*keys, header_key(name)] for name, keys in self._keys.items()}
+        if self.table == "calls" and "callStatus" not in self._required:
+            self._keys["callStatus"] += [key for key in _ALSO_A_STATUS if not self.is_ignored(key)]
+        self.known = {key for keys in self._keys.values() for key in keys}
+        self._assigned: dict[tuple[str, ...], dict[str, int]] = {}
+
+    def is_ignored(self, title: str, by_bare_name: bool = True) -> bool:
+        """Return whether ignore_columns has `table.title` or, if that counts, the title alone."""
+        has_bare_name = by_bare_name and header_key(title) in self._ignored
+        return has_bare_name or header_key(f"{self.table}.{title}") in self._ignored
+
+    def named(self, header: Sequence[str]) -> dict[str, int]:
+        """Return the position of each of Faircall's own columns."""
+        keys = [header_key(title) for title in titles(header)]
+        found = {}
+        for name, options in self._keys.items():
+            present = [keys.index(key) for key in options if key in keys]
+            is_dropped = name not in self._required and self.is_ignored(name, by_bare_name=name in _MAY_BE_IGNORED)
+            if present and not is_dropped:
+                found[name] = present[0]
+        return found
+
+    def assign(self, header: Sequence[str]) -> dict[str, int]:
+        """Return the position of each column that is read, under its name in a chunk. Raise HeaderFault."""
+        header = tuple(header)
+        if header not in self._assigned:
+            self._assigned[header] = self._assign(header)
+        return self._assigned[header]
+
+    def _assign(self, header: Sequence[str]) -> dict[str, int]:
+        if len(header) > MAX_COLUMNS:
+            raise PastLimit(f"{self.report.origin}: past the limit of {MAX_COLUMNS:,} columns")
+        found = self.named(header)
+        names = titles(header)
+        keys = [header_key(title) for title in names]
+        faults = self._missing(header, found)
+        for role, setting, columns in self._declared():
+            for column in columns:
+                position = keys.index(key) if (key := header_key(column)) in keys else self._own(found, key)
+                if position is not None:
+                    found[role + column] = position
+                elif role is not Role.MATCHED:
+                    faults.append(f"no column {column}, which the setting {setting} names")
+        faults += self._seen_by_callers(names, found)
+        repeated = {names[k] for k in found.values() if keys.count(keys[k]) > 1 and not self._attempt(keys[k])}
+        faults += [f"two columns are called {title}" for title in sorted(repeated)]
+        if faults:
+            raise HeaderFault(*faults)
+
+        for position in sorted(set(range(len(names))) - set(found.values())):
+            if other := self._other_role(names[position], is_sheet="list_week" in found):
+                found[f"{other}{position}"] = position
+            else:
+                self.report.ignored.add(names[position])
+        return found
+
+    @staticmethod
+    def _own(found: dict[str, int], key: str) -> int | None:
+        return next((position for name, position in found.items() if header_key(name) == key), None)
+
+    def _declared(self) -> list[tuple[Role, str, Iterable[str]]]:
+        """Return each role that the settings give to columns of this table, with its setting and those columns."""
+        settings = self.settings
+        if self.table == "calls":
+            return [(Role.STATUS, "status_columns", settings.status_columns)]
+        if self.table != "beneficiaries":
+            return []
+        return [
+            (Role.RULE, "callable_when", settings.callable_when),
+            (Role.NOTE, "note_columns", settings.note_columns),
+            (Role.SHOWN, "sheet_columns", settings.sheet_columns),
+            (Role.MATCHED, "", self._matched),
+        ]
+
+    def _attempt(self, key: str) -> Role | None:
+        roles = (role for role, pattern in _FURTHER_ATTEMPTS.items() if pattern.fullmatch(key))
+        return next(roles, None) if self.table == "interventions" else None
+
+    def _other_role(self, title: str, is_sheet: bool) -> Role | None:
+        """Return the role of a column that is not one of Faircall's own, or None if it is not read."""
+        key = header_key(title)
+        if is_sheet and key in map(header_key, (*_ON_EVERY_SHEET, *self.settings.sheet_columns)):
+            return Role.SHOWN
+        # A name that is ignored on the roster must not hide a caller's note, or a column that callers must match.
+        if self.is_ignored(title, by_bare_name=not is_sheet and self.table != "callers"):
+            return None
+        if title == COMMENTS:
+            return Role.NOTE
+        return self._attempt(key) or (Role.NOTE if is_sheet else Role.UNDECLARED)
+
+    def _seen_by_callers(self, names: list[str], found: dict[str, int]) -> list[str]:
+        audited = [found.get(attribute.column) for attribute in self.settings.attributes]
+        shown = [position for name, position in found.items() if name.startswith(Role.SHOWN)]
+        return [
+            f"column {names[position]} is income or is audited, so callers must not see it: mend sheet_columns"
+            for position in shown
+            if position in audited or "income" in header_key(names[position])
+        ]
+
+    def _missing(self, header: Sequence[str], found: dict[str, int]) -> list[str]:
+        missing = [name for name in self._required if name not in found]
+        if "enddatetime" in found and "duration" in missing:
+            missing.remove("duration")
+        if self.table == "opt_outs" and not found:
+            missing = list(self._wanted)
+        faults = [
+            f"no column {self._wanted[name]}; if it has another name, set columns.{self.table}.{name}"
+            for name in missing
+        ]
+        if faults and found.keys() & set(
+            self._required
+        ):  # otherwise this may be a mother's row, in a file that has no header
+            shown = [title for title in titles(header) if is_quotable(title)][:_MOST_SHOWN]
+            faults.append(f"its headers are {', '.join(shown)}")
+        return [*faults, "`faircall setup` proposes the mappings"] if faults else []

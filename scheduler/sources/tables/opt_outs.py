@@ -1,0 +1,51 @@
+"""The optional opt_outs table: ids and phone numbers that must never be called."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from scheduler.records.arrow import series
+from scheduler.records.ids import find
+from scheduler.records.phones import Phones
+from scheduler.records.tables import Roster
+from scheduler.sources.cells import values
+from scheduler.sources.chunk import Chunk
+from scheduler.sources.tables.roster_rows import without_rounded
+
+
+def _opted_out(chunk: Chunk, roster: Roster) -> np.ndarray:
+    """Return the roster's rows that have one of the chunk's ids or numbers."""
+    ids = series(values.ids(chunk))
+    written = series(values.unwrap(values.text_of(chunk, "phone")))
+    phones = Phones.read(without_rounded(written))
+    has_number = np.isin(np.arange(len(ids)), phones.mothers)
+    by_id = find(roster.ids, ids)
+    if "phone" in chunk.columns:
+        chunk.report.understood("phone", chunk.headers["phone"], "phone numbers")
+        unusable = written.str.contains(r"\d").to_numpy(bool) & ~has_number & (by_id < 0)
+        chunk.refuse("phone", unusable, "is not a whole phone number; export the column as text", quote=False)
+    if not roster.has_phones:
+        cause = "cannot be matched, since the roster has no phones; map columns.beneficiaries.phone"
+        chunk.refuse("phone", has_number & (by_id < 0), cause, quote=False)
+    positions, by_phone = roster.phones.owners(phones.numbers)
+    is_matched = by_id >= 0
+    is_matched[phones.mothers[positions]] = True
+    chunk.report.skipped["rows that match nobody on the roster"] += int((~is_matched).sum())
+    return np.append(by_id[by_id >= 0], by_phone)
+
+
+def applied(chunks: Iterable[Chunk], roster: Roster) -> Roster:
+    """Return the roster with do_not_call set for everyone whom the table names."""
+    parts = list(chunks)
+    if not parts:
+        return roster
+    rows = np.concatenate([_opted_out(chunk, roster) for chunk in parts])
+    if (report := parts[0].report).data_rows and not len(rows):
+        report.warnings.append(
+            "No row of opt_outs matches a mother on the roster. Are its ids written in the same way?"
+        )
+    do_not_call = roster.do_not_call.copy()
+    do_not_call[rows] = True
+    shares = roster.shares_opt_out | roster.phones.sharing_with(rows)
+    return replace(roster, do_not_call=do_not_call, shares_opt_out=shares)
