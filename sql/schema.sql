@@ -11,7 +11,7 @@ CREATE TABLE beneficiaries (
     phone VARCHAR(32),
     language VARCHAR(64),
     call_slots VARCHAR(64)
-    -- and any feature columns
+    -- any other column needs a role in the settings
 );
 
 CREATE TABLE calls (               -- automated messages, one row an attempt
@@ -25,4 +25,9 @@ CREATE TABLE interventions (       -- service calls attempted; the table may be 
     intervention_date DATE NOT NULL,
     outcome VARCHAR(200),          -- reached, not reached, call back, wrong number, not dialled, opted out or loss
     notes VARCHAR(2000)
+);
+
+CREATE TABLE opt_outs (            -- the table may be absent; a row needs one of the two
+    user_id VARCHAR(64),
+    phone VARCHAR(32)
 );

@@ -22,6 +22,7 @@ from scheduler.sources.cells import statuses
 from scheduler.sources.files.source import Files
 from scheduler.sources.inputs import is_database, open_source, survey
 from scheduler.sources.report import ReadReport, is_quotable
+from scheduler.sources.roles import SETUP_MAPS
 
 _BUDGET_SHARE = 0.01  # of the roster
 _LEAST_BUDGET = 50  # a shorter list can seldom pass the audit
@@ -127,7 +128,7 @@ def set_up(path: Path, settings: Settings, given: set[str], ask: Ask | None = No
 
     paragraphs = [[f"Added to {path}. Check each line:", *(f"  {line}" for line in draft.added)]] if draft.added else []
     if problems := [problem for report in reports for problem in report.problems.values()]:
-        paragraphs.append(["A run will stop at these:", *problems])
+        paragraphs.append(["A run will stop at these:", *(line for line in problems if SETUP_MAPS not in line)])
     if questions.open:
         how = f"A run stops until these are decided. Each has a comment in {path}: correct it, and remove its #."
         paragraphs.append([*questions.open, "", how])

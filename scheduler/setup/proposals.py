@@ -79,7 +79,7 @@ def notes(roster: Mapper, draft: Draft) -> None:
     settings = draft.settings
     searched = set(map(header_key, [*settings.note_columns, *settings.callable_when]))
     own = [roster.header_of(name) for name in ("name", *settings.feature_names)]
-    shown = [header for header in roster.frame if header_key(header) in map(header_key, settings.sheet_columns)]
+    shown = [header for header in roster.frame.columns if header_key(header) in map(header_key, settings.sheet_columns)]
     for header in dict.fromkeys(header for header in (*own, *shown) if header and header_key(header) not in searched):
         alarms = values.alarms_in(roster.frame[header].drop_duplicates(), Vocabulary.of(settings.outcomes))
         if NOTES.search(words(header)):

@@ -10,6 +10,7 @@ from scheduler.sources.chunk import Role
 from scheduler.sources.report import MAX_COLUMNS, PastLimit, ReadReport, is_quotable
 
 COMMENTS = "cell comments"  # the header under which a workbook's comments are read
+SETUP_MAPS = "`faircall setup` proposes the mappings"
 RUN_SETUP = "`faircall setup` drafts such lines"
 
 # A bare name in ignore_columns may be meant for another table, so of Faircall's own columns it drops only these.
@@ -159,4 +160,4 @@ class Roles:
         ):  # otherwise this may be a mother's row, in a file that has no header
             shown = [title for title in titles(header) if is_quotable(title)][:_MOST_SHOWN]
             faults.append(f"its headers are {', '.join(shown)}")
-        return [*faults, "`faircall setup` proposes the mappings"] if faults else []
+        return [*faults, SETUP_MAPS] if faults else []

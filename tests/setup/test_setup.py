@@ -116,7 +116,9 @@ def test_other_tables_are_found_by_their_names(site):
     assert 'No table reads "stock.csv"' in site.set_up() and "stock.csv" in site.refusal()
     accept(site.config, '"stock.csv"')
     people = site.reading().people
-    assert people.roster.do_not_call[people.roster.ids == str(her["user_id"])] and len(people.calls_in_data.attempts.days) == len(log)
+    assert people.roster.do_not_call[people.roster.ids == str(her["user_id"])] and len(
+        people.calls_in_data.attempts.days
+    ) == len(log)
 
 
 def test_a_run_does_not_import_it(site):

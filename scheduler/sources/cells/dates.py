@@ -26,7 +26,7 @@ DAY_FIRST, MONTH_FIRST, YEAR_FIRST = range(len(ORDERS))
 # The formats are for a date whose parts are one space apart.
 _IN_ANY_ORDER = ("%Y %m %d", "%d %b %Y", "%d %b %y", "%b %d %Y", "%b %d %y", "%Y %b %d")
 _BY_ORDER = (("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y"), ("%y %m %d",))
-_CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M:%S%p", "%I:%M%p")
+_CLOCKS = ("%H:%M", "%I:%M%p")
 _TIDYING = (
     (r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|\bof\b|(\d)(st|nd|rd|th)\b", r"\2"),
     (r"([a-z]{3})[a-z]*", r" \1 "),
@@ -34,7 +34,8 @@ _TIDYING = (
     (r"[-/., ]+", " "),
 )
 _STAMP = (
-    r"^'?(?P<date>.*?)(?:(?:t|,? +(?:at )?)(?P<clock>\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)? *(?P<half>[ap]\.?m\.?)?"
+    r"^'?(?P<date>.*?)(?:(?:t|,? +(?:at )?)(?P<clock>\d\d?:\d\d)(?::(?P<second>[0-6]\d)(?:[.,]\d+)?)?"
+    r" *(?P<half>[ap]\.?m\.?)?"
     r" *(?P<zone>[a-z]{0,5}(?:[-+]\d\d?:?(?:\d\d)?)?)(?::\d\d)?(?: \(.*\))?)?$"
 )
 _OFFSET = re.compile(r"(?:z|utc|gmt)?(?:([-+])(\d\d?):?(\d\d)?)?")
@@ -130,8 +131,9 @@ def _split(texts: pd.Series, zone: str) -> _Stamps:
     )
     zone_codes, zones = values.distinct(parts.field("zone"))
     offset = np.array([_offset(name, zone) for name in zones])
-    has_seconds = (clocks.str.count(":") == 2).to_numpy()
-    return _Stamps(parts.field("date"), (clock % DAY)[codes], has_seconds[codes], offset[zone_codes])
+    seconds = pc.utf8_lpad(parts.field("second"), 1, "0").cast(pa.int32()).to_numpy()
+    has_seconds = pc.binary_length(parts.field("second")).to_numpy() > 0
+    return _Stamps(parts.field("date"), (clock % DAY)[codes] + seconds, has_seconds, offset[zone_codes])
 
 
 def _by_setting(texts: pd.Series, dates: pa.Array, settings: Settings) -> Array:

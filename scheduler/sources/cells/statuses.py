@@ -44,7 +44,8 @@ def unanswered(header: str, has_seconds: dict[str, bool], settings: Settings, re
 def ask(report: ReadReport) -> None:
     """Add a question about the statuses that are not known."""
     for header in sorted({header for header, _ in report.unknown_statuses}):
-        shown = sorted(status for column, status in report.unknown_statuses if column == header and is_quotable(status))
+        own = sorted(status for column, status in report.unknown_statuses if column == header and is_quotable(status))
+        shown = {_spelling(status): status for status in own}.values()
         report.questions.append(
             f"{report.origin}, column {header}: no setting says whether these statuses mean that she answered. Under "
             f'[outcomes], give each "reached", or "not reached" if the phone only rang. {RUN_SETUP}.'

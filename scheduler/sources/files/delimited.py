@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+from weakref import WeakKeyDictionary
 
 import charset_normalizer
 import numpy as np
@@ -38,6 +39,10 @@ class _Shape:
     header_row: int  # counted from 1
 
 
+# The shapes of a table's earlier files, by their first line. They go when the table has been read.
+_shapes: WeakKeyDictionary[Roles, dict[bytes, _Shape]] = WeakKeyDictionary()
+
+
 def _samples(file: File, roles: Roles) -> tuple[bytes, bytes]:
     """Return the file's start, and its first text beyond ASCII. A table with too many lines is refused unparsed."""
     head = foreign = b""
@@ -63,6 +68,9 @@ def _shape(file: File, roles: Roles) -> _Shape:
     head, sample = _samples(file, roles)
     if not head.strip():
         raise InputError(f"{file.path}: the file is empty; it needs at least a header")
+    first_line = head.partition(b"\n")[0]
+    if sample.isascii() and first_line in _shapes.setdefault(roles, {}):  # a log may have thousands of small files
+        return _shapes[roles][first_line]
     guess = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1).best()
     if guess is None:
         raise InputError(f"{file.path}: not text in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8")
@@ -78,7 +86,10 @@ def _shape(file: File, roles: Roles) -> _Shape:
     width = max(sorted(set(widths)), key=widths.count, default=len(header))
     while not widths and width and not header[width - 1].strip():
         width -= 1
-    return _Shape(guess.encoding, separator, (header + [""] * width)[:width], header_row=start + 1)
+    shape = _Shape(guess.encoding, separator, (header + [""] * width)[:width], header_row=start + 1)
+    if sample.isascii() and start == 0:
+        _shapes[roles][first_line] = shape
+    return shape
 
 
 def _check_quotes(block: Block, separator: str) -> None:

@@ -47,10 +47,12 @@ def read_parquet(file: File, roles: Roles) -> Iterator[Block]:
         read = {name: header[k] for name, k in roles.assign([*header, *partition]).items() if k < len(header)}
         titles = sorted(set(read.values()))
         _check_sizes(file.path, metadata, titles)
-        int96 = {column.path for column in metadata.schema if column.physical_type == "INT96"} & set(titles)
-        flat = {column.path for column in metadata.schema}
+        kinds = {column.path: column.physical_type for column in metadata.schema if column.path in titles}
+        int96 = [title for title, kind in kinds.items() if kind == "INT96"]
         # As a dictionary, text that repeats is measured before it is expanded.
-        repeating = flat.intersection(titles) - {read.get(name) for name in _SELDOM_REPEATED}
+        repeating = {title for title, kind in kinds.items() if kind == "BYTE_ARRAY"} - {
+            read.get(name) for name in _SELDOM_REPEATED
+        }
         reader = pyarrow.parquet.ParquetFile(
             stream,
             metadata=metadata,
