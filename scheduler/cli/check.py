@@ -26,6 +26,8 @@ def _column(name: str, column: ColumnReport) -> str:
 
 def _table(report: ReadReport) -> Iterator[str]:
     yield f"{report.table}: {report.rows:,} rows in {report.origin}" if report.origin else f"{report.table}: absent"
+    if report.parts:
+        yield f"  read as one table: {', '.join(report.parts)}"
     yield from (f"  {count:,} {kind}" for kind, count in report.skipped.items() if count)
     yield from (f"  {count:,} {kind} (doubtful)" for kind, count in report.doubtful.items() if count)
     yield from (f"  {_column(name, column)}" for name, column in report.columns.items())

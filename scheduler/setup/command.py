@@ -53,7 +53,6 @@ def _propose_mappings(draft: Draft) -> dict[Table, Mapper]:
     mappers = mappings.propose(frames, draft)
     proposals.duration_unit(mappers["calls"], draft)
     proposals.incomes(mappers["beneficiaries"], draft)
-    proposals.last_day(mappers["beneficiaries"], draft)
     proposals.notes(mappers["beneficiaries"], draft)
     return mappers
 
@@ -75,18 +74,20 @@ def _profiles(mapper: Mapper, report: ReadReport, states: pa.Table | None) -> It
 
 def _ask_about_statuses(log: Mapper, report: ReadReport, questions: Questions) -> None:
     settings = log.draft.settings
-    unknown = set(report.unknown_statuses)
+    unknown = dict(report.unknown_statuses)
     for header in (header for header in settings.status_columns if header in log.frame):
         if header not in report.columns:  # it was chosen after the log was read
-            unknown |= {
-                (header, text) for text in log.frame[header].unique() if statuses.is_answered(text, settings) is None
-            }
-    for header, status in sorted(unknown):
+            values = log.frame[header].unique()
+            unknown |= {(header, text): True for text in values if statuses.is_answered(text, settings) is None}
+    for (header, status), has_seconds in sorted(unknown.items()):
         if not is_quotable(status):
             continue
+        if not has_seconds and (status.isdigit() or _UNANSWERED.search(mappings.words(status))):
+            log.draft.set(("outcomes", status), "not reached")
+            continue
         share = (log.frame[header] == status).mean() if header in log.frame else 0
-        seems_answered = not _UNANSWERED.search(mappings.words(status))
-        questions.status(header, status, f"{share:.0%} of the calls, and some have a duration", seems_answered)
+        seen = f"{share:.0%} of the calls, and {'some have' if has_seconds else 'none has'} a duration"
+        questions.status(header, status, seen, has_seconds and not _UNANSWERED.search(mappings.words(status)))
 
 
 def _ask_about_columns(columns: list[Profile], questions: Questions) -> None:
@@ -124,9 +125,13 @@ def set_up(path: Path, settings: Settings, given: set[str], ask: Ask | None = No
         questions.unread_file(name)
     _ask_about_columns(columns, questions)
     _ask_about_statuses(mappers["calls"], found.reports["calls"], questions)
+    if setting := proposals.last_day(mappers["beneficiaries"], draft):
+        questions.last_day(*setting)
     draft.save()
 
     paragraphs = [[f"Added to {path}. Check each line:", *(f"  {line}" for line in draft.added)]] if draft.added else []
+    if draft.suggested:
+        paragraphs.append(["These are only comments in it, and a run goes on without them:", *draft.suggested])
     if problems := [problem for report in reports for problem in report.problems.values()]:
         paragraphs.append(["A run will stop at these:", *(line for line in problems if SETUP_MAPS not in line)])
     if questions.open:

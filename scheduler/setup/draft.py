@@ -25,6 +25,7 @@ class Draft:
         self.path = path
         self.settings = settings
         self.added: list[str] = []  # the new lines, to be shown
+        self.suggested: list[str] = []  # what to tell the user of comments that no run waits for
         self._text = path.read_text("utf-8-sig") if path.exists() else _HEADING
         self._document = tomlkit.parse(self._text.removeprefix(_HEADING))
         self._notes: list[str] = []

@@ -30,7 +30,7 @@ _BY_CHANCE = 0.001
 _FILLED = "\0"  # stands for any value that is not shown
 NOTES = re.compile(r"\bnotes?\b|remark|comment|observation|feedback|टिप्पणी|शेरा|नोंद")
 _STATUS = re.compile(
-    r"status|outcome|\bexit|\bleft\b|drop|activ|clos|delet|exclu[ds](?!iv)|suspend|cancel|terminat|discontinu"
+    r"status|outcome|result|\bexit|\bleft\b|drop|activ|clos|delet|exclu[ds](?!iv)|suspend|cancel|terminat|discontinu"
     r"|opt(ed|s)? ?(out|in)|\bn?dn[cd]\b|do ?not|subscri|consent|refus|declin|withdr|blocked|stop|eligib"
     r"|\bdied|death|\bdead|deceased|expired|miscar|still ?b|abort|\blos[st]\b|alive|vital|wrong|invalid|मृत्य|गर्भपात"
 )
@@ -83,7 +83,7 @@ class Value:
         return self.chance < _BY_CHANCE or self.is_alarming
 
     def __str__(self) -> str:
-        name = "any other value" if self.text is None else as_toml(self.text)
+        name = "values not shown" if self.text is None else as_toml(self.text)
         signs = "" if self.messaged is None else f", {self.messaged:.0%} still get messages, {self.listened:.0%} listen"
         return f"{name}: {self.rows:,}{signs}"
 
@@ -157,7 +157,7 @@ def profile(table: Table, header: str, cells: pd.Series, signs: Signs | None, se
     status_signs = {
         "mothers with some values get few messages, or seldom listen": has_evidence,
         "a value looks like a loss, a refusal or an exit": any(value.is_alarming for value in found),
-        "its header looks like a status": bool(_STATUS.search(title)),
+        "its header suggests a status, a loss or a refusal": bool(_STATUS.search(title)),
     }
     is_rare = len(found) > 1 and found[0].rows >= (1 - _RARE) * len(cells)
     reasons = [reason for reason, applies in status_signs.items() if applies]

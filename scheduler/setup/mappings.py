@@ -157,7 +157,8 @@ class Mapper:
         return next((header for header in options if guess.fits(self.frame[header], self.draft.settings)), None)
 
     def map(self, name: str, header: str | None) -> None:
-        if header and not self.is_mapped(name) and header != self.header_of(name):
+        is_a_title = header and re.search(r"[^\W\d]", header)  # or the file has no header, and this is a value
+        if is_a_title and not self.is_mapped(name) and header != self.header_of(name):
             self.draft.set(("columns", self.table, name), header)
 
     def map_by_header(self) -> None:

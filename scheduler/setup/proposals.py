@@ -61,17 +61,15 @@ def incomes(roster: Mapper, draft: Draft) -> None:
             return
     why = "Put these in order, the poorest first, and remove the #. Until then the report cannot say who is poorest."
     draft.suggest_values("income_order", why, sorted(known, key=rank))
+    draft.suggested.append(f"  income_order: {why}")
 
 
-def last_day(roster: Mapper, draft: Draft) -> None:
-    """Ask how long the messages last, where the roster does not say."""
+def last_day(roster: Mapper, draft: Draft) -> tuple[str, int] | None:
+    """Return the setting that would give her last day, with a usual value. None if she has a last day already."""
     settings = draft.settings
     if roster.header_of("end_date") or settings.weeks_after_registration or settings.weeks_after_due_date is not None:
-        return
-    draft.note(
-        "The roster has no end_date, so a mother who has finished stays eligible. Say when her messages end:",
-        "weeks_after_due_date = 52" if roster.header_of("due_date") else "weeks_after_registration = 72",
-    )
+        return None
+    return ("weeks_after_due_date", 52) if roster.header_of("due_date") else ("weeks_after_registration", 72)
 
 
 def notes(roster: Mapper, draft: Draft) -> None:
@@ -82,8 +80,10 @@ def notes(roster: Mapper, draft: Draft) -> None:
     shown = [header for header in roster.frame.columns if header_key(header) in map(header_key, settings.sheet_columns)]
     for header in dict.fromkeys(header for header in (*own, *shown) if header and header_key(header) not in searched):
         alarms = values.alarms_in(roster.frame[header].drop_duplicates(), Vocabulary.of(settings.outcomes))
-        if NOTES.search(words(header)):
+        has_a_death = any(alarm.death for alarm in alarms.values())
+        if NOTES.search(words(header)) or (has_a_death and header == roster.header_of("name")):
             draft.extend("note_columns", [header])
-        elif any(alarm.death for alarm in alarms.values()) and not draft.has_mentioned(f"{as_toml(header)},"):
-            why = "A value here has a word for a death or a loss. If it can be news about her, remove the #."
+        elif has_a_death and not draft.has_mentioned(f"{as_toml(header)},"):
+            why = f"A value of {header} has a word for a death or a loss. If it can be news about her, remove the #."
             draft.suggest_values("note_columns", why, [header])
+            draft.suggested.append(f"  note_columns: {why}")

@@ -66,7 +66,9 @@ class Questions:
                 proposal = f"{as_toml(column.header)} = {as_toml(column.likely_callable)}"
                 self.draft.suggest_entry("callable_when", [title, *lines, advice, proposal])
                 if not column.is_status:
-                    self.draft.suggest_values("ignore_columns", "See it under [callable_when]:", [column.header])
+                    self.draft.suggest_values(
+                        "ignore_columns", "Its values are shown under [callable_when].", [column.header]
+                    )
 
     def other_column(self, column: Profile) -> None:
         """Ask about a suspect column of another table."""
@@ -112,13 +114,26 @@ class Questions:
         self.open.append(f"{line} {evidence}. Did she answer?")
         if not self.draft.has_mentioned(line):
             proposal = f'{as_toml(status)} = "{"reached" if seems_answered else "not reached"}"'
-            self.draft.suggest_entry("outcomes", [f'{line} {evidence}. Choose "reached" or "not reached".', proposal])
+            self.draft.suggest_entry(
+                "outcomes", [f'{line} {evidence}. Choose "reached", "not reached" or "opted out".', proposal]
+            )
 
     def unread_file(self, name: str) -> None:
         """Ask about a file or a tab that no table reads."""
-        line = f"No table reads {as_toml(name)}. If it holds opt-outs, losses or newer rows, add them to their table."
+        line = f"No table reads {as_toml(name)}. If it lists opt-outs, set tables.opt_outs = {as_toml(name)}."
+        line += " If it holds losses or newer rows, add them to their table."
         if self._answer(line, "Type i to ignore it, or nothing to decide later:") == "i":
             self.draft.extend("ignore_files", [name])
         else:
             self.open.append(line)
             self._suggest("ignore_files", "Only if it says nothing about who may be phoned:", [name])
+
+    def last_day(self, setting: str, usual_weeks: int) -> None:
+        """Ask how long the messages last."""
+        why = "The roster has no end_date, so a mother who has finished stays eligible."
+        start = setting.removeprefix("weeks_after_").replace("_", " ")
+        if (answer := self._answer(why, f"For how many weeks after her {start} do the messages go on?")).isdigit():
+            self.draft.set((setting,), int(answer))
+        else:
+            self.draft.note(f"{why} Say when her messages end:", f"{setting} = {usual_weeks}")
+            self.draft.suggested.append(f"  {setting}: {why}")

@@ -25,7 +25,7 @@ from scheduler.sources.files.source import Files
 from scheduler.sources.report import FEW, ReadReport
 from scheduler.sources.roles import Roles
 from scheduler.sources.tables import callers, interventions, must_call, opt_outs, roster
-from scheduler.sources.tables.feed import STRANGERS, Feed, gather
+from scheduler.sources.tables.feed import STRANGERS, Feed, gather, holds_in_the_log
 from scheduler.store.folder import Folder
 
 MOST_PROBLEMS = 40  # that one message lists
@@ -224,5 +224,6 @@ def read(settings: Settings, first: date, last: date) -> Inputs:
     assert tables and feed
     memory.give_back(mothers)
     registered = np.where(tables.roster.registered == NEVER, feed.first_day, tables.roster.registered)
-    tables = replace(tables, roster=replace(tables.roster, registered=registered))
+    holds = tables.holds + holds_in_the_log(tables.roster, of_calls, settings)
+    tables = replace(tables, roster=replace(tables.roster, registered=registered), holds=holds)
     return Inputs(tables=tables, feed=feed, reports=list(reports.values()))

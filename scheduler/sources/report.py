@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 from scheduler.config import Table
 from scheduler.errors import InputError
@@ -63,6 +63,15 @@ class UndeclaredColumn:
         self.numbers_the_rows &= other.numbers_the_rows
 
 
+class GraveCall(NamedTuple):
+    """An automated call whose status is an opt-out or a loss."""
+
+    user_id: str
+    day: date | None
+    status: str
+    header: str
+
+
 @dataclass(frozen=True)
 class UnreadTab:
     lacks: str  # such as "no column user_id"
@@ -75,6 +84,7 @@ class ReadReport:
 
     table: Table
     origin: str = ""  # where it was found; empty if it is absent
+    parts: list[str] = field(default_factory=list)  # the files and tabs of a roster that has several
     rows: int = 0
     data_rows: int = 0  # without titles, totals and empty rows
     skipped: Counter[str] = field(default_factory=Counter)  # harmless, such as empty rows
@@ -82,7 +92,10 @@ class ReadReport:
     columns: dict[str, ColumnReport] = field(default_factory=dict)  # by Faircall's names
     ignored: set[str] = field(default_factory=set)  # columns
     undeclared: dict[str, UndeclaredColumn] = field(default_factory=dict)  # by header
-    unknown_statuses: set[tuple[str, str]] = field(default_factory=set)  # the header and the value
+    unknown_statuses: dict[tuple[str, str], bool] = field(
+        default_factory=dict
+    )  # header, value: whether any has seconds
+    grave_calls: set[GraveCall] = field(default_factory=set)
     tabs_read: set[str] = field(default_factory=set)
     tabs_unread: dict[str, UnreadTab] = field(default_factory=dict)  # as file/tab
     holds: list[Hold] = field(default_factory=list)  # that its cells call for

@@ -160,4 +160,6 @@ class Roles:
         ):  # otherwise this may be a mother's row, in a file that has no header
             shown = [title for title in titles(header) if is_quotable(title)][:_MOST_SHOWN]
             faults.append(f"its headers are {', '.join(shown)}")
+        elif faults:
+            faults.append("if it has no row of headers, add one, and do not map a value in its place")
         return [*faults, SETUP_MAPS] if faults else []

@@ -76,16 +76,24 @@ def ask(report: ReadReport, settings: Settings) -> None:
     """Add a question about the columns that could mark a mother, with the lines that would settle each."""
     columns = could_mark(report)
     if harmless := [title for title in report.undeclared if title not in columns]:
-        logger.info("In %s, these columns mark nobody, and are not read: %s", report.table, ", ".join(harmless))
+        logger.info(
+            "In %s, these columns are constant or number the rows, and are not read: %s",
+            report.table,
+            ", ".join(harmless),
+        )
     if not columns:
         return
     first = as_toml(columns[0])
     choices = {
         "beneficiaries": [
+            'columns.beneficiaries.phone = "…"  # if one is her phone; the same for name, exit_date and do_not_call',
             f'callable_when.{first} = ["…"]  # if some values mean that she must not be phoned; list the others',
             f"note_columns = {as_toml([*settings.note_columns, columns[0]])}  # if it is free text about her",
         ],
-        "calls": [f"status_columns = {as_toml([*settings.status_columns, columns[0]])}  # if it says who answered"],
+        "calls": [
+            'columns.calls.duration = "…"  # if one is the seconds of talk',
+            f"status_columns = {as_toml([*settings.status_columns, columns[0]])}  # if it says who answered",
+        ],
         "interventions": [f"columns.interventions.notes = {first}  # if it is what callers wrote"],
         "must_call": [f"columns.must_call.until = {first}  # if it is the last day of the request"],
     }.get(report.table, [])

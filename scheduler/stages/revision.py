@@ -42,7 +42,7 @@ def faults(old: Draft, people: People) -> list[Line]:
     found = list(people.faults)
     if "caller" in old.call_list and not people.callers:
         found.append("callers: the list was made for a team, and that table cannot be read. Mend it, or put it back")
-    if people.settings.accept_roster_change:
+    if people.faults or people.settings.accept_roster_change:  # a column that is not yet mapped has not disappeared
         return found
     missing = int((find(people.roster.ids, old.scores["user_id"]) < 0).sum())
     changes = drift.compare(people.roster, len(old.scores) - missing, old.summary.roster, people.settings).faults

@@ -47,7 +47,7 @@ def test_a_column_with_no_role_stops_the_run_and_the_advice_works(begun, free, c
 def test_a_column_that_is_constant_or_numbers_the_rows_is_only_mentioned(site, clean, table):
     frame = site.tables[table].assign(project="A", nothing="").sample(frac=1, random_state=0)
     result = site.write(f"{table}.csv", frame.to_csv()).do("run")
-    assert "mark nobody, and are not read: column 1, project, nothing" in result.err
+    assert "number the rows, and are not read: column 1, project, nothing" in result.err
     assert site.listed() == clean.listed()
 
 
@@ -249,3 +249,25 @@ def test_a_visit_is_no_call(tiny):
         f"user_id,intervention_date,kind\n{called},{weeks_on(-1)},\n{visited},{weeks_on(-1)},Visit\n",
     )
     assert [tiny.reasons()[her] for her in (called, visited)] == [Reason.RESTING, Reason.NONE]
+
+
+def test_a_part_of_the_roster_that_is_named_for_a_loss(begun, free):
+    hers = begun.roster["user_id"].astype(str).isin(free[:3])
+    tabs = {"Active": begun.roster[~hers], "Miscarriage": begun.roster[hers]}
+    assert "sheet Miscarriage: its name" in begun.write("beneficiaries.xlsx", workbook(**tabs)).refusal()
+    tabs["Miscarriage"] = tabs["Miscarriage"].assign(exit_date="2026-05-20")
+    assert barred(begun.write("beneficiaries.xlsx", workbook(**tabs)), free) == set(free[:3])
+
+
+def test_a_tab_of_opt_outs_is_read_once_the_advice_is_followed(begun, free):
+    tabs = {"All": begun.roster, "Do not call": pd.DataFrame({"user_id": free[:2]})}
+    line = 'tables.opt_outs = "beneficiaries.xlsx/Do not call"'
+    assert line in begun.write("beneficiaries.xlsx", workbook(**tabs)).refusal()
+    assert barred(begun.configure(line), free) == set(free[:2])
+
+
+def test_a_status_that_is_an_opt_out_holds_her(begun, free):
+    her_last = begun.calls.index[begun.calls["user_id"].astype(str) == free[0]][0]
+    begun.save(calls=begun.calls.assign(key=pd.Series({her_last: "9"})))
+    assert '"9" =' in begun.configure('status_columns = "key"').refusal()
+    assert barred(begun.configure('status_columns = "key"\noutcomes.9 = "opted out"'), free) == {free[0]}

@@ -77,7 +77,7 @@ class _DateColumn:
         days = np.where(days == BAD, NEVER, days) if days.min(initial=0) == BAD else days
         if self.name in chunk.columns:
             span = span_of(days)
-            chunk.report.understood(self.name, chunk.headers[self.name], "dates" if span else "blank", span)
+            chunk.report.understood(self.name, chunk.headers[self.name], "dates", span)
         return days
 
 

@@ -1,7 +1,9 @@
 """Whether a call's status says that she answered. If she did not, its duration is only the ringing."""
 
+from collections.abc import Iterable
+
 from scheduler.config import Settings
-from scheduler.records.outcomes import Outcome, plain
+from scheduler.records.outcomes import Outcome, Vocabulary, plain
 from scheduler.sources.cells import values
 from scheduler.sources.report import ReadReport, as_toml, is_quotable
 from scheduler.sources.roles import RUN_SETUP
@@ -18,11 +20,17 @@ def _spelling(text: str) -> str:
     return plain(text).replace(" ", "")
 
 
+def grave(statuses: Iterable[str], settings: Settings) -> list[str]:
+    """Return the statuses that mean an opt-out or a loss, as when she presses a key to stop the messages."""
+    vocabulary = Vocabulary.of(settings.outcomes)
+    return [status for status in statuses if vocabulary.outcome(status) in (Outcome.OPTED_OUT, Outcome.LOSS)]
+
+
 def is_answered(status: str, settings: Settings) -> bool | None:
     """Return None if the whole value is in neither the setting `outcomes` nor the lists. A blank rules out nothing."""
     known = dict.fromkeys(ANSWERED, True) | dict.fromkeys(UNANSWERED, False)
     known |= {word: outcome is Outcome.REACHED for word, outcome in settings.outcomes.items()}
-    if status.strip().lower() in values.BLANKS:
+    if status.strip().lower() in values.BLANKS or grave([status], settings):
         return True
     return {_spelling(word): answered for word, answered in known.items()}.get(_spelling(status))
 
@@ -30,13 +38,16 @@ def is_answered(status: str, settings: Settings) -> bool | None:
 def unanswered(header: str, has_seconds: dict[str, bool], settings: Settings, report: ReadReport) -> list[str]:
     """Return those of a column's statuses that mean no answer, and record those that are not known.
 
-    `has_seconds` says for each whether any of its calls has a duration. If none has, its meaning changes nothing.
+    `has_seconds` says for each whether any of its calls has a duration.
     """
     if len(has_seconds) > MOST_STATUSES:
         report.refuse(f"{report.origin}, column {header}: over {MOST_STATUSES} different values, so it is no status")
         return []
     meanings = {status: is_answered(status, settings) for status in has_seconds}
-    report.unknown_statuses |= {(header, text) for text in meanings if meanings[text] is None and has_seconds[text]}
+    for status in (status for status in meanings if meanings[status] is None):
+        report.unknown_statuses[header, status] = has_seconds[status] or report.unknown_statuses.get(
+            (header, status), False
+        )
     report.understood(header, header, "whether she answered")
     return [status for status, answered in meanings.items() if answered is False]
 
@@ -48,6 +59,6 @@ def ask(report: ReadReport) -> None:
         shown = {_spelling(status): status for status in own}.values()
         report.questions.append(
             f"{report.origin}, column {header}: no setting says whether these statuses mean that she answered. Under "
-            f'[outcomes], give each "reached", or "not reached" if the phone only rang. {RUN_SETUP}.'
+            f'[outcomes], give each "reached", "not reached" if the phone only rang, or "opted out". {RUN_SETUP}.'
             + "".join(f'\n  {as_toml(status)} = "…"' for status in shown)
         )

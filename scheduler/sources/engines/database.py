@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date, timedelta
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from scheduler.sources.engines import local
 from scheduler.sources.engines.catalogue import Catalogue, Column, Table
 from scheduler.sources.engines.dialects import Dialect, weekly_states
 from scheduler.sources.files.reading import check_lengths
-from scheduler.sources.report import ReadReport, UndeclaredColumn
+from scheduler.sources.report import GraveCall, ReadReport, UndeclaredColumn
 from scheduler.sources.roles import Roles
 from scheduler.sources.tables import calls
 
@@ -118,6 +119,11 @@ class Database:
             found = {str(text or ""): bool(rows) for text, rows in self._rows(query)}
             if unanswered := statuses.unanswered(table.columns[name].title, found, self.settings, report):
                 seconds = exp.case().when(status.isin(*unanswered), exp.convert(0)).else_(seconds)
+            if grave := statuses.grave(found, self.settings):
+                cells = (table.columns["user_id"].text, exp.cast(table.columns["startdatetime"].cell, "date"), status)
+                for user_id, day, text in self._rows(exp.select(*cells).from_(table.name).where(status.isin(*grave))):
+                    call = GraveCall(str(user_id or ""), cast(date, day), str(text), table.columns[name].title)
+                    report.grave_calls.add(call)
         return seconds
 
     def _clean_calls(self, table: Table, week: date, report: ReadReport) -> exp.Expression:

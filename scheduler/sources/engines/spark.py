@@ -60,6 +60,7 @@ def summarise(paths: list[str], settings: Settings, week: date, report: ReadRepo
         report.skipped += own.skipped
         report.data_rows += own.data_rows
         report.unknown_statuses |= own.unknown_statuses
+        report.grave_calls |= own.grave_calls
         report.tabs_unread |= own.tabs_unread
         report.tabs_read |= own.tabs_read
         for title, column in own.undeclared.items():

@@ -49,6 +49,13 @@ def _fits(path: str, name: str) -> bool:
     return name.casefold() in (top, top.partition(".")[0].strip())
 
 
+def file_and_tab(table: Table, settings: Settings) -> tuple[str, str]:
+    """Return what the settings call a table's files, and the tab that they name in `file.xlsx/tab`, or a blank."""
+    name = settings.tables.get(table, table)
+    file, _, tab = name.rpartition("/")
+    return (file, tab) if format_of(file) in WORKBOOKS else (name, "")
+
+
 def is_ignored(path: str, settings: Settings) -> bool:
     """Return whether ignore_files names this file or tab. A name must be whole, so that it hides nothing else."""
     parts = path.casefold().split("/")
@@ -87,7 +94,7 @@ class DataFolder:
 
     def claimed_by(self, table: Table) -> list[str]:
         """Return the files that have the table's name, whether or not they can be read."""
-        name = self.settings.tables.get(table, table)
+        name, _ = file_and_tab(table, self.settings)
         paths = self._named(name) if name else []
         if name and table == "interventions":  # returned sheets are read whatever the programme calls its own log
             paths += [path for path in self._named(table) if "/" in path] + self._named(_STRAY_SHEETS)
@@ -98,7 +105,7 @@ class DataFolder:
     def paths(self, report: ReadReport) -> list[str]:
         """Return the files of the report's table."""
         table = report.table
-        name = self.settings.tables.get(table, table)
+        name, _ = file_and_tab(table, self.settings)
         if not name and table == "interventions" and self._named(table):
             report.warnings.append(_UNREAD_SHEETS)
         paths = self.claimed_by(table)

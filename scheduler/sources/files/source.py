@@ -68,7 +68,7 @@ class Files:
         return [
             f"No table reads these files or tabs of data: {', '.join(shown)}{more}. One may hold "
             "opt-outs, losses or newer rows. Add its rows to the table that they belong to, or name it under [tables], "
-            f'as in tables.opt_outs = "…". {RUN_SETUP}.\n'
+            f"as in tables.opt_outs = {as_toml(names[0])} if it lists opt-outs. {RUN_SETUP}.\n"
             f"  ignore_files = {as_toml([*self.settings.ignore_files, *names[:_MOST_NAMED]])}"
             "  # keep only those that say nothing about who may be phoned"
         ]

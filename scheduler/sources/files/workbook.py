@@ -9,6 +9,7 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatch
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from scheduler.errors import InputError
 from scheduler.sources.chunk import Role
 from scheduler.sources.files import layout
 from scheduler.sources.files.block import Block, File
-from scheduler.sources.files.finding import is_ignored
+from scheduler.sources.files.finding import file_and_tab, is_ignored
 from scheduler.sources.report import PastLimit, UnreadTab
 from scheduler.sources.roles import COMMENTS, HeaderFault, Roles
 
@@ -139,9 +140,14 @@ def read(file: File, roles: Roles) -> Iterator[Block]:
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     others: dict[str, tuple[Block, HeaderFault]] = {}
     found: list[dict[str, int]] = []
+    own_file, own_tab = file_and_tab(roles.table, roles.settings)
+    own_tab = own_tab if fnmatch(file.path.casefold(), own_file.casefold()) else ""
     for name in book.sheet_names:
         tab = f"{file.path}/{name}"
         if is_ignored(tab, roles.settings):
+            continue
+        if own_tab.casefold() not in ("", name.casefold()):
+            roles.report.tabs_unread[tab] = UnreadTab("no setting names it", lines=None)
             continue
         own = None if extras is None else extras[name]
         rows = _rows(book.get_sheet_by_name(name, load_merged_cells=own is not None), own)
@@ -158,7 +164,11 @@ def read(file: File, roles: Roles) -> Iterator[Block]:
             yield block
     if not found:
         faults = sorted(others.values(), key=lambda other: layout.header_score(other[0].header, roles), reverse=True)
-        raise faults[0][1] if faults else InputError(f"{file.path}: the file is empty; it needs at least a header")
+        raise (
+            faults[0][1]
+            if faults
+            else InputError(f"{file.path}: the file or its tab is empty or absent; it needs a header")
+        )
     is_sheet = any("list_week" in positions for positions in found)
     for tab, (block, misfit) in others.items():
         if not is_sheet:

@@ -11,10 +11,11 @@ import pyarrow.compute as pc
 from scheduler import shipped
 from scheduler.config import Settings
 from scheduler.records.bits import Array
-from scheduler.records.days import NEVER
+from scheduler.records.days import NEVER, date_of
 from scheduler.sources.cells import durations, statuses, values
 from scheduler.sources.cells.date_order import dated
 from scheduler.sources.chunk import Chunk, Role
+from scheduler.sources.report import GraveCall
 
 MaskName = Literal["day_0", "day_1", "day_2", "day_3", "day_4", "day_5", "day_6", "brief", "engaged", "lengthy"]
 DAYS: list[MaskName] = ["day_0", "day_1", "day_2", "day_3", "day_4", "day_5", "day_6"]  # from Monday
@@ -66,7 +67,7 @@ def _longest_likely(settings: Settings) -> float:
     return max(TOO_LONG * settings.engaged_seconds, _HOUR / 2)
 
 
-def _talk_seconds(chunk: Chunk, settings: Settings) -> pa.Array:
+def _talk_seconds(chunk: Chunk, days: Array, settings: Settings) -> pa.Array:
     """A call whose status says that nobody answered has none, however long it rang."""
     seconds = durations.seconds(chunk, settings)
     any_too_long = (pc.max(seconds).as_py() or 0) > _longest_likely(settings)
@@ -76,9 +77,16 @@ def _talk_seconds(chunk: Chunk, settings: Settings) -> pa.Array:
     for name in status_columns(chunk.columns):
         codes, texts = values.distinct_of(chunk, name)
         with_seconds = texts[np.bincount(codes, seconds.fill_null(0).to_numpy() > 0, minlength=len(texts)) > 0]
-        has_seconds = dict.fromkeys(texts, False) | dict.fromkeys(with_seconds, True)
+        has_seconds = dict.fromkeys(texts[np.unique(codes)], False) | dict.fromkeys(with_seconds, True)
         unanswered = statuses.unanswered(chunk.headers[name], has_seconds, settings, chunk.report)
         seconds = pc.if_else(texts.isin(unanswered).to_numpy()[codes], 0.0, seconds) if unanswered else seconds
+        if grave := statuses.grave(has_seconds, settings):
+            rows = np.flatnonzero(texts.isin(grave).to_numpy()[codes])
+            ids = values.unwrap(values.text(chunk.columns["user_id"].take(rows))).to_pylist()
+            for user_id, day, status in zip(ids, days[rows], texts[codes[rows]], strict=True):
+                chunk.report.grave_calls.add(
+                    GraveCall(user_id, None if day == NEVER else date_of(day), status, chunk.headers[name])
+                )
     return seconds
 
 
@@ -92,6 +100,6 @@ def clean(chunks: Iterable[Chunk], settings: Settings) -> Iterator[pa.RecordBatc
             {
                 "user_id": ids if pa.types.is_integer(ids.type) else values.text_of(chunk, "user_id"),
                 "startdatetime": pa.array(days, pa.int32(), mask=days == NEVER).view(pa.date32()),
-                "duration": _talk_seconds(chunk, settings),
+                "duration": _talk_seconds(chunk, days, settings),
             }
         )

@@ -69,7 +69,7 @@ def marks(chunk: Chunk, settings: Settings) -> Marks:
     for column, allowed in settings.callable_when.items():
         codes, texts = values.distinct_of(chunk, Role.RULE + column)
         excludes = ~texts.map(meaning).isin([meaning(value) for value in allowed]).to_numpy()
-        chunk.report.understood(column, chunk.headers[Role.RULE + column], "by callable_when")
+        chunk.report.understood(column, chunk.headers[Role.RULE + column], "a rule of callable_when")
         refuses = ~values.is_blank(texts)  # a blank is no refusal that would cover her family's number
         by_value |= (excludes & refuses)[codes]
         if not records_refusals(column, settings):

@@ -10,11 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scheduler.config import Settings
+from scheduler.holds.causes import CAUSE_OF, Hold
 from scheduler.records import bits
 from scheduler.records.arrow import series, true
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, day_number, no_days
 from scheduler.records.ids import find
+from scheduler.records.outcomes import Outcome, Vocabulary
 from scheduler.records.phones import Phones, phone_numbers
 from scheduler.records.tables import Roster
 from scheduler.sources.cells import values
@@ -136,6 +138,20 @@ def _by_phone(ids: pa.Array, roster: Roster) -> tuple[Array, Array]:
     rows, mothers = phones.owners(phone_numbers(series(ids)))
     unmatched = np.setdiff1d(np.arange(len(ids)), rows)
     return np.append(rows, unmatched), np.append(mothers, np.full(len(unmatched), -1))
+
+
+def holds_in_the_log(roster: Roster, report: ReadReport, settings: Settings) -> list[Hold]:
+    """Return a hold for each automated call whose status is an opt-out or a loss."""
+    found = sorted(report.grave_calls, key=str)
+    pairs = list(enumerate(call.user_id for call in found))
+    if found and settings.match_calls_by == "phone":
+        rows, mothers = _by_phone(pa.array([call.user_id for call in found]), roster)
+        pairs = list(zip(rows[mothers >= 0].tolist(), roster.ids.iloc[mothers[mothers >= 0]], strict=True))
+    holds = []
+    for call, user_id in ((found[row], user_id) for row, user_id in pairs):
+        cause = CAUSE_OF[Outcome(str(Vocabulary.of(settings.outcomes).outcome(call.status)))]
+        holds.append(Hold(user_id, cause, call.day, call.status, settings.today(), report.origin, column=call.header))
+    return holds
 
 
 def gather(states: pa.Table, roster: Roster, first: date, week: date, report: ReadReport, settings: Settings) -> Feed:

@@ -11,6 +11,7 @@ from scheduler.config import CONTACTS, Settings
 from scheduler.holds.causes import Cause, Hold
 from scheduler.records.arrow import series
 from scheduler.records.days import NEVER, day_number
+from scheduler.records.outcomes import Vocabulary
 from scheduler.records.phones import NO_NUMBER, Phones
 from scheduler.records.tables import Labels, Roster
 from scheduler.sources.cells.categories import MAX_CATEGORIES, MAX_GROUPS, categorise
@@ -78,6 +79,26 @@ def _holds(roster: Roster, rows: RosterRows, repeats: Repeats, today: int) -> It
             yield hold
 
 
+def _ask_about_parts(
+    roster: Roster, rows: RosterRows, repeats: Repeats, settings: Settings, report: ReadReport
+) -> None:
+    """Ask about a file or tab of the roster whose name alone says that its mothers have left."""
+    origins = [origin for origin, _ in rows.places]
+    if len(set(origins)) < 2:
+        return
+    report.parts = list(dict.fromkeys(origins))
+    is_marked = (roster.exits != NEVER) | roster.do_not_call | roster.ruled_out
+    ends = np.cumsum([len(numbers) for _, numbers in rows.places])
+    for origin, mothers in zip(origins, np.split(repeats.mother_of, ends[:-1]), strict=True):
+        # A folder such as do_not_call=0 is a column, and is read as one.
+        name = "/".join(part for part in origin.split("/") if "=" not in part)
+        if Vocabulary.of(settings.outcomes).alarm(name) and not is_marked[mothers].all():
+            report.questions.append(
+                f"{origin}: its name looks like a loss or a refusal, but its rows do not say so, and a name is never "
+                "read. Give those mothers an exit_date or do_not_call or, if they may be phoned, rename it"
+            )
+
+
 def read(chunks: Iterable[Chunk], settings: Settings, report: ReadReport) -> Roster | None:
     """Return None if the report holds problems that leave no roster to read."""
     rows = RosterRows(chunks, settings, report)
@@ -134,5 +155,6 @@ def read(chunks: Iterable[Chunk], settings: Settings, report: ReadReport) -> Ros
         features={name: categories[name] for name in settings.feature_names if name in categories},
         filled={name: int(cells.sum()) for name, cells in filled.items() if name in rows.headers},
     )
+    _ask_about_parts(roster, rows, repeats, settings, report)
     report.holds += _holds(roster, rows, repeats, today)
     return roster

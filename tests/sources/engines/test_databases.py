@@ -80,6 +80,7 @@ def test_the_shipped_schema_read_by_a_user_who_can_only_select(site, database):
     servers.execute(
         database,
         "DROP TABLE interventions",
+        "DROP TABLE opt_outs",
         create,
         *(f"GRANT SELECT ON {t} TO reader" for t in ("beneficiaries", "calls")),
     )
@@ -166,6 +167,9 @@ def test_columns_with_no_role_and_setup(site, clean, database):
     message = site.refusal("--data", database)
     assert "mean: answered_by." in message and "mean: Mobile, muted." in message
     assert faircall("setup", "--config", site.config, "--data", database).code == 0
+    settings = {"ignore_columns": ["Mobile", "muted"], "columns": {}, "status_columns": ["answered_by"]}
+    settings["outcomes"] = {"human": "reached", "machine": "opted out"}
+    assert site.reading(data=database, **settings).inputs.tables.holds[0].cause == "opted out"
     drafted = site.config.read_text()
     assert 'phone = "Mobile"' in drafted and '# "muted" = [' in drafted and QUOTED not in drafted
 

@@ -30,7 +30,7 @@ LOGS = {
     "status": lambda c: c.assign(duration=rang(c), callStatus=status(c, "ANSWERED", "NO ANSWER")),
     "Twilio": lambda c: c.assign(duration=rang(c), Status=status(c, "completed", "no-answer")),
     "unsuccessful": lambda c: c.assign(duration=rang(c), disposition=status(c, "Call Successful", "Unsuccessful")),
-    "a code that changes nothing": lambda c: c.assign(callStatus=status(c, "answered", "2002")),
+    "a code": lambda c: c.assign(callStatus=status(c, "answered", "2002")),
     "Asterisk": lambda c: c.assign(duration=c["duration"] + 25, billsec=c["duration"]),
     "milliseconds by header": lambda c: c.assign(duration_ms=c["duration"] * 1000).drop(columns="duration"),
     "minutes by header": lambda c: c.assign(**{"Duration (min)": c["duration"] / 60}).drop(columns="duration"),
@@ -51,6 +51,7 @@ LOGS = {
 
 
 NEED_SETUP = [
+    "a code",
     "Asterisk",
     "milliseconds by header",
     "minutes by header",
