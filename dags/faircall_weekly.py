@@ -12,7 +12,7 @@ made it, and is skipped if there is none.
 | --- | --- |
 | `faircall_data` (Postgres or MySQL) | the database, in place of the setting `data` |
 | `faircall_storage` (AWS) | the identity, region and endpoint for S3 |
-| `faircall_alerts` (HTTP) | a webhook, which is sent `{"text": ...}` when a task fails for good |
+| `faircall_alerts` (HTTP) | a webhook, sent `{"text": ...}` if a task fails for good or a clinician is needed |
 
 #### When a run fails
 
@@ -59,7 +59,7 @@ from scheduler.orchestration.wording import for_the_form
 from scheduler.remedies import in_words
 
 if TYPE_CHECKING:
-    from scheduler.stages import Run
+    from scheduler.stages import Result, Run
 
 logger = logging.getLogger(__name__)
 CALL_LIST = Asset("faircall_call_list")
@@ -161,6 +161,7 @@ def _stage(name: str, plan: Plan) -> Plan | str:
         if not result:
             return plan
         account = f"{result}\n{result.account(for_the_form)}"
+        _ask_for_a_clinician(result)
     logger.info("%s", account)
     return account
 
@@ -176,13 +177,26 @@ def _cause(context: Any) -> str:
     return f"Faircall's {context['ti'].task_id} failed in {context['run_id']}: {context.get('exception')}"
 
 
-def _alert(context: Any) -> None:
+def _send(text: str) -> None:
     if connection := _connection("faircall_alerts"):
         from airflow.providers.http.hooks.http import HttpHook
 
         secret_path = None if connection.login else connection.password
         hook = HttpHook("POST", connection.conn_id)
-        hook.run(secret_path, json={"text": _cause(context)}, extra_options={"timeout": ALERT_SECONDS})
+        hook.run(secret_path, json={"text": text}, extra_options={"timeout": ALERT_SECONDS})
+
+
+def _alert(context: Any) -> None:
+    _send(_cause(context))
+
+
+def _ask_for_a_clinician(result: "Result") -> None:
+    """Send the number of mothers who need one. The list is published, so a webhook that is down fails nothing."""
+    for line in result.for_a_clinician():
+        try:
+            _send(f"Faircall: {line}")
+        except Exception as error:  # its message may hold the webhook's secret
+            logger.warning("The webhook was not told (%s): %s", type(error).__name__, line)
 
 
 def _say_why(context: Any) -> None:
@@ -298,7 +312,9 @@ def faircall_recheck() -> None:
             run = stages.Run(settings, _trigger(context).week(settings), recheck_only=True)
             if not run.target.newest():
                 _skip(f"The week of {run.week} has no list to recheck.")
-            account = in_words(stages.perform(run).recheck_lines(), for_the_form)
+            result = stages.perform(run)
+            account = in_words(result.recheck_lines(), for_the_form)
+            _ask_for_a_clinician(result)
         logger.info("%s", account)
         return account
 

@@ -62,7 +62,8 @@ def refuse_another_programme(last: LastRun | None, roster: Roster, settings: Set
 def calls_read(calls: ServiceCalls, week: date) -> dict[date, int]:
     """Return how many of the roster's mothers the inputs give a service call, in each earlier week that has any."""
     attempts = calls.attempts
-    counts = bits.per_week(weeks_of(attempts, attempts.dialled, attempts.days, calls.roster_size, week)).tolist()
+    is_a_call = attempts.dialled & ~attempts.is_visit
+    counts = bits.per_week(weeks_of(attempts, is_a_call, attempts.days, calls.roster_size, week)).tolist()
     return {week - timedelta(weeks=ago + 1): count for ago, count in enumerate(counts) if count}
 
 

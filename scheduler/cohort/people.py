@@ -3,13 +3,14 @@
 from dataclasses import replace
 from datetime import date
 from functools import lru_cache
+from itertools import compress
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from scheduler import sources
-from scheduler.cohort import continuity
+from scheduler.cohort import continuity, export
 from scheduler.cohort.service_calls import KnownCalls
 from scheduler.config import Settings
 from scheduler.eligibility import resting
@@ -20,8 +21,9 @@ from scheduler.erasure.record import Erasures
 from scheduler.erasure.used_phones import UsedPhones
 from scheduler.holds import cells
 from scheduler.holds.causes import Hold
+from scheduler.holds.decisions import LIFTING, Answer
 from scheduler.holds.in_force import Holds, InForce
-from scheduler.holds.ledger import Ledger, LedgerEntry
+from scheduler.holds.ledger import Ledger
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER
 from scheduler.records.ids import find
@@ -29,7 +31,6 @@ from scheduler.records.outcomes import Vocabulary
 from scheduler.records.phones import NO_NUMBER
 from scheduler.records.team import CallsMade
 from scheduler.remedies import Line
-from scheduler.store.folder import Folder
 from scheduler.store.history import History, typed_in, version_numbers
 from scheduler.store.versions import published
 
@@ -52,15 +53,14 @@ class People:
         self.ledger = Ledger(settings)
         self.used_phones = UsedPhones(settings)
 
-        typed_calls, typed_holds = sources.read_sheets(
-            Folder.out(settings), typed_in(versions), tables.roster, settings
-        )
+        typed = sources.typed_in_place(typed_in(versions), tables, settings)
+        self._caches = [tables.cache, typed.cache]
         self.roster, self.erased_rows = inputs.from_roster(tables.roster, self.erasures)
         self.callers = tables.callers
         self.team = tables.team
         self.requests = inputs.from_requests(tables.must_call, self.erased_rows, self.erasures)
         self.calls_in_data = inputs.from_calls(tables.calls, self.erased_rows, self.erasures, last)
-        calls = self.calls_in_data.joined_with(inputs.from_calls(typed_calls, self.erased_rows, self.erasures, last))
+        calls = self.calls_in_data.joined_with(inputs.from_calls(typed.calls, self.erased_rows, self.erasures, last))
 
         self.history = History(versions, self.roster.ids, first, last)
         newest = self.history.last_run(date.max)
@@ -70,8 +70,10 @@ class People:
             self.erasures.journal.require(newest.summary.erasure_files)
         self.calls = KnownCalls(calls, self.history, settings)
 
-        in_cells, self._holds_of_erased = self._apart_from_erased(tables.holds + typed_holds, tables.roster.ids)
-        self.holds = Holds(self.ledger, in_cells, self.roster, calls, self.history.numbers_listed, last, settings)
+        in_cells, answers = self._apart_from_erased(
+            tables.holds + typed.holds, tables.answers + typed.answers, tables.roster.ids
+        )
+        self.holds = Holds(self.ledger, in_cells, answers, self.roster, self.history, settings)
         self.past = lru_cache(maxsize=_WEEKS_AT_ONCE)(self.history.past)
         self.standing = lru_cache(maxsize=_WEEKS_AT_ONCE)(self._standing)
         self.calls_made = lru_cache(maxsize=1)(self._calls_made)
@@ -85,32 +87,39 @@ class People:
         people.faults += faults
         return people
 
-    def _apart_from_erased(self, holds: list[Hold], true_ids: pd.Series) -> tuple[list[Hold], list[InForce]]:
-        """Return the holds of mothers who are not erased, and those of mothers who are."""
-        ids = pd.Series([hold.user_id for hold in holds], dtype="str")
+    def _apart_from_erased(
+        self, holds: list[Hold], answers: list[Answer], true_ids: pd.Series
+    ) -> tuple[list[Hold], list[Answer]]:
+        """Return those that are not about erased mothers. The others are kept aside, since they may cover a number."""
+        self._holds_of_erased: list[InForce] = []
+        everything = [*holds, *(answer.as_added_row() for answer in answers)]
+        ids = pd.Series([hold.user_id for hold in everything], dtype="str")
         erased = self.erasures.flags(ids)
         if not erased.any():
-            return holds, []
+            return holds, answers
         rows = find(true_ids, ids)
         erased &= (rows < 0) | np.isin(rows, self.erased_rows)  # or else she has registered again
         vocabulary = Vocabulary.of(self.settings.outcomes)
-        theirs = []
-        for hold, row in ((holds[k], int(rows[k])) for k in np.flatnonzero(erased)):
+        lifts = [False] * len(holds) + [answer.decision in LIFTING for answer in answers]
+        for k in np.flatnonzero(erased & ~np.array(lifts)):
+            hold = replace(everything[k], numbers=(everything[k].number_on_row or NO_NUMBER,))
             if cause := cells.cause_now(hold, vocabulary, self.settings):
-                theirs.append(InForce(replace(hold, numbers=(hold.number_on_row or NO_NUMBER,)), cause, row))
-        return [hold for hold, is_erased in zip(holds, erased, strict=True) if not is_erased], theirs
+                self._holds_of_erased.append(InForce(hold, cause, int(rows[k]), vocabulary.alarm(hold.text)))
+        return list(compress(holds, ~erased)), list(compress(answers, ~erased[len(holds) :]))
 
     def record(self) -> None:
-        """Store the new holds, exclusions and calls, so that they outlive the rows that they came from."""
+        """Store the new holds, decisions, exclusions and calls, so that they outlive the rows that they came from."""
         self.ledger.journal.write_receipts()
         self.erasures.journal.write_receipts()
-        self.ledger.add(LedgerEntry(written=self.ledger.today, placed=self.holds.unrecorded))
-        self.holds.unrecorded = []
+        self.ledger.commit()
         shown = self.holds.exclusions.shown
         passing_on.pass_on(self._holds_of_erased, shown[shown["row"].isin(self.erased_rows)], self.roster, self.ledger)
         self.record_exclusions(roster_is_checked=False)
         self.calls.record(self.week)
         self.used_phones.remove_before(self.week)
+        for cache in self._caches:
+            cache.store(self.ledger.journal.names, self.erasures.flags)
+        export.write(self.calls, self.history.numbering, self.ledger.decided, self.settings)
 
     def record_exclusions(self, roster_is_checked: bool) -> None:
         """Store the roster's new opt-outs and exits.
@@ -127,8 +136,9 @@ class People:
                 return
         self.holds.exclusions.record(new)
 
-    def lift(self, holds: list[Hold]) -> None:
-        self.holds.lift(holds, open_week=max(self.history.versions, default=self.week))
+    def lift(self, holds: list[Hold], source: str) -> None:
+        self.holds.lift(holds, source)
+        export.write(self.calls, self.history.numbering, self.ledger.decided, self.settings)
         self.standing.cache_clear()
 
     def has_changed(self, own_versions: dict[date, int] | None = None) -> bool:

@@ -13,12 +13,10 @@ from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, day_number, monday_number, mother_weeks
 from scheduler.records.labels import key
 from scheduler.records.phones import Phones
-from scheduler.records.tables import Attempts, Roster, ServiceCalls
+from scheduler.records.tables import OUTCOMES, Attempts, Roster, ServiceCalls
 from scheduler.records.team import NOBODY, Callers, CallsMade
 from scheduler.store.calls import StoredCalls
 from scheduler.store.history import History
-
-_OUTCOMES = ("reached", "missed", "call_back")
 
 
 def _day_numbers(days: pd.Series) -> Array:
@@ -26,7 +24,7 @@ def _day_numbers(days: pd.Series) -> Array:
 
 
 class KnownCalls:
-    """`attempts` gives mothers by their numbers in `history.numbering`."""
+    """`attempts` and `visits` give mothers by their numbers in `history.numbering`."""
 
     def __init__(self, read: ServiceCalls, history: History, settings: Settings) -> None:
         self._history = history
@@ -36,8 +34,10 @@ class KnownCalls:
         is_stranger = mothers >= read.roster_size
         mothers[is_stranger] = history.numbering.add(read.strangers)[mothers[is_stranger] - read.roster_size]
         in_inputs = replace(read.attempts, mothers=mothers)
+        self.visits = in_inputs.take(in_inputs.is_visit)
+        in_inputs = in_inputs.take(~in_inputs.is_visit)
         self._sources = list(read.sources)
-        self._callers = list(read.callers)
+        self.callers = list(read.callers)
         stored = self._as_attempts(pd.concat([self.store.rows, history.called_in_format_2()], ignore_index=True))
         self.attempts = Attempts.join([in_inputs, stored.take(~self._is_superseded(stored, in_inputs))])
 
@@ -51,13 +51,14 @@ class KnownCalls:
         days = _day_numbers(rows["week"])
         return Attempts(
             mothers=self._history.numbering.add(rows["user_id"]),
-            days=days,
+            days=days + rows["weekday"].to_numpy(np.int64),
             sheets=np.where(rows["on_sheet"], days, NEVER),
             source=positions("source", self._sources),
-            caller=positions("caller", self._callers),
+            caller=positions("caller", self.callers),
+            number=rows["number"].to_numpy(np.int8),
+            outcome=pd.Index(OUTCOMES).get_indexer(pd.Index(rows["outcome"])).astype(np.int8),
+            is_visit=np.zeros(len(rows), bool),
             dialled=np.ones(len(rows), bool),
-            undialled=np.zeros(len(rows), bool),
-            **{name: rows[name].to_numpy(bool) for name in _OUTCOMES},
         )
 
     def _is_superseded(self, stored: Attempts, in_inputs: Attempts) -> Array:
@@ -88,8 +89,10 @@ class KnownCalls:
                 "week": days.astype("datetime64[D]"),
                 "on_sheet": on_sheet,
                 "source": pd.Categorical(self._sources).take(calls.source),
-                "caller": pd.Categorical(self._callers).take(calls.caller),
-                **{name: getattr(calls, name) for name in _OUTCOMES},
+                "caller": pd.Categorical(self.callers).take(calls.caller),
+                "weekday": (calls.days - days).astype(np.int8),
+                "number": calls.number,
+                "outcome": pd.Categorical.from_codes(calls.outcome, pd.Index(OUTCOMES)),
             }
         )
         # An id that is on neither the roster nor a list may be mistyped, and must not outlast its correction.
@@ -110,7 +113,7 @@ class KnownCalls:
             return CallsMade.none()
         listed = self._history.rows_listed(week)
         listed = listed[listed["mother"].isin(attempts.mothers)]
-        calls = pd.DataFrame({"mother": attempts.mothers, "caller": [key(self._callers[k]) for k in attempts.caller]})
+        calls = pd.DataFrame({"mother": attempts.mothers, "caller": [key(self.callers[k]) for k in attempts.caller]})
         # A row that names no caller is a call by whoever last had her on a sheet, unless another row names one.
         named = calls[calls["caller"] != ""]
         unnamed = calls[~calls["mother"].isin(named["mother"])]

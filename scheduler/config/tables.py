@@ -25,4 +25,7 @@ OPTIONAL = {
 }
 MAY_BE_ABSENT = ("interventions", "callers", "must_call", "opt_outs")
 SHEET_OWN = ("rank", "user_id", "caller", "intervention_date", "outcome", "notes", "list_week")
+BEFORE_YOU_DIAL = "before_you_dial"  # on a call sheet, as is the next, in the weeks that need them
+ALREADY_DIALLED = "already_dialled"
+FROM_A_REVIEW = ("user_id", "decision", "item", "text", "phone", "date")  # the columns that are read
 Table = Literal["beneficiaries", "calls", "interventions", "callers", "must_call", "opt_outs"]

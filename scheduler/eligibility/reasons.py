@@ -11,6 +11,7 @@ import numpy as np
 
 from scheduler.config import Settings
 from scheduler.eligibility.resting import Contact
+from scheduler.holds.in_force import OnHold
 from scheduler.records import bits, twins
 from scheduler.records.bits import Array
 from scheduler.records.days import day_number, sunday_number
@@ -29,7 +30,7 @@ class Facts:
     settings: Settings
     contact: Contact  # it goes on past those, for the ids that the roster lacks
     listed_as: twins.Contacts  # on the lists after which mothers may be resting
-    on_hold: Array
+    on_hold: OnHold
 
     @property
     def monday(self) -> int:
@@ -89,7 +90,10 @@ class Reason(IntEnum):
     LEFT = Rule("left the programme", lambda now: now.roster.exits <= sunday_number(now.week), enrolled=False)
     OPTED_OUT = Rule("asked not to be called", lambda now: now.roster.do_not_call, enrolled=False)
     RULED_OUT = Rule("excluded by the setting callable_when", lambda now: now.roster.ruled_out, enrolled=False)
-    HELD = Rule("on hold", lambda now: now.on_hold)
+    HELD = Rule("on hold", lambda now: now.on_hold.held)
+    AWAITS_REVIEW = Rule(
+        "on hold until a note is reviewed", lambda now: now.on_hold.awaits_review, clinician_overrides=True
+    )
     NO_NUMBER = Rule("without a usable phone number", lambda now: now.lacks_a_number, is_a_blank=True)
     WARMING_UP = Rule(
         "still in her warm-up weeks",

@@ -40,7 +40,9 @@ class Standing:
         self.week = week
         self.contact = contact  # it goes on past the roster's rows, for the ids that the roster lacks
         self._seed = settings.seed
-        facts = Facts(roster, week, settings, contact, listed_as, on_hold.flags)
+        facts = Facts(roster, week, settings, contact, listed_as, on_hold)
+        self.on_hold = on_hold
+        self.has_not_left = facts.has_not_left
         self.reasons = ReasonSets(facts)
         self.must_call = requests.until >= day_number(week)  # whether or not she may be phoned
         self.reason = self.reasons.first(_EVERYONE, self.must_call)
@@ -52,7 +54,6 @@ class Standing:
         no_number = {row: [NO_PHONE] for row in np.flatnonzero(facts.lacks_a_number).tolist()}
         self._to_look_into = no_number | on_hold.reasons(facts.has_not_left)
         self._asked_for_strangers = sorted(her for her, until in requests.strangers.items() if until >= facts.monday)
-        self._held_strangers = on_hold.strangers
 
     def request_reasons(self, listed: Array, made: CallsMade) -> dict[int, Reason]:
         """Return why each mother in must_call is neither among `listed` nor dialled. NONE if nothing stops her."""
@@ -75,7 +76,7 @@ class Standing:
         ids = self.roster.ids.iloc[rows]
         return [
             *(FollowUp(user_id, "; ".join(reasons[row])) for user_id, row in zip(ids, rows, strict=True)),
-            *self._held_strangers,
+            *self.on_hold.strangers,
             *(FollowUp(user_id, f"{ASKED_FOR}: not on the roster") for user_id in self._asked_for_strangers),
         ]
 

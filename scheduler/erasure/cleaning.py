@@ -23,13 +23,14 @@ from scheduler.erasure.rewriting import Rewritten, rewrite
 from scheduler.errors import FaircallError
 from scheduler.holds import ledger
 from scheduler.records.days import NEVER, day_number
+from scheduler.store import sheet_cache
 from scheduler.store.folder import Folder
-from scheduler.store.formats import AUDIT, CALLED, MANIFEST, MODEL, REPORT, SUMMARY, TRIAL
-from scheduler.store.versions import CALLS, FAILED, MARKER, SET_ASIDE, STATE, WORK, Kind
+from scheduler.store.formats import AUDIT, CALLED, MANIFEST, MODEL, OUTCOMES_EXPORT, REPORT, SUMMARY, TRIAL
+from scheduler.store.versions import CACHE, CALLS, EXPORTS, FAILED, HOLDS, MARKER, SET_ASIDE, STATE, WORK, Kind
 
 _IMPERSONAL = (AUDIT.name, MANIFEST.name, SUMMARY.name, TRIAL.name, REPORT, MODEL, FAILED)
 _IMPERSONAL_PATTERNS = (NO_CONTACTS.format("*"), MARKER.format("*"))
-_FOLDERS = (ledger.HOLDS, CALLS, SET_ASIDE, Kind.BACKFILL, Kind.LIVE)
+_FOLDERS = (HOLDS, CALLS, CACHE, EXPORTS, SET_ASIDE, Kind.BACKFILL, Kind.LIVE)
 _CLEAN_FILES = "clean-files.json"  # in STATE
 _PASSES = 10  # at most. Each takes the files that the one before, or another command, has changed
 
@@ -82,9 +83,17 @@ def _calls_file(erasures: Erasures, name: str, data: bytes) -> bytes:
     if not erased:
         return data
     counted = {row: one.pseudonym for row, one in erased.items() if one.week and one.week <= calls["week"][row]}
-    nameless = calls.loc[list(counted)].assign(user_id=list(counted.values()), source="")
-    nameless = nameless.assign(reached=False, missed=False, call_back=False)
+    nameless = calls.loc[list(counted)].assign(user_id=list(counted.values()), source="", outcome="")
     return CALLED.encode(pd.concat([calls.drop(index=list(erased)), nameless]))
+
+
+def _export_file(erasures: Erasures, name: str, data: bytes) -> bytes:
+    if name != OUTCOMES_EXPORT.name:  # a copy that someone made
+        return _week_file(erasures, NEVER, name, data)
+    with redaction.reading(name):
+        rows = OUTCOMES_EXPORT.decode(data)
+        erased = erasures.flags(rows["user_id"], rows["date"].map(_day_of).to_numpy(int))
+    return OUTCOMES_EXPORT.encode(rows[~erased]) if erased.any() else data
 
 
 def _by_folder(paths: list[str]) -> dict[str, list[str]]:
@@ -98,7 +107,11 @@ def _by_folder(paths: list[str]) -> dict[str, list[str]]:
 
 
 def _clean_folder(out: Folder, path: str, names: list[str], erasures: Erasures) -> Rewritten:
-    if path == ledger.HOLDS:
+    if path == CACHE:
+        return rewrite(out / path, names, lambda _, data: sheet_cache.without(erasures.flags, data))
+    if path == EXPORTS:
+        return rewrite(out / path, names, partial(_export_file, erasures))
+    if path == HOLDS:
         return rewrite(out / path, names, partial(_ledger_file, erasures))
     if path == CALLS:
         return rewrite(out / path, names, partial(_calls_file, erasures))

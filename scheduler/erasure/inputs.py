@@ -51,9 +51,10 @@ def from_calls(calls: ServiceCalls, rows: list[int], erasures: Erasures, week: d
     strangers, others = _with_pseudonyms(calls.strangers, erasures, np.zeros(len(calls.strangers), int))
     attempts = calls.attempts
     erased = np.isin(attempts.mothers, [*rows, *(calls.roster_size + other for other in others)])
-    outcomes = {name: getattr(attempts, name) & ~erased for name in ("reached", "missed", "call_back")}
     kept = ~erased | (attempts.dialled & (attempts.days >= day_number(week)))
-    return replace(calls, attempts=replace(attempts, **outcomes).take(kept), strangers=strangers)
+    return replace(
+        calls, attempts=replace(attempts, outcome=attempts.outcome * ~erased).take(kept), strangers=strangers
+    )
 
 
 def from_requests(asked: MustCall, rows: list[int], erasures: Erasures) -> MustCall:
@@ -61,4 +62,5 @@ def from_requests(asked: MustCall, rows: list[int], erasures: Erasures) -> MustC
     until = asked.until.copy() if rows else asked.until
     until[rows] = 0
     erased = erasures.find(pd.Series(list(asked.strangers), dtype="str"))
-    return MustCall(until, dict(item for row, item in enumerate(asked.strangers.items()) if row not in erased))
+    strangers = dict(item for row, item in enumerate(asked.strangers.items()) if row not in erased)
+    return replace(asked, until=until, strangers=strangers)

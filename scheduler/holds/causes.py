@@ -5,7 +5,11 @@ from datetime import date
 from enum import StrEnum
 from typing import NamedTuple
 
-from scheduler.records.outcomes import Alarm, Outcome, plain
+from scheduler.records.days import monday
+from scheduler.records.outcomes import Outcome, plain
+from scheduler.store.formats import sha256
+
+ADDED_ROW = "a row that the reviewer added"
 
 
 class Cause(StrEnum):
@@ -14,39 +18,44 @@ class Cause(StrEnum):
     LOSS = "loss"
     OPTED_OUT = "opted out"
     WRONG_NUMBER = "wrong number"
-    UNCLEAR_OUTCOME = "an outcome that is not understood"
-    NOTE_WITHOUT_OUTCOME = "a note beside a blank outcome"
-    DO_NOT_CALL = "a cell that says not to call"
-    LOSS_COLUMN = "a cell that marks a loss"
-    DEATH_WORD = "a word for death or loss"
-    REFUSAL_WORD = "a word for refusal"
-    WRONG_NUMBER_WORD = "a word for a wrong number"
-    WRONG_NUMBER_COLUMN = "a cell that marks a wrong number"
+    CLINICIAN = "needs a clinician"
+    NOTE = "a caller's note"
     ADDED_COLUMN = "a cell in a column that a caller added"
+    REMARK = "a remark on the roster with a word for a loss, a refusal or a wrong number"
+    KEPT = "kept on hold after review"
     PASSED_ON = "the phone number of a mother who was erased, and had a hold or had left"
     OPT_OUT_REMOVED = "the roster showed that she had opted out, and no longer does"
     EXIT_REMOVED = "the roster showed that she had left, and no longer does"
     EXCLUSION_REMOVED = "a value on the roster excluded her through callable_when, and no longer does"
     FORMER_NUMBER = "her phone number was that of a mother who opted out or left"
+    # Only formats 1 and 2 placed these.
+    UNCLEAR_OUTCOME = "an outcome that is not understood"
+    NOTE_WITHOUT_OUTCOME = "a note beside a blank outcome"
+    DEATH_WORD = "a word for death or loss"
+    REFUSAL_WORD = "a word for refusal"
+    WRONG_NUMBER_WORD = "a word for a wrong number"
+    DO_NOT_CALL = "a cell that says not to call"
+    LOSS_COLUMN = "a cell that marks a loss"
+    WRONG_NUMBER_COLUMN = "a cell that marks a wrong number"
 
 
-CAUSE_OF = {Outcome.LOSS: Cause.LOSS, Outcome.OPTED_OUT: Cause.OPTED_OUT, Outcome.WRONG_NUMBER: Cause.WRONG_NUMBER}
+CAUSE_OF = {
+    Outcome.LOSS: Cause.LOSS,
+    Outcome.OPTED_OUT: Cause.OPTED_OUT,
+    Outcome.WRONG_NUMBER: Cause.WRONG_NUMBER,
+    Outcome.NEEDS_CLINICIAN: Cause.CLINICIAN,
+}
 
-ABOUT_HER_NUMBER = (Cause.WRONG_NUMBER, Cause.WRONG_NUMBER_WORD, Cause.WRONG_NUMBER_COLUMN)
-REFUSALS = (Cause.OPTED_OUT, Cause.REFUSAL_WORD, Cause.DO_NOT_CALL, Cause.OPT_OUT_REMOVED)
-END_WITH_THE_PREGNANCY = (Cause.LOSS, Cause.DEATH_WORD, Cause.LOSS_COLUMN, Cause.EXIT_REMOVED, Cause.EXCLUSION_REMOVED)
+# Text that only a person can judge. She waits for the review, unless a clinician asks for a call.
+AWAIT_REVIEW = (Cause.CLINICIAN, Cause.NOTE, Cause.ADDED_COLUMN, Cause.REMARK)
+OLD_WORDS = (Cause.DEATH_WORD, Cause.REFUSAL_WORD, Cause.WRONG_NUMBER_WORD)
+FREE_TEXT = (*AWAIT_REVIEW, *OLD_WORDS, Cause.UNCLEAR_OUTCOME, Cause.NOTE_WITHOUT_OUTCOME)
+OLD_COLUMNS = (Cause.DO_NOT_CALL, Cause.LOSS_COLUMN, Cause.WRONG_NUMBER_COLUMN)
+ABOUT_HER_NUMBER = (Cause.WRONG_NUMBER, Cause.WRONG_NUMBER_COLUMN)
+REFUSALS = (Cause.OPTED_OUT, Cause.DO_NOT_CALL, Cause.OPT_OUT_REMOVED)
+END_WITH_THE_PREGNANCY = (Cause.LOSS, Cause.LOSS_COLUMN, Cause.EXIT_REMOVED, Cause.EXCLUSION_REMOVED)
 ON_ANOTHERS_ACCOUNT = (Cause.PASSED_ON, Cause.FORMER_NUMBER)
 NOT_FROM_A_CELL = (*ON_ANOTHERS_ACCOUNT, Cause.OPT_OUT_REMOVED, Cause.EXIT_REMOVED, Cause.EXCLUSION_REMOVED)
-
-
-def causes_of(alarm: Alarm) -> list[Cause]:
-    """Return the causes of the holds that an alarming text calls for."""
-    raised = {
-        Cause.DEATH_WORD: alarm.death,
-        Cause.REFUSAL_WORD: alarm.refusal,
-        Cause.WRONG_NUMBER_WORD: alarm.wrong_number,
-    }
-    return [cause for cause in raised if raised[cause]]
 
 
 class Statement(NamedTuple):
@@ -57,16 +66,17 @@ class Statement(NamedTuple):
     day: date | None
     text: str
     number: int | None
+    decided_on: str
 
 
 @dataclass(frozen=True)
 class Hold:
     """One reason to keep a mother off every list."""
 
-    user_id: str
+    user_id: str  # blank for a text that names no mother
     cause: Cause
     day: date | None  # of the call, where the row has one
-    text: str  # the cell, so that a word which is mapped later can be read again
+    text: str  # the cell
     seen: date  # when a run first read it
     source: str = ""
     row: int = 0
@@ -74,24 +84,42 @@ class Hold:
     number_on_row: int | None = None
     numbers: tuple[int, ...] = ()  # her phone at the time
     name: str = ""
+    caller: str = ""
     on_sheet: bool = False  # and not in a table that the programme exports
     notes_hash: str = ""  # of the notes on its row
     sheet_hash: str = ""  # the same for every copy of a filled-in sheet; blank where a copy cannot be recognised
     occurrence: int = 1  # 2 for the second cell that says the same, and so on
+    decided_on: str = ""  # if a reviewer placed it: the `item` that she decided on, or ADDED_ROW
 
     @property
     def when(self) -> date:
         return self.day or self.seen
 
     @property
-    def statement(self) -> Statement:
-        # A corrected number may prove wrong too, in the same week.
-        number = self.number_on_row if self.cause in ABOUT_HER_NUMBER else None
-        return Statement(self.user_id, self.cause, self.day, plain(self.text), number)
+    def is_remark(self) -> bool:
+        return self.cause is Cause.REMARK or (self.cause in OLD_WORDS and self.day is None)
 
     @property
     def key(self) -> tuple[Statement, int]:
-        return self.statement, self.occurrence
+        """What tells it from every other hold."""
+        words = plain(self.text)
+        if self.cause not in FREE_TEXT:
+            # A corrected number may prove wrong too, in the same week.
+            number = self.number_on_row if self.cause in ABOUT_HER_NUMBER else None
+            return Statement(self.user_id, self.cause, self.day, words, number, self.decided_on), self.occurrence
+        # A text is read once, however many copies of its sheet come back. One word, such as "yes", needs its header.
+        words = words if " " in words else f"{plain(self.column)}: {words}"
+        return Statement(self.user_id, Cause.NOTE, self.day and monday(self.day), words, None, ""), 1
+
+    @property
+    def statement(self) -> Statement:
+        return self.key[0]
+
+    @property
+    def item(self) -> str:
+        """Its name on the review sheet. The letter keeps a spreadsheet from taking it for a number."""
+        statement, occurrence = self.key
+        return "q" + sha256("\n".join(map(str, (*statement, occurrence))).encode())[:15]
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,25 @@
 """The holds that cells of the inputs call for: which are new, and which no longer stand."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
 from itertools import count
 
-import numpy as np
 import pandas as pd
 
 from scheduler.config import Settings
-from scheduler.holds.causes import CAUSE_OF, NOT_FROM_A_CELL, Cause, Hold, Statement, causes_of
+from scheduler.holds.causes import CAUSE_OF, FREE_TEXT, OLD_COLUMNS, Cause, Hold, Statement
 from scheduler.holds.ledger import Ledger
-from scheduler.records.days import day_number, monday, monday_number
+from scheduler.records.days import monday
 from scheduler.records.ids import find
 from scheduler.records.labels import header_key
-from scheduler.records.outcomes import Outcome, Vocabulary
-from scheduler.records.tables import Roster, ServiceCalls
+from scheduler.records.outcomes import YES, Vocabulary, plain
+from scheduler.records.tables import Roster
 from scheduler.store.versions import EDITED
 
-_CERTAIN = (*CAUSE_OF.values(), *NOT_FROM_A_CELL)
-ENDED_BY_A_CORRECTION = (Cause.UNCLEAR_OUTCOME, Cause.NOTE_WITHOUT_OUTCOME)
+_BETWEEN_CLAUSES = re.compile(r"[.;,|।\n]| - ")
 
 NumbersListed = Callable[[str, date], list[set[int]]]  # the numbers that each of a week's lists gave for a user_id
 
@@ -43,22 +41,46 @@ def _is_same_cell(found: Hold, stored: Hold) -> bool:
     return same_file and stored.notes_hash in ("", found.notes_hash)
 
 
+def _alarming_clauses(remark: str, vocabulary: Vocabulary) -> Counter[str]:
+    return Counter(plain(clause) for clause in _BETWEEN_CLAUSES.split(remark) if vocabulary.alarm(clause))
+
+
+def without_known_remarks(found: list[Hold], ledger: Ledger, vocabulary: Vocabulary) -> list[Hold]:
+    """Return the holds but for those remarks that the ledger has, with edits only to their harmless parts."""
+    earlier = defaultdict(set)
+    for hold in (*ledger.placed, *ledger.lifted):
+        if hold.is_remark:
+            earlier[hold.user_id].add(hold.text)
+
+    def is_known(hold: Hold) -> bool:
+        if hold.text in earlier[hold.user_id]:
+            return True
+        now = _alarming_clauses(hold.text, vocabulary)
+        return bool(now) and any(now <= _alarming_clauses(text, vocabulary) for text in earlier[hold.user_id])
+
+    return [hold for hold in found if not (hold.is_remark and is_known(hold))]
+
+
 def numbered(found: list[Hold], ledger: Ledger, roster: Roster) -> list[Hold]:
     """Return the holds with the roster's spelling of each id, and with the `occurrence` that the ledger gives each.
 
-    She may opt out twice in one week, in the same words. So a further cell is a further hold, unless its whole sheet
-    is a copy.
+    She may opt out twice in one week, in the same words. So a further outcome is a further hold, unless its whole
+    sheet is a copy.
     """
     stored: dict[Statement, dict[int, Hold]] = defaultdict(dict)
     for hold in ledger.placed:
-        stored[hold.statement][hold.occurrence] = hold
+        if hold.cause not in FREE_TEXT:
+            stored[hold.statement][hold.occurrence] = hold
     first_source: dict[str, str] = {}
     holds: dict[tuple[Statement, int], Hold] = {}
     for hold, row in zip(found, rows_of(found, roster), strict=True):
-        if hold.sheet_hash and first_source.setdefault(hold.sheet_hash, hold.source) != hold.source:
-            continue
         if row >= 0:
             hold = replace(hold, user_id=roster.ids.iat[row])
+        if hold.cause in FREE_TEXT:
+            holds.setdefault(hold.key, hold)
+            continue
+        if hold.sheet_hash and first_source.setdefault(hold.sheet_hash, hold.source) != hold.source:
+            continue
         statement = hold.statement
         known = stored[statement]
         unused = (number for number in count(1) if (statement, number) not in holds)
@@ -67,8 +89,10 @@ def numbered(found: list[Hold], ledger: Ledger, roster: Roster) -> list[Hold]:
     return list(holds.values())
 
 
-def _with_contacts(hold: Hold, row: int, roster: Roster, numbers_listed: NumbersListed) -> Hold:
+def with_contacts(hold: Hold, row: int, roster: Roster, numbers_listed: NumbersListed) -> Hold:
     """Return the hold with her name and numbers, which identify her if her row changes or goes."""
+    if hold.decided_on and hold.numbers:  # those of the item, from when it was first read
+        return hold
     # With no phones on the roster, a column that is added later must not pass for a change of her number.
     numbers = roster.phones.of(row) if row >= 0 and roster.has_phones else set()
     if row < 0 and hold.number_on_row:
@@ -87,18 +111,7 @@ def unrecorded(found: list[Hold], ledger: Ledger, roster: Roster, numbers_listed
     placed = {hold.key for hold in ledger.placed}
     new = [hold for hold in found if hold.key not in placed and not ledger.is_lifted(hold)]
     pairs = zip(new, rows_of(new, roster), strict=True)
-    return [_with_contacts(hold, row, roster, numbers_listed) for hold, row in pairs]
-
-
-def is_corrected(hold: Hold, row: int, calls: ServiceCalls) -> bool:
-    """Return whether the same file now gives her an outcome that is understood, for the same week."""
-    if hold.day is None:
-        return False
-    hers = calls.attempts.take(calls.attempts.mothers == row)
-    week = monday_number(day_number(hold.day))
-    same_week = (monday_number(hers.days) == week) | (hers.sheets == week)
-    same_file = np.array([calls.sources[source] == hold.source for source in hers.source], bool)
-    return bool((same_week & same_file & (hers.reached | hers.missed | hers.undialled)).any())
+    return [with_contacts(hold, row, roster, numbers_listed) for hold, row in pairs]
 
 
 def _is_ignored(hold: Hold, settings: Settings) -> bool:
@@ -109,19 +122,25 @@ def _is_ignored(hold: Hold, settings: Settings) -> bool:
     return by_bare_name or header_key(f"interventions.{hold.column}") in ignored
 
 
+def cause_of_text(text: str, column: str, kind: Cause, vocabulary: Vocabulary) -> Cause | None:
+    """Return the cause of the hold that a NOTE, an ADDED_COLUMN or a REMARK calls for, or None if it calls for none."""
+    # Only under Faircall's own headers is it known what a word such as "no" or "done" answers.
+    meaning = vocabulary.outcome(text) if kind is Cause.NOTE else vocabulary.own_meaning(text)
+    if kind is Cause.ADDED_COLUMN and plain(text) in YES:  # a tick
+        ticked = vocabulary.outcome(column)
+        return CAUSE_OF.get(ticked, kind) if ticked else kind
+    if meaning:
+        return CAUSE_OF.get(meaning)
+    return kind if kind is not Cause.REMARK or vocabulary.alarm(text) else None
+
+
 def cause_now(hold: Hold, vocabulary: Vocabulary, settings: Settings) -> Cause | None:
     """Return what the hold stands for under today's settings, or None if they show that there was nothing to doubt."""
-    if hold.cause in _CERTAIN:
+    if hold.decided_on or hold.cause not in (*FREE_TEXT, *OLD_COLUMNS):
         return hold.cause
-    if _is_ignored(hold, settings):
+    if settings.ignore_columns and _is_ignored(hold, settings):
         return None
-    if hold.cause in (Cause.DO_NOT_CALL, Cause.LOSS_COLUMN, Cause.WRONG_NUMBER_COLUMN):
+    if hold.cause in OLD_COLUMNS:
         return hold.cause
-    meaning = vocabulary.own_meaning(hold.text)
-    if hold.cause is Cause.UNCLEAR_OUTCOME:
-        meaning = vocabulary.outcome(hold.text)
-    if meaning in CAUSE_OF:
-        return CAUSE_OF[Outcome(meaning)]
-    if hold.cause in (*ENDED_BY_A_CORRECTION, Cause.ADDED_COLUMN):
-        return None if meaning else hold.cause
-    return hold.cause if hold.cause in causes_of(vocabulary.alarm(hold.text)) else None
+    kind = Cause.REMARK if hold.is_remark else hold.cause if hold.cause is Cause.ADDED_COLUMN else Cause.NOTE
+    return cause_of_text(hold.text, hold.column, kind, vocabulary)

@@ -11,6 +11,7 @@ from scheduler.config import Settings
 from scheduler.holds import cells, coverage
 from scheduler.holds.causes import (
     ABOUT_HER_NUMBER,
+    AWAIT_REVIEW,
     END_WITH_THE_PREGNANCY,
     NOT_FROM_A_CELL,
     ON_ANOTHERS_ACCOUNT,
@@ -20,18 +21,21 @@ from scheduler.holds.causes import (
     Hold,
 )
 from scheduler.holds.coverage import Covered
+from scheduler.holds.decisions import Answer, Settlement
 from scheduler.holds.exclusions import Exclusions
-from scheduler.holds.ledger import Ledger, LedgerEntry
+from scheduler.holds.ledger import Decided, Decision, Ledger, LedgerEntry
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, day_number, sunday_number
-from scheduler.records.outcomes import Vocabulary
+from scheduler.records.outcomes import Alarm, Vocabulary
 from scheduler.records.phones import NO_NUMBER
-from scheduler.records.tables import Roster, ServiceCalls
+from scheduler.records.tables import Roster
+from scheduler.store.history import History
 
 STRANGER_WEEKS = 8  # for which a hold on an id that the roster lacks is followed up, in case the id was mistyped
 
 SHARES_OPT_OUT = "her phone number is that of a mother who opted out, or may have"
 SAME_MOTHER = "she has the phone number and name of a mother who has left, or is on hold"
+SHARES_NOTE = "a note that waits for review is about her phone number, or about her under another id"
 UNCLEAR_OPT_OUT = "do_not_call on the roster is neither yes, no nor a date"
 IMPOSSIBLE_DATE = "a date on her row of the roster cannot be true of her, or has its day and month swapped"
 
@@ -41,11 +45,24 @@ class InForce:
     hold: Hold
     cause: Cause  # what it stands for under today's settings
     row: int  # of the roster, or -1
+    alarm: Alarm  # of its text
 
     def __str__(self) -> str:
-        if self.cause in NOT_FROM_A_CELL:
-            return str(self.cause)
-        return f"{self.cause} ({self.hold.source}, row {self.hold.row}, column {self.hold.column or 'with no header'})"
+        return f"{self.cause} ({self.place})" if self.place else str(self.cause)
+
+    @property
+    def place(self) -> str:
+        hold = self.hold
+        parts = (hold.source, hold.row and f"row {hold.row}", hold.column and f"column {hold.column}")
+        return ", ".join(str(part) for part in parts if part)
+
+    @property
+    def awaits_review(self) -> bool:
+        return self.cause in AWAIT_REVIEW
+
+    @property
+    def may_be_a_refusal(self) -> bool:
+        return self.cause in REFUSALS or (self.alarm.refusal and self.cause in (*AWAIT_REVIEW, Cause.KEPT))
 
     @property
     def until(self) -> int:
@@ -74,7 +91,7 @@ class InForce:
 
 def covered_by(holds: list[InForce], roster: Roster) -> tuple[Array, Covered]:
     """Return the numbers of those among these holds that are refusals, and the other ids that the rest cover."""
-    refused = [number for found in holds if found.cause in REFUSALS for number in found.numbers(roster)]
+    refused = [number for found in holds if found.may_be_a_refusal for number in found.numbers(roster)]
     about_her = [found for found in holds if found.cause not in (*REFUSALS, *ABOUT_HER_NUMBER, *ON_ANOTHERS_ACCOUNT)]
     pairs = [(found, number) for found in about_her for number in found.numbers(roster)]
     same = coverage.same_mother(
@@ -93,12 +110,9 @@ class OnHold:
     own: dict[int, list[str]]  # by the roster's row: her own holds
     indirect: list[tuple[str, Array]]  # other causes, each with a flag for each mother
     strangers: list[FollowUp]  # whose id is not on the roster
-
-    @property
-    def flags(self) -> Array:
-        found = np.logical_or.reduce([flags for _, flags in self.indirect])
-        found[list(self.own)] = True
-        return found
+    held: Array  # a flag for each mother, as is the next
+    awaits_review: Array
+    current: list[InForce]  # the holds that apply, and those on other ids that are still worth a look
 
     def reasons(self, among: Array) -> dict[int, list[str]]:
         """Return why each of these mothers is on hold, by the roster's row."""
@@ -110,71 +124,94 @@ class OnHold:
 
 
 class Holds:
-    """The holds in the ledger, with those that the inputs call for now."""
+    """The holds in the ledger, with the holds and decisions that the inputs add. `ledger.commit` stores those."""
 
     def __init__(
         self,
         ledger: Ledger,
         in_cells: list[Hold],
+        answers: list[Answer],
         roster: Roster,
-        calls: ServiceCalls,
-        numbers_listed: cells.NumbersListed,
-        week: date,
+        history: History,
         settings: Settings,
     ) -> None:
         self.ledger = ledger
-        self.exclusions = Exclusions(ledger, roster, week, settings)
+        self.exclusions = Exclusions(ledger, roster, history.last, settings)
         self._roster = roster
-        self._calls = calls
         self._settings = settings
-        self._in_cells = cells.numbered(in_cells, ledger, roster)
-        self.unrecorded = cells.unrecorded(self._in_cells, ledger, roster, numbers_listed)
+        self._vocabulary = Vocabulary.of(settings.outcomes)
+        self._open_week = max(history.versions, default=history.last)  # callers are working on its list
+        found = cells.without_known_remarks(cells.numbered(in_cells, ledger, roster), ledger, self._vocabulary)
+        new = cells.unrecorded(found, ledger, roster, history.numbers_listed)
+        ledger.stage(LedgerEntry(written=ledger.today, placed=new))
+        if answers:
+            settlement = Settlement([*ledger.lifted, *self._candidates()], self._cause_now, ledger, roster)
+            settlement.take(answers)
+            placed = cells.unrecorded(settlement.entry.placed, ledger, roster, history.numbers_listed)
+            ledger.stage(settlement.entry.model_copy(update={"placed": placed, "open_week": self._open_week}))
+
+    def _cause_now(self, hold: Hold) -> Cause | None:
+        return cells.cause_now(hold, self._vocabulary, self._settings)
 
     def _candidates(self) -> Iterator[Hold]:
         yield from self.ledger.placed
-        yield from self.unrecorded
         yield from self.exclusions.holds()
         blocked = coverage.on_blocked_numbers(self.ledger.blocked_numbers, self._roster)
         yield from blocked.holds(self._roster, Cause.PASSED_ON, self.ledger.today)
 
     @cached_property
     def in_force(self) -> list[InForce]:
-        """The holds that nobody has lifted, mapped or corrected."""
-        vocabulary = Vocabulary.of(self._settings.outcomes)
+        """The holds that nobody has lifted, and that the settings do not explain."""
         holds = list({hold.key: hold for hold in self._candidates() if not self.ledger.is_lifted(hold)}.values())
-        rows = cells.rows_of(self._in_cells, self._roster)
-        still_there = {(row, hold.cause) for row, hold in zip(rows, self._in_cells, strict=True)}
-        found = []
-        for hold, row in zip(holds, cells.rows_of(holds, self._roster), strict=True):
-            may_be_corrected = hold.cause in cells.ENDED_BY_A_CORRECTION and (row, hold.cause) not in still_there
-            if may_be_corrected and cells.is_corrected(hold, row, self._calls):
-                continue
-            if cause := cells.cause_now(hold, vocabulary, self._settings):
-                found.append(InForce(hold, cause, row))
-        return found
+        return [
+            InForce(hold, cause, row, self._vocabulary.alarm(hold.text))
+            for hold, row in zip(holds, cells.rows_of(holds, self._roster), strict=True)
+            if (cause := self._cause_now(hold))
+        ]
+
+    def _covered(self, holds: list[InForce]) -> tuple[Array, Array]:
+        """Flag the mothers on the number of a refusal among these holds, and those who are held under another id."""
+        refused, same = covered_by(holds, self._roster)
+        is_same = np.zeros(len(self._roster.ids), bool)
+        is_same[same.mothers] = True
+        return self._roster.phones.on(refused), is_same
 
     def in_week(self, week: date) -> OnHold:
         roster = self._roster
-        own: dict[int, list[str]] = {}
-        strangers = []
         recent = min(week, self.ledger.today) - timedelta(weeks=STRANGER_WEEKS)
-        for found in self.in_force:
-            if found.row >= 0 and found.applies(roster):
-                own[found.row] = list(dict.fromkeys([*own.get(found.row, []), str(found)]))
-            elif found.row < 0 and found.hold.when > recent and found.cause not in NOT_FROM_A_CELL:
-                strangers.append(FollowUp(found.hold.user_id, f"not on the roster, but has: {found}"))
-        refused, same = covered_by(self.in_force, roster)
-        is_same = roster.twin_exits <= sunday_number(week)
-        is_same[same.mothers] = True
+        own = [found for found in self.in_force if found.row >= 0 and found.applies(roster)]
+        others = [
+            found
+            for found in self.in_force
+            if found.row < 0 and (found.awaits_review or found.hold.when > recent)
+            if found.cause not in NOT_FROM_A_CELL
+        ]
+        on_number, is_same = self._covered([found for found in self.in_force if not found.awaits_review])
         indirect = [
             (UNCLEAR_OPT_OUT, roster.unclear_opt_out),
             (IMPOSSIBLE_DATE, roster.impossible_date),
-            (SHARES_OPT_OUT, roster.shares_opt_out | roster.phones.on(refused)),
-            (SAME_MOTHER, is_same),
+            (SHARES_OPT_OUT, roster.shares_opt_out | on_number),
+            (SAME_MOTHER, is_same | (roster.twin_exits <= sunday_number(week))),
         ]
-        return OnHold(own, indirect, sorted(strangers, key=astuple))
+        held = np.logical_or.reduce([flags for _, flags in indirect])
+        waits = np.logical_or(*self._covered([found for found in self.in_force if found.awaits_review]))
+        reasons: dict[int, list[str]] = {}
+        for found in own:
+            (waits if found.awaits_review else held)[found.row] = True
+            reasons[found.row] = list(dict.fromkeys([*reasons.get(found.row, []), str(found)]))
+        strangers = [FollowUp(one.hold.user_id, f"not on the roster, but has: {one}") for one in others]
+        return OnHold(
+            own=reasons,
+            indirect=[*indirect, (SHARES_NOTE, waits)],
+            strangers=sorted((entry for entry in strangers if entry.user_id), key=astuple),
+            held=held,
+            awaits_review=waits,
+            current=own + others,
+        )
 
-    def lift(self, holds: list[Hold], open_week: date) -> None:
-        """Store a person's decision to lift these holds. Callers are working on the list of `open_week`."""
-        self.ledger.add(LedgerEntry(written=self.ledger.today, lifted=holds, open_week=open_week))
+    def lift(self, holds: list[Hold], source: str) -> None:
+        """Store a person's decision to lift these holds."""
+        today = self.ledger.today
+        decided = [Decided(hold.user_id, Decision.NO_CONCERN, today, hold.item, hold.text, source) for hold in holds]
+        self.ledger.add(LedgerEntry(written=today, lifted=holds, decided=decided, open_week=self._open_week))
         self.in_force = [found for found in self.in_force if not self.ledger.is_lifted(found.hold)]

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 
 class Outcome(StrEnum):
@@ -16,6 +16,7 @@ class Outcome(StrEnum):
     NOT_DIALLED = "not dialled"
     OPTED_OUT = "opted out"
     LOSS = "loss"
+    NEEDS_CLINICIAN = "needs a clinician"
 
 
 # Where one cell gives several outcomes, as in "busy, then done", the earliest here stands.
@@ -23,6 +24,7 @@ _PRECEDENCE = (
     Outcome.OPTED_OUT,
     Outcome.LOSS,
     Outcome.WRONG_NUMBER,
+    Outcome.NEEDS_CLINICIAN,
     Outcome.CALL_BACK,
     Outcome.REACHED,
     Outcome.NOT_REACHED,
@@ -74,6 +76,7 @@ _SPELLINGS = {
     Outcome.LOSS: _listed("""baby died, child died, mother died, baby death, child death, infant death,
         neonatal death, maternal death, baby expired, lost baby, lost the baby, pregnancy loss, miscarriage,
         miscarried, stillbirth, stillborn, abortion, गर्भपात"""),
+    Outcome.NEEDS_CLINICIAN: _listed("needs clinician, need a clinician, need clinician"),
 }
 
 # Whole words. One that ends in * may have any ending.
@@ -115,6 +118,7 @@ def ascii_digits(text: str) -> str:
     return text if text.isascii() else re.sub(r"\d", lambda digit: str(int(digit[0])), text)
 
 
+@lru_cache(maxsize=1 << 16)
 def plain(text: str) -> str:
     """Words in lower case, one space apart. A whole number loses its `.0`."""
     text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", ascii_digits(text))).casefold()
@@ -168,6 +172,8 @@ class Vocabulary:
         grave = (Outcome.LOSS, Outcome.OPTED_OUT, Outcome.WRONG_NUMBER)
         harmless = _NOT_ALARMING + [word for word in known if known[word] not in grave]
         self._false_alarms = _any_of(word for word in harmless if self._search(plain(word)))
+        self.outcome = cache(self._outcome)
+        self.alarm = cache(self._alarm)
 
     @staticmethod
     def of(own: Mapping[str, Outcome]) -> "Vocabulary":
@@ -185,7 +191,7 @@ class Vocabulary:
         """What the setting `outcomes` says of exactly this text."""
         return self._own.get(_joined(text))
 
-    def outcome(self, text: str) -> Outcome | None:
+    def _outcome(self, text: str) -> Outcome | None:
         """None if any part of the text is not understood."""
         if whole := self._known.get(_joined(text)):
             return whole
@@ -195,7 +201,7 @@ class Vocabulary:
             return None
         return next(outcome for outcome in _PRECEDENCE if outcome in found)
 
-    def alarm(self, text: str) -> Alarm:
+    def _alarm(self, text: str) -> Alarm:
         """A phrase with a harmless meaning, such as "phone dead", raises none."""
         return self._search(self._false_alarms.sub(",", plain(text)))
 

@@ -8,9 +8,11 @@ import pandas as pd
 
 from scheduler.records.bits import Array
 from scheduler.records.columns import Columns
+from scheduler.records.outcomes import Outcome
 from scheduler.records.phones import Phones
 
 UNKNOWN = "unknown"
+OUTCOMES = ("", *map(str, Outcome))  # the blank stands for none, and for one that is not understood
 UNDATED_EXIT = 26 * 7  # days from her registration within which an exit that has no date is taken to lie
 
 
@@ -52,6 +54,7 @@ class Roster(Mothers):
     twin_exits: Array  # the day on which a mother with her number and name left
     names: pd.Series | None
     contacts: pd.DataFrame  # what callers see, with the sheet_columns
+    remarks: pd.Series  # the cells of note_columns that are not blank, with her row as the index
     matched: dict[str, Labels]  # the columns that callers must match
     numbers: Array  # her first phone number as an integer, or NO_NUMBER
     phones: Phones  # all of her numbers
@@ -74,17 +77,36 @@ class Attempts(Columns):
     sheets: Array  # the Monday of the call sheet that the row is on, or NEVER
     source: Array  # a position in ServiceCalls.sources
     caller: Array  # a position in ServiceCalls.callers
+    number: Array  # 1 for the first attempt on its row, 2 for the second, and so on
+    outcome: Array  # a position in OUTCOMES
+    is_visit: Array
     dialled: Array
-    undialled: Array  # the row says so; a blank row is neither
-    reached: Array
-    missed: Array
-    call_back: Array
 
     @classmethod
     def none(cls) -> Self:
         numbers = dict.fromkeys(("mothers", "days", "sheets", "source", "caller"), np.empty(0, np.int64))
-        flags = dict.fromkeys(("dialled", "undialled", "reached", "missed", "call_back"), np.empty(0, bool))
-        return cls(**numbers, **flags)
+        codes = dict.fromkeys(("number", "outcome"), np.empty(0, np.int8))
+        return cls(**numbers, **codes, is_visit=np.empty(0, bool), dialled=np.empty(0, bool))
+
+    def _says(self, *outcomes: Outcome) -> Array:
+        return np.isin(OUTCOMES, outcomes)[self.outcome]
+
+    @property
+    def undialled(self) -> Array:
+        """The row says so. A blank row is neither dialled nor undialled."""
+        return self._says(Outcome.NOT_DIALLED)
+
+    @property
+    def reached(self) -> Array:
+        return self._says(Outcome.REACHED, Outcome.OPTED_OUT, Outcome.LOSS, Outcome.NEEDS_CLINICIAN)
+
+    @property
+    def missed(self) -> Array:
+        return self._says(Outcome.NOT_REACHED, Outcome.CALL_BACK, Outcome.WRONG_NUMBER)
+
+    @property
+    def call_back(self) -> Array:
+        return self._says(Outcome.CALL_BACK)
 
 
 @dataclass(frozen=True)

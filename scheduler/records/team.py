@@ -56,6 +56,7 @@ class Callers:
 class MustCall:
     until: Array  # [mother]: the last day of the request, or 0 where there is none
     strangers: dict[str, int]  # the same, for ids that the roster lacks
+    reasons: dict[int, list[tuple[int, str]]]  # by her row: each request's last day, and the clinician's words
 
 
 @dataclass(frozen=True)

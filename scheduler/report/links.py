@@ -31,6 +31,7 @@ def files(summary: Summary) -> list[Link]:
     exists = {
         formats.WORKBOOK: listed and not summary.backfill,
         formats.CALL_LIST.name: listed,
+        formats.REVIEW: summary.review is not None,
         formats.WITHDRAWN.name: summary.withdrawn > 0,
         formats.FOLLOW_UP.name: summary.follow_up > 0,
         formats.AUDIT.name: True,

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from scheduler.records.bits import Array
+from scheduler.records.labels import key
 from scheduler.report.groups import SMALL, Groups
-from scheduler.store.formats import Summary
+from scheduler.store.formats import Summary, Waiting
 
 TREND_WEEKS = 26
 USUAL_WEEKS = 4  # before last week
@@ -115,3 +116,17 @@ def calibration(summary: Summary, income: Groups) -> list[Calibrated]:
     titles = [group.title for group in income.rows]
     rows = map(Calibrated, titles, income.merge(sums.weeks), income.merge(sums.predicted), income.merge(sums.observed))
     return [row for row in rows if row.weeks > SMALL]
+
+
+def waiting(summary: Summary, income: Groups) -> dict[str, Waiting]:
+    """Return the review sheet's counts, by the title of each income group."""
+    by_label = {key(name): counts for name, counts in summary.review.by_label.items()} if summary.review else {}
+    found = {}
+    for group in income.rows:
+        parts = [by_label.get(key(name), Waiting()) for name in group.members]
+        found[group.title] = Waiting(
+            rows=sum(part.rows for part in parts),
+            kept_from_calls=sum(part.kept_from_calls for part in parts),
+            longest_wait=max(part.longest_wait for part in parts),
+        )
+    return found

@@ -102,6 +102,16 @@ def _of_team(summary: Summary) -> list[str]:
     return found
 
 
+def _of_review(summary: Summary) -> list[str]:
+    review = summary.review
+    found = []
+    if review and review.need_a_clinician:
+        found.append(f"Callers have asked for a clinician for {plural(review.need_a_clinician, 'mother')}.")
+    if review and review.is_a_backlog:
+        found.append(f"Notes that nobody has reviewed keep {plural(review.kept_from_calls, 'mother')} from calls.")
+    return found
+
+
 def has_list(summary: Summary) -> bool:
     """A published list can fail the audit only after a recheck, or through mothers who must be called."""
     return summary.audit.passed or summary.as_drawn is not None or summary.withdrawn > 0 or summary.allocation.excused
@@ -127,6 +137,7 @@ def judge(summary: Summary, attributes: list[Groups], made: Funnel | None) -> Ve
     concerns += _poorest_left_out(summary, attributes[0])
     concerns += _no_use(summary)
     concerns += _of_team(summary)
+    concerns += _of_review(summary)
     if not summary.audit.passed and summary.allocation.excused:
         return Verdict(Tone.DOUBTFUL, "! Ready, but it does not pass the audit", failures, concerns)
     if not summary.audit.passed:

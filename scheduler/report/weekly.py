@@ -42,6 +42,7 @@ def render(summary: Summary) -> bytes:
         made=made,
         earlier=funnels.earlier(summary, income),
         trends=sections.trends(summary, income),
+        waiting=sections.waiting(summary, income),
         drift=sections.drift(summary),
         calibration=sections.calibration(summary, income),
     )

@@ -1,4 +1,4 @@
-"""A call team that fills in the week's sheets as people do: in its own words, and not to the end."""
+"""A call team that fills in its sheets as people do, in its own words and not to the end, and its supervisor."""
 
 import math
 from datetime import date, timedelta
@@ -8,6 +8,8 @@ from string import ascii_uppercase
 import numpy as np
 import pandas as pd
 
+from scheduler.holds.ledger import Decision
+from scheduler.store.formats import DATED_WORKBOOK
 from scheduler.store.sheet import by_caller
 
 DIALLED = 0.95  # of the list, from the top
@@ -35,6 +37,10 @@ _AFTER_A_CONVERSATION = {
     ("baby died", ""): 0.8,
     ("opted out", ""): 0.6,
     ("reached", "husband says do not call again"): 0.6,
+    ("reached", "mara hua paida hua"): 0.4,
+    ("reached", "refused iron tablets, counselled"): 2,
+    ("reached", "मायके गई है"): 2,
+    ("needs a clinician", "swollen feet and a headache"): 1,
 }
 _AFTER_NONE: dict[tuple[str, str], float] = {
     ("not reached", ""): 50,
@@ -42,6 +48,14 @@ _AFTER_NONE: dict[tuple[str, str], float] = {
     ("switched off", ""): 17,
     ("call back later", "at work"): 7,
     ("wrong number", ""): 1,
+}
+_DECISIONS = {
+    "baby died": Decision.LOSS,
+    "mara hua paida hua": Decision.LOSS,
+    "opted out": Decision.OPTED_OUT,
+    "husband says do not call again": Decision.OPTED_OUT,
+    "wrong number": Decision.WRONG_NUMBER,
+    "needs a clinician": Decision.REFERRED,
 }
 
 
@@ -68,5 +82,12 @@ def return_sheets(call_list: pd.DataFrame, reached: np.ndarray, week: date, fold
     filled = pd.DataFrame({"intervention_date": dates, "outcome": outcomes, "notes": notes})
     sheet = call_list.join(filled).fillna({"outcome": "not dialled"}).assign(list_week=str(week))
     folder.mkdir(parents=True, exist_ok=True)
-    for name, hers in (by_caller(sheet) or {"all.xlsx": sheet}).items():
-        hers.to_excel(folder / f"{week} {name}", index=False, engine="xlsxwriter")
+    for name, hers in (by_caller(sheet, week) or {DATED_WORKBOOK.format(week): sheet}).items():
+        hers.to_excel(folder / name, index=False, engine="xlsxwriter")
+
+
+def return_review(review: Path, week: date, folder: Path) -> None:
+    """Decide every row of a review sheet, as a supervisor would."""
+    rows = pd.read_excel(review, dtype=str, keep_default_na=False, engine="calamine")
+    rows["decision"] = [_DECISIONS.get(text, Decision.NO_CONCERN).value for text in rows["text"]]
+    rows.to_excel(folder / f"{week} review.xlsx", index=False, engine="xlsxwriter")

@@ -11,6 +11,7 @@ from scheduler import stages
 from scheduler.config import Settings
 from scheduler.simulation import callers, export
 from scheduler.simulation.programme import Programme
+from scheduler.store.formats import REVIEW
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ def run_weeks(
 ) -> Iterator[LivedWeek]:
     """`settings.data` holds the programme's files so far. The last week's list is left undialled.
 
-    Calls come back as a tidy log or, with `sheets`, as the sheets that callers fill in.
+    Calls come back as a tidy log or, with `sheets`, as the sheets that callers fill in, with a review.
     """
     data = Path(settings.data)
     for week in range(weeks):
@@ -47,5 +48,6 @@ def run_weeks(
         tables = programme.step(rows[: round(callers.DIALLED * len(rows))])
         reached = (tables.pop("interventions")["outcome"] == "reached").to_numpy()
         callers.return_sheets(call_list, reached, monday, data / "interventions")
+        callers.return_review(folder / REVIEW, monday, data / "interventions")
         export.add(tables, monday, data, suffix)
         export.save_roster(programme, data, suffix)

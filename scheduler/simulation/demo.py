@@ -56,13 +56,16 @@ def demo(folder: Path) -> str:
     programme = export.write(world, seed=0, week=start, folder=folder / "data", suffix=".csv", ahead=WEEKS)
     callers.write_team(settings.budget, folder / "data" / "callers.csv")
     weeks = list(run_weeks(programme, settings, WEEKS, ".csv", sheets=True))
-    holds = pd.read_csv(weeks[-1].folder / "follow_up.csv")
-    example = holds.sort_values("reason", key=lambda reasons: ~reasons.str.startswith("loss")).head(1)
+    outcomes = pd.read_csv(folder / "out/exports/outcomes.csv")
+    decisions = outcomes["outcome"][outcomes["kind"] == "decision"].value_counts()
+    waiting = pd.read_excel(weeks[-1].folder / "review.xlsx", engine="calamine")
     gain, random = (100 * sum(getattr(week, name) for week in weeks) / WEEKS for name in ("gain", "random_gain"))
     return (
         f"In this simulation, 100 calls added {gain:.0f} engaged weeks, against {random:.0f} for calls at random.\n"
-        f"The returned sheets put {len(holds)} mothers on hold. One: {'; '.join(example['reason'])}.\n"
-        f"Follow up: {weeks[-1].folder}/follow_up.csv\n"
+        f"Each week a review went out, and came back in {folder}/data/interventions/. The supervisor decided: "
+        f"{', '.join(f'{count} {decision}' for decision, count in decisions.items())}.\n"
+        f"Review:    {weeks[-1].folder}/review.xlsx ({len(waiting)} to decide, from last week's sheets)\n"
+        f"Outcomes:  {settings.out}/exports/outcomes.csv\n"
         f"Call list: {weeks[-1].folder}/call_list.csv (and .xlsx)\n"
         f"Sheets:    {weeks[-1].folder}/sheets/ (one for each caller)\n"
         f"Report:    {weeks[-1].folder}/report.html\n"

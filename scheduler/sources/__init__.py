@@ -8,10 +8,11 @@ from Faircall's own names and the settings. All guessing about meaning is in sch
     files/     finds a table's files and reads them as chunks of raw cells
     cells/     turns raw cells into ids, numbers, dates and categories
     tables/    builds the roster, the call log and the other tables from chunks
+    interventions/  does the same for service calls, returned sheets and reviews
     engines/   runs the weekly query on the call log; a database also supplies chunks
 """
 
-from scheduler.sources.inputs import Inputs, Tables, is_database, read, read_sheets, read_what_can_be, stamps
+from scheduler.sources.inputs import Inputs, Tables, is_database, read, read_what_can_be, stamps, typed_in_place
 from scheduler.sources.report import FEW, ColumnReport, ReadReport
 from scheduler.sources.tables.calls import DAYS, MONTH_BEFORE, MaskName
 from scheduler.sources.tables.feed import Feed
@@ -28,7 +29,7 @@ __all__ = [
     "Tables",
     "is_database",
     "read",
-    "read_sheets",
     "read_what_can_be",
     "stamps",
+    "typed_in_place",
 ]

@@ -1,5 +1,6 @@
 """Some rows of raw cells, from any source."""
 
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self
@@ -10,12 +11,23 @@ import pyarrow as pa
 from scheduler.records.bits import Array
 from scheduler.sources.report import FEW, ReadReport, is_quotable
 
+LOOSE = "loose text"  # the column of a chunk that holds what was typed outside a returned sheet's table
+
+
+def is_returned(columns: Container[str]) -> bool:
+    """Return whether columns with these names are those of a call sheet or a review, which Faircall wrote."""
+    return any(name in columns for name in ("list_week", "decision", LOOSE))
+
+
+def as_one_text(cells: Iterable[str]) -> str:
+    return " | ".join(filter(None, map(str.strip, cells)))
+
 
 class Role(StrEnum):
     """How a column's name in a chunk begins, if it is not one of Faircall's own names."""
 
     RULE = "rule:"  # callable_when
-    SHOWN = "shown:"  # sheet_columns
+    SHOWN = "shown:"  # sheet_columns, and all else that Faircall printed on a returned sheet
     NOTE = "note:"  # note_columns, a workbook's comments, and what a caller added to her sheet
     STATUS = "status:"  # status_columns
     MATCHED = "matched:"  # the callers table has it too
@@ -33,6 +45,7 @@ class Chunk:
     headers: dict[str, str]  # what the source calls them
     report: ReadReport
     decimal_point: bool = True  # False where a comma may be the decimal mark
+    path: str = ""  # of the stored file that its first row is from
 
     @property
     def origin(self) -> str:

@@ -14,21 +14,25 @@ from scheduler import memory
 from scheduler.config import Settings, Table
 from scheduler.errors import InputError
 from scheduler.holds.causes import Hold
+from scheduler.holds.decisions import Answer
 from scheduler.records.days import NEVER
 from scheduler.records.tables import Roster, ServiceCalls
 from scheduler.records.team import Callers, MustCall, Team
-from scheduler.sources import undeclared
+from scheduler.sources import interventions, undeclared
 from scheduler.sources.cells import statuses
 from scheduler.sources.chunk import Chunk
 from scheduler.sources.files import reading
 from scheduler.sources.files.source import Files
 from scheduler.sources.report import FEW, ReadReport
 from scheduler.sources.roles import Roles
-from scheduler.sources.tables import callers, interventions, must_call, opt_outs, roster
+from scheduler.sources.tables import callers, must_call, opt_outs, roster
 from scheduler.sources.tables.feed import STRANGERS, Feed, gather, holds_in_the_log
 from scheduler.store.folder import Folder
+from scheduler.store.sheet_cache import SheetCache
 
 MOST_PROBLEMS = 40  # that one message lists
+_RETURNED = "returned"  # the names of the two caches of sheets
+_TYPED_IN = "typed-in"
 _NO_EXCLUSIONS = (
     "no column exit_date or do_not_call, so mothers who left or opted out would be called; map one under "
     "columns.beneficiaries, set callable_when, add a table opt_outs, or set keeps_no_exclusions if the programme "
@@ -58,14 +62,14 @@ def is_database(settings: Settings) -> bool:
 
 
 @contextmanager
-def open_source(settings: Settings) -> Iterator[Source]:
+def open_source(settings: Settings, cache: SheetCache | None = None) -> Iterator[Source]:
     if is_database(settings):
         from scheduler.sources.engines.connection import connect
 
         with connect(settings) as database:
             yield database
     else:
-        yield Files(settings)
+        yield Files(settings, cache)
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,8 @@ class Tables:
     roster: Roster
     calls: ServiceCalls
     holds: list[Hold]
+    answers: list[Answer]
+    cache: SheetCache
     callers: Callers | None
     must_call: MustCall
 
@@ -94,7 +100,7 @@ def _new_reports() -> Reports:
     return {table: ReadReport(table) for table in get_args(Table)}
 
 
-def _read_tables(source: Source, settings: Settings, reports: Reports) -> Tables | None:
+def _read_tables(source: Source, cache: SheetCache, settings: Settings, reports: Reports) -> Tables | None:
     """Return all but the call log, or None if the roster cannot be read."""
 
     def chunks(table: Table, matched: tuple[str, ...] = ()) -> Iterator[Chunk]:
@@ -110,7 +116,9 @@ def _read_tables(source: Source, settings: Settings, reports: Reports) -> Tables
         )
     attempts = ServiceCalls.none()
     with reports["interventions"].noting_faults():
-        attempts = interventions.read(chunks("interventions"), mothers, settings, reports["interventions"])
+        attempts = interventions.read(
+            chunks("interventions"), mothers, rota.names if rota else [], cache, settings, reports["interventions"]
+        )
     if mothers is None:
         reports["callers"].undeclared.clear()  # only the roster can show whether they match its columns
         return None
@@ -126,6 +134,8 @@ def _read_tables(source: Source, settings: Settings, reports: Reports) -> Tables
         roster=mothers,
         calls=attempts,
         holds=[hold for report in reports.values() for hold in report.holds],
+        answers=reports["interventions"].answers,
+        cache=cache,
         callers=callers.matched(rota, mothers, Roles(settings, reports["callers"])) if rota else None,
         must_call=requests,
     )
@@ -154,8 +164,9 @@ def _faults(source: Source, reports: Reports, tables: Tables | None, settings: S
 def read_what_can_be(settings: Settings) -> tuple[Tables, list[str]]:
     """Return all but the call log, and any faults that leave the roster readable. They must not hide a loss."""
     reports = _new_reports()
-    with open_source(settings) as source:
-        tables = _read_tables(source, settings, reports)
+    cache = SheetCache(settings, _RETURNED)
+    with open_source(settings, cache) as source:
+        tables = _read_tables(source, cache, settings, reports)
         faults = _faults(source, reports, tables, settings)
     if tables is None or reports["beneficiaries"].problems:
         raise InputError(*faults)
@@ -173,20 +184,25 @@ class Survey:
 
 def survey(source: Source, settings: Settings, week: date) -> Survey:
     reports = _new_reports()
-    tables = _read_tables(source, settings, reports)
+    tables = _read_tables(source, SheetCache(settings, _RETURNED), settings, reports)
     states = None
     with reports["calls"].noting_faults():
         states = source.weekly_states(week, Roles(settings, reports["calls"]))
     return Survey(reports, tables.roster if tables else None, states)
 
 
-def read_sheets(
-    folder: Folder, paths: list[str], roster: Roster, settings: Settings
-) -> tuple[ServiceCalls, list[Hold]]:
-    """Return the calls and holds on sheets that were never handed in. What cannot be read of them is passed over."""
+def typed_in_place(paths: list[str], tables: Tables, settings: Settings) -> Tables:
+    """Return the tables with only the calls, holds and answers of these workbooks in OUT, which were never handed in.
+
+    What cannot be read of them is passed over.
+    """
     report = ReadReport("interventions")
-    calls = interventions.read(reading.read(folder, paths, Roles(settings, report)), roster, settings, report)
-    return calls, report.holds
+    out = Folder.out(settings)
+    cache = SheetCache(settings, _TYPED_IN)
+    chunks = reading.read(out, cache.unread(out, paths), Roles(settings, report))
+    team = tables.callers.names if tables.callers else []
+    calls = interventions.read(chunks, tables.roster, team, cache, settings, report)
+    return replace(tables, calls=calls, holds=report.holds, answers=report.answers, cache=cache)
 
 
 def stamps(settings: Settings) -> dict[str, str]:
@@ -209,8 +225,9 @@ def read(settings: Settings, first: date, last: date) -> Inputs:
     reports = _new_reports()
     of_calls = reports["calls"]
     feed = None
-    with open_source(settings) as source:
-        tables = _read_tables(source, settings, reports)
+    cache = SheetCache(settings, _RETURNED)
+    with open_source(settings, cache) as source:
+        tables = _read_tables(source, cache, settings, reports)
         mothers = reports["beneficiaries"].rows
         memory.give_back(mothers)
         if not any(report.past_limit for report in reports.values()):

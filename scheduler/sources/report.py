@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from scheduler.config import Table
 from scheduler.errors import InputError
 from scheduler.holds.causes import Hold
+from scheduler.holds.decisions import Answer
 
 MAX_ROWS = {"calls": 5_000_000_000, "callers": 100_000, "must_call": 1_000_000}
 MAX_ROWS |= dict.fromkeys(("beneficiaries", "interventions", "opt_outs"), 50_000_000)
@@ -99,6 +100,7 @@ class ReadReport:
     tabs_read: set[str] = field(default_factory=set)
     tabs_unread: dict[str, UnreadTab] = field(default_factory=dict)  # as file/tab
     holds: list[Hold] = field(default_factory=list)  # that its cells call for
+    answers: list[Answer] = field(default_factory=list)  # on review sheets
     warnings: list[str] = field(default_factory=list)
     questions: list[str] = field(default_factory=list)  # they stop a run, but the table can be read
     problems: dict[tuple[str, ...], str] = field(default_factory=dict)

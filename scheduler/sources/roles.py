@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 
 from scheduler.config import CONTACTS, FEATURES, OPTIONAL, Settings
+from scheduler.config.tables import ALREADY_DIALLED, BEFORE_YOU_DIAL, FROM_A_REVIEW
 from scheduler.errors import InputError
 from scheduler.records.labels import header_key
-from scheduler.sources.chunk import Role
+from scheduler.sources.chunk import Role, is_returned
 from scheduler.sources.report import MAX_COLUMNS, PastLimit, ReadReport, is_quotable
 
 COMMENTS = "cell comments"  # the header under which a workbook's comments are read
@@ -20,7 +21,7 @@ _FURTHER_ATTEMPTS = {
     Role.ATTEMPT_DATE: re.compile(r"interventiondate\d*|date\d"),
 }
 _ALSO_A_STATUS = ("status", "disposition")
-_ON_EVERY_SHEET = ("rank", "already_dialled", *CONTACTS)
+_ON_EVERY_SHEET = ("rank", ALREADY_DIALLED, BEFORE_YOU_DIAL, *CONTACTS)
 _MOST_SHOWN = 30  # headers
 
 
@@ -50,6 +51,8 @@ class Roles:
         if self.table == "calls" and "callStatus" not in self._required:
             self._keys["callStatus"] += [key for key in _ALSO_A_STATUS if not self.is_ignored(key)]
         self.known = {key for keys in self._keys.values() for key in keys}
+        if self.table == "interventions":
+            self.known.update(map(header_key, FROM_A_REVIEW))
         self._assigned: dict[tuple[str, ...], dict[str, int]] = {}
 
     def is_ignored(self, title: str, by_bare_name: bool = True) -> bool:
@@ -61,8 +64,11 @@ class Roles:
         """Return the position of each of Faircall's own columns."""
         keys = [header_key(title) for title in titles(header)]
         found = {}
+        is_sheet = self.table == "interventions" and not set(keys).isdisjoint(self._keys["list_week"])
+        printed = set(map(header_key, self.settings.sheet_columns)) - set(CONTACTS) if is_sheet else set()
         for name, options in self._keys.items():
-            present = [keys.index(key) for key in options if key in keys]
+            in_order = reversed(options) if is_sheet else options
+            present = [keys.index(key) for key in in_order if key in keys and key not in printed]
             is_dropped = name not in self._required and self.is_ignored(name, by_bare_name=name in _MAY_BE_IGNORED)
             if present and not is_dropped:
                 found[name] = present[0]
@@ -81,6 +87,9 @@ class Roles:
         found = self.named(header)
         names = titles(header)
         keys = [header_key(title) for title in names]
+        if self.table == "interventions" and "intervention_date" not in found and {"userid", "decision"} <= {*keys}:
+            own = {name: keys.index(header_key(name)) for name in FROM_A_REVIEW if header_key(name) in keys}
+            return own | {f"{Role.NOTE}{k}": k for k in range(len(keys)) if k not in own.values()}
         faults = self._missing(header, found)
         for role, setting, columns in self._declared():
             for column in columns:
@@ -91,12 +100,13 @@ class Roles:
                     faults.append(f"no column {column}, which the setting {setting} names")
         faults += self._seen_by_callers(names, found)
         repeated = {names[k] for k in found.values() if keys.count(keys[k]) > 1 and not self._attempt(keys[k])}
-        faults += [f"two columns are called {title}" for title in sorted(repeated)]
+        if not is_returned(found):  # on a sheet, the second is a caller's note
+            faults += [f"two columns are called {title}" for title in sorted(repeated)]
         if faults:
             raise HeaderFault(*faults)
 
         for position in sorted(set(range(len(names))) - set(found.values())):
-            if other := self._other_role(names[position], is_sheet="list_week" in found):
+            if other := self._other_role(names[position], is_sheet=is_returned(found)):
                 found[f"{other}{position}"] = position
             else:
                 self.report.ignored.add(names[position])

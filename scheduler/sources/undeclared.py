@@ -8,7 +8,7 @@ import pyarrow as pa
 from scheduler.config import Settings, Table
 from scheduler.errors import InputError
 from scheduler.sources.cells import values
-from scheduler.sources.chunk import Chunk, Role
+from scheduler.sources.chunk import Chunk, Role, is_returned
 from scheduler.sources.report import ReadReport, UndeclaredColumn, as_toml
 from scheduler.sources.roles import RUN_SETUP
 
@@ -37,15 +37,13 @@ def _seen(cells: pa.Array, files: np.ndarray) -> UndeclaredColumn:
     return UndeclaredColumn(len(cells), set(texts[used].unique()[:2]), is_numbering)
 
 
-def differs(chunk: Chunk, name: str) -> bool:
-    """Return whether a column differs from row to row, and does more than number the rows."""
-    seen = _seen(chunk.columns[name], chunk.files)
-    return len(seen.values) > 1 and not seen.numbers_the_rows
+def numbers_the_rows(chunk: Chunk, name: str) -> bool:
+    return len(chunk.rows) > 1 and _seen(chunk.columns[name], chunk.files).numbers_the_rows
 
 
 def watch(chunk: Chunk) -> None:
     """Record what the chunk shows of its columns that have no role."""
-    chunk.report.data_rows += len(chunk.rows)
+    chunk.report.data_rows += 0 if is_returned(chunk.columns) else len(chunk.rows)
     for name in chunk.with_role(Role.UNDECLARED):
         column = chunk.report.undeclared.setdefault(chunk.headers[name], UndeclaredColumn())
         if column.numbers_the_rows or len(column.values) < 2:

@@ -13,6 +13,7 @@ from scheduler.eligibility.reasons import Reason
 from scheduler.holds.causes import FollowUp
 from scheduler.records.days import NEVER
 from scheduler.records.team import NOBODY, CallsMade
+from scheduler.review.queue import Queue, queue
 from scheduler.store import formats
 from scheduler.store.formats import Files, Provenance, StoredFile, Summary
 from scheduler.store.versions import Version
@@ -32,6 +33,7 @@ class Draft:
     entrants: pd.DataFrame | None  # in a trial
     for_staff: pd.DataFrame | None
     model: Files
+    review: Queue | None = None  # until with_side_lists, and in a replay
     same_list_as: Version | None = None  # its workbooks are used again, since callers may be typing into them
 
     @classmethod
@@ -91,7 +93,7 @@ class Draft:
         return bool(found.stays.all() and (found.callers == self.listed(people).callers).all())
 
     def with_side_lists(self, people: People, trusted: bool) -> Self:
-        """Return it with follow_up.csv and for_staff.csv as they should be beside its list."""
+        """Return it with the review, follow_up.csv and for_staff.csv as they should be beside its list."""
         standing = people.standing(self.provenance.week)
         listed = people.on_roster(self.listed(people).mothers)
         follow_up = follow_up_table(standing.follow_up(listed, self.calls_made(people)))
@@ -101,8 +103,9 @@ class Draft:
             for_staff = for_staff[
                 leaving.barred(mothers, np.zeros(len(mothers), bool), standing, trusted) == Reason.NONE
             ]
-        summary = self.summary.model_copy(update={"follow_up": len(follow_up)})
-        return replace(self, follow_up=follow_up, for_staff=for_staff, summary=summary)
+        review = None if self.provenance.backfill else queue(people, self.provenance.week)
+        summary = self.summary.model_copy(update={"follow_up": len(follow_up), "review": review and review.counts})
+        return replace(self, follow_up=follow_up, for_staff=for_staff, review=review, summary=summary)
 
 
 def budget_of(provenance: Provenance) -> int:

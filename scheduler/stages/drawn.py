@@ -1,5 +1,7 @@
 """The drafts that come from a draw: a first list, a replacement and a top-up. Each works around the calls made."""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 
@@ -12,10 +14,11 @@ from scheduler.records.ids import find
 from scheduler.records.team import NOBODY, Kept
 from scheduler.records.trial import Comparison
 from scheduler.records.week import Allocation, Cohort, Forecast
+from scheduler.review import for_callers
 from scheduler.stages import revision
 from scheduler.stages.draft import Draft, with_undrawn
 from scheduler.stages.run import Run
-from scheduler.store import formats, sheet
+from scheduler.store import formats
 from scheduler.store.formats import Change, Provenance, Summary
 from scheduler.store.history import version_numbers
 from scheduler.store.versions import Version
@@ -159,14 +162,14 @@ def _for_staff(cohort: Cohort) -> pd.DataFrame | None:
     return None
 
 
-def _call_list(new: pd.DataFrame, callers: Array, people: People, added_to: Draft | None) -> pd.DataFrame:
+def _call_list(new: pd.DataFrame, callers: Array, people: People, week: date, added_to: Draft | None) -> pd.DataFrame:
     """`new` are the scores of the mothers who are added, in order."""
     names = None
     if people.callers:  # one who has left the table since extract gets no name, and the draft is then refused
         names = [people.callers.names[k] if NOBODY < k < len(people.callers.names) else "" for k in callers]
-    call_list = sheet.call_list(people.roster, find(people.roster.ids, new["user_id"]), names)
+    call_list = for_callers.call_list(people, week, find(people.roster.ids, new["user_id"]), names)
     call_list = call_list.assign(rank=new["rank"].to_numpy(), user_id=new["user_id"].array)
-    return pd.concat([added_to.call_list, call_list], ignore_index=True) if added_to else call_list
+    return pd.concat([added_to.call_list, call_list], ignore_index=True).fillna("") if added_to else call_list
 
 
 def _change(before: pd.DataFrame, after: pd.DataFrame, tops_up: bool) -> Change:
@@ -208,7 +211,7 @@ def draft(run: Run, people: People, newest: Version | None) -> Draft | None:
         scores = revision.with_week_so_far(scores, people, run.week, trusted=True)
     if earlier:
         draw = with_undrawn(draw, earlier.draw[earlier.draw["listed"]])
-    call_list = _call_list(scores.iloc[new], allocation.callers, people, added_to)
+    call_list = _call_list(scores.iloc[new], allocation.callers, people, run.week, added_to)
 
     withdrawn = added_to.withdrawn if added_to else formats.WITHDRAWN.empty()
     withdrawn = withdrawn[~withdrawn["user_id"].isin(call_list["user_id"])]

@@ -14,7 +14,7 @@ from scheduler.erasure.cleaning import clean
 from scheduler.erasure.record import ERASED, Erasures, Subject
 from scheduler.erasure.rewriting import Rewritten
 from scheduler.errors import FaircallError
-from scheduler.holds.ledger import HOLDS, Ledger
+from scheduler.holds.ledger import Ledger
 from scheduler.records.days import monday
 from scheduler.records.phones import Phones
 from scheduler.remedies import Line, in_words
@@ -22,9 +22,10 @@ from scheduler.report import index, tables
 from scheduler.stages.performing import recheck_newest
 from scheduler.store.folder import Folder
 from scheduler.store.formats import CALL_LIST, WORKBOOK
-from scheduler.store.versions import CALLS, SET_ASIDE, STATE, WORK, Kind, published
+from scheduler.store.versions import CACHE, CALLS, EXPORTS, HOLDS, SET_ASIDE, STATE, WORK, Kind, published
 
-_OWN = (*Kind, SET_ASIDE, WORK, STATE, CALLS, ERASED, HOLDS, index.PAGE, tables.FOLDER)  # what Faircall keeps in OUT
+# What Faircall keeps in OUT.
+_OWN = (*Kind, SET_ASIDE, WORK, STATE, CACHE, CALLS, ERASED, EXPORTS, HOLDS, index.PAGE, tables.FOLDER)
 
 
 @dataclass(frozen=True)

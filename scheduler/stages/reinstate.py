@@ -20,23 +20,25 @@ def _what_remains(people: People, user_id: str, week: date) -> str | None:
         return None
     standing = people.standing(week)
     reason = Reason(standing.reason[row])
-    if reason.rule.may_stay or reason.rule.clinician_overrides:  # it passes with time
+    passes_with_time = reason.rule.may_stay or reason.rule.clinician_overrides
+    if passes_with_time and reason is not Reason.AWAITS_REVIEW:
         return None
     user_id = people.roster.ids.iat[row]
     return next((entry.reason for entry in standing.follow_up() if entry.user_id == user_id), reason.text)
 
 
 def _holds_of(people: People, user_id: str, week: date) -> list[InForce]:
-    """Return her holds. Raise InputError if she has none, and something else keeps her off the list."""
+    """Return the holds to lift. Raise InputError if she has none, and something else keeps her off the list."""
     row = find_one(people.roster.ids, user_id)
-    hers = [found for found in people.holds.in_force if found.row == row or found.hold.user_id == user_id]
+    hers = [found for found in people.holds.in_force if found.row == row or found.hold.user_id == user_id != ""]
     if not hers and row is None:
         raise InputError("that user_id is neither on the roster nor on hold")
     if not hers and (remains := _what_remains(people, user_id, week)):
         raise InputError(
             f"She has no hold of her own to lift, so nothing changed. She is not listed because: {remains}"
         )
-    return hers
+    # A false alarm in a note must not take a real loss with it.
+    return [found for found in hers if found.awaits_review] or hers
 
 
 def _account(people: People, user_id: str, lifted: list[InForce], week: date) -> str:
@@ -50,7 +52,7 @@ def _account(people: People, user_id: str, lifted: list[InForce], week: date) ->
 
 
 def reinstate(settings: Settings, user_ids: list[str], week: date) -> str:
-    """Lift all holds of these mothers, or of none if one id is refused. Then recheck the current list.
+    """Lift the holds of these mothers, or of none if one id is refused. Then recheck the current list.
 
     The inputs are read too, so that a row which no run has seen yet does not hold her again.
     """
@@ -60,7 +62,7 @@ def reinstate(settings: Settings, user_ids: list[str], week: date) -> str:
     if people.faults:
         raise InputError(*people.faults)
     holds = {user_id: _holds_of(people, user_id, week) for user_id in map(str.strip, user_ids)}
-    people.lift([found.hold for hers in holds.values() for found in hers])
+    people.lift([found.hold for hers in holds.values() for found in hers], source="faircall reinstate")
     lines = [_account(people, user_id, hers, week) for user_id, hers in holds.items()]
     remove_erased(settings)
     rechecked = recheck_newest(settings, since=week)

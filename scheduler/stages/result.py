@@ -8,7 +8,18 @@ from scheduler.remedies import Advice, Line, TopUp, Wording, for_the_shell, in_w
 from scheduler.report import index
 from scheduler.stages.decision import Action
 from scheduler.store.folder import Folder
-from scheduler.store.formats import CALL_LIST, FOLLOW_UP, FOR_STAFF, REPORT, SHEETS, SUMMARY, WORKBOOK
+from scheduler.store.formats import (
+    CALL_LIST,
+    DATED_WORKBOOK,
+    FOLLOW_UP,
+    FOR_STAFF,
+    REPORT,
+    REVIEW,
+    SHEETS,
+    SUMMARY,
+    WORKBOOK,
+    Summary,
+)
 from scheduler.store.versions import Version, Week, is_sheet
 
 
@@ -23,6 +34,7 @@ class Changes:
     erased: bool = False  # a mother has been erased from the list since callers got it
     recounted: bool = False  # the audit covers other mothers than before
     follow_up: bool = False  # that file changed
+    review: bool = False
     for_staff: bool = False
 
     def __bool__(self) -> bool:
@@ -34,6 +46,13 @@ class Changes:
     @property
     def to_the_list(self) -> bool:
         return bool(self.withdrawn or self.corrected or self.reassigned)
+
+
+def clinician_lines(summary: Summary, folder: Folder) -> list[str]:
+    """Return a line about the mothers for whom callers have asked for a clinician, if there are any."""
+    count = summary.review.need_a_clinician if summary.review else 0
+    mothers = "1 mother needs" if count == 1 else f"{count:,} mothers need"
+    return [f"{mothers} a clinician. See the top of {folder}/{REVIEW}."] if count else []
 
 
 @dataclass(frozen=True)
@@ -60,6 +79,9 @@ class Result:
             return f"The week of {self.week} was already published, but only now is version {self.version} in place."
         return f"The week of {self.week} was already published, and stands."
 
+    def for_a_clinician(self) -> list[str]:
+        return clinician_lines(Version(self.folder, self.version).get(SUMMARY), self.folder)
+
     def recheck_lines(self) -> list[Line]:
         """Return what the recheck changed, and what staff must do about it."""
         if self.superseded:
@@ -84,6 +106,8 @@ class Result:
             said.append(f"Nothing changed. Callers should have version {self.version}, in {workbook}.")
         if changes.follow_up:
             said.append(f"{self.folder}/{FOLLOW_UP.name} now lists {summary.follow_up:,}.")
+        if changes.review and summary.review:
+            said.append(f"{self.folder}/{REVIEW} now has {summary.review.rows:,} to decide.")
         if changes.for_staff:
             said.append(f"Give staff the new {FOR_STAFF.name}, and take back the old one.")
         if not summary.audit.passed:
@@ -91,7 +115,7 @@ class Result:
         lines: list[Line] = [" ".join(said)]
         if self.waiting:
             lines.append(Advice(f"{self.waiting} in must_call not on the list. To add them,", TopUp()))
-        return lines
+        return [*lines, *clinician_lines(summary, self.folder)]
 
     def account(self, wording: Wording = for_the_shell) -> str:
         """Return what the week now has: its version, calls, verdict and files."""
@@ -109,8 +133,12 @@ class Result:
         ]
         if any(map(is_sheet, version.names)):
             lines.append(f"Sheets:    {self.folder}/{SHEETS}/ (one for each caller)")
+        elif version.has(dated := DATED_WORKBOOK.format(self.week)):
+            lines.append(f"Sheet:     {self.folder}/{dated}")
+        if summary.review and summary.review.rows:
+            lines.append(f"Review:    {self.folder}/{REVIEW} ({summary.review.rows:,} to decide)")
         if summary.follow_up:
             lines.append(f"Follow up: {self.folder}/{FOLLOW_UP.name} ({summary.follow_up:,} to follow up)")
-        if not (self.action.makes_a_list or summary.backfill):
-            lines += self.recheck_lines()
+        is_drawn = self.action.makes_a_list or summary.backfill
+        lines += clinician_lines(summary, self.folder) if is_drawn else self.recheck_lines()
         return in_words(lines, wording)

@@ -21,10 +21,10 @@ from scheduler.records.labels import key
 from scheduler.records.phones import phone_digits
 from scheduler.records.team import NOBODY, Team
 from scheduler.remedies import Line
+from scheduler.review import for_callers
 from scheduler.stages.draft import Draft, with_undrawn
 from scheduler.stages.result import Changes
-from scheduler.store import sheet
-from scheduler.store.formats import Change, LabelShare, Summary
+from scheduler.store.formats import Change, LabelShare, ReviewQueue, Summary
 from scheduler.trial import entrants
 
 MOST_MISSING = 0.02  # of the week's mothers; a roster that drops those who finish loses about 1.5% a week
@@ -42,10 +42,12 @@ def faults(old: Draft, people: People) -> list[Line]:
     found = list(people.faults)
     if "caller" in old.call_list and not people.callers:
         found.append("callers: the list was made for a team, and that table cannot be read. Mend it, or put it back")
-    if people.faults or people.settings.accept_roster_change:  # a column that is not yet mapped has not disappeared
+    if people.settings.accept_roster_change:
         return found
     missing = int((find(people.roster.ids, old.scores["user_id"]) < 0).sum())
     changes = drift.compare(people.roster, len(old.scores) - missing, old.summary.roster, people.settings).faults
+    if people.faults and not missing:  # a column that is not yet mapped has not disappeared
+        return found
     if missing > max(sources.FEW, MOST_MISSING * len(old.scores)):
         changes.append(f"{missing:,} of the week's {len(old.scores):,} ids are no longer on it")
     return found + [drift.with_advice(f"roster: {change}") for change in changes]
@@ -124,7 +126,7 @@ class _Reviser:
             earlier = dict(old.set_index("user_id").get("caller", {}))
             pairs = zip(self.callers[order], ids, strict=True)
             names = [earlier.get(user_id, "") if caller == NOBODY else team.names[caller] for caller, user_id in pairs]
-        call_list = sheet.call_list(self.people.roster, self.rows[order], names)
+        call_list = for_callers.call_list(self.people, self.week, self.rows[order], names)
         return call_list.assign(rank=self.rank[order], user_id=ids.array)
 
     def recounted(self, summary: Summary, scores: pd.DataFrame, counted: Array, was_counted: Array) -> Summary:
@@ -220,8 +222,12 @@ def revise(old: Draft, people: People, trusted: bool, is_over: bool = False) -> 
     ).with_side_lists(people, trusted)
 
     has_new_follow_up = new.follow_up.to_numpy().tolist() != old.follow_up.to_numpy().tolist()
+    then, now = (draft.summary.review or ReviewQueue() for draft in (old, new))
+    has_new_review = (now.digest, now.is_a_backlog) != (then.digest, then.is_a_backlog)
+    is_urgent = now.need_a_clinician > then.need_a_clinician
     changes = replace(
         changes,
+        review=has_new_review and (trusted or changes.to_the_list or is_urgent),
         follow_up=has_new_follow_up and (trusted or changes.to_the_list),
         for_staff=new.for_staff is not None and old.for_staff is not None and len(new.for_staff) < len(old.for_staff),
     )

@@ -21,12 +21,15 @@ from scheduler.records.week import Allocation, Cohort, Forecast
 from scheduler.remedies import Advice, Line, UseSettings
 from scheduler.report import index, summary
 from scheduler.report.comparison import WEEKS
+from scheduler.review import workbook
+from scheduler.review.queue import queue
 from scheduler.stages import drawn, guards, upkeep
 from scheduler.stages.decision import NO_VERSION, Action, Situation, decide
 from scheduler.stages.draft import Draft, budget_of, follow_up_table
+from scheduler.stages.result import clinician_lines
 from scheduler.stages.run import Run, Start
 from scheduler.stages.writing import verdict_files
-from scheduler.store.formats import FOLLOW_UP, REPORT, SUMMARY, Summary, encoded
+from scheduler.store.formats import FOLLOW_UP, REPORT, REVIEW, SUMMARY, Summary, encoded
 from scheduler.store.versions import Kind, Version, Week
 
 logger = logging.getLogger(__name__)
@@ -147,15 +150,19 @@ def _held(run: Run, counts: Summary) -> Held:
     list_stands = run.target.newest() is not None
     people = run.people or People.read(run.settings, run.week)
     follow_up = follow_up_table(people.standing(run.week).follow_up())
-    files = verdict_files(counts.model_copy(update={"list_stands": list_stands, "follow_up": len(follow_up)}))
-    folder = run.target.store_held(files | (encoded(FOLLOW_UP, follow_up) if len(follow_up) else {}))
+    # If a list stands, its recheck writes the review.
+    review = None if list_stands or run.backfill else queue(people, run.week)
+    news = {"list_stands": list_stands, "follow_up": len(follow_up), "review": review and review.counts}
+    counts = counts.model_copy(update=news)
+    files = verdict_files(counts) | (encoded(FOLLOW_UP, follow_up) if len(follow_up) else {})
+    folder = run.target.store_held(files | ({REVIEW: workbook.to_xlsx(review, run.week)} if review else {}))
     index.refresh(run.settings)
     run.finish()
     problem: Line = f"The week of {run.week} is held. {counts.allocation.remedy}"
     if choices := counts.allocation.would_pass:
         remedy = UseSettings(choices, replace=list_stands and run.replace, top_up=list_stands and run.top_up)
         problem = Advice(f"The week of {run.week} is held. {cannot_pass(counts.audit.calls)} It would pass", remedy)
-    return Held(problem, f"See {folder}/{REPORT}")
+    return Held(problem, f"See {folder}/{REPORT}", *clinician_lines(counts, folder))
 
 
 def audit(run: Run) -> None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from scheduler.cohort.people import People
 from scheduler.errors import FaircallError
 from scheduler.report import weekly
+from scheduler.review import workbook
 from scheduler.stages.draft import Draft
 from scheduler.store import formats, sheet
 from scheduler.store.formats import Files, Summary, encoded
@@ -25,9 +26,11 @@ def _list_files(draft: Draft, people: People) -> Files:
             return {name: earlier.read(name) for name in earlier.names if is_list(name)}
     dialled = people.history.numbering.ids(people.calls.since(week))
     marked = sheet.with_dialled_marked(draft.call_list, dialled)
-    books = {f"{formats.SHEETS}/{name}": hers for name, hers in sheet.by_caller(marked).items()}
-    books[formats.WORKBOOK] = marked
-    workbooks = {name: sheet.to_xlsx(rows, week) for name, rows in books.items()}
+    workbooks = {formats.WORKBOOK: sheet.to_xlsx(marked, week)}
+    if "caller" not in marked:
+        workbooks[formats.DATED_WORKBOOK.format(week)] = workbooks[formats.WORKBOOK]
+    for name, hers in sheet.by_caller(marked, week).items():
+        workbooks[f"{formats.SHEETS}/{name}"] = sheet.to_xlsx(hers, week)
     return encoded(formats.CALL_LIST, draft.call_list) | workbooks
 
 
@@ -46,6 +49,8 @@ def _files(draft: Draft, people: People) -> Files:
         files |= encoded(formats.TRIAL, draft.summary.trial) | encoded(formats.ENTRANTS, draft.entrants)
     if draft.for_staff is not None:
         files |= encoded(formats.FOR_STAFF, draft.for_staff)
+    if draft.review:
+        files[formats.REVIEW] = workbook.to_xlsx(draft.review, draft.provenance.week)
     return files | _list_files(draft, people)
 
 

@@ -22,7 +22,7 @@ from scheduler.store import disk, remote
 
 _LIBRARIES = ("botocore", "aiohttp", "paramiko")  # whose errors are the storage's
 # What the file systems call the details of a file that change when it is written.
-_STAMP_FIELDS = ("size", "mtime", "ETag", "etag", "generation")
+_STAMP_FIELDS = ("size", "mtime", "created", "ETag", "etag", "generation")
 _NO_SAFE_CLAIM = ("sftp://", "ssh://", "ftp://", "http://", "https://")
 
 

@@ -113,6 +113,23 @@ class Change(Finding, frozen=True):
     reassigned: int = 0
 
 
+class Waiting(Finding, frozen=True):
+    """Some rows of the review sheet."""
+
+    rows: int = 0
+    kept_from_calls: int = 0  # mothers who would be eligible but for a note
+    longest_wait: int = 0  # days
+
+
+class ReviewQueue(Waiting, frozen=True):
+    """The open questions on a week's review sheet."""
+
+    need_a_clinician: int = 0  # mothers
+    is_a_backlog: bool = False
+    by_label: dict[str, Waiting] = Field(default_factory=dict)  # of income
+    digest: str = ""  # changes with the sheet's rows, but not as they grow older. Blank if it has none
+
+
 class Summary(InputFindings, frozen=True):
     """The counts behind a week's report. Lists by group follow the audit's groups."""
 
@@ -140,6 +157,7 @@ class Summary(InputFindings, frozen=True):
     dialled_earlier: int = 0  # of the audit's calls: mothers who were dialled, and are on the list no longer
     rows: int | None = None  # of the list, when it was written. If it has fewer now, a mother was erased
     over_budget: int = 0  # calls by which must_call took the week past its budget
+    review: ReviewQueue | None = None
 
 
 class StoredFile(Protocol[Content]):
@@ -232,6 +250,8 @@ CALL_LIST = CsvFile("call_list.csv", ("rank", "user_id"))  # then her caller and
 WITHDRAWN = CsvFile("withdrawn.csv", ("rank", "user_id", "reason"))
 FOLLOW_UP = CsvFile("follow_up.csv", ("user_id", "reason"))
 WORKBOOK = "call_list.xlsx"
+DATED_WORKBOOK = "call_list-{}.xlsx"  # the same with its week, to hand out where there is no team
+REVIEW = "review.xlsx"
 SHEETS = "sheets"  # a folder, with a workbook for each caller
 REPORT = "report.html"
 MODEL = "model.safetensors"
@@ -280,12 +300,13 @@ CALLED = ParquetFile(
         "on_sheet": pa.bool_(),  # of that week
         "source": _LABEL,  # the file that told of the call
         "caller": _LABEL,
-        "reached": pa.bool_(),
-        "missed": pa.bool_(),
-        "call_back": pa.bool_(),
+        "weekday": pa.int8(),  # 0 for Monday
+        "number": pa.int8(),  # of the attempt, on its row
+        "outcome": _LABEL,
     },
-    defaults={"on_sheet": False, "source": "", "caller": "", "reached": False, "missed": False, "call_back": False},
+    defaults={"on_sheet": False, "source": "", "caller": "", "weekday": 0, "number": 1, "outcome": ""},
 )
+OUTCOMES_EXPORT = CsvFile("outcomes.csv", ("user_id", "date", "kind", "outcome"))  # in OUT/exports/
 
 TRIAL = JsonFile("trial.json", TrialFindings)
 FOR_STAFF = CsvFile("for_staff.csv", ("user_id",))

@@ -16,7 +16,7 @@ from scheduler.records.phones import NO_NUMBER, Phones, phone_numbers
 from scheduler.records.twins import Contacts
 from scheduler.records.week import BALANCE_WEEKS, Draws, Past, Places
 from scheduler.store.folder import Folder
-from scheduler.store.formats import CALL_LIST, CALLED, DRAW, SUMMARY, WORKBOOK, Summary
+from scheduler.store.formats import CALL_LIST, CALLED, DATED_WORKBOOK, DRAW, REVIEW, SUMMARY, WORKBOOK, Summary
 from scheduler.store.versions import EDITED, Kind, Version, sheets_in
 
 Rows = TypeVar("Rows", Draws, Places)
@@ -30,7 +30,7 @@ def typed_in(versions: dict[date, Version]) -> list[str]:
     paths = []
     for day, version in list(versions.items())[-TYPED_IN_WEEKS:]:
         names = [name for name in version.folder.list() if name.startswith(EDITED) and name.endswith(".xlsx")]
-        for name in (WORKBOOK, *sheets_in(version.folder)):
+        for name in (WORKBOOK, DATED_WORKBOOK.format(day), REVIEW, *sheets_in(version.folder)):
             found = version.folder.read(name)
             if found and not version.is_sound(name, found):
                 names.append(name)

@@ -13,15 +13,16 @@ import pandas as pd
 import xlsxwriter
 from numpy.typing import ArrayLike
 
+from scheduler.config.tables import ALREADY_DIALLED, BEFORE_YOU_DIAL
 from scheduler.records.bits import Array
 from scheduler.records.outcomes import Outcome
 from scheduler.records.tables import Roster
 
 _FORMULA = r"\s*[=+\-@]|[\t\r]"
 _PHONE = r"\+[0-9 ()\-]+"  # starts as a formula does, but cannot run
-_NOT_IN_A_FILE_NAME = r'(?i)[\\/:*?"<>|\[\]\x00-\x1f]|^[.~]|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)|edited-)'
+_NOT_IN_A_FILE_NAME = r'[\\/:*?"<>|\[\]\x00-\x1f]'
 _LONGEST_FILE_NAME = 60  # characters
-_LEAST_WIDTHS = {"outcome": 14, "notes": 32}
+_LEAST_WIDTHS = {"outcome": 18, "notes": 32}
 _WIDEST = 40  # characters
 _MARGIN = 4  # for the filter's button
 _TO_FILL_IN = ("intervention_date", "outcome", "notes", "list_week")  # the last comes filled in
@@ -39,14 +40,14 @@ def call_list(roster: Roster, rows: Array, callers: ArrayLike | None = None) -> 
 def with_dialled_marked(frame: pd.DataFrame, dialled: Iterable[str]) -> pd.DataFrame:
     """A new version's rows are blank, so callers who work from the top would phone these mothers again."""
     done = frame["user_id"].isin(dialled)
-    return frame.assign(already_dialled=np.where(done, "yes", "")) if done.any() else frame
+    return frame.assign(**{ALREADY_DIALLED: np.where(done, "yes", "")}) if done.any() else frame
 
 
-def by_caller(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Each caller's rows, under a file name that every system takes, and that differs from the rest in any case."""
+def by_caller(frame: pd.DataFrame, week: date) -> dict[str, pd.DataFrame]:
+    """Return each caller's rows, under a file name that every system takes, and that no other sheet has."""
     sheets: dict[str, pd.DataFrame] = {}
     for caller, hers in frame[frame["caller"] != ""].groupby("caller") if "caller" in frame else ():
-        stem = re.sub(_NOT_IN_A_FILE_NAME, "_", str(caller))[:_LONGEST_FILE_NAME]
+        stem = f"{week} {re.sub(_NOT_IN_A_FILE_NAME, '_', str(caller))[:_LONGEST_FILE_NAME]}"
         names = (f"{stem}.xlsx" if k == 1 else f"{stem} ({k}).xlsx" for k in count(1))
         sheets[next(name for name in names if name.casefold() not in map(str.casefold, sheets))] = hers
     return sheets
@@ -100,6 +101,7 @@ def to_xlsx(frame: pd.DataFrame, week: date) -> bytes:
         sheet = book.add_worksheet("Calls")
         text = book.add_format({"num_format": "@"})
         formats = {"rank": None, "intervention_date": book.add_format({"num_format": "yyyy-mm-dd"})}
+        formats[BEFORE_YOU_DIAL] = book.add_format({"num_format": "@", "text_wrap": True, "bold": True})
         rules = {
             "intervention_date": {"validate": "date", "criteria": ">=", "value": week, "input_message": _DATE_HINT},
             "outcome": {"validate": "list", "source": [outcome.value for outcome in Outcome], "error_type": "warning"},
@@ -111,7 +113,7 @@ def to_xlsx(frame: pd.DataFrame, week: date) -> bytes:
             if name in rules:
                 sheet.data_validation(1, column, max(1, len(frame)), column, rules[name])
             for row, cell in enumerate(texts.get(name, []), 1):
-                sheet.write_string(row, column, cell, text)
+                sheet.write_string(row, column, cell, formats.get(name, text))
         sheet.freeze_panes(1, 2)
         sheet.autofilter(0, 0, len(frame), len(headers) - 1)
         sheet.hide_gridlines(0)  # which shows them, in print too

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
+from fnmatch import fnmatch
 from functools import cache, cached_property
 from typing import Self, TypeGuard
 
@@ -22,7 +23,9 @@ from scheduler.store import archive, formats, sheet
 from scheduler.store.folder import Folder
 from scheduler.store.formats import (
     CALL_LIST,
+    DATED_WORKBOOK,
     MANIFEST,
+    REVIEW,
     SHEETS,
     WORKBOOK,
     Content,
@@ -39,6 +42,9 @@ FAILED = "failed.txt"  # there from a run or recheck that fails until one that d
 SET_ASIDE = "set-aside"  # the folder of OUT for lists that were made before their week
 WORK = ".work"  # and that through which a run's stages hand over
 CALLS = "calls"  # and that for the service calls that commands have read
+HOLDS = "holds"  # and that for holds and decisions
+EXPORTS = "exports"  # and that for what the programme's own systems take in
+CACHE = ".cache"  # and that for what saves time, and may be deleted
 STATE = ".state"  # and that for Faircall's notes about the other folders
 MARKER = ".version-{}"  # shows that a version was published, even if its archive is deleted
 
@@ -55,7 +61,7 @@ class Kind(StrEnum):
 
 
 def is_list(name: str) -> bool:
-    return name in (CALL_LIST.name, WORKBOOK) or is_sheet(name)
+    return name in (CALL_LIST.name, WORKBOOK) or fnmatch(name, DATED_WORKBOOK.format("*")) or is_sheet(name)
 
 
 def is_sheet(name: str) -> bool:
@@ -234,9 +240,12 @@ class Week:
             return list(filter(None, [_manifest_in(installed), *archived]))
 
         def is_edited(found: bytes | None, name: str) -> TypeGuard[bytes]:
-            return bool(found and is_list(name) and sha256(found) not in [one.hash_of(name) for one in manifests()])
+            if not (found and (is_list(name) or name == REVIEW)):
+                return False
+            return sha256(found) not in [one.hash_of(name) for one in manifests()]
 
         optional = [file.name for file in _OPTIONAL if file.name in present]
+        optional += {DATED_WORKBOOK.format(version.manifest.week)}.intersection(present)
         for name in sorted({*optional, *sheets_in(self.folder)} - set(names)):
             if is_edited(found := self.folder.read(name), name):
                 self._keep(name, found)
@@ -247,7 +256,8 @@ class Week:
             if found and version.is_sound(name, found):
                 continue
             if is_edited(found, name):
-                if self._is_typed_into(found, version, name):
+                is_current = name == REVIEW and installed == version.manifest_bytes
+                if is_current or (name != REVIEW and self._is_typed_into(found, version, name)):
                     continue
                 self._keep(name, found)
             self.folder.write(name, version.read(name))
@@ -255,7 +265,7 @@ class Week:
             self.folder.write(MANIFEST.name, version.manifest_bytes)
 
     def _keep(self, name: str, edited: bytes) -> None:
-        """What callers typed straight into a list is never lost."""
+        """What people typed straight into a workbook is never lost."""
         self.folder.write(f"{EDITED}{sha256(edited)[:8]}-{name.rpartition('/')[2]}", edited)
 
     @staticmethod
@@ -269,6 +279,8 @@ class Week:
     def store_held(self, files: Files) -> Folder:
         """Stores the report of a week that the audit holds: in its folder or, if it has a list, below it."""
         folder = self.folder / HELD if self.newest() else self.folder
+        if REVIEW in files and (earlier := folder.read(REVIEW)) and earlier != files[REVIEW]:
+            self._keep(REVIEW, earlier)  # it may have decisions in it
         for name, data in files.items():
             folder.write(name, data)
         self.clear_failure()

@@ -18,8 +18,9 @@ import pyarrow.csv
 
 from scheduler.errors import InputError
 from scheduler.records.arrow import true
+from scheduler.sources.chunk import is_returned
 from scheduler.sources.files import layout
-from scheduler.sources.files.block import Block, File
+from scheduler.sources.files.block import Block, File, loose_text
 from scheduler.sources.report import FEW, MAX_FIELD, PastLimit
 from scheduler.sources.roles import Roles
 
@@ -37,6 +38,7 @@ class _Shape:
     separator: str
     header: list[str]  # cut or padded to the width of the rows
     header_row: int  # counted from 1
+    above: list[list[str]]  # the rows before it
 
 
 # The shapes of a table's earlier files, by their first line. They go when the table has been read.
@@ -79,14 +81,15 @@ def _shape(file: File, roles: Roles) -> _Shape:
     for separator in _SEPARATORS:
         rows = list(_rows(text, separator)) or [[]]
         start = layout.header_position(rows, roles)
-        splits.append((layout.header_score(rows[start], roles), separator, start, rows[start:]))
-    _, separator, start, (header, *below) = max(splits, key=lambda split: split[0])
+        splits.append((layout.header_score(rows[start], roles), separator, start, rows))
+    _, separator, start, rows = max(splits, key=lambda split: split[0])
+    header, *below = rows[start:]
     # Some writers end every row but the header with a separator.
     widths = [len(row) for row in below if len(row) >= len(header) and not "".join(row[len(header) :]).strip()]
     width = max(sorted(set(widths)), key=widths.count, default=len(header))
     while not widths and width and not header[width - 1].strip():
         width -= 1
-    shape = _Shape(guess.encoding, separator, (header + [""] * width)[:width], header_row=start + 1)
+    shape = _Shape(guess.encoding, separator, (header + [""] * width)[:width], header_row=start + 1, above=rows[:start])
     if sample.isascii() and start == 0:
         _shapes[roles][first_line] = shape
     return shape
@@ -105,8 +108,9 @@ def _check_quotes(block: Block, separator: str) -> None:
 class _IrregularRows:
     """Arrow hands this each row that has too few or too many cells."""
 
-    def __init__(self, file: File, shape: _Shape) -> None:
+    def __init__(self, file: File, shape: _Shape, is_sheet: bool) -> None:
         self.file = file
+        self.is_sheet = is_sheet  # on which a caller may type lines and cells of her own
         self.shape = shape
         self.numbers: list[int] = []
         self.rows: dict[int, list[str]] = {}  # those under the header, by number
@@ -119,7 +123,7 @@ class _IrregularRows:
         cells = self.rows[row.number] = next(_rows(row.text, self.shape.separator), [])
         if len(row.text) > csv.field_size_limit():
             self.fault = PastLimit(f"{self.file.path}, row {row.number}: {_TOO_LONG}")
-        elif "".join(cells[len(self.shape.header) :]).strip():
+        elif "".join(cells[len(self.shape.header) :]).strip() and not self.is_sheet:
             self.fault = self._wrong_width(row.number)
         return "error" if self.fault else "skip"
 
@@ -149,7 +153,7 @@ class _IrregularRows:
         others = layout.non_data_rows(block.cells, block.header, below, positions, roles)
         data = np.delete(block.rows, [row for rows in others.values() for row in rows]).tolist()
         short = [number for number in data if len(self.rows[number]) < width]
-        if not short or "list_week" in positions:  # a caller may type a line of her own on a sheet
+        if not short or self.is_sheet:
             return block
         is_common = len(short) > FEW or len(short) >= _HABIT * (last_row - self.shape.header_row)
         *earlier, last = (len(self.rows[number]) for number in short)
@@ -162,7 +166,10 @@ class _IrregularRows:
 
 def read(file: File, roles: Roles) -> Iterator[Block]:
     shape = _shape(file, roles)
-    irregular = _IrregularRows(file, shape)
+    partition = file.partition(shape.header)
+    block = Block(file.path, shape.header, [], np.empty(0), partition, shape.header_row, shape.separator == ",")
+    positions = roles.assign(block.whole_header)
+    irregular = _IrregularRows(file, shape, is_returned(positions))
     names = [str(position) for position in range(len(shape.header))]
     options = (
         pyarrow.csv.ReadOptions(use_threads=False, block_size=_BLOCK, column_names=names, encoding=shape.encoding),
@@ -172,9 +179,6 @@ def read(file: File, roles: Roles) -> Iterator[Block]:
         # As bytes, since a column that is not read need not be valid text.
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
     )
-    partition = file.partition(shape.header)
-    block = Block(file.path, shape.header, [], np.empty(0), partition, shape.header_row, shape.separator == ",")
-    roles.assign(block.whole_header)
     done = 0
     writes_last_blanks = False
     with file.open() as stream:
@@ -196,3 +200,7 @@ def read(file: File, roles: Roles) -> Iterator[Block]:
             raise irregular.fault or not_text from None
     if irregular.rows:
         yield irregular.padded(block, done + len(irregular.numbers), writes_last_blanks, roles)
+    if irregular.is_sheet:
+        past_the_end = {number: cells[len(shape.header) :] for number, cells in irregular.rows.items()}
+        ids = {number: irregular.rows[number][positions["user_id"]] for number in past_the_end if past_the_end[number]}
+        yield from loose_text(file.path, dict(enumerate(shape.above, start=1)) | past_the_end, ids)

@@ -19,7 +19,7 @@ _OTHER_DATA = (".json", ".xml", ".xlsb", ".numbers", ".dat", ".dta", ".sav", ".a
 _CONVERT = "not .csv, .parquet, .xlsx, .xls, .ods, .jsonl or .zip; save it as one of those, or name it in ignore_files"
 _LITTER = (".*", "~$*", "readme*", "thumbs.db", "desktop.ini", "icon\r", "*.tmp", "*zone.identifier")
 _IS_LITTER = re.compile("|".join(re.escape(name).replace(r"\*", ".*") for name in _LITTER), re.I | re.S).fullmatch
-_STRAY_SHEETS = "call_list*.xlsx"  # handed in beside the tables, and not in their folder
+_STRAY_SHEETS = ("call_list*.xlsx", "review*.xlsx")  # handed in beside the tables, and not in their folder
 _UNREAD_SHEETS = (
     'The folder interventions is not read, since tables.interventions is "". '
     "If it holds returned sheets, remove that setting, or their losses and opt-outs will be missed."
@@ -97,7 +97,8 @@ class DataFolder:
         name, _ = file_and_tab(table, self.settings)
         paths = self._named(name) if name else []
         if name and table == "interventions":  # returned sheets are read whatever the programme calls its own log
-            paths += [path for path in self._named(table) if "/" in path] + self._named(_STRAY_SHEETS)
+            paths += [path for path in self._named(table) if "/" in path]
+            paths += [path for pattern in _STRAY_SHEETS for path in self._named(pattern)]
         # A document beside a table, such as calls.pdf, is no part of it.
         is_data = (*READABLE, *_OTHER_DATA)
         return [path for path in dict.fromkeys(paths) if "/" in path or format_of(path) in is_data]

@@ -12,6 +12,7 @@ from scheduler.records.arrow import series, true
 from scheduler.records.bits import Array
 from scheduler.records.labels import header_key
 from scheduler.sources.cells import dates, values
+from scheduler.sources.chunk import is_returned
 from scheduler.sources.report import MAX_COLUMNS
 from scheduler.sources.roles import Roles
 
@@ -67,11 +68,11 @@ def non_data_rows(
     ids = values.text(some[key])
     is_header = true(pc.equal(ids, header[key].strip())) & filled[key]
     is_note = np.zeros(len(rows), bool)
-    if date is not None:  # in the other tables, one cell can be a whole row
+    if date is not None and not is_returned(positions):  # in the other tables, one cell can be a whole row
         has_words = ~dates.is_blank(series(values.text(some[date]))) & ~_matches(some[date], r"^[\d\s.,]*$")
         is_header |= most_have_codes & has_words & filled[key] & (below_header[rows] <= _LABEL_ROWS)
         # What a caller wrote on a line of its own is kept, since it may report a loss.
-        may_be_note = roles.table != "interventions" or ((filled[0] | filled[key]) & ("list_week" not in positions))
+        may_be_note = roles.table != "interventions" or filled[0] | filled[key]
         is_note = _matches(first, _TOTAL) | (may_be_note & (filled.sum(0) == 1) & ~_matches(ids, _CODE))
     return {
         "empty rows": rows[~filled.any(0)],

@@ -5,6 +5,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import IO, cast
 from xml.etree.ElementTree import ParseError
@@ -84,7 +85,7 @@ def _read_files(folder: Folder, paths: list[str], roles: Roles) -> Iterator[tupl
                     report.check_size(path, len(block.rows))
                     report.rows += len(block.rows)
                     within = 1 if streams[0].closed else streams[0].tell() / max(1, size)
-                    yield (number + within) / len(paths), block
+                    yield (number + within) / len(paths), replace(block, path=path)
             except HeaderFault as fault:
                 for line in map(str, fault.lines):
                     report.refuse(f"{path}: {line}", "header", line)
@@ -152,6 +153,7 @@ def _chunk(blocks: list[Block], roles: Roles) -> Chunk:
         headers={name: names[position] for name, position in positions.items()},
         report=roles.report,
         decimal_point=first.decimal_point,
+        path=first.path,
     )
     check_lengths(chunk)
     if first.header_row is None:

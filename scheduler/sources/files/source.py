@@ -16,6 +16,7 @@ from scheduler.sources.files import reading, snapshots
 from scheduler.sources.files.finding import DataFolder, is_wildcard
 from scheduler.sources.report import ReadReport, as_toml
 from scheduler.sources.roles import RUN_SETUP, Roles
+from scheduler.store.sheet_cache import SheetCache
 
 _MOST_NAMED = 20  # files
 
@@ -28,14 +29,17 @@ def _names_a_mother(lines: list[str], roster: Roster) -> bool:
 
 
 class Files:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, cache: SheetCache | None = None) -> None:
         self.settings = settings
+        self.cache = cache
         self.data = DataFolder(settings)
 
     def chunks(self, roles: Roles) -> Iterator[Chunk]:
         paths = self.data.paths(roles.report)
         if roles.table == "beneficiaries" and is_wildcard(self.settings.tables.get(roles.table, "")):
             paths = snapshots.current(self.data.folder, paths, self.settings, roles.report)
+        if roles.table == "interventions" and self.cache:
+            paths = self.cache.unread(self.data.folder, paths)
         return reading.read(self.data.folder, paths, roles)
 
     def weekly_states(self, week: date, roles: Roles) -> pa.Table:

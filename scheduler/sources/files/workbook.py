@@ -8,7 +8,7 @@ import io
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from typing import Any
 
@@ -17,9 +17,9 @@ import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError
 
 from scheduler.errors import InputError
-from scheduler.sources.chunk import Role
+from scheduler.sources.chunk import is_returned
 from scheduler.sources.files import layout
-from scheduler.sources.files.block import Block, File
+from scheduler.sources.files.block import Block, File, loose_text
 from scheduler.sources.files.finding import file_and_tab, is_ignored
 from scheduler.sources.report import PastLimit, UnreadTab
 from scheduler.sources.roles import COMMENTS, HeaderFault, Roles
@@ -106,6 +106,8 @@ def _rows(tab: CalamineSheet, extras: _Extras | None) -> list[list[Any]]:
     rows: list[list[Any]] = tab.to_python(skip_empty_area=False, preserve_errors=True)
     if extras is None:
         return rows
+    width = len(rows[0]) if rows else 0
+    rows += [[""] * width for _ in range(len(rows), max(extras.comments, default=-1) + 1) if width]
     for number, column in extras.formulas:
         for row in rows[number : number + 1]:
             row[column : column + 1] = [_ERROR if cell == "" else cell for cell in row[column : column + 1]]
@@ -132,6 +134,26 @@ def _lines_if_one_column(block: Block) -> list[str] | None:
     return filled[0] if len(filled) == 1 else None
 
 
+def _outside_the_table(
+    block: Block, rows: list[list[Any]], comments: dict[int, str], roles: Roles, is_table: bool
+) -> Iterator[Block]:
+    """Yield the text above a returned sheet's header, or all that is on a tab which a caller added."""
+    if roles.table != "interventions":
+        return
+    header_row = block.header_row or 0
+    texts = {k + 1: list(map(_text, row)) for k, row in enumerate(rows[:header_row] if is_table else rows)}
+    ids = {}
+    if (column := roles.named(block.header).get("user_id")) is not None:
+        texts[header_row] = []
+        ids = {number: cells.pop(column) for number, cells in texts.items() if number > header_row}
+        # An id alone on a tab such as "Died" says something too.
+        texts |= {k: [block.origin] for k, user_id in ids.items() if user_id and not "".join(texts[k]).strip()}
+    for row, comment in comments.items():
+        if not is_table or row < header_row:
+            texts.setdefault(row + 1, []).append(comment)
+    yield from loose_text(block.origin, texts, ids)
+
+
 def read(file: File, roles: Roles) -> Iterator[Block]:
     """Yield each tab that has the table's columns, and record the others in the report."""
     with file.open() as stream:
@@ -139,6 +161,7 @@ def read(file: File, roles: Roles) -> Iterator[Block]:
     extras = _extras(file.path, data, roles)
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     others: dict[str, tuple[Block, HeaderFault]] = {}
+    loose: list[Block] = []
     found: list[dict[str, int]] = []
     own_file, own_tab = file_and_tab(roles.table, roles.settings)
     own_tab = own_tab if fnmatch(file.path.casefold(), own_file.casefold()) else ""
@@ -154,12 +177,15 @@ def read(file: File, roles: Roles) -> Iterator[Block]:
         if not rows:
             continue
         place = f"{file.path}, sheet {name}" if len(book.sheet_names) > 1 else file.path
-        block = _block(place, rows, own.comments if own else {}, file, roles)
+        comments = own.comments if own else {}
+        block = _block(place, rows, comments, file, roles)
         try:
             found.append(roles.assign(block.whole_header))
         except HeaderFault as fault:
             others[tab] = block, fault
+            loose += _outside_the_table(block, rows, comments, roles, is_table=False)
         else:
+            loose += _outside_the_table(block, rows, comments, roles, is_table=True)
             roles.report.tabs_read.add(tab)
             yield block
     if not found:
@@ -169,10 +195,8 @@ def read(file: File, roles: Roles) -> Iterator[Block]:
             if faults
             else InputError(f"{file.path}: the file or its tab is empty or absent; it needs a header")
         )
-    is_sheet = any("list_week" in positions for positions in found)
+    if any(map(is_returned, found)):
+        yield from loose
+        return
     for tab, (block, misfit) in others.items():
-        if not is_sheet:
-            roles.report.tabs_unread[tab] = UnreadTab(str(misfit).partition(";")[0], _lines_if_one_column(block))
-        elif (ids := roles.named(block.header).get("user_id")) is not None:  # a caller's own list of remarks
-            notes = {f"{Role.NOTE}{k}": k for k in range(len(block.header)) if k != ids}
-            yield replace(block, positions={"user_id": ids} | notes)
+        roles.report.tabs_unread[tab] = UnreadTab(str(misfit).partition(";")[0], _lines_if_one_column(block))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from scheduler.config import Settings
-from scheduler.holds.causes import Hold, causes_of
+from scheduler.holds.causes import Cause, Hold
 from scheduler.records.arrow import arrow
 from scheduler.records.bits import Array
 from scheduler.records.columns import Columns
@@ -96,17 +96,13 @@ def check_direction(opted_out: Array, header: str, report: ReadReport) -> None:
         )
 
 
-def remarks(chunk: Chunk, ids: pd.Series, settings: Settings) -> Iterator[tuple[int, Hold]]:
-    """Yield the position and the hold of each note that has a word for death, refusal or a wrong number."""
+def alarming_remarks(chunk: Chunk, ids: pd.Series, settings: Settings) -> Iterator[tuple[int, Hold]]:
+    """Yield the position and the hold of each remark that has a word for death, refusal or a wrong number."""
     for name in chunk.with_role(Role.NOTE):
         codes, texts = values.distinct_of(chunk, name)
         alarms = values.alarms_in(texts, Vocabulary.of(settings.outcomes))
         header = chunk.headers[name]
         chunk.report.understood(header, header, "free text")
         for row in np.flatnonzero(np.isin(codes, list(alarms))).tolist():
-            for cause in causes_of(alarms[codes[row]]):
-                text = texts.iat[codes[row]]
-                yield (
-                    row,
-                    Hold(ids.iat[row], cause, None, text, settings.today(), chunk.origin, int(chunk.rows[row]), header),
-                )
+            place = chunk.origin, int(chunk.rows[row]), header
+            yield row, Hold(ids.iat[row], Cause.REMARK, None, texts.iat[codes[row]], settings.today(), *place)

@@ -18,6 +18,7 @@ def read(chunks: Iterable[Chunk], roster_ids: pd.Series, settings: Settings) -> 
     """Return the requests. A blank `until` is NEVER, so that request has no end."""
     until = np.zeros(len(roster_ids), np.int32)
     strangers: dict[str, int] = {}
+    reasons: dict[int, list[tuple[int, str]]] = {}
     for chunk, dates in dated(chunks, ["until"], settings):
         ids = series(values.ids(chunk))
         chunk.refuse("user_id", (ids == "").to_numpy(), "is blank, so it is not known whom to call", quote=False)
@@ -25,4 +26,7 @@ def read(chunks: Iterable[Chunk], roster_ids: pd.Series, settings: Settings) -> 
         np.maximum.at(until, rows[rows >= 0], dates["until"][rows >= 0])
         for user_id, day in zip(ids[rows < 0], dates["until"][rows < 0].tolist(), strict=True):
             strangers[user_id] = max(day, strangers.get(user_id, 0))
-    return MustCall(until=until, strangers=strangers)
+        texts = series(values.text_of(chunk, "reason"))
+        for k in np.flatnonzero((rows >= 0) & ~values.is_blank(texts)).tolist():
+            reasons.setdefault(int(rows[k]), []).append((int(dates["until"][k]), texts.iat[k]))
+    return MustCall(until=until, strangers=strangers, reasons=reasons)

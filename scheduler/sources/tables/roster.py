@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from scheduler.config import CONTACTS, Settings
-from scheduler.holds.causes import Cause, Hold
+from scheduler.holds.causes import Hold
 from scheduler.records.arrow import series
 from scheduler.records.days import NEVER, day_number
 from scheduler.records.outcomes import Vocabulary
@@ -70,13 +70,20 @@ def _contacts(rows: RosterRows, repeats: Repeats, report: ReadReport) -> pd.Data
     return pd.DataFrame(columns, index=pd.RangeIndex(len(repeats.first)))
 
 
-def _holds(roster: Roster, rows: RosterRows, repeats: Repeats, today: int) -> Iterable[Hold]:
-    """Yield the holds for the alarming notes that the row's own exit or opt-out does not explain."""
-    for row, hold in rows.remarks:
+def _holds(roster: Roster, rows: RosterRows, repeats: Repeats, settings: Settings) -> Iterable[Hold]:
+    """Yield the holds for the alarming remarks that the row's own exit or opt-out does not explain."""
+    today = day_number(settings.today())
+    for row, hold in rows.alarming:
         mother = repeats.mother_of[row]
+        alarm = Vocabulary.of(settings.outcomes).alarm(hold.text)
         has_ended = repeats.is_earlier[row] or roster.exits[mother] <= today
-        if not (roster.do_not_call[mother] or (has_ended and hold.cause is Cause.DEATH_WORD)):
+        if not (roster.do_not_call[mother] or (has_ended and not (alarm.refusal or alarm.wrong_number))):
             yield hold
+
+
+def _remarks(rows: RosterRows, repeats: Repeats) -> pd.Series:
+    found = pd.concat(rows.remarks)
+    return found.set_axis(repeats.mother_of[found.index])
 
 
 def _ask_about_parts(
@@ -148,6 +155,7 @@ def read(chunks: Iterable[Chunk], settings: Settings, report: ReadReport) -> Ros
         twin_exits=left.twin_exits(),
         names=contacts.get("name"),
         contacts=contacts,
+        remarks=_remarks(rows, repeats),
         matched={name.removeprefix(Role.MATCHED): categories[name] for name in categories if Role.MATCHED in name},
         numbers=numbers,
         phones=phones,
@@ -156,5 +164,5 @@ def read(chunks: Iterable[Chunk], settings: Settings, report: ReadReport) -> Ros
         filled={name: int(cells.sum()) for name, cells in filled.items() if name in rows.headers},
     )
     _ask_about_parts(roster, rows, repeats, settings, report)
-    report.holds += _holds(roster, rows, repeats, today)
+    report.holds += _holds(roster, rows, repeats, settings)
     return roster

@@ -66,7 +66,8 @@ class RosterRows:
         self.count = 0
         self.places: list[tuple[str, Array]] = []  # each chunk's origin and row numbers
         self.headers: dict[str, str] = {}
-        self.remarks: list[tuple[int, Hold]] = []  # with the position of the row
+        self.alarming: list[tuple[int, Hold]] = []  # remarks, with the position of the row
+        self.remarks = [pd.Series(index=np.empty(0, np.int64), dtype="str")]  # by the position of the row
         self.coded: dict[str, list[tuple[Array, pd.Series]]] = defaultdict(list)  # each chunk's codes and texts
         self._texts: dict[str, list[pa.Array]] = defaultdict(list)
         self._marks: list[exclusions.Marks] = []
@@ -102,7 +103,12 @@ class RosterRows:
         for name in sorted({*audited, *settings.feature_names, *chunk.with_role(Role.MATCHED)}):
             self.coded[name].append(values.distinct_of(chunk, name))
         self._marks.append(exclusions.marks(chunk, settings))
-        self.remarks += [(self.count + row, hold) for row, hold in exclusions.remarks(chunk, series(ids), settings)]
+        alarming = exclusions.alarming_remarks(chunk, series(ids), settings)
+        self.alarming += [(self.count + row, hold) for row, hold in alarming]
+        for column in settings.note_columns:
+            cells = series(values.text_of(chunk, Role.NOTE + column))
+            remarks = cells[~values.is_blank(cells)]
+            self.remarks.append(remarks.set_axis(remarks.index + self.count))
         rounded = ((written != "") & (phones == "")).to_numpy()
         for name, rows in (("phone", rounded), ("do_not_call", self._marks[-1].unclear)):
             if rows.any():

@@ -1,5 +1,6 @@
 """Dates on a call sheet, which its own week settles however they were typed or a spreadsheet changed them."""
 
+from collections import defaultdict
 from contextlib import suppress
 from datetime import date
 
@@ -20,12 +21,33 @@ DIALLED_WITHIN = 28  # days from the sheet's Monday
 _LEAP_YEAR = 2024  # lent to a date that has no year, so that 29 February can be read
 
 
+_readings: dict[tuple[str | None, str], dict[str, Array]] = defaultdict(dict)  # by date_format and time zone
+
+
+def _remembered(cells: pa.Array, settings: Settings) -> Array:
+    """Return the cells' readings, as [order, cell]. A week's sheets share a few dates, and each parsing is slow."""
+    known = _readings[settings.date_format, settings.timezone]
+    codes, distinct = values.distinct(cells)
+    texts = distinct.tolist()
+    if new := [text for text in texts if text not in known]:
+        found = readings(pa.array(new, pa.string()), settings)
+        known |= zip(new, np.broadcast_to(found, (len(ORDERS), len(new))).T, strict=True)
+    return np.array([known[text] for text in texts]).T[:, codes]
+
+
+def is_date(text: str, settings: Settings) -> bool:
+    """Return whether a text is a date and nothing more, with or without its year."""
+    return bool((_remembered(pa.array([text, f"{text}/{_LEAP_YEAR}"]), settings) != BAD).any())
+
+
 def sheet_weeks(chunk: Chunk, settings: Settings) -> Array:
     """Return the Monday of the list that each row is on, or NEVER in a plain log."""
-    options = readings(chunk.get("list_week"), settings)
+    if "list_week" not in chunk.columns:
+        return np.full(len(chunk.rows), NEVER)
+    options = _remembered(chunk.get("list_week"), settings)
     today = day_number(settings.today())
     days = options[0]
-    if len(options) > 1:
+    if (options != days).any():
         # A list's week is a date, a Monday, and not in the future.
         fitness = (options != BAD) * (1 + (options == monday_number(options)) + (options <= today))
         best = np.where(fitness == fitness.max(axis=0), options, BAD)
@@ -60,9 +82,9 @@ def sheet_days(cells: pa.Array, weeks: Array, settings: Settings) -> Array:
     """Return each cell's day, or NEVER where it is blank. One that fits nowhere counts for the sheet's Monday."""
     codes, texts = values.distinct(cells)
     with_year = texts.str.replace(r"^(\w+\W+\w+)\W*?(\s.*)?$", rf"\1/{_LEAP_YEAR}", regex=True)
-    found = readings(arrow(pd.concat([texts, with_year])), settings)
+    found = _remembered(arrow(pd.concat([texts, with_year])), settings)
     options = found.reshape(-1, len(texts)).T.tolist()
     today = day_number(settings.today())
-    position, pairs = pd.MultiIndex.from_arrays([codes, weeks]).factorize()
-    days = [_settled(options[code], int(monday), today) for code, monday in pairs]
+    pairs, position = np.unique([codes, weeks], axis=1, return_inverse=True)
+    days = [_settled(options[code], monday, today) for code, monday in pairs.T.tolist()]
     return np.where(found[0, codes] == NEVER, NEVER, np.array(days, np.int64)[position])

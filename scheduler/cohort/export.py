@@ -1,0 +1,59 @@
+"""OUT/exports/outcomes.csv: every attempt and every decision, for the programme's CRM."""
+
+import numpy as np
+import pandas as pd
+
+from scheduler.cohort.service_calls import KnownCalls
+from scheduler.config import Settings
+from scheduler.erasure.inputs import is_pseudonym
+from scheduler.holds.ledger import Decided
+from scheduler.records.days import NEVER
+from scheduler.records.ids import Numbering
+from scheduler.records.tables import OUTCOMES, Attempts
+from scheduler.store.folder import Folder
+from scheduler.store.formats import OUTCOMES_EXPORT
+from scheduler.store.versions import EXPORTS
+
+_COLUMNS = [*OUTCOMES_EXPORT.columns, "attempt", "caller", "list_week", "text"]
+
+
+def _texts(codes: np.ndarray, texts: list[str]) -> pd.Series:
+    return pd.Series(pd.array(texts, "str").take(codes))
+
+
+def _dates(days: np.ndarray) -> pd.Series:
+    codes, distinct = pd.factorize(days)
+    return _texts(codes, ["" if day == NEVER else str(np.datetime64(day, "D")) for day in distinct.tolist()])
+
+
+def _attempts(calls: KnownCalls, numbering: Numbering) -> pd.DataFrame:
+    made = Attempts.join([calls.attempts, calls.visits])
+    made = made.take(made.dialled)
+    # A sheet may come back twice, and a log may repeat it.
+    same = pd.DataFrame({name: getattr(made, name) for name in ("mothers", "days", "is_visit", "outcome", "number")})
+    made = made.take(~same.duplicated().to_numpy())
+    made = made.take(np.lexsort((made.number, made.mothers, made.days)))
+    rows = {
+        "user_id": numbering.ids(made.mothers),
+        "date": _dates(made.days),
+        "kind": _texts(made.is_visit.astype(int), ["call", "visit"]),
+        "outcome": _texts(made.outcome, list(OUTCOMES)),
+        "attempt": pd.Series(made.number).astype("int8[pyarrow]").astype("str"),
+        "caller": _texts(made.caller, calls.callers),
+        "list_week": _dates(made.sheets),
+    }
+    return pd.DataFrame(rows).assign(text="")
+
+
+def _decisions(decided: list[Decided]) -> pd.DataFrame:
+    rows = [(one.user_id, str(one.day), "decision", str(one.decision), "", "", "", one.text) for one in decided]
+    return pd.DataFrame(rows, columns=_COLUMNS, dtype="str")
+
+
+def write(calls: KnownCalls, numbering: Numbering, decided: list[Decided], settings: Settings) -> None:
+    """Write the file, unless it is up to date."""
+    rows = pd.concat([_attempts(calls, numbering), _decisions(decided)], ignore_index=True)
+    data = OUTCOMES_EXPORT.encode(rows[~is_pseudonym(rows["user_id"]) & (rows["user_id"] != "")])
+    folder = Folder.out(settings) / EXPORTS
+    if folder.read(OUTCOMES_EXPORT.name) != data:
+        folder.write(OUTCOMES_EXPORT.name, data)

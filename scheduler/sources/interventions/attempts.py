@@ -1,0 +1,111 @@
+"""The service calls that were attempted, and those left undialled, in some rows of a log or of a call sheet."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from scheduler.config import Settings
+from scheduler.records.bits import Array
+from scheduler.records.days import NEVER, monday_number
+from scheduler.records.outcomes import Outcome, Vocabulary
+from scheduler.sources.cells import values
+from scheduler.sources.chunk import Chunk, Role
+from scheduler.sources.interventions.notes import Column, OutcomeColumn
+from scheduler.sources.interventions.sheet_dates import sheet_days
+from scheduler.store.sheet_cache import ATTEMPTS
+
+_KINDS = ("call", "visit")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The first attempt of every row, or the second, and so on."""
+
+    column: OutcomeColumn
+    own_days: Array  # NEVER where its date is blank
+
+    @property
+    def undialled(self) -> Array:
+        return self.column.says(Outcome.NOT_DIALLED)
+
+    @property
+    def dialled(self) -> Array:
+        return (self.column.filled | (self.own_days != NEVER)) & ~self.undialled
+
+
+class Rows:
+    """`weeks` are the Mondays of the sheets that the rows are on. The other rows have NEVER, and their `log_days`."""
+
+    def __init__(self, chunk: Chunk, ids: pa.Array, weeks: Array, log_days: Array, settings: Settings) -> None:
+        self.chunk = chunk
+        self.ids = ids
+        self.weeks = weeks
+        self._settings = settings
+        self._on_sheet = weeks != NEVER
+        self.first_days = np.where(self._on_sheet, self._days_in("intervention_date", weeks), log_days)
+        self.days = np.where(self.first_days == NEVER, weeks, self.first_days)
+        # A further attempt's date is settled by the week of the first.
+        mondays = np.where(self.days == NEVER, NEVER, monday_number(self.days))
+        days = [self.first_days, *(self._days_in(name, mondays) for name in chunk.with_role(Role.ATTEMPT_DATE))]
+        names = ["outcome", *chunk.with_role(Role.ATTEMPT)]
+        count = max(len(days), len(names))
+        days += [np.full(len(weeks), NEVER)] * (count - len(days))
+        names += ["absent"] * (count - len(names))
+        vocabulary = Vocabulary.of(settings.outcomes)
+        self.attempts = list(map(Attempt, (OutcomeColumn(chunk, name, vocabulary) for name in names), days))
+
+    def _days_in(self, name: str, mondays: Array) -> Array:
+        known = mondays != NEVER
+        days = np.full(len(known), NEVER)
+        if known.any():
+            days[known] = sheet_days(self.chunk.get(name).filter(known), mondays[known], self._settings)
+        return days
+
+    def _is_visit(self) -> Array:
+        kinds = Column(self.chunk, "kind")
+        unknown = kinds.rows(lambda kind: kind.lower() not in _KINDS) & ~self._on_sheet  # on a sheet, it is a note
+        self.chunk.refuse("kind", unknown, "is neither call nor visit; mend it, or name the column in ignore_columns")
+        return kinds.rows(lambda kind: kind.lower() == "visit")
+
+    def table(self) -> pa.Table:
+        """Return a row for each attempt, and for each row of a sheet that says nothing."""
+        first = np.zeros(len(self.days), np.int32)
+        caller_codes, callers = values.distinct_of(self.chunk, "caller")
+        shared = {
+            "path": pa.DictionaryArray.from_arrays(first, [self.chunk.path]),
+            "user_id": self.ids,
+            "source": pa.DictionaryArray.from_arrays(first, [self.chunk.origin]),
+            "caller": pa.array(callers, pa.string()).dictionary_encode().take(caller_codes),
+            "sheets": self.weeks,
+            "is_visit": self._is_visit(),
+        }
+        parts = []
+        for number, attempt in enumerate(self.attempts, start=1):
+            days = np.where(attempt.own_days == NEVER, self.days, attempt.own_days)
+            own = {
+                "days": days,
+                "number": np.full(len(days), number, np.int8),
+                "outcome": attempt.column.outcomes,
+                "dialled": attempt.dialled,
+            }
+            is_telling = (days != NEVER) & (self._on_sheet | attempt.dialled | attempt.undialled)
+            parts.append(pa.table(shared | own, ATTEMPTS).filter(is_telling))
+        return pa.concat_tables(parts)
+
+    def outcomes_in_log(self) -> list[pd.DataFrame]:
+        """Return every outcome that is filled in and on no sheet, with its week and its place."""
+        vocabulary = Vocabulary.of(self._settings.outcomes)
+        found = []
+        for attempt in [] if self._on_sheet.all() else self.attempts:
+            column = attempt.column
+            written = {
+                "week": monday_number(np.where(attempt.own_days == NEVER, self.days, attempt.own_days)),
+                "unclear": column.rows(lambda text: not (vocabulary.outcome(text) or vocabulary.alarm(text))),
+                "text": pd.array(column.texts, "str").take(column.codes),
+                "place": f"{self.chunk.origin}, row {{}}, column {column.header}",
+                "row": self.chunk.rows,
+            }
+            found.append(pd.DataFrame(written)[column.filled & ~self._on_sheet])
+        return found

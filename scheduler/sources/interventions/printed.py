@@ -1,0 +1,150 @@
+"""Tells what a caller typed on a returned sheet from what Faircall printed there."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from scheduler.config import Settings
+from scheduler.config.tables import ALREADY_DIALLED
+from scheduler.errors import FaircallError
+from scheduler.holds.causes import Cause
+from scheduler.records.arrow import series
+from scheduler.records.bits import Array
+from scheduler.records.days import NEVER, date_of
+from scheduler.records.ids import bare, find
+from scheduler.records.labels import header_key
+from scheduler.records.outcomes import Vocabulary, plain
+from scheduler.records.phones import Phones
+from scheduler.records.tables import Roster
+from scheduler.sources.chunk import Chunk, Role
+from scheduler.sources.interventions.notes import Column, Finding
+from scheduler.sources.interventions.sheet_dates import is_date
+from scheduler.store.versions import Kind, Week
+
+_WEEKS_AT_ONCE = 4
+_could_be_an_id = re.compile(r"\S*\d\S*").fullmatch
+_is_number = re.compile(r"[\d?#]+(e\d*)?").fullmatch  # or what a spreadsheet has made of one
+_ROSTER_COLUMNS = ("name", "phone")
+_ON_ANY_ROW = {header_key(ALREADY_DIALLED): "yes", "kind": "call visit"}
+
+
+@dataclass
+class _Lists:
+    """Every version of one week's list."""
+
+    columns: set[str] = field(default_factory=set)  # by header_key
+    rows: dict[str, list[dict[str, str]]] = field(default_factory=lambda: defaultdict(list))  # by bare id
+    callers: set[str] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class Mother:
+    """What may have been printed on one row of a sheet."""
+
+    rows: list[dict[str, str]]  # hers on the week's lists, or else on the roster
+    lists: _Lists
+
+
+def _words(text: str) -> set[str]:
+    return {word for word in plain(text).split() if not _is_number(word)}
+
+
+def _numbers(texts: list[str]) -> set[int]:
+    return set(Phones.read(pd.Series(texts, dtype="str")).numbers.tolist())
+
+
+class Printed:
+    """`team` are the names in the callers table."""
+
+    def __init__(self, roster: Roster | None, team: list[str], settings: Settings) -> None:
+        self._roster = roster
+        self._team = team
+        self._settings = settings
+        self._lists = lru_cache(maxsize=_WEEKS_AT_ONCE)(self._read_lists)
+
+    def _read_lists(self, monday: int) -> _Lists:
+        lists = _Lists()
+        version = None if monday == NEVER else Week.at(self._settings, Kind.LIVE, date_of(monday)).newest()
+        with suppress(FaircallError):  # a damaged week is reported where it is needed
+            for frame in version.call_lists() if version else []:
+                frame = frame.rename(columns=header_key).astype("str")
+                lists.columns.update(frame.columns)
+                lists.callers.update(frame.get("caller", ()))
+                for user_id, row in zip(bare(frame["userid"]), frame.to_dict("records"), strict=True):
+                    lists.rows[user_id].append(row)  # type: ignore[arg-type]
+        return lists
+
+    def mothers(self, ids: pa.Array, weeks: Array) -> list[Mother]:
+        """Return one for each row."""
+        lists = list(map(self._lists, weeks.tolist()))
+        printed = [week.rows.get(user_id, []) for week, user_id in zip(lists, bare(series(ids)), strict=True)]
+        # An old list may have lost its contacts, through keep_contacts_weeks.
+        lacking = [k for k, rows in enumerate(printed) if not any(row.get("name") or row.get("phone") for row in rows)]
+        if self._roster and lacking:
+            rows = find(self._roster.ids, ids.take(lacking))
+            contacts = self._roster.contacts.iloc[rows]
+            cells = {header_key(str(name)): column.tolist() for name, column in contacts.items()}
+            for k in np.flatnonzero(rows >= 0):
+                printed[lacking[k]] = [*printed[lacking[k]], {name: column[k] for name, column in cells.items()}]
+        return list(map(Mother, printed, lists))
+
+    @staticmethod
+    def is_loose(ids: pa.Array, mothers: list[Mother]) -> Array:
+        """Flag the rows that are lines of text, and not rows of the table."""
+        pairs = zip(ids.to_pylist(), mothers, strict=True)
+        return np.array([not (mother.rows or _could_be_an_id(user_id)) for user_id, mother in pairs], bool)
+
+    def with_columns_known(self, chunk: Chunk, weeks: Array) -> Chunk:
+        """Return the chunk with the role SHOWN for each column of the week's lists, whatever its name suggests."""
+        printed = set().union(*(self._lists(week).columns for week in np.unique(weeks).tolist()))
+        own = ("user_id", "caller", *_ROSTER_COLUMNS)
+        names = {
+            name: Role.SHOWN + name if header_key(chunk.headers[name]) in printed and name not in own else name
+            for name in chunk.columns
+        }
+        columns = {names[name]: cells for name, cells in chunk.columns.items()}
+        return replace(chunk, columns=columns, headers={names[name]: chunk.headers[name] for name in names})
+
+    def _is_typed(self, text: str, column: str, mother: Mother) -> bool:
+        """Return whether a cell says more than was printed in it. A spreadsheet may have changed a number or a date."""
+        printed = [row[column] for row in mother.rows if row.get(column)]
+        if text in printed:
+            return False
+        if column == "caller":
+            printed += [*self._team, *mother.lists.callers]
+        is_known = bool(printed) or column in mother.lists.columns or any(column in row for row in mother.rows)
+        if column == "phone" and is_known and _numbers([text]) - _numbers(printed):
+            return True
+        added = _words(text) - _words(" ".join([*printed, _ON_ANY_ROW.get(column, "")]))
+        if not added or is_date(text, self._settings):
+            return False
+        # Where it is not known what was printed, any name could be the one.
+        may_be_printed = (column != "rank" and not (is_known or mother.lists.rows)) or (
+            column == "caller" and not printed
+        )
+        return not may_be_printed or bool(Vocabulary.of(self._settings.outcomes).alarm(text))
+
+    def typed_over(self, chunk: Chunk, mothers: list[Mother]) -> Iterator[Finding]:
+        """Yield the text that was typed into Faircall's own columns, or in place of a date."""
+        for name in chunk.columns:
+            if name in (*_ROSTER_COLUMNS, "caller", "kind") or name.startswith(Role.SHOWN):
+                column = Column(chunk, name)
+                key = header_key(column.header) if name.startswith(Role.SHOWN) else name
+                texts = (column.texts[code] for code in column.codes.tolist())
+                typed = [
+                    bool(text) and self._is_typed(text, key, her) for text, her in zip(texts, mothers, strict=True)
+                ]
+                yield Finding(Cause.NOTE, column, np.array(typed, bool))
+            elif name in ("intervention_date", "list_week") or name.startswith(Role.ATTEMPT_DATE):
+                column = Column(chunk, name)
+                yield Finding(Cause.NOTE, column, column.rows(lambda text: self._is_more_than_a_date(text)))
+
+    def _is_more_than_a_date(self, text: str) -> bool:
+        return bool(_words(text)) and not is_date(text, self._settings)
