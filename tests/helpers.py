@@ -152,6 +152,14 @@ class Site:
         (sheet.to_csv if name.endswith(".csv") else sheet.to_excel)(self.data / "interventions" / name, index=False)
         return self
 
+    def review(self, week=WEEK, tab=0):
+        return pd.read_excel(
+            self.folder(week) / "review.xlsx", tab, dtype=str, keep_default_na=False, engine="calamine"
+        )
+
+    def outcomes(self):
+        return pd.read_csv(self.out / "exports/outcomes.csv", dtype=str, keep_default_na=False)
+
     def report(self, week=WEEK, kind="weeks"):
         return (self.folder(week, kind) / "report.html").read_text("utf-8")
 

@@ -117,6 +117,9 @@ class People:
         self.record_exclusions(roster_is_checked=False)
         self.calls.record(self.week)
         self.used_phones.remove_before(self.week)
+
+    def write_cache_and_export(self) -> None:
+        """Write the files that follow from the inputs. The cache has no holds, so `record` must come first."""
         for cache in self._caches:
             cache.store(self.ledger.journal.names, self.erasures.flags)
         export.write(self.calls, self.history.numbering, self.ledger.decided, self.settings)
@@ -138,7 +141,7 @@ class People:
 
     def lift(self, holds: list[Hold], source: str) -> None:
         self.holds.lift(holds, source)
-        export.write(self.calls, self.history.numbering, self.ledger.decided, self.settings)
+        self.write_cache_and_export()
         self.standing.cache_clear()
 
     def has_changed(self, own_versions: dict[date, int] | None = None) -> bool:

@@ -15,7 +15,7 @@ from scheduler.holds.in_force import InForce
 from scheduler.records.bits import Array
 from scheduler.records.tables import Roster
 from scheduler.sources import FEW
-from scheduler.store.formats import ReviewQueue, Waiting, sha256
+from scheduler.store.formats import ReviewQueue, Waiting
 
 COLUMNS = ("user_id", "name", "phone", "date", "caller", "why", "text", "decision", "days_waiting", "source", "item")
 OVERDUE_DAYS = 14
@@ -115,8 +115,8 @@ def _kept_from_calls(people: People, standing: Standing) -> Array:
     return rows[~people.taken(standing.week)[rows]] if len(rows) else rows
 
 
-def _counts(undecided: pd.DataFrame, decided: pd.DataFrame, people: People, standing: Standing) -> ReviewQueue:
-    if undecided.empty and decided.empty:
+def _counts(undecided: pd.DataFrame, people: People, standing: Standing) -> ReviewQueue:
+    if undecided.empty:
         return ReviewQueue()
     kept = _kept_from_calls(people, standing)
     income = people.roster.income
@@ -127,7 +127,6 @@ def _counts(undecided: pd.DataFrame, decided: pd.DataFrame, people: People, stan
 
     codes = np.where(undecided["row"] >= 0, income.codes[undecided["row"]], -1)
     is_overdue = waiting(undecided[undecided["row"].isin(kept)], kept).longest_wait >= OVERDUE_DAYS
-    items = sorted([*undecided["item"], *decided["item"]])
     return ReviewQueue(
         **dict(waiting(undecided, kept)),
         need_a_clinician=undecided["user_id"][undecided["urgency"] == Urgency.CLINICIAN].nunique(),
@@ -136,7 +135,6 @@ def _counts(undecided: pd.DataFrame, decided: pd.DataFrame, people: People, stan
             name: waiting(undecided[codes == code], kept[income.codes[kept] == code])
             for code, name in enumerate(income.names)
         },
-        digest=sha256(" ".join(items).encode())[:12],
     )
 
 
@@ -150,4 +148,4 @@ def queue(people: People, week: date) -> Queue:
             may_be_mistyped = found.row < 0 and found.hold.decided_on == ADDED_ROW
             (decided if found.hold.decided_on and not may_be_mistyped else undecided).append(found)
     first, second = (_table(holds, standing, people.ledger.today) for holds in (undecided, decided))
-    return Queue(first[list(COLUMNS)], second[list(COLUMNS)], _counts(first, second, people, standing))
+    return Queue(first[list(COLUMNS)], second[list(COLUMNS)], _counts(first, people, standing))

@@ -5,6 +5,7 @@ from datetime import date, datetime, time
 
 import pandas as pd
 import xlsxwriter
+from python_calamine import CalamineWorkbook
 
 from scheduler.holds.ledger import Decision
 from scheduler.review.queue import COLUMNS, Queue
@@ -51,3 +52,13 @@ def to_xlsx(queue: Queue, week: date) -> bytes:
         _add_tab(book, f"To decide {week}", queue.undecided)
         _add_tab(book, f"Kept on hold {week}", queue.decided)
     return buffer.getvalue()
+
+
+def has_the_rows_of(workbook: bytes | None, queue: Queue) -> bool:
+    """Return whether a published review sheet has just this queue's items. Formats 1 and 2 have none."""
+    stored = set()
+    if workbook:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(workbook))
+        tabs = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+        stored = {row[COLUMNS.index("item")] for tab in tabs for row in tab.to_python()[1:]} - {""}
+    return stored == {item for rows in (queue.undecided, queue.decided) for item in rows["item"].head(MOST_ROWS)}

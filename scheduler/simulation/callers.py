@@ -88,6 +88,6 @@ def return_sheets(call_list: pd.DataFrame, reached: np.ndarray, week: date, fold
 
 def return_review(review: Path, week: date, folder: Path) -> None:
     """Decide every row of a review sheet, as a supervisor would."""
-    rows = pd.read_excel(review, dtype=str, keep_default_na=False, engine="calamine")
+    rows = pd.read_excel(review, dtype=str, keep_default_na=False, engine="openpyxl")
     rows["decision"] = [_DECISIONS.get(text, Decision.NO_CONCERN).value for text in rows["text"]]
     rows.to_excel(folder / f"{week} review.xlsx", index=False, engine="xlsxwriter")

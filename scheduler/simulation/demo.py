@@ -58,7 +58,7 @@ def demo(folder: Path) -> str:
     weeks = list(run_weeks(programme, settings, WEEKS, ".csv", sheets=True))
     outcomes = pd.read_csv(folder / "out/exports/outcomes.csv")
     decisions = outcomes["outcome"][outcomes["kind"] == "decision"].value_counts()
-    waiting = pd.read_excel(weeks[-1].folder / "review.xlsx", engine="calamine")
+    waiting = pd.read_excel(weeks[-1].folder / "review.xlsx", engine="openpyxl")
     gain, random = (100 * sum(getattr(week, name) for week in weeks) / WEEKS for name in ("gain", "random_gain"))
     return (
         f"In this simulation, 100 calls added {gain:.0f} engaged weeks, against {random:.0f} for calls at random.\n"

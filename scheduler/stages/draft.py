@@ -34,6 +34,7 @@ class Draft:
     for_staff: pd.DataFrame | None
     model: Files
     review: Queue | None = None  # until with_side_lists, and in a replay
+    published_review: bytes | None = None
     same_list_as: Version | None = None  # its workbooks are used again, since callers may be typing into them
 
     @classmethod
@@ -56,6 +57,7 @@ class Draft:
             entrants=if_there(formats.ENTRANTS),
             for_staff=if_there(formats.FOR_STAFF),
             model={formats.MODEL: version.read(formats.MODEL)},
+            published_review=version.read(formats.REVIEW) if version.has(formats.REVIEW) else None,
             same_list_as=version,
         )
 

@@ -51,6 +51,7 @@ def _people(run: Run, settings: Settings) -> People:
     people = run.people = People.read(settings, run.week)
     if not run.backfill:
         people.record()
+        people.write_cache_and_export()
     return people
 
 

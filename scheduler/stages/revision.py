@@ -21,7 +21,7 @@ from scheduler.records.labels import key
 from scheduler.records.phones import phone_digits
 from scheduler.records.team import NOBODY, Team
 from scheduler.remedies import Line
-from scheduler.review import for_callers
+from scheduler.review import for_callers, workbook
 from scheduler.stages.draft import Draft, with_undrawn
 from scheduler.stages.result import Changes
 from scheduler.store.formats import Change, LabelShare, ReviewQueue, Summary
@@ -223,7 +223,8 @@ def revise(old: Draft, people: People, trusted: bool, is_over: bool = False) -> 
 
     has_new_follow_up = new.follow_up.to_numpy().tolist() != old.follow_up.to_numpy().tolist()
     then, now = (draft.summary.review or ReviewQueue() for draft in (old, new))
-    has_new_review = (now.digest, now.is_a_backlog) != (then.digest, then.is_a_backlog)
+    has_new_review = (now.need_a_clinician, now.is_a_backlog) != (then.need_a_clinician, then.is_a_backlog)
+    has_new_review |= new.review is not None and not workbook.has_the_rows_of(old.published_review, new.review)
     is_urgent = now.need_a_clinician > then.need_a_clinician
     changes = replace(
         changes,

@@ -57,6 +57,7 @@ def _live_cohort(run: Run, newest: Version | None) -> Cohort | None:
     reading = Reading(run.settings, run.week, run.week)
     people = run.people = reading.people
     people.record()  # first, so that holds and calls are kept even if the inputs stop the run
+    people.write_cache_and_export()
     added_to = drawn.to_add_to(run, people, newest)
     kept = drawn.kept(run, people, added_to)
     if added_to and not _has_room(run, people, added_to, len(kept.callers)):

@@ -127,7 +127,6 @@ class ReviewQueue(Waiting, frozen=True):
     need_a_clinician: int = 0  # mothers
     is_a_backlog: bool = False
     by_label: dict[str, Waiting] = Field(default_factory=dict)  # of income
-    digest: str = ""  # changes with the sheet's rows, but not as they grow older. Blank if it has none
 
 
 class Summary(InputFindings, frozen=True):

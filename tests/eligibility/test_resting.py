@@ -10,7 +10,7 @@ import pytest
 from scheduler.config import load
 from scheduler.eligibility.reasons import Reason
 from scheduler.records.days import date_of, day_number
-from scheduler.sources.cells.sheet_dates import sheet_days
+from scheduler.sources.interventions.sheet_dates import sheet_days
 from tests.helpers import WEEK, weeks_on
 
 LAST = weeks_on(-1)

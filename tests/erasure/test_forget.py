@@ -53,7 +53,7 @@ def _lived(tmp_path_factory):
     sheet = site.sheet(LAST).assign(notes="")
     sheet.loc[site.her, "outcome"] = "opted out"
     site.hand_in(sheet.loc[[site.her]])
-    assert "1 withdrawn" in site.do("recheck", week=LAST).out
+    assert "2 withdrawn" in site.do("recheck", week=LAST).out
     assert site.do("backfill", "--from", weeks_on(-2), "--to", weeks_on(-2)).code == 0
     site.run()
     stages.perform_stage("extract", stages.Run(load(site.config), WEEK, replace=True, name="live-failed"))

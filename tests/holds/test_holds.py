@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -11,6 +12,7 @@ from scheduler.eligibility.reasons import Reason
 from tests.helpers import WEEK, assert_whole, snapshot, weeks_on
 
 LAST = weeks_on(-1)
+ON_HOLD = (Reason.HELD, Reason.AWAITS_REVIEW)
 
 
 def returned(site, file="sheet.csv", **cells):
@@ -23,36 +25,47 @@ def returned(site, file="sheet.csv", **cells):
 
 
 def held(site, **options):
-    return {user_id for user_id, reason in site.reasons(**options).items() if reason is Reason.HELD}
+    return {user_id for user_id, reason in site.reasons(**options).items() if reason in ON_HOLD}
 
 
 def lose_the_sheets(site):
     shutil.rmtree(site.data / "interventions")
 
 
+NOTE = "a caller's note"
 HOLDS = [
+    ({"notes": "happy with the messages"}, NOTE),
+    ({"notes": "mara hua paida hua"}, NOTE),
+    ({"outcome": "needs a clinician"}, "needs a clinician"),
+    ({"Needs a clinician?": "x", "rank": 1}, "a column that a caller added"),
+    ({"phone": "98220 12112"}, NOTE),
+    ({"rank": "gone to her village"}, NOTE),
+    ({"list_week": "बाळ गेले"}, NOTE),
+    ({"intervention_date": "26/05 she wept"}, NOTE),
+    ({"kind": "spoke to sister"}, NOTE),
+    ({"decision": "take her off"}, "a column that a caller added"),
     ({"outcome": "loss"}, "loss"),
     ({"outcome": "baby died"}, "loss"),
     ({"outcome": "Opted out"}, "opted out"),
     ({"outcome": "wrong number"}, "wrong number"),
-    ({"outcome": "gaon gayi"}, "not understood"),
-    ({"outcome": "husband refused"}, "a word for refusal"),
-    ({"outcome": "", "notes": "sister answered"}, "a note beside a blank outcome"),
+    ({"outcome": "gaon gayi"}, NOTE),
+    ({"outcome": "husband refused"}, NOTE),
+    ({"outcome": "", "notes": "sister answered"}, NOTE),
     ({"outcome": "", "": "sister answered"}, "a column that a caller added"),
-    ({"notes": "बच्चे की मौत हो गई"}, "a word for death"),
-    ({"outcome": "not dialled", "Remarks": "ASHA says she miscarried"}, "a word for death"),
+    ({"notes": "बच्चे की मौत हो गई"}, NOTE),
+    ({"outcome": "not dialled", "Remarks": "ASHA says she miscarried"}, "a column that a caller added"),
     ({"outcome": "not reached", "notes": "wrong no"}, "wrong number"),
-    ({"notes": "गलत नंबर है"}, "wrong number"),
+    ({"notes": "गलत नंबर है"}, NOTE),
     ({"phone": "wrong number"}, "wrong number"),
-    ({"Wrong No": "✓"}, "a column that a caller added"),
+    ({"Wrong No": "✓"}, "wrong number"),
     ({"Still pregnant": "no"}, "a column that a caller added"),
-    ({"name": "Asha (expired)"}, "a word for death"),
-    ({"intervention_date": "baby died"}, "a word for death"),
+    ({"name": "Asha (expired)"}, NOTE),
+    ({"intervention_date": "baby died"}, "loss"),
     ({"do_not_call": "x"}, "a column that a caller added"),
     ({"Consent": "No"}, "a column that a caller added"),
     ({"Baby died?": "Y"}, "a column that a caller added"),
     ({"outcome": "no answer", "Outcome 2": "loss"}, "loss"),
-    ({"outcome": "no answer", "2nd attempt": "zzz"}, "not understood"),
+    ({"outcome": "no answer", "2nd attempt": "zzz"}, NOTE),
 ]
 
 
@@ -60,14 +73,20 @@ HOLDS = [
 def test_it_holds_her_alone_and_says_why(begun, cells, why):
     her = returned(begun, **cells)
     cohort = begun.cohort()
-    assert set(cohort.roster.ids[cohort.reason == Reason.HELD]) == {her}
+    assert set(cohort.roster.ids[np.isin(cohort.reason, ON_HOLD)]) == {her}
     ((user_id, reason),) = [(entry.user_id, entry.reason) for entry in begun.to_follow_up()]
     assert user_id == her and why in reason and "sheet.csv, row 2" in reason
 
 
 @pytest.mark.parametrize(
     "cells",
-    [{"notes": "happy with the messages"}, {"outcome": "", "caller": "Meena"}, {"outcome": "-"}],
+    [
+        {"notes": "switched off"},
+        {"outcome": "", "caller": "Meena"},
+        {"outcome": "-"},
+        {"intervention_date": "Tue 26 May"},
+        {"phone": "9.19723E+11", "name": "????"},
+    ],
     ids=str,
 )
 def test_it_holds_nobody(begun, cells):
@@ -144,7 +163,7 @@ def test_a_wrong_number_holds_her_until_it_changes(begun, corrected_first):
     [
         ({"outcome": "gaon gayi"}, "Gaon Gayi"),
         ({"outcome": "", "notes": "sister answered"}, "sister answered"),
-        ({"notes": "her sim expired last week"}, "sim expired"),
+        ({"notes": "SIM expired."}, "sim expired"),
         ({"outcome": "refused"}, "refused"),
     ],
 )
@@ -157,28 +176,23 @@ def test_mapping_the_word_lifts_a_stored_doubt_or_settles_it(begun, cells, word)
     assert held(begun.configure(f'[outcomes]\n"{word}" = "loss"')) == held(begun.configure()) == {her}
 
 
-def test_correcting_the_cell_lifts_a_doubt_but_not_a_loss_and_another_copy_lifts_nothing(begun):
+def test_only_a_person_ends_a_doubt_even_if_the_cell_is_corrected(begun):
     her = returned(begun, outcome="reched")
     begun.do("recheck", week=LAST)
     sheet = begun.sheet(LAST).assign(outcome="reached")
     sheet.loc[her] = {"user_id": her, "outcome": "reached", "list_week": str(LAST)}
-    lose_the_sheets(begun)
-    assert held(begun.hand_in(sheet, "other.csv")) == {her}
-    assert held(begun.hand_in(sheet)) == set()
-    second = returned(begun, "third.csv", outcome="loss")
-    begun.do("recheck", week=LAST)
-    assert held(begun.hand_in(sheet, "third.csv")) == {second}
+    assert held(begun.hand_in(sheet)) == {her}
 
 
-@pytest.mark.parametrize(("unclear", "stops"), [(12, False), (13, True)])
-def test_only_over_a_fifth_not_understood_stops_the_run(begun, unclear, stops):
+@pytest.mark.parametrize(("unclear", "is_a_log", "stops"), [(12, True, False), (13, True, True), (60, False, False)])
+def test_only_a_log_with_over_a_fifth_not_understood_stops_the_run(begun, unclear, is_a_log, stops):
     sheet = begun.sheet(LAST).assign(outcome=["zhala"] * unclear + ["done"] * (60 - unclear))
-    begun.hand_in(sheet)
+    begun.hand_in(sheet[["user_id", "outcome"]].assign(intervention_date=LAST) if is_a_log else sheet)
     if stops:
         assert "13 of that week's 60 outcomes are not understood, such as 'zhala'" in begun.refusal()
-        assert held(begun.configure('outcomes.zhala = "Reached"')) == set()
     else:
         assert len(held(begun)) == unclear
+    assert held(begun.configure('outcomes.zhala = "Reached"')) == set()
 
 
 def test_a_hold_reaches_her_other_ids(begun):
@@ -253,7 +267,7 @@ def test_comments_added_tabs_and_the_published_workbook_itself(begun, handed_in)
     for row in (["user_id", "remark"], [listed[2], "stillbirth"], [listed[3], ""]):
         (book["Losses"] if "Losses" in book else book.create_sheet("Losses")).append(row)
     book.save(begun.data / "interventions.xlsx" if handed_in else published)
-    assert "3 withdrawn" in begun.do("recheck", week=LAST).out and held(begun) == set(listed[:3])
+    assert "4 withdrawn" in begun.do("recheck", week=LAST).out and held(begun) == set(listed[:4])
 
 
 def test_a_second_number_neither_lifts_a_wrong_one_nor_hides_an_opt_out(begun):

@@ -1,4 +1,4 @@
-"""Judges what is in `out` against the eight promises. It shares no code with Faircall.
+"""Judges what is in `out` against the nine promises. It shares no code with Faircall.
 
 It knows only what was in the inputs when a command could read them, and what a person decided.
 """
@@ -24,6 +24,8 @@ class Oracle:
         self.refusals = set()  # a mother, and a number that she had when she had opted out
         self.reinstated_on = set()  # a mother, and the number that she had then
         self.settled = set()  # calls whose outcome a person has overruled
+        self.decisions = set()  # that a command has read
+        self.cleared = set()  # notes
         self.erased = {}  # what must be found nowhere, by mother
         self.asked_for = defaultdict(set)  # by week, as are the next five
         self.budgets = defaultdict(set)
@@ -56,15 +58,26 @@ class Oracle:
                 self.own_holds.add(call.mother)
             if call.outcome == "opted out" and call.from_list:
                 self.refusals.add((call.mother, call.phone))
+        self._read_decisions()
         opted_out = roster[roster["do_not_call"] == "yes"]
         self.own_holds |= {*opted_out.index, *roster.index[roster["exit_date"] != ""]}
         self.refusals |= set(opted_out["phone"].items())
+
+    def _read_decisions(self):
+        for one in self.world.decisions - self.decisions:
+            self.cleared.add(one.note)
+            if one.decision != "no concern":
+                self.own_holds.add(one.mother)
+        self.decisions |= self.world.decisions
 
     def note_list(self):
         if self.world.has_list:
             self.ever_listed[self.world.week] |= set(self.world.call_list().index)
 
     def reinstate(self, her):
+        if notes := self.unreviewed().get(her):  # they are lifted first, and alone
+            self.cleared |= notes
+            return
         self.settled |= {call for call in self.calls if call.mother == her}
         self.own_holds.discard(her)
         self.refusals = {(mother, number) for mother, number in self.refusals if mother != her}
@@ -96,6 +109,14 @@ class Oracle:
         roster = self.world.roster[self.world.roster["phone"] != ""]
         person = roster["phone"] + roster["name"]
         return set(roster.index[person.isin(person[person.index.isin(mothers)])])
+
+    def unreviewed(self):
+        """Return the notes that nobody has decided on, by mother."""
+        notes = defaultdict(set)
+        for call in self.calls:
+            if call.note and call.note not in self.cleared and call.mother not in self.erased:
+                notes[call.mother].add(call.note)
+        return dict(notes)
 
     def departed(self):
         roster = self.world.roster
@@ -130,6 +151,7 @@ class Oracle:
         self.check_who_is_listed(call_list, explain)
         self.check_the_past(call_list)
         self.expect(5, not (held := self.on_hold() & set(call_list.index)), f"{held} had opted out or left")
+        self.check_notes(call_list)
         self.check_erasures()
         self.check_versions(call_list)
 
@@ -200,6 +222,21 @@ class Oracle:
                 before = self.published.get(day, row)[name]
                 self.expect(4, row[name] >= before, f"{name} of {day} fell from {before} to {row[name]}")
             self.published[day] = row
+
+    def check_notes(self, call_list):
+        review = read_table(self.world.folder() / "review.xlsx")
+        on_sheet = set(zip(review["user_id"], review["text"], strict=True))
+        for her, notes in self.unreviewed().items():
+            self.expect(9, {(her, note) for note in notes} <= on_sheet, f"a note of {her} is not on the review sheet")
+            if her in call_list.index:
+                printed = call_list.get("before_you_dial", {}).get(her, "")
+                is_overridden = her in self.asked_for[self.world.week] and all(note in printed for note in notes)
+                self.expect(9, is_overridden, f"{her} is listed, and nobody has read her note")
+        self.expect(9, not (again := self.cleared & set(review["text"])), f"{again} is asked about again")
+        still_noted = {call.mother for call in self.ever_returned if call.note and call.note not in self.cleared}
+        for her, reason in read_table(self.world.folder() / "follow_up.csv").itertuples(index=False):
+            is_for_a_note = reason.startswith(("a caller's note", "a cell in a column"))
+            self.expect(9, not is_for_a_note or her in still_noted, f"{her} was cleared, and waits: {reason}")
 
     def check_erasures(self):
         words = [word for words in self.erased.values() for word in words]

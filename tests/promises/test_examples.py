@@ -1,11 +1,13 @@
 """One plain example of each way in which a promise could break, on ten mothers."""
 
 import shutil
+from datetime import timedelta
 
 import openpyxl
 import pandas as pd
 import pytest
 
+from scheduler.config import Settings
 from scheduler.eligibility.reasons import Reason
 from scheduler.stages import publishing
 from tests.helpers import WEEK, assert_whole, snapshot, unpacked, weeks_on
@@ -244,7 +246,7 @@ def test_engaged_stays_when_mothers_leave_and_rises_with_late_rows(tiny):
         ("do_not_call", "yes", ""),
         ("do_not_call", "2026-05-04", "no"),
         ("exit_date", "2026-05-04", ""),
-        ("exit_date", "2026-05-04", "2026-11-04"),
+        ("exit_date", "2026-05-04", str(Settings.model_construct().today() + timedelta(weeks=8))),
         ("status", "gone", "active"),
     ],
 )
@@ -428,7 +430,7 @@ def test_a_damaged_older_archive_leaves_no_old_sheet(tiny):
     tiny.write("callers.csv", TEAM).run()
     (tiny.folder() / "version-1.zip").write_bytes(b"junk")
     tiny.write("callers.csv", "caller,capacity\nVani,4\n").recheck()
-    assert [path.name for path in tiny.folder().glob("sheets/*")] == ["Vani.xlsx"]
+    assert [path.name for path in tiny.folder().glob("sheets/*")] == [f"{WEEK} Vani.xlsx"]
 
 
 @pytest.mark.parametrize("typed_in", [False, True])
@@ -466,7 +468,7 @@ def test_a_usage_error_leaves_the_week_as_it_is(tiny):
 def test_the_manifest_names_no_caller_and_still_guards_her_sheet(tiny):
     tiny.write("callers.csv", TEAM).run()
     assert "Uma" not in (tiny.folder() / "manifest.json").read_text()
-    sheet = tiny.folder() / "sheets/Uma.xlsx"
+    sheet = tiny.folder() / f"sheets/{WEEK} Uma.xlsx"
     published = sheet.read_bytes()
     sheet.unlink()
     tiny.run()

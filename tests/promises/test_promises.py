@@ -1,4 +1,4 @@
-"""Plays a programme through random moves, and checks the eight promises of docs/code.md after each.
+"""Plays a programme through random moves, and checks the nine promises of docs/code.md after each.
 
 A move changes the inputs or damages `out`, and then runs a command. For a longer search: SEEDS=100-140 pytest ...
 """
@@ -15,9 +15,11 @@ import pytest
 from scheduler.config import Settings, load
 from tests.helpers import faircall
 from tests.promises.oracle import Oracle
-from tests.promises.world import BUDGET, CALLERS, FIRST_WEEK, WEEKS, Call, World, read_table
+from tests.promises.world import BUDGET, CALLERS, FIRST_WEEK, WEEKS, Call, Decision, World, read_table
 
 OUTCOMES = {"reached": 8, "not reached": 4, "opted out": 2, "loss": 1}
+NOTES = {"": 8, "mara hua paida hua": 1, "refused iron, counselled": 1, "मायके गई है": 1, "take her name off": 1}
+DECISIONS = {"no concern": 4, "loss": 1, "opted out": 1}
 ACCEPT = ("--accept-feed-gap", "--accept-roster-change")
 HELD_BY_THE_AUDIT = 3
 # Refusals that a play can rightly meet. The published list must be up to date all the same.
@@ -53,6 +55,8 @@ class Play:
         self.world = World(root, self.rng, has_team=bool(seed % 2), compare=compare)
         self.oracle = Oracle(self.world)
         self.printed = []  # the sheets that callers hold, each with its week
+        self.reviews = []  # the sheets that the supervisor holds
+        self.notes = {}  # the mother of each. No two are the same
         self.dialled = set()  # a week and a mother
         self.backup = None
         self.made = Counter()
@@ -140,7 +144,33 @@ class Play:
         self.dialled |= {(week, row["user_id"]) for row in rows}
         outcomes = self.rng.choices(list(OUTCOMES), list(OUTCOMES.values()), k=len(rows))
         pairs = zip(rows, outcomes, strict=True)
-        return [Call(week, row["user_id"], row["phone"], row.get("caller", ""), said, True) for row, said in pairs]
+        return [
+            Call(week, row["user_id"], row["phone"], row.get("caller", ""), said, True, self._note_on(row["user_id"]))
+            for row, said in pairs
+        ]
+
+    def _note_on(self, her):
+        (note,) = self.rng.choices(list(NOTES), list(NOTES.values()))
+        if note:
+            note = f"{note} ({len(self.notes)})"
+            self.notes[note] = her
+        return note
+
+    def _review(self, sheet):
+        """She may skip a row, or decide one again on another copy."""
+        notes = [text for text in sheet["text"] if text in self.notes and self.rng.random() < 0.8]
+        decided = {one.note: one.decision for one in self.world.decisions}
+        choices = self.rng.choices(list(DECISIONS), list(DECISIONS.values()), k=len(notes))
+        pairs = zip(notes, choices, strict=True)
+        self.world.return_review(
+            sheet, [Decision(self.notes[note], note, decided.get(note, new)) for note, new in pairs]
+        )
+
+    def return_a_review(self):
+        self._review(self.reviews[-1])
+
+    def return_a_late_review(self):
+        self._review(self.rng.choice(self.reviews))
 
     def return_a_sheet(self):
         """It may be of an older version, or of last week."""
@@ -207,6 +237,7 @@ class Play:
         changes = {self.return_a_sheet: 7, self.type_into_the_workbook: 2, self.edit_the_roster: 5}
         changes |= {self.blank_exclusions: 1, self.purge_the_roster: 1.5, self.change_the_team: 2}
         changes |= {self.ask_for_someone: 2, self.lose_a_sheet: 1.5, self.call_someone_else: 1, self.opt_out_again: 2}
+        changes |= {self.return_a_review: 4, self.return_a_late_review: 2}
         self.pick(changes)()
         self.world.save()
 
@@ -316,6 +347,7 @@ class Play:
         assert ended_well, self.oracle.broken
         self.oracle.check(explain=lambda her: faircall("explain", her, "--config", self.world.config).out)
         self.printed += [(self.world.week, read_table(path).assign(outcome="")) for path in self.world.workbooks()]
+        self.reviews.append(read_table(self.world.folder() / "review.xlsx"))
         self.printed = self.printed or [(self.world.week, self.world.call_list())]
 
     def announce(self):

@@ -24,6 +24,14 @@ class Call:
     caller: str
     outcome: str
     from_list: bool
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Decision:
+    mother: str
+    note: str
+    decision: str
 
 
 def read_table(path):
@@ -51,6 +59,7 @@ class World:
         self.has_trial = bool(compare)
         self.capacity = dict.fromkeys(CALLERS, 5) if has_team else {}
         self.must_call = set()
+        self.decisions = set()  # on the reviews that have come back
         self.files = {}  # the calls that each file tells of, by its path
         (self.data / "interventions").mkdir(parents=True)
         trial = f'[trial]\nname = "t"\nstart = {FIRST_WEEK}\nend = 2027-01-01\nholdout = 0.25\ncompare = "{compare}"'
@@ -123,19 +132,30 @@ class World:
         way = self.rng.choice(["csv", "xlsx", "log"] if all(call.week == self.week for call in calls) else ["csv"])
         path = self.data / "interventions" / f"{self.rng.getrandbits(40):x}.{way.replace('log', 'csv')}"
         if way == "log":
-            rows = [(call.mother, call.week, call.outcome, call.caller) for call in calls]
-            sheet = pd.DataFrame(rows, columns=["user_id", "intervention_date", "outcome", "caller"])
+            rows = [(call.mother, call.week, call.outcome, call.caller, call.note) for call in calls]
+            sheet = pd.DataFrame(rows, columns=["user_id", "intervention_date", "outcome", "caller", "notes"])
         else:
             sheet = sheet.assign(outcome=sheet["user_id"].map({call.mother: call.outcome for call in calls}))
+            column = self.rng.choice(["notes", "Remarks"])
+            sheet[column] = sheet["user_id"].map({call.mother: call.note for call in calls})
         (sheet.to_excel if way == "xlsx" else sheet.to_csv)(path, index=False)
         self.files[path] = calls
 
     def type_into(self, path, calls):
         book = openpyxl.load_workbook(path)
         header = [cell.value for cell in book.active[1]]
-        outcomes = {call.mother: call.outcome for call in calls}
+        by_mother = {call.mother: call for call in calls}
         for row in book.active.iter_rows(min_row=2):
-            if outcome := outcomes.get(row[header.index("user_id")].value):
-                row[header.index("outcome")].value = outcome
+            if call := by_mother.get(row[header.index("user_id")].value):
+                row[header.index("outcome")].value = call.outcome
+                row[header.index("notes")].value = call.note or None
         book.save(path)
         self.files.setdefault(path, []).extend(calls)
+
+    def return_review(self, sheet, decisions):
+        """Return a review sheet, in another order, with decisions on these notes."""
+        by_note = {one.note: one.decision for one in decisions}
+        sheet = sheet.assign(decision=sheet["text"].map(by_note)).sample(frac=1, random_state=self.rng.getrandbits(30))
+        path = self.data / "interventions" / f"{self.rng.getrandbits(40):x}.{self.rng.choice(['csv', 'xlsx'])}"
+        (sheet.to_excel if path.suffix == ".xlsx" else sheet.to_csv)(path, index=False)
+        self.decisions |= set(decisions)

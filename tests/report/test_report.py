@@ -1,5 +1,6 @@
 """The pages in a real browser, and the call sheet in a real workbook reader."""
 
+import json
 import re
 from datetime import datetime
 
@@ -13,6 +14,7 @@ from tests.helpers import WEEK, Site, simulated, weeks_on
 from tests.stages.test_run import enrolled
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
+INCOMES = ["0-5k", "5k-10k", "10k-15k", "15k-20k", "20k-25k", "25k-30k", ">30k"]
 LABELS = {
     "0-5k": "<script>alert(1)</script>",
     "5k-10k": "=1+1",
@@ -37,6 +39,8 @@ def pages(tmp_path_factory, clean):
     cold.run()
     k = odd.roster.index
     phones = [f"{['+9198', '098'][i % 2]}{i:08}" for i in k]
+    order = [LABELS.get(label, label) for label in INCOMES]
+    odd.configure(f"income_order = {json.dumps(order, ensure_ascii=False)}")
     odd.save(beneficiaries=odd.roster.replace(LABELS).assign(name=[NAMES[i % 8] for i in k], phone=phones)).run()
     assert odd.do("evaluate").code == odd.do("backfill", "--from", weeks_on(-1), "--to", weeks_on(-1)).code == 0
     folders = {"ready": clean.folder(), "held": held.folder(), "cold": cold.folder(), "odd": odd.folder()}
@@ -129,6 +133,7 @@ def test_text_stays_text(browser, pages):
 
 def test_nothing_about_one_mother_or_a_small_group(site):
     site.roster.loc[site.roster["user_id"].astype(str).isin(enrolled(site.roster).index[:6]), "income_bracket"] = "rare"
+    site.configure(f"income_order = {json.dumps([*INCOMES, 'rare'])}")
     site.save(beneficiaries=site.roster).run("--budget", 400)
     assert "rare" in [group["group"] for group in site.json("audit")["groups"]]
     assert "rare" not in site.report() and "unknown + 1 small group" in site.report()

@@ -69,7 +69,7 @@ def test_ignoring_a_name_on_the_roster_hides_neither_her_phone_nor_a_callers_not
     her = tiny.configure('ignore_columns = ["phone", "notes", "Remarks"]').run()[0]
     sheet = tiny.sheet(WEEK).assign(outcome="reached", Remarks="")
     sheet.loc[her, "Remarks"] = "baby died"
-    assert "phone" in sheet and tiny.hand_in(sheet).reasons()[her] is Reason.HELD
+    assert "phone" in sheet and tiny.hand_in(sheet).reasons()[her] is Reason.AWAITS_REVIEW
 
 
 def test_opt_outs_by_id_or_by_phone_are_read_and_remembered(begun, free):

@@ -25,7 +25,8 @@ def call_list(site, kind="weeks"):
 
 def sheets(site):
     return {
-        path.stem: pd.read_excel(path, dtype=str, engine="openpyxl") for path in (site.folder() / "sheets").iterdir()
+        path.stem.removeprefix(f"{WEEK} "): pd.read_excel(path, dtype=str, engine="openpyxl")
+        for path in (site.folder() / "sheets").iterdir()
     }
 
 
@@ -72,7 +73,7 @@ def test_every_mother_has_a_caller_and_the_sheets_come_back(team):
     assert f"Her caller is {listed['caller'].iloc[0]}" in team.do("explain", listed.index[0]).out
     assert "without a caller" in team.do("explain", having(team, Reason.NO_CALLER)[0]).out
 
-    book = openpyxl.load_workbook(team.folder() / "sheets" / "Asha.xlsx").active
+    book = openpyxl.load_workbook(team.folder() / "sheets" / f"{WEEK} Asha.xlsx").active
     assert book.auto_filter.ref and book.print_options.gridLines
     assert set(sheets(team)["Asha"]["district"]) == {"=North"}
 
@@ -171,20 +172,21 @@ def test_sheets_never_show_an_audited_column(site, column):
 def test_a_column_on_the_sheets_can_be_searched_for_losses_too(site):
     her = having(site, Reason.NONE)[0]
     site.edit(her, remarks="baby died").configure('sheet_columns = ["remarks"]\nnote_columns = ["remarks"]')
-    assert site.reasons()[her] is Reason.HELD
+    assert site.reasons()[her] is Reason.AWAITS_REVIEW
 
 
 def test_callers_names_are_safe_as_file_names(site):
     site.write("callers.csv", "caller,capacity\n../x,20\n.._x,20\nCON,20\nसुनीता,20\n")
     site.run()
-    assert set(sheets(site)) == {"_._x", "_._x (2)", "_CON", "सुनीता"}
+    assert set(sheets(site)) == {".._x", ".._x (2)", "CON", "सुनीता"}
 
 
 def test_must_call_skips_waiting_but_never_an_exclusion_or_a_hold(site):
     resting, new, gone, free = (
         having(site, why) for why in (Reason.RESTING, Reason.WARMING_UP, Reason.LEFT, Reason.NONE)
     )
-    site.edit(free[0], remarks="baby died").edit(free[1], do_not_call=True).configure('note_columns = "remarks"')
+    site.edit(free[1], do_not_call=True)
+    site.hand_in(pd.DataFrame({"user_id": [free[0]], "intervention_date": weeks_on(-1), "outcome": "loss"}))
     rows = [f"{user_id}," for user_id in (resting[0], new[0], gone[0], free[0], free[1], "nobody")]
     rows += [f"{resting[1]},{WEEK}", f"{resting[2]},{weeks_on(-1)}"]
     listed = site.write("must_call.csv", "user_id,until\n" + "\n".join(rows)).run()
@@ -244,7 +246,7 @@ def test_what_was_typed_into_the_sheet_of_a_caller_who_has_gone_is_kept(team):
     team.run()
     hers = sheets(team)["Bina"]
     hers.assign(outcome=["baby died"] + [""] * (len(hers) - 1)).to_excel(
-        team.folder() / "sheets/Bina.xlsx", index=False
+        team.folder() / f"sheets/{WEEK} Bina.xlsx", index=False
     )
     team.write("callers.csv", TEAM.replace("Bina,20", "Bina,0"))
     assert team.do("recheck").code == 0

@@ -29,10 +29,11 @@ from scheduler.sources.interventions.sheet_dates import is_date
 from scheduler.store.versions import Kind, Week
 
 _WEEKS_AT_ONCE = 4
-_could_be_an_id = re.compile(r"\S*\d\S*").fullmatch
+_ONE_WORD = re.compile(r"\S+")
+_CODE = re.compile(r"\S*\d\S*")
 _is_number = re.compile(r"[\d?#]+(e\d*)?").fullmatch  # or what a spreadsheet has made of one
 _ROSTER_COLUMNS = ("name", "phone")
-_ON_ANY_ROW = {header_key(ALREADY_DIALLED): "yes", "kind": "call visit"}
+_ON_ANY_ROW = {"rank": "", header_key(ALREADY_DIALLED): "yes", "kind": "call visit"}  # the words that these may have
 
 
 @dataclass
@@ -50,6 +51,7 @@ class Mother:
 
     rows: list[dict[str, str]]  # hers on the week's lists, or else on the roster
     lists: _Lists
+    has_list_week: bool  # which a row that a caller added lacks
 
 
 def _words(text: str) -> set[str]:
@@ -81,25 +83,29 @@ class Printed:
                     lists.rows[user_id].append(row)  # type: ignore[arg-type]
         return lists
 
-    def mothers(self, ids: pa.Array, weeks: Array) -> list[Mother]:
+    def mothers(self, chunk: Chunk, ids: pa.Array, weeks: Array) -> list[Mother]:
         """Return one for each row."""
         lists = list(map(self._lists, weeks.tolist()))
         printed = [week.rows.get(user_id, []) for week, user_id in zip(lists, bare(series(ids)), strict=True)]
         # An old list may have lost its contacts, through keep_contacts_weeks.
         lacking = [k for k, rows in enumerate(printed) if not any(row.get("name") or row.get("phone") for row in rows)]
+        for k in lacking:
+            printed[k] = [{name: cell for name, cell in row.items() if cell} for row in printed[k]]
         if self._roster and lacking:
             rows = find(self._roster.ids, ids.take(lacking))
             contacts = self._roster.contacts.iloc[rows]
             cells = {header_key(str(name)): column.tolist() for name, column in contacts.items()}
-            for k in np.flatnonzero(rows >= 0):
+            for k in np.flatnonzero(rows >= 0).tolist():
                 printed[lacking[k]] = [*printed[lacking[k]], {name: column[k] for name, column in cells.items()}]
-        return list(map(Mother, printed, lists))
+        has_week = Column(chunk, "list_week").rows(lambda text: is_date(text, self._settings))
+        return list(map(Mother, printed, lists, has_week.tolist()))
 
     @staticmethod
     def is_loose(ids: pa.Array, mothers: list[Mother]) -> Array:
         """Flag the rows that are lines of text, and not rows of the table."""
         pairs = zip(ids.to_pylist(), mothers, strict=True)
-        return np.array([not (mother.rows or _could_be_an_id(user_id)) for user_id, mother in pairs], bool)
+        is_id = (her.rows or (_ONE_WORD if her.has_list_week else _CODE).fullmatch(cell) for cell, her in pairs)
+        return np.array([not found for found in is_id], bool)
 
     def with_columns_known(self, chunk: Chunk, weeks: Array) -> Chunk:
         """Return the chunk with the role SHOWN for each column of the week's lists, whatever its name suggests."""
@@ -119,16 +125,14 @@ class Printed:
             return False
         if column == "caller":
             printed += [*self._team, *mother.lists.callers]
-        is_known = bool(printed) or column in mother.lists.columns or any(column in row for row in mother.rows)
+        is_known = bool(printed) or column in _ON_ANY_ROW or any(column in row for row in mother.rows)
         if column == "phone" and is_known and _numbers([text]) - _numbers(printed):
             return True
         added = _words(text) - _words(" ".join([*printed, _ON_ANY_ROW.get(column, "")]))
         if not added or is_date(text, self._settings):
             return False
         # Where it is not known what was printed, any name could be the one.
-        may_be_printed = (column != "rank" and not (is_known or mother.lists.rows)) or (
-            column == "caller" and not printed
-        )
+        may_be_printed = not is_known and (mother.has_list_week or column == "caller")
         return not may_be_printed or bool(Vocabulary.of(self._settings.outcomes).alarm(text))
 
     def typed_over(self, chunk: Chunk, mothers: list[Mother]) -> Iterator[Finding]:
@@ -144,7 +148,7 @@ class Printed:
                 yield Finding(Cause.NOTE, column, np.array(typed, bool))
             elif name in ("intervention_date", "list_week") or name.startswith(Role.ATTEMPT_DATE):
                 column = Column(chunk, name)
-                yield Finding(Cause.NOTE, column, column.rows(lambda text: self._is_more_than_a_date(text)))
+                yield Finding(Cause.NOTE, column, column.rows(self._is_more_than_a_date))
 
     def _is_more_than_a_date(self, text: str) -> bool:
         return bool(_words(text)) and not is_date(text, self._settings)

@@ -67,7 +67,10 @@ class _Reader:
                 self._add_loose(chunk, values.ids(chunk).to_pylist(), texts)
             else:
                 weeks = sheet_weeks(chunk, self.settings)
-                self._week_of.setdefault(chunk.path, int(weeks.min(initial=NEVER)))
+                if (weeks != NEVER).any():
+                    self._week_of[chunk.path] = int(weeks.min())
+                elif "list_week" in chunk.columns:  # lines that a caller added come in a chunk of their own
+                    weeks[:] = self._week_of.get(chunk.path, NEVER)
                 cells = chunk.get("intervention_date")
                 logged = pc.if_else(weeks == NEVER, cells, pa.nulls(len(weeks), cells.type))
                 yield replace(
@@ -102,8 +105,8 @@ class _Reader:
         typed_over: list[notes.Finding] = []
         if "list_week" in chunk.columns:
             chunk = self.printed.with_columns_known(chunk, weeks)
-            mothers = self.printed.mothers(ids, weeks)
-            if (is_loose := self.printed.is_loose(ids, mothers) & (weeks != NEVER)).any():
+            mothers = self.printed.mothers(chunk, ids, weeks)
+            if (is_loose := self.printed.is_loose(ids, mothers)).any():
                 self._add_loose_rows(chunk.keep(is_loose))
                 kept = ~is_loose
                 chunk, ids, weeks, log_days = chunk.keep(kept), ids.filter(kept), weeks[kept], log_days[kept]
