@@ -1,8 +1,11 @@
 """OUT/exports/outcomes.csv: every attempt and every decision, for the programme's CRM."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
+from scheduler import __version__
 from scheduler.cohort.service_calls import KnownCalls
 from scheduler.config import Settings
 from scheduler.erasure.inputs import is_pseudonym
@@ -11,10 +14,11 @@ from scheduler.records.days import NEVER
 from scheduler.records.ids import Numbering
 from scheduler.records.tables import OUTCOMES, Attempts
 from scheduler.store.folder import Folder
-from scheduler.store.formats import OUTCOMES_EXPORT
-from scheduler.store.versions import EXPORTS
+from scheduler.store.formats import OUTCOMES_EXPORT, sha256
+from scheduler.store.versions import EXPORTS, STATE
 
 _COLUMNS = [*OUTCOMES_EXPORT.columns, "attempt", "caller", "list_week", "text"]
+_STATE_FILE = "export"
 
 
 def _texts(codes: np.ndarray, texts: list[str]) -> pd.Series:
@@ -26,20 +30,20 @@ def _dates(days: np.ndarray) -> pd.Series:
     return _texts(codes, ["" if day == NEVER else str(np.datetime64(day, "D")) for day in distinct.tolist()])
 
 
-def _attempts(calls: KnownCalls, numbering: Numbering) -> pd.DataFrame:
-    made = Attempts.join([calls.attempts, calls.visits])
-    made = made.take(made.dialled)
+def _attempts(made: Attempts, ids: pd.Series, callers: list[str]) -> pd.DataFrame:
+    made = replace(made, mothers=pd.factorize(ids, sort=True)[0])
+    ids = ids.drop_duplicates().sort_values()
     # A sheet may come back twice, and a log may repeat it.
     same = pd.DataFrame({name: getattr(made, name) for name in ("mothers", "days", "is_visit", "outcome", "number")})
     made = made.take(~same.duplicated().to_numpy())
     made = made.take(np.lexsort((made.number, made.mothers, made.days)))
     rows = {
-        "user_id": numbering.ids(made.mothers),
+        "user_id": pd.Series(ids.array.take(made.mothers)),
         "date": _dates(made.days),
         "kind": _texts(made.is_visit.astype(int), ["call", "visit"]),
         "outcome": _texts(made.outcome, list(OUTCOMES)),
         "attempt": pd.Series(made.number).astype("int8[pyarrow]").astype("str"),
-        "caller": _texts(made.caller, calls.callers),
+        "caller": _texts(made.caller, callers),
         "list_week": _dates(made.sheets),
     }
     return pd.DataFrame(rows).assign(text="")
@@ -51,9 +55,20 @@ def _decisions(decided: list[Decided]) -> pd.DataFrame:
 
 
 def write(calls: KnownCalls, numbering: Numbering, decided: list[Decided], settings: Settings) -> None:
-    """Write the file, unless it is up to date."""
-    rows = pd.concat([_attempts(calls, numbering), _decisions(decided)], ignore_index=True)
-    data = OUTCOMES_EXPORT.encode(rows[~is_pseudonym(rows["user_id"]) & (rows["user_id"] != "")])
-    folder = Folder.out(settings) / EXPORTS
-    if folder.read(OUTCOMES_EXPORT.name) != data:
-        folder.write(OUTCOMES_EXPORT.name, data)
+    """Write the file, unless it was made from the same rows and has not changed since."""
+    made = Attempts.join([calls.attempts, calls.visits])
+    made = made.take(made.dialled)
+    ids = numbering.ids(made.mothers)
+    out = Folder.out(settings)
+    arrays = (getattr(made, name).tobytes() for name in ("days", "sheets", "caller", "number", "outcome", "is_visit"))
+    texts = [__version__, *ids.tolist(), *calls.callers, *(f"{one.item} {one.decision}" for one in decided)]
+    made_from = sha256(b"".join(arrays) + "\n".join(texts).encode())
+
+    def state() -> bytes:
+        return f"{made_from} {(out / EXPORTS).stamps().get(OUTCOMES_EXPORT.name)}".encode()
+
+    if (out / STATE).read(_STATE_FILE) != state():
+        rows = pd.concat([_attempts(made, ids, calls.callers), _decisions(decided)], ignore_index=True)
+        rows = rows[~is_pseudonym(rows["user_id"]) & (rows["user_id"] != "")]
+        (out / EXPORTS).write(OUTCOMES_EXPORT.name, OUTCOMES_EXPORT.encode(rows))
+        (out / STATE).write(_STATE_FILE, state())

@@ -20,7 +20,8 @@ from scheduler.store.history import History
 
 
 def _day_numbers(days: pd.Series) -> Array:
-    return days.to_numpy("datetime64[D]").astype(np.int64)
+    codes, distinct = pd.factorize(days)
+    return distinct.to_numpy("datetime64[D]").astype(np.int64)[codes]
 
 
 class KnownCalls:

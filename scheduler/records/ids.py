@@ -140,7 +140,6 @@ class Numbering:
 
     def ids(self, numbers: Array) -> pd.Series:
         on_roster = numbers < len(self.roster_ids)
-        found = np.empty(len(numbers), object)
-        found[on_roster] = self.roster_ids.iloc[numbers[on_roster]].to_numpy(object)
-        found[~on_roster] = [self._others[number - len(self.roster_ids)] for number in numbers[~on_roster]]
-        return pd.Series(found, dtype="str")
+        others = pd.Series(self._others, dtype="str").iloc[numbers[~on_roster] - len(self.roster_ids)]
+        found = pd.concat([self.roster_ids.iloc[numbers[on_roster]].astype("str"), others])
+        return found.iloc[np.argsort(np.argsort(~on_roster, kind="stable"))].reset_index(drop=True)

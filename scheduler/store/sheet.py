@@ -54,8 +54,9 @@ def by_caller(frame: pd.DataFrame, week: date) -> dict[str, pd.DataFrame]:
 
 
 def _guarded(cells: pd.Series) -> pd.Series:
-    risky = cells.str.match(_FORMULA) & ~cells.str.fullmatch(_PHONE)
-    return cells.mask(risky, "'" + cells)
+    distinct = pd.Series(cells.unique(), dtype="str")
+    risky = distinct[distinct.str.match(_FORMULA) & ~distinct.str.fullmatch(_PHONE)]
+    return cells.mask(cells.isin(risky), "'" + cells) if len(risky) else cells
 
 
 def to_csv(frame: pd.DataFrame) -> bytes:

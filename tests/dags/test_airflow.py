@@ -299,6 +299,14 @@ def test_the_daily_recheck_announces_a_withdrawal_even_as_it_fails(live):
     live.assert_each_version_was_dialled_once()
 
 
+def test_the_webhook_hears_how_many_mothers_need_a_clinician(live, alerts):
+    sheet = live.site.sheet(NOW)
+    sheet.loc[sheet.index[-2:], "outcome"] = "needs a clinician"
+    sheet.to_excel(live.site.folder(NOW) / "call_list.xlsx", index=False)
+    assert live.trigger("clinician") == {"success"}
+    assert servers.wait_for(lambda: [text for text in alerts.texts if "2 mothers need a clinician" in text], what="it")
+
+
 def test_a_backfill_up_to_today_replays_each_week_but_this_one(live):
     (live.site.folder(NOW) / "failed.txt").unlink(missing_ok=True)  # an earlier test's, which a recheck would clear
     before = snapshot(live.site.out / "weeks")

@@ -10,6 +10,7 @@ import pytest
 
 from scheduler.config import Settings
 from scheduler.eligibility.reasons import Reason
+from tests import servers
 from tests.helpers import WEEK, assert_whole, unpacked, weeks_on
 from tests.tiny import IDS
 
@@ -253,5 +254,5 @@ def test_a_review_that_libreoffice_saved_sorted_and_filtered_still_reads(tiny, k
     book.save(tiny.root / "mine.xlsx")
     profile = f"-env:UserInstallation=file://{tiny.root}/profile"
     words = ["--headless", "--convert-to", kind, "--outdir", tiny.data / "interventions", tiny.root / "mine.xlsx"]
-    subprocess.run(["soffice", profile, *words], check=True, capture_output=True)
+    subprocess.run([servers.program("soffice"), profile, *words], check=True, capture_output=True)
     assert later(tiny, *mothers) == [Reason.NONE, Reason.HELD, Reason.NONE]

@@ -186,6 +186,7 @@ def test_format_2_still_opens(tmp_path):
     now = root / f"out/weeks/{WEEK}"
     scores = pd.read_parquet(now / "scores.parquet").set_index("user_id")
     assert scores["reason"][held] == "on hold" and erased not in scores.index
+    assert held in pd.read_excel(now / "review.xlsx", dtype=str)["user_id"].tolist()
     assert not scores["eligible"].reindex(listed).any()
     entrants = pd.read_parquet(now / "trial.parquet")
     assert (entrants["weeks"] == 1).sum() == len(pd.read_parquet(week / "trial.parquet"))

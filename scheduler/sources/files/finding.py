@@ -3,7 +3,7 @@
 import posixpath
 import re
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import get_args
 
 from scheduler.config import MAY_BE_ABSENT, Settings, Table
@@ -19,6 +19,7 @@ _OTHER_DATA = (".json", ".xml", ".xlsb", ".numbers", ".dat", ".dta", ".sav", ".a
 _CONVERT = "not .csv, .parquet, .xlsx, .xls, .ods, .jsonl or .zip; save it as one of those, or name it in ignore_files"
 _LITTER = (".*", "~$*", "readme*", "thumbs.db", "desktop.ini", "icon\r", "*.tmp", "*zone.identifier")
 _IS_LITTER = re.compile("|".join(re.escape(name).replace(r"\*", ".*") for name in _LITTER), re.I | re.S).fullmatch
+_PATHS = 1 << 16  # that are remembered, since a command looks several times at each of thousands of sheets
 _STRAY_SHEETS = ("call_list*.xlsx", "review*.xlsx")  # handed in beside the tables, and not in their folder
 _UNREAD_SHEETS = (
     'The folder interventions is not read, since tables.interventions is "". '
@@ -26,10 +27,12 @@ _UNREAD_SHEETS = (
 )
 
 
+@lru_cache(maxsize=_PATHS)
 def format_of(path: str) -> str:
     return posixpath.splitext(path.lower().removesuffix(".gz"))[1]
 
 
+@lru_cache(maxsize=_PATHS)
 def is_litter(path: str) -> bool:
     """Return whether a system, and not a person, left this file. Spark begins its own names with `_`."""
     *folders, name = path.split("/")
@@ -41,6 +44,7 @@ def is_wildcard(name: str) -> bool:
     return "*" in name or "?" in name
 
 
+@lru_cache(maxsize=_PATHS)
 def _fits(path: str, name: str) -> bool:
     """Return whether the name or wildcard stands for this file, or for a folder that it is in."""
     top = "/".join(path.casefold().split("/")[: name.count("/") + 1])
