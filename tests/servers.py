@@ -188,3 +188,9 @@ def chromium():
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program("chromium"), args=quiet)
+
+
+def save_with_libreoffice(path, kind, folder):
+    profile = f"-env:UserInstallation={(path.parent / 'profile').as_uri()}"
+    words = [program("soffice"), profile, "--headless", "--convert-to", kind, "--outdir", folder, path]
+    subprocess.run(words, check=True, capture_output=True)

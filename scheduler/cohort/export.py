@@ -9,7 +9,8 @@ from scheduler import __version__
 from scheduler.cohort.service_calls import KnownCalls
 from scheduler.config import Settings
 from scheduler.erasure.inputs import is_pseudonym
-from scheduler.holds.ledger import Decided
+from scheduler.holds.decisions import LIFTING
+from scheduler.holds.ledger import Ledger
 from scheduler.records.days import NEVER
 from scheduler.records.ids import Numbering
 from scheduler.records.tables import OUTCOMES, Attempts
@@ -17,7 +18,7 @@ from scheduler.store.folder import Folder
 from scheduler.store.formats import OUTCOMES_EXPORT, sha256
 from scheduler.store.versions import EXPORTS, STATE
 
-_COLUMNS = [*OUTCOMES_EXPORT.columns, "attempt", "caller", "list_week", "text"]
+_COLUMNS = [*OUTCOMES_EXPORT.columns, "attempt", "caller", "list_week", "text", "stands"]
 _STATE_FILE = "export"
 
 
@@ -46,29 +47,35 @@ def _attempts(made: Attempts, ids: pd.Series, callers: list[str]) -> pd.DataFram
         "caller": _texts(made.caller, callers),
         "list_week": _dates(made.sheets),
     }
-    return pd.DataFrame(rows).assign(text="")
+    return pd.DataFrame(rows).assign(text="", stands="")
 
 
-def _decisions(decided: list[Decided]) -> pd.DataFrame:
-    rows = [(one.user_id, str(one.day), "decision", str(one.decision), "", "", "", one.text) for one in decided]
+def _decisions(ledger: Ledger) -> pd.DataFrame:
+    """Of those that were read on one day, the ones that stand come last."""
+    held = ledger.items_decided_to_hold()
+    pairs = [(one, (one.decision in LIFTING) != (one.item in held)) for one in ledger.decided]
+    rows = [
+        (one.user_id, str(one.day), "decision", str(one.decision), "", "", "", one.text, "yes" if stands else "no")
+        for one, stands in sorted(pairs, key=lambda pair: (pair[0].day, pair[1], pair[0].item))
+    ]
     return pd.DataFrame(rows, columns=_COLUMNS, dtype="str")
 
 
-def write(calls: KnownCalls, numbering: Numbering, decided: list[Decided], settings: Settings) -> None:
+def write(calls: KnownCalls, numbering: Numbering, ledger: Ledger, settings: Settings) -> None:
     """Write the file, unless it was made from the same rows and has not changed since."""
     made = Attempts.join([calls.attempts, calls.visits])
     made = made.take(made.dialled)
     ids = numbering.ids(made.mothers)
     out = Folder.out(settings)
     arrays = (getattr(made, name).tobytes() for name in ("days", "sheets", "caller", "number", "outcome", "is_visit"))
-    texts = [__version__, *ids.tolist(), *calls.callers, *(f"{one.item} {one.decision}" for one in decided)]
+    texts = [__version__, *ids.tolist(), *calls.callers, *(f"{one.item} {one.decision}" for one in ledger.decided)]
     made_from = sha256(b"".join(arrays) + "\n".join(texts).encode())
 
     def state() -> bytes:
         return f"{made_from} {(out / EXPORTS).stamps().get(OUTCOMES_EXPORT.name)}".encode()
 
     if (out / STATE).read(_STATE_FILE) != state():
-        rows = pd.concat([_attempts(made, ids, calls.callers), _decisions(decided)], ignore_index=True)
+        rows = pd.concat([_attempts(made, ids, calls.callers), _decisions(ledger)], ignore_index=True)
         rows = rows[~is_pseudonym(rows["user_id"]) & (rows["user_id"] != "")]
         (out / EXPORTS).write(OUTCOMES_EXPORT.name, OUTCOMES_EXPORT.encode(rows))
         (out / STATE).write(_STATE_FILE, state())

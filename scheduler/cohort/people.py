@@ -26,7 +26,7 @@ from scheduler.holds.in_force import Holds, InForce
 from scheduler.holds.ledger import Ledger
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER
-from scheduler.records.ids import find
+from scheduler.records.ids import find, words_of
 from scheduler.records.outcomes import Vocabulary
 from scheduler.records.phones import NO_NUMBER
 from scheduler.records.team import CallsMade
@@ -95,6 +95,9 @@ class People:
         everything = [*holds, *(answer.as_added_row() for answer in answers)]
         ids = pd.Series([hold.user_id for hold in everything], dtype="str")
         erased = self.erasures.flags(ids)
+        # A text that names nobody on the roster may name a mother who has been erased from it.
+        words = words_of(pd.Series({k: hold.text for k, hold in enumerate(holds) if not hold.user_id}, dtype="str"))
+        erased[words.index[self.erasures.flags(words)].to_numpy(int)] = True
         if not erased.any():
             return holds, answers
         rows = find(true_ids, ids)
@@ -122,7 +125,7 @@ class People:
         """Write the files that follow from the inputs. The cache has no holds, so `record` must come first."""
         for cache in self._caches:
             cache.store(self.ledger.journal.names, self.erasures.flags)
-        export.write(self.calls, self.history.numbering, self.ledger.decided, self.settings)
+        export.write(self.calls, self.history.numbering, self.ledger, self.settings)
 
     def record_exclusions(self, roster_is_checked: bool) -> None:
         """Store the roster's new opt-outs and exits.

@@ -120,6 +120,7 @@ class Reason(IntEnum):
     HELD_OUT = Rule("held out for the trial")
     PHONE_IN_USE = Rule("shares a phone with another mother who is listed or was phoned this week")
     OVER_BUDGET = Rule("past the budget, which calls already made have used")
+    WAS_HELD = Rule("on hold when the list was drawn, but no longer")
     OFF_ROSTER = Rule("no longer on the roster", enrolled=False, is_a_blank=True)
 
     @property

@@ -9,7 +9,7 @@ import html
 import io
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -21,6 +21,7 @@ import pyarrow.parquet
 
 from scheduler.config.tables import SHEET_OWN
 from scheduler.records.bits import Array
+from scheduler.records.ids import words_of
 from scheduler.store import archive
 from scheduler.store.formats import parquet_bytes
 
@@ -54,6 +55,12 @@ def _cells_with_ids(cells: pd.Series, is_erased: IsErased) -> Array:
     return is_erased(ids) | is_erased(ids.str.replace(_POINT_ZERO, "", regex=True))
 
 
+def _lines_with_ids(lines: pd.Series, is_erased: IsErased) -> set[Hashable]:
+    """Return the labels of the texts that have an erased mother's id among their words."""
+    words = words_of(lines)
+    return set(words.index[is_erased(words)])
+
+
 def _header(rows: list[list[str]]) -> int | None:
     return next((k for k, row in enumerate(rows[:_HEADER_ROWS]) if "user_id" in map(str.strip, row)), None)
 
@@ -69,6 +76,9 @@ def without_rows(is_erased: IsErased) -> Edit:
             column = slice(start, start + 1)
         cells = pd.Series([row[column] for row in rows]).explode().dropna().astype("str")
         hers = set(cells.index[_cells_with_ids(cells, is_erased)])
+        # A caller may have typed a line about her outside the table.
+        lines = {k: " ".join(row) for k, row in enumerate(rows) if len(" ".join(row[column]).split()) != 1}
+        hers |= _lines_with_ids(pd.Series(lines, dtype="str"), is_erased)
         return [None if number in hers else row for number, row in enumerate(rows)]
 
     return edit
@@ -142,7 +152,8 @@ def may_mention(workbook: bytes, is_erased: IsErased) -> bool:
         return True
     texts = {text for name, part in parts.items() if name.endswith(".xml") for text in _XML_TEXT.findall(part)}
     cells = pd.Series([html.unescape(text.decode(errors="replace")) for text in texts], dtype="str")
-    return bool(_cells_with_ids(cells, is_erased).any())
+    lines = cells[~cells.str.isalnum()]
+    return bool(_cells_with_ids(cells, is_erased).any() or _lines_with_ids(lines, is_erased))
 
 
 def table(name: str, data: bytes, edit: Edit) -> bytes:

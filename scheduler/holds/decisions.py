@@ -53,6 +53,7 @@ class Settlement:
             if not hold.decided_on:
                 self._by_text[hold.user_id, plain(hold.text)].append(hold)
         self._done = {(one.item, one.user_id, one.decision) for one in ledger.decided}
+        self._held = ledger.items_decided_to_hold()
         self.entry = LedgerEntry(written=ledger.today)
 
     def _decide(self, hold: Hold, user_id: str, decision: Decision, source: str) -> bool:
@@ -73,6 +74,8 @@ class Settlement:
             return
         if not self._decide(hold, user_id, answer.decision, answer.row.source):
             return
+        if answer.decision in LIFTING and hold.item in self._held:
+            _warn(answer, "an earlier one holds her. Lift that on the second tab of the newest review")
         if is_about_her:
             self.entry.lifted.append(hold)
         if answer.decision not in LIFTING:

@@ -53,7 +53,11 @@ class InForce:
     @property
     def place(self) -> str:
         hold = self.hold
-        parts = (hold.source, hold.row and f"row {hold.row}", hold.column and f"column {hold.column}")
+        parts = (
+            hold.source,
+            hold.row and f"row {hold.row}",
+            hold.column and f"column {hold.column.removeprefix('column ')}",
+        )
         return ", ".join(str(part) for part in parts if part)
 
     @property

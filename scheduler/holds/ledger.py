@@ -12,7 +12,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from scheduler.config import Settings
-from scheduler.holds.causes import NOT_FROM_A_CELL, Hold, Statement
+from scheduler.holds.causes import ADDED_ROW, NOT_FROM_A_CELL, Hold, Statement
 from scheduler.records.bits import Array
 from scheduler.store.formats import FORMAT, ParquetFile, sha256
 from scheduler.store.journal import Journal
@@ -130,6 +130,11 @@ class Ledger:
     def is_lifted(self, hold: Hold) -> bool:
         key = hold.key
         return key in self._lifted_once or key[0] in self._lifted_for_good
+
+    def items_decided_to_hold(self) -> set[str]:
+        """Return the items on which a reviewer's decision to hold her has not been lifted."""
+        holds = (hold for hold in self.placed if hold.decided_on and not self.is_lifted(hold))
+        return {hold.item if hold.decided_on == ADDED_ROW else hold.decided_on for hold in holds}
 
     def _write(self, data: bytes, suffix: str) -> None:
         self.journal.add(f"{self.today}-{sha256(data)[:12]}{suffix}", data)

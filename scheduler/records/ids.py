@@ -1,6 +1,7 @@
 """When two ids are the same mother's."""
 
 import hashlib
+import re
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ _STRIPPED_FILE = 10  # ids; a spreadsheet strips the zeros of a whole file, neve
 _FEW = 0.25  # of the roster
 _HASHED_AT_ONCE = 1 << 16
 _LONGEST_INTEGER = 18  # digits that always fit 64 bits
+_WORD = re.compile(r"[^\s,;:|()\[\]#='\"]+")
 _UUID = r"(?i)^\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?$"
 
 
@@ -96,6 +98,11 @@ def bare(ids: pd.Series) -> pd.Series:
     cells = arrow(ids)
     uuids = pc.match_substring_regex(cells, _UUID)
     return series(without_zeros(pc.if_else(uuids, _bare_uuids(cells), cells) if true(uuids).any() else cells))
+
+
+def words_of(texts: pd.Series) -> pd.Series:
+    """Return each word of these texts that may be an id, under its text's label."""
+    return texts.astype(object).map(_WORD.findall).explode().dropna().astype("str").str.strip(".-!?")
 
 
 def hashed(ids: pd.Series, key: bytes) -> Array:

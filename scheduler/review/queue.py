@@ -15,6 +15,7 @@ from scheduler.holds.in_force import InForce
 from scheduler.records.bits import Array
 from scheduler.records.tables import Roster
 from scheduler.sources import FEW
+from scheduler.sources.roles import COMMENTS
 from scheduler.store.formats import ReviewQueue, Waiting
 
 COLUMNS = ("user_id", "name", "phone", "date", "caller", "why", "text", "decision", "days_waiting", "source", "item")
@@ -58,7 +59,7 @@ def _urgency(found: InForce, has_left: bool) -> Urgency:
 def _why(found: InForce, has_left: bool) -> str:
     why = str(found.cause) if found.awaits_review else f"on hold: {found.cause}"
     if found.cause is Cause.ADDED_COLUMN:
-        why += f": {found.hold.column}"
+        why = "a caller's comment on a cell" if found.hold.column == COMMENTS else f"{why}: {found.hold.column}"
     if not found.hold.user_id:
         return f"{why}, which names no mother"
     if found.row < 0:

@@ -14,7 +14,7 @@ MOST_ROWS = 100_000  # on a tab. The rest appear as these are decided
 _SPARE_ROWS = 200  # below the table, that have the list of decisions too
 _WIDTHS = {"name": 20, "why": 34, "text": 50, "decision": 22, "source": 45, "item": 19}  # characters
 _USUAL_WIDTH = 15
-_WRAPPED = ("why", "text")
+_WRAPPED = ("why", "text", "source")
 _HINT = (
     "Choose from the list. Only no concern and passed to a clinician let her be phoned again. "
     "For a mother who rang in, add a row with her user_id or phone, and a decision."

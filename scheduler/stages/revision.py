@@ -78,6 +78,8 @@ def with_week_so_far(
     is_out = (scores["eligible"] & ~scores["selected"]).to_numpy() & (reasons != Reason.NONE)
     texts = scores["reason"].cat.set_categories(REASON_TEXTS.union(scores["reason"].cat.categories, sort=False))
     texts[is_out] = REASON_TEXTS[reasons[is_out]]
+    was_held = texts.isin([Reason.HELD.text, Reason.AWAITS_REVIEW.text]).to_numpy() & trusted
+    texts[was_held] = REASON_TEXTS[np.where(reasons == Reason.NONE, Reason.WAS_HELD, reasons)[was_held]]
     return scores.assign(dialled=dialled, eligible=scores["eligible"] & ~is_out, reason=texts)
 
 

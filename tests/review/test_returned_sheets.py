@@ -10,6 +10,7 @@ from openpyxl.comments import Comment
 
 from scheduler.eligibility.reasons import Reason
 from scheduler.sources.files import reading
+from tests import servers
 from tests.helpers import WEEK, weeks_on
 from tests.tiny import IDS
 
@@ -136,3 +137,13 @@ def test_holds_that_a_restored_backup_lacks_are_read_again(tiny):
     shutil.rmtree(tiny.out)
     shutil.move(tiny.root / "backup", tiny.out)
     assert her not in tiny.recheck()
+
+
+@pytest.mark.slow
+def test_a_comment_in_a_sheet_that_libreoffice_saved_in_its_own_format(tiny):
+    her = tiny.run()[2]
+    book = openpyxl.load_workbook(tiny.folder() / "call_list.xlsx")
+    book.active["C4"].comment = Comment("बाळ गेले", "caller")
+    book.save(tiny.root / "mine.xlsx")
+    servers.save_with_libreoffice(tiny.root / "mine.xlsx", "ods", tiny.data / "interventions")
+    assert questions(tiny) == [(her, "बाळ गेले")]

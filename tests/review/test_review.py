@@ -1,7 +1,6 @@
 """Every note goes to one sheet, and a person's decisions on it come back."""
 
 import shutil
-import subprocess
 from datetime import timedelta
 
 import openpyxl
@@ -252,7 +251,27 @@ def test_a_review_that_libreoffice_saved_sorted_and_filtered_still_reads(tiny, k
     for number in (review["decision"] != "loss").to_numpy().nonzero()[0]:
         book.active.row_dimensions[number + 2].hidden = True
     book.save(tiny.root / "mine.xlsx")
-    profile = f"-env:UserInstallation=file://{tiny.root}/profile"
-    words = ["--headless", "--convert-to", kind, "--outdir", tiny.data / "interventions", tiny.root / "mine.xlsx"]
-    subprocess.run([servers.program("soffice"), profile, *words], check=True, capture_output=True)
+    servers.save_with_libreoffice(tiny.root / "mine.xlsx", kind, tiny.data / "interventions")
     assert later(tiny, *mothers) == [Reason.NONE, Reason.HELD, Reason.NONE]
+
+
+def test_the_export_and_the_scores_follow_a_change_of_mind(tiny):
+    tiny.configure('note_columns = "remarks"').edit(IDS[0], remarks="previous stillbirth").run()
+    first = tiny.review()
+    tiny.hand_in(first.assign(decision="no concern")).recheck()
+    assert tiny.scores()["reason"][IDS[0]] == Reason.WAS_HELD.text
+    tiny.hand_in(first.assign(decision="loss")).recheck()
+    assert tiny.outcomes()[["outcome", "stands"]].to_numpy().tolist() == [["no concern", "no"], ["loss", "yes"]]
+
+
+def test_erasure_finds_her_id_on_a_line_under_a_published_table(tiny):
+    tiny.run()
+    her = tiny.unlisted()[0]
+    book = openpyxl.load_workbook(tiny.folder() / "call_list.xlsx")
+    book.active["D12"] = f"({her}) is at her mother's place"
+    book.save(tiny.folder() / "call_list.xlsx")
+    tiny.hand_in(tiny.sheet(WEEK), "copy.xlsx").recheck()
+    assert tiny.do("forget", her).code == 0
+    shutil.rmtree(tiny.out / ".cache")
+    tiny.drop(her).recheck()
+    assert not [name for name, data in unpacked(tiny.out) if her.encode() in data]

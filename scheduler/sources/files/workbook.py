@@ -1,16 +1,18 @@
 """Reads the tabs of an Excel or OpenDocument workbook.
 
 calamine reads the cells. It shows neither comments nor formulas that were never worked out. Either may stand for an
-opt-out, so openpyxl or xlrd reads those, in the few workbooks that have any.
+opt-out, so another parser reads those, in the few workbooks that have any.
 """
 
 import io
+import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +30,9 @@ MAX_BYTES = 600 << 20  # unzipped
 MAX_CELLS = 30_000_000  # in the rectangle that a tab's filled cells span
 _EXACT_BELOW = 1e15  # Excel keeps 15 digits
 _XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"
-_HIDDEN_IN_ODS = (b"<office:annotation", b"<table:covered-table-cell")
+_MIME_TYPE_WITHIN = 100  # bytes of an OpenDocument file
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_MERGED_ROWS = re.compile(rb'number-rows-spanned="(?!1")')
 _FORMULA_WITHOUT_VALUE = (b"</f><v></v>", b"</f><v/>", b"</f><v />", b"</f></c>")
 _ERROR = "#ERROR"
 
@@ -82,8 +86,22 @@ def _xlsx_extras(origin: str, data: bytes, archive: zipfile.ZipFile) -> dict[str
     return found
 
 
-def _extras(origin: str, data: bytes, roles: Roles) -> dict[str, _Extras] | None:
-    """Return them by tab. None for OpenDocument, which is refused if it has any."""
+def _ods_extras(origin: str, content: bytes) -> dict[str, _Extras]:
+    found: dict[str, _Extras] = defaultdict(_Extras)
+    if _MERGED_ROWS.search(content):
+        raise InputError(f"{origin}: has cells that are merged across rows; unmerge them, or save it as .xlsx")
+    tabs = ElementTree.fromstring(content).iter(f"{_TABLE}table") if b":annotation" in content else ()
+    for tab in tabs:
+        number = 0
+        for row in tab.iter(f"{_TABLE}table-row"):
+            for line in row.iterfind(".//{*}annotation/{*}p"):
+                found[tab.get(f"{_TABLE}name", "")].comments[number] += f"{''.join(line.itertext())} "
+            number += int(row.get(f"{_TABLE}number-rows-repeated", 1))
+    return found
+
+
+def _extras(origin: str, data: bytes, roles: Roles) -> dict[str, _Extras]:
+    """Return them by tab."""
     if data.startswith(_XLS_SIGNATURE):
         return _xls_extras(origin, data)
     archive = zipfile.ZipFile(io.BytesIO(data))
@@ -91,9 +109,7 @@ def _extras(origin: str, data: bytes, roles: Roles) -> dict[str, _Extras] | None
         raise PastLimit(f"{origin}: past the limit of {MAX_BYTES >> 20} MB unzipped; save it as CSV")
     if "content.xml" not in archive.namelist():
         return _xlsx_extras(origin, data, archive)
-    if roles.table != "calls" and any(mark in archive.read("content.xml") for mark in _HIDDEN_IN_ODS):
-        raise InputError(f"{origin}: has comments or merged cells, which are read only from .xlsx; save it as that")
-    return None
+    return defaultdict(_Extras) if roles.table == "calls" else _ods_extras(origin, archive.read("content.xml"))
 
 
 def _text(cell: object) -> str:
@@ -102,16 +118,14 @@ def _text(cell: object) -> str:
     return _ERROR if type(cell) is CellError else str(cell)
 
 
-def _rows(tab: CalamineSheet, extras: _Extras | None) -> list[list[Any]]:
+def _rows(tab: CalamineSheet, extras: _Extras) -> list[list[Any]]:
     rows: list[list[Any]] = tab.to_python(skip_empty_area=False, preserve_errors=True)
-    if extras is None:
-        return rows
     width = len(rows[0]) if rows else 0
     rows += [[""] * width for _ in range(len(rows), max(extras.comments, default=-1) + 1) if width]
     for number, column in extras.formulas:
         for row in rows[number : number + 1]:
             row[column : column + 1] = [_ERROR if cell == "" else cell for cell in row[column : column + 1]]
-    for (top, column), (bottom, _) in tab.merged_cell_ranges:  # a merged cell speaks for all of its rows
+    for (top, column), (bottom, _) in tab.merged_cell_ranges or ():  # a merged cell speaks for all of its rows
         for row in rows[top + 1 : bottom + 1]:
             row[column : column + 1] = rows[top][column : column + 1]
     return rows
@@ -159,6 +173,7 @@ def read(file: File, roles: Roles) -> Iterator[Block]:
     with file.open() as stream:
         data = stream.read(MAX_BYTES)
     extras = _extras(file.path, data, roles)
+    is_ods = b"opendocument" in data[:_MIME_TYPE_WITHIN]
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     others: dict[str, tuple[Block, HeaderFault]] = {}
     loose: list[Block] = []
@@ -172,12 +187,11 @@ def read(file: File, roles: Roles) -> Iterator[Block]:
         if own_tab.casefold() not in ("", name.casefold()):
             roles.report.tabs_unread[tab] = UnreadTab("no setting names it", lines=None)
             continue
-        own = None if extras is None else extras[name]
-        rows = _rows(book.get_sheet_by_name(name, load_merged_cells=own is not None), own)
+        rows = _rows(book.get_sheet_by_name(name, load_merged_cells=not is_ods), extras[name])
         if not rows:
             continue
         place = f"{file.path}, sheet {name}" if len(book.sheet_names) > 1 else file.path
-        comments = own.comments if own else {}
+        comments = extras[name].comments
         block = _block(place, rows, comments, file, roles)
         try:
             found.append(roles.assign(block.whole_header))

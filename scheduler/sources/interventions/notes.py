@@ -16,7 +16,7 @@ from scheduler.holds.cells import cause_of_text
 from scheduler.records.arrow import series
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, date_of
-from scheduler.records.ids import find
+from scheduler.records.ids import find, words_of
 from scheduler.records.outcomes import Outcome, Vocabulary, plain
 from scheduler.records.phones import NO_NUMBER, Phones, phone_numbers
 from scheduler.records.tables import OUTCOMES, Roster
@@ -25,7 +25,6 @@ from scheduler.sources.cells import values
 from scheduler.sources.chunk import Chunk, Role
 
 _says_nothing = re.compile(r"[\s._-]*").fullmatch
-_POSSIBLE_IDS = re.compile(r"[^\s,;:|()\[\]#='\"]+")
 _POSSIBLE_PHONES = re.compile(r"\d[\d -]{7,}\d")
 _CERTAIN = (Outcome.LOSS, Outcome.OPTED_OUT, Outcome.WRONG_NUMBER)
 
@@ -152,7 +151,7 @@ def with_mothers_named(holds: list[Hold], roster: Roster) -> list[Hold]:
     if not loose:
         return holds
     texts = pd.Series([hold.text for hold in loose], dtype=object)
-    words = texts.map(_POSSIBLE_IDS.findall).explode().dropna().astype("str").str.strip(".-!?")
+    words = words_of(texts)
     digits = texts.map(_POSSIBLE_PHONES.findall).explode().dropna().astype("str")
     phones = Phones.read(digits.reset_index(drop=True))
     cells, by_phone = roster.phones.owners(phones.numbers)
