@@ -77,9 +77,10 @@ def with_week_so_far(
     reasons[dialled & (reasons == Reason.NONE)] = Reason.TAKEN
     is_out = (scores["eligible"] & ~scores["selected"]).to_numpy() & (reasons != Reason.NONE)
     texts = scores["reason"].cat.set_categories(REASON_TEXTS.union(scores["reason"].cat.categories, sort=False))
-    texts[is_out] = REASON_TEXTS[reasons[is_out]]
     was_held = texts.isin([Reason.HELD.text, Reason.AWAITS_REVIEW.text]).to_numpy() & trusted
-    texts[was_held] = REASON_TEXTS[np.where(reasons == Reason.NONE, Reason.WAS_HELD, reasons)[was_held]]
+    reasons[was_held & (reasons == Reason.NONE)] = Reason.WAS_HELD
+    has_changed = is_out | was_held
+    texts[has_changed] = REASON_TEXTS[reasons[has_changed]]
     return scores.assign(dialled=dialled, eligible=scores["eligible"] & ~is_out, reason=texts)
 
 

@@ -118,14 +118,14 @@ def _text(cell: object) -> str:
     return _ERROR if type(cell) is CellError else str(cell)
 
 
-def _rows(tab: CalamineSheet, extras: _Extras) -> list[list[Any]]:
+def _rows(tab: CalamineSheet, extras: _Extras, may_be_merged: bool) -> list[list[Any]]:
     rows: list[list[Any]] = tab.to_python(skip_empty_area=False, preserve_errors=True)
     width = len(rows[0]) if rows else 0
     rows += [[""] * width for _ in range(len(rows), max(extras.comments, default=-1) + 1) if width]
     for number, column in extras.formulas:
         for row in rows[number : number + 1]:
             row[column : column + 1] = [_ERROR if cell == "" else cell for cell in row[column : column + 1]]
-    for (top, column), (bottom, _) in tab.merged_cell_ranges or ():  # a merged cell speaks for all of its rows
+    for (top, column), (bottom, _) in tab.merged_cell_ranges if may_be_merged else ():  # a merged cell speaks for all of its rows
         for row in rows[top + 1 : bottom + 1]:
             row[column : column + 1] = rows[top][column : column + 1]
     return rows
@@ -187,7 +187,7 @@ def read(file: File, roles: Roles) -> Iterator[Block]:
         if own_tab.casefold() not in ("", name.casefold()):
             roles.report.tabs_unread[tab] = UnreadTab("no setting names it", lines=None)
             continue
-        rows = _rows(book.get_sheet_by_name(name, load_merged_cells=not is_ods), extras[name])
+        rows = _rows(book.get_sheet_by_name(name, load_merged_cells=not is_ods), extras[name], not is_ods)
         if not rows:
             continue
         place = f"{file.path}, sheet {name}" if len(book.sheet_names) > 1 else file.path
