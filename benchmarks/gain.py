@@ -16,14 +16,14 @@ import pandas as pd
 import published_baselines
 from common import repeat
 from published_worlds import OUR_VARIATIONS, Design, Trial
-from scipy.stats import gmean
+from scipy.stats import gmean, sem
 
 from scheduler import config, stages
 from scheduler.forecast.prediction import one_thread
 from scheduler.simulation import export
 
-DEFAULT_SEEDS = (11, 12)
-COMPARED_WORLDS = ("killian", "wang", "ucwhittle", "harms_some")
+DEFAULT_SEEDS = range(21, 29)
+COMPARED_WORLDS = ("killian", "wang", "ucwhittle", "harms_some", "by_numbers")
 FORECAST_WORLDS = (*COMPARED_WORLDS, "no_effect")
 LEARNERS = ("thompson", "counts")
 FAIRCALL = "faircall"
@@ -40,6 +40,7 @@ class Week:
     gain: float  # the list's true total
     low: float | None  # the forecast interval for that total, if the job gave one
     high: float | None
+    found_gain: bool  # the report says that calls help
 
     @property
     def covered(self):
@@ -86,8 +87,10 @@ def play_faircall(world, seed, design, folder, **options):
         monday = _monday(len(trial.log))
         published = Path(str(stages.complete(stages.Run(settings, monday))))
         called = pd.read_csv(published / "call_list.csv")["user_id"].to_numpy(int) - FIRST_ID
-        forecast = json.loads((published / "summary.json").read_bytes())["allocation"]
-        yield Week(folder=published, gain=trial.gain(called), low=forecast.get("low"), high=forecast.get("high"))
+        summary = json.loads((published / "summary.json").read_bytes())
+        forecast = summary["allocation"]
+        found_gain = ((summary["model"]["effect"]["randomised"] or {}).get("low") or 0) > 0
+        yield Week(published, trial.gain(called), forecast.get("low"), forecast.get("high"), found_gain)
         trial.step(called)
         _save_week(monday, ids, trial.log[-1], called_ids=ids[called], data=data)
 
@@ -96,13 +99,15 @@ def run(policy, world, seed, design):
     """One row a week. Its gain is per call of the budget, so a short list is not flattered."""
     with tempfile.TemporaryDirectory() as folder, one_thread():
         if policy == FAIRCALL:
-            weeks = [(week.gain, week.covered) for week in play_faircall(world, seed, design, Path(folder))]
+            weeks = [
+                {"gain": week.gain, "covered": week.covered, "above zero": week.low > 0, "found": week.found_gain}
+                for week in play_faircall(world, seed, design, Path(folder))
+            ]
         else:
-            weeks = [(gain, np.nan) for gain in published_baselines.play(policy, world, seed, design)]
+            weeks = [{"gain": gain} for gain in published_baselines.play(policy, world, seed, design)]
     case = {"policy": policy, "world": world, "seed": seed}
     return [
-        {**case, "week": number, "gain": gain / design.budget, "covered": covered}
-        for number, (gain, covered) in enumerate(weeks, start=1)
+        {**case, **week, "week": number, "gain": week["gain"] / design.budget} for number, week in enumerate(weeks, 1)
     ]
 
 
@@ -117,25 +122,29 @@ def print_gains(results):
     print("Gain per call")
     print(gains.round(3).to_string(), end="\n\n")
 
+    by_seed = results[results["world"].isin(COMPARED_WORLDS)].pivot_table("gain", ["world", "seed"], "policy")
     for baseline in ("random", *LEARNERS):
-        ratios = gains.loc[FAIRCALL] / gains.loc[baseline]
-        mean = f"{gmean(ratios):.3f}" if (ratios > 0).all() else "undefined, since a gain is not positive"
-        print(f"Faircall / {baseline}, geometric mean: {mean}")
-    to_better = gains.loc[FAIRCALL] / gains.loc[list(LEARNERS)].max()
-    print(f"Faircall / the better learner, at worst: {to_better.min():.3f}, in {to_better.idxmin()}")
+        ratios = (by_seed[FAIRCALL] / by_seed[baseline]).unstack("world")[list(COMPARED_WORLDS)]
+        ratios["geometric mean"] = gmean(ratios, axis=1)
+        figures = (f"{name} {column.mean():.3f} ± {sem(column):.3f}" for name, column in ratios.items())
+        print(f"Faircall / {baseline}, with standard errors: {', '.join(figures)}")
+    print(f"Faircall / counts, in the worst programme: {(by_seed[FAIRCALL] / by_seed['counts']).min():.2f}")
 
 
-def print_coverage(results):
-    judged = results[(results["policy"] == FAIRCALL) & (results["week"] > SETTLING_WEEKS)]
-    print(f"\nWeeks after the first {SETTLING_WEEKS} in which the forecast interval covers the list's true gain")
-    for world in FORECAST_WORLDS:
-        covered = judged.loc[judged["world"] == world, "covered"]
-        missing = covered.isna().sum()
-        if missing == len(covered):
-            print(f"{_label(world)}: no intervals were published")
-        else:
-            share = covered.fillna(0).mean()
-            print(f"{_label(world)}: {share:.0%} of {len(covered)} ({missing} had no interval, and count as misses)")
+def print_certainty(results):
+    own = results[results["policy"] == FAIRCALL].astype(dict.fromkeys(("covered", "above zero", "found"), float))
+    late = own[own["week"] > SETTLING_WEEKS]
+    shares = {
+        "covers the truth": own.groupby("world")["covered"].mean(),
+        "in late weeks": late.groupby("world")["covered"].mean(),
+        f"above zero in week {SETTLING_WEEKS}": own[own["week"] == SETTLING_WEEKS]
+        .groupby("world")["above zero"]
+        .mean(),
+        "says calls help, late weeks": late.groupby("world")["found"].mean(),
+        "ever says so": own.groupby(["world", "seed"])["found"].max().groupby("world").mean(),
+    }
+    print("\nThe forecast's interval, and the report's answer")
+    print(pd.DataFrame(shares).loc[list(FORECAST_WORLDS)].rename(index=_label).round(2).to_string())
 
 
 if __name__ == "__main__":
@@ -145,4 +154,4 @@ if __name__ == "__main__":
     quick_cases = product(published_baselines.BASELINES, COMPARED_WORLDS, seeds, designs)
     results = repeat(run, [*slow_cases, *quick_cases])
     print_gains(results)
-    print_coverage(results)
+    print_certainty(results)

@@ -1,4 +1,4 @@
-"""Simulated worlds from published papers, three variations of our own, and a trial that knows what each call gains.
+"""Simulated worlds from published papers, four variations of our own, and a trial that knows what each call gains.
 
 Each mother is a Markov chain with `chances[mother, state, action, next state]`. State 0 is the least engaged, and
 her reward is state / (states - 1). A call on Monday acts on the step from last week's state to this week's.
@@ -36,6 +36,7 @@ WANG_COLUMNS = 16
 WANG_NOISE = 0.1  # a standard deviation
 
 HARMED_SHARE = 0.3
+NUMERIC_COLUMNS = 6
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,16 @@ def harms_some(size, rng):
     return replace(mothers, chances=chances, columns=pd.DataFrame({"language": harmed.astype(int)}))
 
 
+def by_numbers(size, rng):
+    """Our variation of ucwhittle: the actions are swapped where a weighted sum of two numeric columns is low."""
+    mothers = ucwhittle(size, rng)
+    columns = rng.normal(size=(size, NUMERIC_COLUMNS))
+    harmed = columns[:, 0] - 0.6 * columns[:, 1] + rng.normal(0, 0.3, size) < 0
+    chances = mothers.chances.copy()
+    chances[harmed] = chances[harmed][:, :, [CALL, NO_CALL]]
+    return replace(mothers, chances=chances, columns=pd.DataFrame(columns).add_prefix("x"))
+
+
 def no_effect(size, rng):
     """Our variation of ucwhittle: a call changes nothing."""
     mothers = ucwhittle(size, rng)
@@ -141,7 +152,7 @@ def harms_all(size, rng):
 
 
 PUBLISHED = {"killian": killian, "wang": wang, "ucwhittle": ucwhittle}
-OUR_VARIATIONS = {"harms_some": harms_some, "no_effect": no_effect, "harms_all": harms_all}
+OUR_VARIATIONS = {"harms_some": harms_some, "by_numbers": by_numbers, "no_effect": no_effect, "harms_all": harms_all}
 WORLDS = PUBLISHED | OUR_VARIATIONS
 
 

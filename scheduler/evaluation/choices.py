@@ -67,7 +67,7 @@ def choice(today: Settings, cohort: Cohort, forecast: Forecast, variation: Varia
     if name == "budget":  # more calls would come with more callers
         cohort = replace(cohort, team=None)
     drawn = allocate(settings, cohort, forecast)
-    low, high = interval(drawn.chances, forecast.index, forecast.findings.belief, forecast.findings.error)
+    low, high = interval(drawn.chances, forecast.index, forecast.findings)
     income = cohort.roster.income
     rising = poorest_first([label for label in income.names if label != UNKNOWN], today.income_order)
     poorest = drawn.chances[income.codes[cohort.enrolled] == income.names.index(rising[0])] if rising else np.empty(0)

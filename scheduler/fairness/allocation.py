@@ -109,7 +109,7 @@ def allocate(settings: Settings, cohort: Cohort, forecast: Forecast) -> Allocati
     passes = quotas.passes(np.bincount(cells[order], minlength=len(quotas.supply)))
     excused = not passes and demands.fixed > 0 and demands.can_pass(size.calls, with_fixed=False)
     remedy, would_pass = (None, []) if passes or excused else _remedy(demands, quotas)
-    low, high = interval(chances, forecast.index, forecast.findings.belief, forecast.findings.error)
+    low, high = interval(chances, forecast.index, forecast.findings)
     findings = AllocationFindings(
         exploration=exploration,
         fairness=drawn.fairness,

@@ -1,6 +1,6 @@
 """What a weekly run and an evaluation both learn from some of the mothers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from scheduler.core.model.past_calls import Calls
 from scheduler.core.offpolicy import decisions
 from scheduler.core.offpolicy.annotator import Annotator
 from scheduler.core.offpolicy.decisions import Decisions
+from scheduler.core.offpolicy.past_effects import weigh
 from scheduler.records.bits import Array
-from scheduler.records.findings import FitCheck
+from scheduler.records.findings import FitCheck, PastEffects
 from scheduler.records.week import Cohort, Standard
 
 DECISIONS = 10_000  # of each kind, for tuning and for the estimate of what calls did
@@ -31,6 +32,7 @@ class Learnt:
     check: FitCheck
     effect: Effect
     calls: Calls | None
+    past_effects: PastEffects
     annotate: Annotator
     decisions: Decisions
     view: View  # of each decision's mother, at the start of its week
@@ -43,6 +45,8 @@ class Learnt:
 def learn(cohort: Cohort, among: Array, rng: np.random.Generator) -> Learnt:
     listening, held_out, check = fitting.fit_listening(Features(cohort), among, rng)
     effect, calls = fitting.fit_effect(listening, among, rng)
+    past_effects, belief, error = weigh(listening, cohort.draws, among, DECISIONS, rng)
+    effect = replace(effect, belief=belief, error=error)
     draws = decisions.sample(cohort.log, cohort.draws, among, DECISIONS, rng)
     view = listening.view(draws.mothers, draws.ago + 1)
     annotate = Annotator(listening, effect, draws, view)
@@ -52,6 +56,7 @@ def learn(cohort: Cohort, among: Array, rng: np.random.Generator) -> Learnt:
         check=check,
         effect=effect,
         calls=calls,
+        past_effects=past_effects,
         annotate=annotate,
         decisions=annotate(draws, view),
         view=view,

@@ -7,14 +7,13 @@ from scheduler.config import Settings
 from scheduler.core import tuning
 from scheduler.core.model.effect import Effect
 from scheduler.core.model.gains import Gains
-from scheduler.core.offpolicy import decisions, estimators
-from scheduler.core.offpolicy.decisions import Decisions
+from scheduler.core.offpolicy import past_effects
 from scheduler.fairness.standard import standards
 from scheduler.forecast import stored
 from scheduler.forecast.learning import Learnt, goal_for, learn
 from scheduler.forecast.scoring import one_thread, score
 from scheduler.records.bits import Array
-from scheduler.records.findings import Calibration, Estimate, ModelFindings, PastEffects, Tuning
+from scheduler.records.findings import Calibration, ModelFindings, Tuning
 from scheduler.records.week import Cohort, Forecast
 
 JUDGES = 0.25  # the share of mothers who are held out from the tuning, to judge it
@@ -69,8 +68,8 @@ def _findings(
         belief=effect.belief,
         error=effect.error,
         features=list(cohort.roster.features),
-        horizon=decisions.horizon(cohort.log),
-        effect=_past_effects(learnt.decisions),
+        horizon=past_effects.WEEKS,
+        effect=learnt.past_effects,
     )
 
 
@@ -88,10 +87,3 @@ def _calibration(cohort: Cohort, learnt: Learnt) -> Calibration:
         predicted=by_income(logit.sigmoid().numpy()),
         observed=by_income(test.engaged),
     )
-
-
-def _past_effects(data: Decisions) -> PastEffects:
-    def among(rows: Array) -> Estimate | None:
-        return estimators.overlap_effect(data.take(rows)) if rows.any() else None
-
-    return PastEffects(randomised=among(data.stored), staff=among(~data.stored))

@@ -99,6 +99,12 @@ class PastEffects(Finding, frozen=True):
     randomised: Estimate | None
     staff: Estimate | None
 
+    @property
+    def sign_shown(self) -> int:
+        """1 if Faircall's own draws show that calls help, -1 if they show harm, and otherwise 0."""
+        found = self.randomised
+        return 0 if not found or found.low is None or found.high is None else (found.low > 0) - (found.high < 0)
+
 
 class Losses(Finding, frozen=True):
     """Log-loss on held-out weeks. None where it is not finite."""

@@ -45,7 +45,7 @@ def made_up(income, eligible=None, school=None, state=None, recent=None, **optio
 
 def attempt(income, index, eligible=None, reach=None, past_calls=10**6, **options):
     chosen, cohort = made_up(income, eligible, **options)
-    findings = SimpleNamespace(past_calls=past_calls, belief=1, error=0.1)
+    findings = SimpleNamespace(past_calls=past_calls, belief=1, error=0.1, effect=SimpleNamespace(sign_shown=1))
     forecast = SimpleNamespace(index=index, reach=reach, findings=findings)
     found = allocate(chosen, cohort, forecast)
     return found, audit(standards(chosen, cohort, forecast), cohort.eligible, found.order).model_dump()

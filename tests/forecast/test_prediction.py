@@ -122,3 +122,22 @@ def test_a_log_in_which_every_call_reached_her_says_nothing_of_who_answers(tmp_p
     site.run()
     effect = stored.load(site.folder() / "model.safetensors").effect
     assert effect.weights.answer_weights.abs().max() < 2
+
+
+def test_calls_that_staff_chose_never_take_the_interval_off_zero(tmp_path):
+    site = Site(tmp_path, simulated(mothers=5000, weeks=20)[0])
+    site.run()
+    summary = site.json("summary")
+    assert summary["model"]["effect"]["staff"]["low"] > 0 and summary["model"]["belief"] <= 0.95
+    assert summary["allocation"]["low"] == 0 < summary["allocation"]["value"] and "Calls help." not in site.report()
+
+
+def test_silence_in_a_log_with_no_brief_pick_ups_is_not_taken_for_a_dead_number(site):
+    rng = np.random.default_rng(0)
+    keenness = site.calls["user_id"].map(dict(zip(site.roster["user_id"], rng.uniform(0.05, 0.6, 10**4), strict=False)))
+    week = site.calls["startdatetime"].dt.to_period("W")
+    calls = site.calls.assign(duration=60 * (rng.random(len(week)) < keenness), week=week)
+    site.save(calls=calls.drop_duplicates(["user_id", "week"]).drop(columns="week")).run()
+    cohort = site.cohort()
+    view = stored.load(site.folder() / "model.safetensors").listening(cohort).view(np.flatnonzero(cohort.eligible), 0)
+    assert view.habits[:, -1].mean() < 0.08

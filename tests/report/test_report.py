@@ -157,7 +157,7 @@ def test_a_filled_in_sheet_closes_the_loop(browser, tmp_path):
     listed = site.run(week=week)
     book = openpyxl.load_workbook(site.folder(week) / "call_list.xlsx")
     sheet, headers = book.active, [cell.value for cell in book.active[1]]
-    assert '"reached,not reached,call back,wrong number,not dialled,opted out,loss"' in [
+    assert '"reached,not reached,call back,wrong number,not dialled,opted out,loss,needs a clinician"' in [
         rule.formula1 for rule in sheet.data_validations.dataValidation
     ]
     for row in range(2, 42):

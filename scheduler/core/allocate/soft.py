@@ -12,6 +12,8 @@ from scheduler.core.allocate.search import least_weight
 from scheduler.records.bits import Array
 
 LIST_SOFTNESS = 0.02  # the temperature, as a share of the mean index of the best `budget` mothers
+LONG_LIST = 300  # calls. A shorter list is softer, so that enough of it is left to chance to show what calls do
+MOST_SOFTNESS = 0.04
 LEAST_SCALE = 1e-3  # of the largest index of either sign, for when the best are near zero
 NEGLIGIBLE = 1e-12
 RESOLUTION = 64  # steps in one temperature, to which scores are rounded
@@ -26,7 +28,8 @@ ROUNDS = 3  # of the search, where one attribute's weight moves another's KL
 def list_temperature(scores: Array, budget: int) -> float:
     best = np.partition(scores, -budget)[-budget:]
     scale = max(float(np.abs(best).mean()), LEAST_SCALE * float(np.abs(scores).max()))
-    return LIST_SOFTNESS * (scale if scale > NEGLIGIBLE else 1.0)
+    softness = np.clip(LIST_SOFTNESS * (LONG_LIST / budget) ** 0.5, LIST_SOFTNESS, MOST_SOFTNESS)
+    return float(softness) * (scale if scale > NEGLIGIBLE else 1.0)
 
 
 def chances_within(scores: Array, mass: Array, cells: Array, calls: Array, even: float, temperature: float) -> Array:

@@ -102,7 +102,7 @@ class Effect:
 
         The first week's odds are then multiplied by exp(nudge), so that with no effect they are the network's own.
         """
-        plain = self.logits + calls.misfit + calls.shocks[:, :, None, None]  # [week, lag, habit, state]
+        plain = self.logits + calls.shocks[:, :, None, None]  # [week, lag, habit, state]
         # [week, lag · transition, kind, habit]
         table = log_chances(plain[:, :, :, None] + self.shifts).permute(0, 1, 4, 3, 2).flatten(1, 2)
 
@@ -142,11 +142,6 @@ class Effect:
 
     def mean(self, by_response: Tensor, scores: Scores) -> Tensor:
         return (by_response * self.response_chances(scores)).sum(1)
-
-    def without_shifts(self) -> Self:
-        """The same chances of answering, where no call moves anyone."""
-        unmoved = torch.tensor([0.0 if response.name == "unmoved" else -torch.inf for response in RESPONSES])
-        return replace(self, weights=self.weights._replace(responses=unmoved, unanswered=torch.zeros(1)))
 
 
 def _over_states(values: Tensor, engaged: Tensor) -> Tensor:

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -22,15 +21,9 @@ from scheduler.records.bits import Array
 
 FIRST_ITERATIONS = 8  # of L-BFGS, with the columns' weights pinned
 LATER_ITERATIONS = (8, 12)  # after each round of shrinkage
-SHARED_INFORMATION = 0.01  # about what one call says of each shared weight, given the others
 CALLS_A_PART = 12_000  # more are shared among threads
 MOST_PARTS = 4
 TYPICAL_VARIANCE = 0.08  # of a column's weight
-
-
-class Fit(NamedTuple):
-    effect: Effect
-    complexity: float  # the nats of likelihood that its freedom to fit is worth, by Laplace's approximation
 
 
 def before_any_call(chains: Tensor, columns: EffectColumns) -> Effect:
@@ -47,7 +40,7 @@ def _start(chains: Tensor, calls: Calls, columns: EffectColumns) -> Effect:
     return replace(effect, weights=effect.weights._replace(answers=answers))
 
 
-def fit(chains: Tensor, calls: Calls, columns: EffectColumns) -> Fit:
+def fit(chains: Tensor, calls: Calls, columns: EffectColumns) -> Effect:
     """The most probable effect."""
     prior = effect_weights.prior(len(chains), columns)
     effect = _maximise(_start(chains, calls, columns), calls, prior, FIRST_ITERATIONS)
@@ -59,22 +52,7 @@ def fit(chains: Tensor, calls: Calls, columns: EffectColumns) -> Fit:
         prior = prior._replace(response_weights=response.prior, answer_weights=answer.prior)
         weights = weights._replace(response_weights=response.weights, answer_weights=answer.weights)
         effect = _maximise(replace(effect, weights=weights, precision=response.precision), calls, prior, iterations)
-    return Fit(effect, _complexity(effect, prior, float(calls.weight.sum())))
-
-
-def _complexity(effect: Effect, prior: Weights[Normal], calls: float) -> float:
-    """½ log det(posterior precision / prior precision) + ½ Σ ((weight - mean) / deviation)², for what a call does."""
-    scale = np.asarray(prior.response_weights.deviation)
-    _, of_columns = np.linalg.slogdet(effect.precision.double().numpy() * np.outer(scale, scale))
-    shared = [
-        (effect.weights.profile, prior.profile),
-        (effect.weights.after_waking, prior.after_waking),
-        (effect.weights.responses, prior.responses),
-    ]
-    of_shared = sum(np.log1p(SHARED_INFORMATION * calls * np.square(normal.deviation)).sum() for _, normal in shared)
-    moved = [*shared, (effect.weights.response_weights, prior.response_weights)]
-    distance = sum(np.square((weights.numpy() - normal.mean) / normal.deviation).sum() for weights, normal in moved)
-    return float(of_columns + of_shared + distance) / 2
+    return effect
 
 
 def _slopes(effect: Effect, calls: Calls) -> Scores:

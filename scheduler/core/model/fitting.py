@@ -1,12 +1,10 @@
 """Fits the whole model: habits with no call, checked against a simple fallback, and the effect of a call."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from scheduler.core.model import controls, effect_fitting, evidence, habit_training
-from scheduler.core.model.controls import MotherWeeks
+from scheduler.core.model import effect_fitting, habit_training
 from scheduler.core.model.effect import Effect
 from scheduler.core.model.features import PATTERNS, Features
 from scheduler.core.model.habit_training import Examples
@@ -81,19 +79,7 @@ def fit_effect(listening: Listening, among: Array, rng: np.random.Generator) -> 
     if not len(mothers):
         return EffectFit(effect_fitting.before_any_call(chains, columns), calls=None)
     calls = Calls.gather(listening, mothers, ago)
-    uncalled = controls.matched(listening, among, MotherWeeks(mothers, ago), calls, rng)
-    # The misfit is found on some controls and the effect judged on the others, or its noise would pass for evidence.
-    judges = rng.random(len(uncalled.ago)) < 1 / 2
-    if judges.all() or not judges.any():  # nearly everyone is called
-        return EffectFit(effect_fitting.fit(chains, calls, columns).effect, calls)
-
-    def gathered(rows: Array) -> Calls:
-        return Calls.gather(listening, uncalled.mothers[rows], uncalled.ago[rows])
-
-    misfit = evidence.misfit(chains, gathered(~judges))
-    calls = replace(calls, misfit=misfit)
-    effect, complexity = effect_fitting.fit(chains, calls, columns)
-    return EffectFit(evidence.weighed(effect, calls, replace(gathered(judges), misfit=misfit), complexity), calls)
+    return EffectFit(effect_fitting.fit(chains, calls, columns), calls)
 
 
 def _effort(features: Features) -> float:

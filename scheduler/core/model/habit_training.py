@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from torch.optim.adam import adam
 
 from scheduler.core.model.features import Features, Rows
-from scheduler.core.model.habits import AHEAD, GRID, Habits
+from scheduler.core.model.habits import AHEAD, DEAD_LOGIT, GRID, Event, Habits
 from scheduler.core.model.transitions import Transitions, transitions
 from scheduler.records import bits
 from scheduler.records.bits import Array
@@ -113,6 +113,9 @@ def train(data: Examples, steps: int, rng: np.random.Generator) -> Habits:
     size = len(data.ago)
     if not size:
         return model
+    # From a fixed start, a log with no brief pick-ups would at first make every silent mother look like a dead number.
+    no_pick_up, brief = data.ahead[:, [Event.NO_PICK_UP, Event.BRIEF_PICK_UP]].sum(axis=0) + 1
+    model.pick_up.fill_(max(DEAD_LOGIT, math.log(brief / no_pick_up)))
     steps = min(steps, EPOCHS * size // BATCH + SPARE_STEPS)
 
     def pace(step: int) -> float:

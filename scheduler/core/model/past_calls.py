@@ -27,7 +27,6 @@ class Calls:
     habits: Tensor  # [call, habit]: chances, from before the call
     state: Tensor  # [call]
     nudge: Tensor  # [call]: by how much the network's logit for the call's week is above her habits'
-    misfit: Tensor  # [lag, habit, state]: the same for the later weeks, as uncalled mothers show it
     steps: Tensor  # [block, call, lag · transition]: 1 for the transition seen in each week from the call on
     shocks: Tensor  # [week, lag]
     weeks: Tensor  # [block]
@@ -37,7 +36,7 @@ class Calls:
 
     @classmethod
     def gather(cls, listening: Listening, mothers: Array, ago: Array) -> Self:
-        """Or controls: weeks in which they might have been called, and were not."""
+        """Return the calls that were made to these mothers in these weeks."""
         weeks, sizes = np.unique(ago, return_counts=True)
         blocks = np.ceil(sizes / BLOCK).astype(np.int64)
         # Each week is padded to whole blocks with copies of its first call.
@@ -56,7 +55,6 @@ class Calls:
             habits=view.habits,
             state=torch.from_numpy(view.rows.state),
             nudge=torch.where(torch.from_numpy(bits.at(own.observed, ago)), view.nudge, 0),
-            misfit=torch.zeros(1),
             steps=torch.from_numpy(_steps_after(own, ago)).float().view(-1, BLOCK, LAGS * KINDS),
             shocks=shocks[torch.from_numpy((weeks[:, None] - np.arange(LAGS)).clip(0))],
             weeks=torch.from_numpy(np.repeat(np.arange(len(weeks)), blocks)),

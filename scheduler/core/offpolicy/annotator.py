@@ -8,12 +8,13 @@ from scipy.special import expit, logit
 
 from scheduler.core.model.effect import Effect
 from scheduler.core.model.gains import Gains
+from scheduler.core.model.habits import Habits
 from scheduler.core.model.listening import Listening, View
 from scheduler.core.offpolicy.decisions import Decisions, horizon
 from scheduler.core.regression import logistic, ridge
 from scheduler.records import bits
 from scheduler.records.bits import Array
-from scheduler.records.week import Draws
+from scheduler.records.week import Draws, Log
 
 BASELINE_PENALTY = 30
 # A column that is scaled up is held back less by its regression's prior.
@@ -28,6 +29,26 @@ class _Outcomes:
     x: Array  # columns with which to correct the guess
 
 
+class StaffChoice:
+    """Learns from some draws how each cue moves the log-odds that staff call her."""
+
+    def __init__(self, log: Log, draws: Draws, view: View) -> None:
+        called = bits.per_week(log.eligible & log.called)
+        eligible = bits.per_week(log.eligible)
+        self.call_logits = logit((called + 1e-3) / (eligible + 2e-3))  # [ago]
+        staff = np.isnan(draws.chance)
+        acted = draws.listed[staff]
+        mass = draws.mass[staff]
+        # Calls are over-represented in the sample, which shifts the odds by a known amount.
+        shift = np.log(mass[~acted][0] / mass[acted][0]) if 0 < acted.sum() < len(acted) else 0.0
+        self.preference = logistic(_cues(view)[staff], acted, offset=self.call_logits[draws.ago[staff]] + shift)
+
+    def chances(self, draws: Draws, view: View) -> Array:
+        """Return each row's stored chance or, where staff chose, an estimate."""
+        estimated = expit(self.call_logits[draws.ago] + _cues(view) @ self.preference.astype(np.float32))
+        return np.where(np.isnan(draws.chance), estimated, draws.chance)
+
+
 class Annotator:
     """Learns a no-call baseline and the chances of staff's calls from some draws, and applies them to any."""
 
@@ -37,21 +58,16 @@ class Annotator:
         self.horizon = horizon(self.log)
         self.gains = Gains(effect, self.horizon)
         self.correction = self._fit_correction(draws, view)
-        called = bits.per_week(self.log.eligible & self.log.called)
-        eligible = bits.per_week(self.log.eligible)
-        self.call_logits = logit((called + 1e-3) / (eligible + 2e-3))  # [ago]
-        self.preference = self._fit_preference(draws, view)
+        self.staff = StaffChoice(self.log, draws, view)
 
     def __call__(self, draws: Draws, view: View) -> Decisions:
         outcomes = self._outcomes(draws, view)
-        stored = ~np.isnan(draws.chance)
-        estimated = expit(self.call_logits[draws.ago] + _cues(view) @ self.preference.astype(np.float32))
         return Decisions(
             mothers=draws.mothers,
             ago=draws.ago,
             acted=draws.listed,
-            chance=np.where(stored, draws.chance, estimated),
-            stored=stored,
+            chance=self.staff.chances(draws, view),
+            stored=~np.isnan(draws.chance),
             mass=draws.mass,
             outcome=outcomes.engaged,
             baseline=outcomes.guess + outcomes.x @ self.correction.astype(np.float32),
@@ -63,19 +79,10 @@ class Annotator:
         miss = outcomes.engaged - outcomes.guess
         return ridge(outcomes.x[~draws.listed], miss[~draws.listed], penalty=BASELINE_PENALTY)
 
-    def _fit_preference(self, draws: Draws, view: View) -> Array:
-        """How each cue moves the log-odds that staff call her."""
-        staff = np.isnan(draws.chance)
-        acted = draws.listed[staff]
-        mass = draws.mass[staff]
-        # Calls are over-represented in the sample, which shifts the odds by a known amount.
-        shift = np.log(mass[~acted][0] / mass[acted][0]) if 0 < acted.sum() < len(acted) else 0.0
-        return logistic(_cues(view)[staff], acted, offset=self.call_logits[draws.ago[staff]] + shift)
-
     def _outcomes(self, draws: Draws, view: View) -> _Outcomes:
         weeks = draws.ago[:, None] - np.arange(self.horizon)
         seen = bits.at(self.log.observed[draws.mothers, None], weeks.clip(0)) & (weeks >= 0)
-        expected = self._expected(view)
+        expected = expected_weeks(self.habits, view, self.horizon)
         guess = (expected * seen).sum(1)
         share = seen.mean(1, dtype=np.float32, keepdims=True)
         shocks = (expected * (1 - expected) * self.habits.shocks.numpy()[weeks.clip(0)] * seen).sum(1)
@@ -85,16 +92,17 @@ class Annotator:
             x=np.column_stack([share, share * view.x.numpy(), share * view.rows.cues, guess, SHOCK_SCALE * shocks]),
         )
 
-    def _expected(self, view: View) -> Array:
-        """[row, week]: her chance of engaging with no call, by her habits."""
-        after_silent, after_engaged = self.habits.logits.sigmoid().T
-        engaged = torch.arange(2.0)[:, None]  # [state now, habit]
-        weeks = []
-        for _ in range(self.horizon):
-            engaged = after_silent + (after_engaged - after_silent) * engaged
-            weeks.append(engaged)
-        if_silent, if_engaged = view.habits @ torch.stack(weeks, 2)
-        return np.where(view.rows.state[:, None], if_engaged.numpy(), if_silent.numpy())
+
+def expected_weeks(habits: Habits, view: View, count: int) -> Array:
+    """[row, week]: her chance of engaging with no call, by her habits."""
+    after_silent, after_engaged = habits.logits.sigmoid().T
+    engaged = torch.arange(2.0)[:, None]  # [state now, habit]
+    weeks = []
+    for _ in range(count):
+        engaged = after_silent + (after_engaged - after_silent) * engaged
+        weeks.append(engaged)
+    if_silent, if_engaged = view.habits @ torch.stack(weeks, 2)
+    return np.where(view.rows.state[:, None], if_engaged.numpy(), if_silent.numpy())
 
 
 def _cues(view: View) -> Array:

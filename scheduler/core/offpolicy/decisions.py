@@ -44,21 +44,21 @@ def horizon(log: Log) -> int:
     return int(np.clip((bits.anyone(log.called | log.listed).bit_length() + 1) // 2, 1, HORIZON))
 
 
-def _with_horizon(log: Log, weeks: int) -> int:
-    """Those of the weeks whose horizon has ended."""
-    return int(bits.without(np.array(weeks), bits.recent(horizon(log) - 1)))
+def _with_weeks_after(weeks: int, count: int) -> int:
+    """Those of the weeks from which `count` have ended, their own included."""
+    return int(bits.without(np.array(weeks), bits.recent(count - 1)))
 
 
 def listed_weeks(log: Log) -> int:
     """Weeks in which Faircall chose, with a horizon after them."""
-    return _with_horizon(log, bits.anyone(log.listed))
+    return _with_weeks_after(bits.anyone(log.listed), horizon(log))
 
 
-def staff_weeks(log: Log) -> int:
+def staff_weeks(log: Log, weeks_after: int | None = None) -> int:
     """Weeks in which staff chose, with a horizon after them. The week before must be in the log, as staff saw it."""
     chose = bits.without(np.array(bits.anyone(log.called)), bits.anyone(log.listed))
     informed = bits.week_after(np.array(bits.anyone(log.observed)))
-    return _with_horizon(log, int(chose & informed))
+    return _with_weeks_after(int(chose & informed), weeks_after or horizon(log))
 
 
 def unplanned(weeks: Array, called: bool, most: int, rng: np.random.Generator) -> Draws:
@@ -70,17 +70,20 @@ def unplanned(weeks: Array, called: bool, most: int, rng: np.random.Generator) -
     )
 
 
-def staff_draws(log: Log, among: Array, most: int, rng: np.random.Generator) -> Draws:
+def staff_draws(log: Log, among: Array, most: int, rng: np.random.Generator, weeks_after: int | None = None) -> Draws:
     """From the weeks in which staff chose: up to `most` of the eligible who were called, and as many who were not."""
-    pool = bits.of(log.eligible & staff_weeks(log), among)
+    pool = bits.of(log.eligible & staff_weeks(log, weeks_after), among)
     called = unplanned(pool & log.called, called=True, most=most, rng=rng)
     return Draws.join([called, unplanned(bits.without(pool, log.called), called=False, most=most, rng=rng)])
 
 
-def sample(log: Log, stored: Draws, among: Array, most: int, rng: np.random.Generator) -> Draws:
+def sample(
+    log: Log, stored: Draws, among: Array, most: int, rng: np.random.Generator, weeks_after: int | None = None
+) -> Draws:
     """Staff's weeks and Faircall's together. Of each, about `most` who were chosen and as many who were not."""
-    staff = staff_draws(log, among, most, rng)
-    stored = stored.take(among[stored.mothers] & (stored.ago >= horizon(log) - 1) & (stored.mass > 0))
+    weeks_after = weeks_after or horizon(log)
+    staff = staff_draws(log, among, most, rng, weeks_after)
+    stored = stored.take(among[stored.mothers] & (stored.ago >= weeks_after - 1) & (stored.mass > 0))
     alike = np.where(stored.listed, stored.listed.sum(), (~stored.listed).sum())
     rate = np.minimum(1, most / alike)
     thinned = replace(stored, mass=stored.mass / rate).take(rng.random(len(rate)) < rate)

@@ -19,8 +19,6 @@ LEAST_CALLS = 10  # the effective sample size under which no number is given
 RARE = 0.05  # an estimated chance under this part of the usual one means that staff never call such mothers
 CERTAIN = 0.99
 UNSUPPORTED = 0.1  # the share of a policy's calls that may lie outside the log's reach
-LEAST_OVERLAP_CALLS = 3 * LEAST_CALLS  # to say what the logged calls did
-LEAST_LEFT_TO_CHANCE = 0.5  # with less spread for each call, staff chose by a rule
 
 
 class Terms(NamedTuple):
@@ -158,23 +156,3 @@ def estimate(data: Decisions, policy: Array, estimator: str = DEFAULT, doubt: fl
     if estimator == DEFAULT and doubt:
         terms = _toward_the_model(data, policy, terms, doubt)
     return _interval(data, terms, ess, level=0.95, note=note)
-
-
-def overlap_effect(data: Decisions) -> Estimate:
-    """What the logged calls added, among mothers who might have gone either way, with a 99% interval.
-
-    It uses no predicted effect, so the model's prior cannot make it positive.
-    """
-    spread = data.mass * data.chance * (1 - data.chance)
-    ess = _effective(np.abs(1 - data.chance)[data.acted])
-    if min(ess, spread.sum()) < LEAST_OVERLAP_CALLS:
-        return Estimate(ess=ess, note="Too few calls so far were left to chance and have enough weeks after them.")
-    call_rate = np.average(data.acted, weights=data.mass)
-    if_all_by_lot = data.mass.sum() * call_rate * (1 - call_rate)
-    if not data.stored.any() and spread.sum() < LEAST_LEFT_TO_CHANCE * if_all_by_lot:
-        return Estimate(ess=ess, note="Staff chose by a rule, so there are no similar mothers who were not called.")
-    terms = data.mass * (data.acted - data.chance) * (data.outcome - data.baseline)
-    weights = np.where(data.acted, data.mass * (1 - data.chance), 0)
-    value = terms.sum() / weights.sum()
-    influence = (terms - value * weights) / weights.sum()
-    return _interval(data, Terms(value=value, influence=influence), ess, level=0.99)

@@ -125,7 +125,9 @@ def _rows(tab: CalamineSheet, extras: _Extras, may_be_merged: bool) -> list[list
     for number, column in extras.formulas:
         for row in rows[number : number + 1]:
             row[column : column + 1] = [_ERROR if cell == "" else cell for cell in row[column : column + 1]]
-    for (top, column), (bottom, _) in tab.merged_cell_ranges if may_be_merged else ():  # a merged cell speaks for all of its rows
+    for (top, column), (bottom, _) in (
+        tab.merged_cell_ranges if may_be_merged else ()
+    ):  # a merged cell speaks for all of its rows
         for row in rows[top + 1 : bottom + 1]:
             row[column : column + 1] = rows[top][column : column + 1]
     return rows

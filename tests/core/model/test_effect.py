@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from scheduler.core.model import effect_fitting
+from scheduler.core.model.effect_weights import RESPONSES
 from scheduler.core.model.features import EffectColumns
 from scheduler.core.model.habits import Habits
 from scheduler.core.model.past_calls import LAGS, Calls
@@ -49,7 +50,6 @@ def test_the_likelihood_is_a_distribution_whose_first_week_without_an_effect_is_
         habits=habits.expand(len(paths), -1),
         state=torch.full((len(paths),), bool(state)),
         nudge=torch.tensor(nudge),
-        misfit=torch.zeros(1),
         steps=torch.from_numpy((2 * before + paths)[..., None] == np.arange(4)).float().view(1, len(paths), -1),
         shocks=torch.zeros(1, LAGS),
         weeks=torch.zeros(1, dtype=torch.long),
@@ -63,4 +63,6 @@ def test_the_likelihood_is_a_distribution_whose_first_week_without_an_effect_is_
 
     by_network = ((habits @ model.logits.sigmoid()[:, state]).logit() + nudge).sigmoid().item()
     assert chances(model).sum() == pytest.approx(1, abs=1e-4) and chances(model) @ paths[:, 0] > by_network
-    assert chances(model.without_shifts()) @ paths[:, 0] == pytest.approx(by_network, abs=1e-4)
+    unmoved = torch.tensor([0.0 if response.name == "unmoved" else -torch.inf for response in RESPONSES])
+    no_effect = replace(model, weights=model.weights._replace(responses=unmoved))
+    assert chances(no_effect) @ paths[:, 0] == pytest.approx(by_network, abs=1e-4)

@@ -62,16 +62,3 @@ def test_no_number_where_the_log_cannot_support_one(estimator):
     for reason, (logged, policy) in cases.items():
         found = estimators.estimate(logged, policy, estimator)
         assert found.value is None and reason in found.note
-    assert estimators.overlap_effect(by_rule).value is None
-
-
-def test_a_gain_is_claimed_only_where_there_is_one():
-    assert sum(estimators.overlap_effect(world(seed, strength=0)[0]).low > 0 for seed in range(100)) <= 2
-    assert estimators.overlap_effect(world(0)[0]).low > 0.4
-
-
-def test_a_log_in_which_most_are_called_by_lot_is_not_taken_for_a_rule():
-    data, _ = world(0)
-    acted = np.random.default_rng(0).random(len(data.ago)) < 0.7
-    mostly = replace(data, acted=acted, chance=np.full(len(acted), 0.7), stored=~data.stored)
-    assert estimators.overlap_effect(mostly).value is not None
