@@ -68,7 +68,8 @@ def write(calls: KnownCalls, numbering: Numbering, ledger: Ledger, settings: Set
     ids = numbering.ids(made.mothers)
     out = Folder.out(settings)
     arrays = (getattr(made, name).tobytes() for name in ("days", "sheets", "caller", "number", "outcome", "is_visit"))
-    texts = [__version__, *ids.tolist(), *calls.callers, *(f"{one.item} {one.decision}" for one in ledger.decided)]
+    callers = calls.callers[: made.caller.max(initial=0) + 1]
+    texts = [__version__, *ids.tolist(), *callers, *(f"{one.item} {one.decision}" for one in ledger.decided)]
     made_from = sha256(b"".join(arrays) + "\n".join(texts).encode())
 
     def state() -> bytes:

@@ -17,6 +17,7 @@ from scheduler.config.tables import ALREADY_DIALLED, BEFORE_YOU_DIAL
 from scheduler.records.bits import Array
 from scheduler.records.outcomes import Outcome
 from scheduler.records.tables import Roster
+from scheduler.store import archive
 
 _FORMULA = r"\s*[=+\-@]|[\t\r]"
 _PHONE = r"\+[0-9 ()\-]+"  # starts as a formula does, but cannot run
@@ -85,6 +86,11 @@ def lists_the_same(typed_in: bytes, published: bytes) -> bool:
     except (BadZipFile, ParseError, KeyError, ValueError, OSError):
         return False
     return set(found[found["user_id"] != ""].itertuples(index=False)) == set(expected.itertuples(index=False))
+
+
+def is_as_written(workbook: bytes) -> bool:
+    """Return whether nobody has saved a workbook of Faircall's, which bears midnight as the time of its last change."""
+    return b"T00:00:00Z</dcterms:modified>" in (archive.unpack(workbook) or {}).get("docProps/core.xml", b"")
 
 
 def _width(header: str, cells: Iterable[str]) -> int:

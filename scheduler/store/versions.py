@@ -242,6 +242,8 @@ class Week:
         def is_edited(found: bytes | None, name: str) -> TypeGuard[bytes]:
             if not (found and (is_list(name) or name == REVIEW)):
                 return False
+            if name == REVIEW and sheet.is_as_written(found):  # that of a held week is in no manifest
+                return False
             return sha256(found) not in [one.hash_of(name) for one in manifests()]
 
         optional = [file.name for file in _OPTIONAL if file.name in present]
@@ -279,7 +281,7 @@ class Week:
     def store_held(self, files: Files) -> Folder:
         """Stores the report of a week that the audit holds: in its folder or, if it has a list, below it."""
         folder = self.folder / HELD if self.newest() else self.folder
-        if REVIEW in files and (earlier := folder.read(REVIEW)) and earlier != files[REVIEW]:
+        if REVIEW in files and (earlier := folder.read(REVIEW)) and not sheet.is_as_written(earlier):
             self._keep(REVIEW, earlier)  # it may have decisions in it
         for name, data in files.items():
             folder.write(name, data)

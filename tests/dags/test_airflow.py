@@ -207,7 +207,7 @@ def test_a_top_up_with_a_team(site):
     conf = json.dumps({"week": str(WEEK), "top_up": True, "budget": 70})
     Airflow(site).cli("dags", "test", DAG, "--conf", conf)
     assert len(site.listed()) == 70 and site.listed()[:60] == before
-    assert sorted(path.stem for path in (site.folder() / "sheets").iterdir()) == ["Asha", "Bina"]
+    assert sorted(path.stem for path in (site.folder() / "sheets").iterdir()) == [f"{WEEK} Asha", f"{WEEK} Bina"]
 
 
 def test_the_local_launchers_sqlite_lets_a_savepoint_read_and_then_write(tmp_path):

@@ -31,7 +31,7 @@ def test_fifty_kills(tmp_path):
     assert len(set(json.loads(result.stdout))) > 5  # the kills left many different numbers of files
 
 
-@pytest.mark.parametrize("room", [0, 1, 3, 5, 9, 14, 15])
+@pytest.mark.parametrize("room", [0, 1, 3, 5, 9, 18, 19])
 def test_a_full_disk(site, clean, monkeypatch, room):
     writes = iter(range(room))
 
@@ -43,7 +43,7 @@ def test_a_full_disk(site, clean, monkeypatch, room):
         patch.setattr(os, "fsync", fsync)
         result = site.do("run")
     assert result.code == 1 and "No space left" in result.err
-    assert (site.folder() / "manifest.json").exists() == (room == 15) and not list(site.out.rglob(".draft*"))
+    assert (site.folder() / "manifest.json").exists() == (room == 19) and not list(site.out.rglob(".draft*"))
     assert site.run() == clean.listed() and (site.out / "index.html").exists()
     assert_whole(site.folder())
 

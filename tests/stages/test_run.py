@@ -95,12 +95,17 @@ def test_replacing_keeps_the_old_version(site):
 def test_a_held_week_has_a_report_and_no_list_until_the_next_run(site):
     result = site.do("run", "--budget", 9)
     assert result.code == 3 and "kl_threshold = " in result.err and "budget = " in result.err
-    assert {path.name for path in site.folder().iterdir()} == {"report.html", "audit.json", "summary.json"}
+    assert {path.name for path in site.folder().iterdir()} == {
+        "report.html",
+        "audit.json",
+        "summary.json",
+        "review.xlsx",
+    }
     assert (
         not site.json("audit")["passed"] and "Held" in site.report() and "Held" in (site.out / "index.html").read_text()
     )
     site.run()
-    assert site.json("audit")["passed"]
+    assert site.json("audit")["passed"] and not list(site.folder().glob("edited-*"))
 
 
 def test_the_listed_rest_unless_a_row_says_that_they_were_not_dialled(site):
@@ -201,7 +206,7 @@ def test_simulate_init_and_demo(tmp_path):
     )  # nothing is overwritten
     assert faircall("run", "--config", tmp_path / "faircall.toml", "--budget", 60).code == 0
     demo = faircall("demo", tmp_path / "demo")
-    assert "on hold. One: loss (interventions/" in demo.out and "follow_up.csv" in demo.out
+    assert all(words in demo.out for words in ("The supervisor decided", "no concern", "loss", "review.xlsx"))
     assert len(list(tmp_path.glob("demo/out/weeks/*/manifest.json"))) == 5
 
 
