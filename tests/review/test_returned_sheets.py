@@ -5,6 +5,7 @@ import os
 import shutil
 
 import openpyxl
+import pandas as pd
 import pytest
 from openpyxl.comments import Comment
 
@@ -147,3 +148,10 @@ def test_a_comment_in_a_sheet_that_libreoffice_saved_in_its_own_format(tiny):
     book.save(tiny.root / "mine.xlsx")
     servers.save_with_libreoffice(tiny.root / "mine.xlsx", "ods", tiny.data / "interventions")
     assert questions(tiny) == [(her, "बाळ गेले")]
+
+
+def test_a_word_that_was_printed_in_the_cell_is_still_a_note_when_a_caller_types_it(tiny):
+    tiny.save(must_call=pd.DataFrame({"user_id": IDS[:1], "reason": "fears that the baby is gone"})).run()
+    sheet = tiny.sheet(WEEK).assign(language=["", "speaks only Varli", "", ""])
+    sheet.loc[IDS[0], "before_you_dial"] = "baby is gone"
+    assert set(questions(tiny.hand_in(sheet))) == {(IDS[0], "baby is gone"), (sheet.index[1], "speaks only Varli")}

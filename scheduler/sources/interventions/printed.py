@@ -33,7 +33,7 @@ _ONE_WORD = re.compile(r"\S+")
 _CODE = re.compile(r"\S*\d\S*")
 _is_number = re.compile(r"[\d?#]+(e\d*)?").fullmatch  # or what a spreadsheet has made of one
 _ROSTER_COLUMNS = ("name", "phone")
-_ON_ANY_ROW = {"rank": "", header_key(ALREADY_DIALLED): "yes", "kind": "call visit"}  # the words that these may have
+_ON_ANY_ROW = {"rank": [], header_key(ALREADY_DIALLED): ["yes"], "kind": ["call", "visit"]}  # besides numbers
 
 
 @dataclass
@@ -54,8 +54,8 @@ class Mother:
     has_list_week: bool  # which a row that a caller added lacks
 
 
-def _words(text: str) -> set[str]:
-    return {word for word in plain(text).split() if not _is_number(word)}
+def _words(text: str) -> list[str]:
+    return [word for word in plain(text).split() if not _is_number(word)]
 
 
 def _numbers(texts: list[str]) -> set[int]:
@@ -118,22 +118,29 @@ class Printed:
         columns = {names[name]: cells for name, cells in chunk.columns.items()}
         return replace(chunk, columns=columns, headers={names[name]: chunk.headers[name] for name in names})
 
+    def _may_have_been_printed(self, column: str, mother: Mother) -> list[str] | None:
+        """Return what may have stood in her cell, or None if that is not known."""
+        if column in _ON_ANY_ROW:
+            return _ON_ANY_ROW[column]
+        if column == "caller":
+            return [*self._team, *mother.lists.callers] or None
+        printed = [row[column] for row in mother.rows if column in row]
+        is_added = bool(mother.lists.columns) and column not in mother.lists.columns
+        return printed if printed or is_added or not mother.has_list_week else None
+
     def _is_typed(self, text: str, column: str, mother: Mother) -> bool:
-        """Return whether a cell says more than was printed in it. A spreadsheet may have changed a number or a date."""
-        printed = [row[column] for row in mother.rows if row.get(column)]
+        """Return whether a cell says something else than was printed in it."""
+        printed = self._may_have_been_printed(column, mother)
+        if printed is None:
+            return bool(Vocabulary.of(self._settings.outcomes).alarm(text))
         if text in printed:
             return False
-        if column == "caller":
-            printed += [*self._team, *mother.lists.callers]
-        is_known = bool(printed) or column in _ON_ANY_ROW or any(column in row for row in mother.rows)
-        if column == "phone" and is_known and _numbers([text]) - _numbers(printed):
+        if column == "phone" and _numbers([text]) - _numbers(printed):
             return True
-        added = _words(text) - _words(" ".join([*printed, _ON_ANY_ROW.get(column, "")]))
-        if not added or is_date(text, self._settings):
+        # A spreadsheet may have changed a number or a date, or saved letters as question marks.
+        if any(_words(text) == _words(one.encode("cp1252", "replace").decode("cp1252")) for one in printed):
             return False
-        # Where it is not known what was printed, any name could be the one.
-        may_be_printed = not is_known and (mother.has_list_week or column == "caller")
-        return not may_be_printed or bool(Vocabulary.of(self._settings.outcomes).alarm(text))
+        return _words(text) not in map(_words, printed) and self._is_more_than_a_date(text)
 
     def typed_over(self, chunk: Chunk, mothers: list[Mother]) -> Iterator[Finding]:
         """Yield the text that was typed into Faircall's own columns, or in place of a date."""
