@@ -33,7 +33,7 @@ _ONE_WORD = re.compile(r"\S+")
 _CODE = re.compile(r"\S*\d\S*")
 _is_number = re.compile(r"[\d?#]+(e\d*)?").fullmatch  # or what a spreadsheet has made of one
 _ROSTER_COLUMNS = ("name", "phone")
-_ON_ANY_ROW = {"rank": [], header_key(ALREADY_DIALLED): ["yes"], "kind": ["call", "visit"]}  # besides numbers
+_ON_ANY_ROW = {"rank": [""], header_key(ALREADY_DIALLED): ["yes"], "kind": ["call", "visit"]}  # besides numbers
 
 
 @dataclass
@@ -120,11 +120,9 @@ class Printed:
 
     def _may_have_been_printed(self, column: str, mother: Mother) -> list[str] | None:
         """Return what may have stood in her cell, or None if that is not known."""
-        if column in _ON_ANY_ROW:
-            return _ON_ANY_ROW[column]
         if column == "caller":
             return [*self._team, *mother.lists.callers] or None
-        printed = [row[column] for row in mother.rows if column in row]
+        printed = [row[column] for row in mother.rows if column in row] + _ON_ANY_ROW.get(column, [])
         is_added = bool(mother.lists.columns) and column not in mother.lists.columns
         return printed if printed or is_added or not mother.has_list_week else None
 
