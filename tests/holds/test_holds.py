@@ -94,6 +94,13 @@ def test_it_holds_nobody(begun, cells):
     assert held(begun) == set()
 
 
+def test_numbers_that_a_program_saved_as_decimals_are_no_notes(begun):
+    sheet = begun.sheet(LAST)
+    sheet["phone"] = sheet["phone"].str.replace(r"\D", "", regex=True) + ".0"
+    begun.write("interventions/sheet.csv", "sep=,\n" + sheet.to_csv(index=False))
+    assert not begun.reading().people.holds.in_force
+
+
 def test_a_hold_outlives_the_sheet_and_the_lists_until_she_is_reinstated(begun):
     her = returned(begun, "sheet.xlsx", outcome="loss")
     result = begun.do("run")

@@ -26,6 +26,7 @@ from scheduler.sources.roles import Roles
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _SEPARATORS = ",;\t|"
+_FOR_EXCEL = "sep="  # starts a line that names the separator
 _BLOCK = 8 << 20  # bytes that are parsed at once, and so the longest line
 _SAMPLE = 1 << 20  # bytes
 _HABIT = 0.2  # of a small file's rows, at which short ones are its writer's habit
@@ -89,7 +90,8 @@ def _shape(file: File, roles: Roles) -> _Shape:
     width = max(sorted(set(widths)), key=widths.count, default=len(header))
     while not widths and width and not header[width - 1].strip():
         width -= 1
-    shape = _Shape(guess.encoding, separator, (header + [""] * width)[:width], header_row=start + 1, above=rows[:start])
+    above = [[] if "".join(row[:1]).startswith(_FOR_EXCEL) else row for row in rows[:start]]
+    shape = _Shape(guess.encoding, separator, (header + [""] * width)[:width], header_row=start + 1, above=above)
     if sample.isascii() and start == 0:
         _shapes[roles][first_line] = shape
     return shape

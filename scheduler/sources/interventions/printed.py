@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from scheduler.config import Settings
@@ -23,6 +22,7 @@ from scheduler.records.labels import header_key
 from scheduler.records.outcomes import Vocabulary, plain
 from scheduler.records.phones import Phones
 from scheduler.records.tables import Roster
+from scheduler.sources.cells import values
 from scheduler.sources.chunk import Chunk, Role
 from scheduler.sources.interventions.notes import Column, Finding
 from scheduler.sources.interventions.sheet_dates import is_date
@@ -59,7 +59,7 @@ def _words(text: str) -> list[str]:
 
 
 def _numbers(texts: list[str]) -> set[int]:
-    return set(Phones.read(pd.Series(texts, dtype="str")).numbers.tolist())
+    return set(Phones.read(series(values.unwrap(pa.array(texts, pa.string())))).numbers.tolist())
 
 
 class Printed:
