@@ -24,7 +24,7 @@ from scheduler.simulation import export
 
 DEFAULT_SEEDS = range(21, 29)
 COMPARED_WORLDS = ("killian", "wang", "ucwhittle", "harms_some", "by_numbers")
-FORECAST_WORLDS = (*COMPARED_WORLDS, "no_effect")
+FORECAST_WORLDS = (*COMPARED_WORLDS, "no_effect", "harms_all")
 LEARNERS = ("thompson", "counts")
 FAIRCALL = "faircall"
 SETTLING_WEEKS = 10  # whose forecasts are not judged

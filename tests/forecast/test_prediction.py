@@ -129,7 +129,7 @@ def test_calls_that_staff_chose_never_take_the_interval_off_zero(tmp_path):
     site.run()
     summary = site.json("summary")
     assert summary["model"]["effect"]["staff"]["low"] > 0 and summary["model"]["belief"] <= 0.95
-    assert summary["allocation"]["low"] == 0 < summary["allocation"]["value"] and "Calls help." not in site.report()
+    assert summary["allocation"]["low"] < 0 < summary["allocation"]["value"] and "Calls help." not in site.report()
 
 
 def test_silence_in_a_log_with_no_brief_pick_ups_is_not_taken_for_a_dead_number(site):

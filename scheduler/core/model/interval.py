@@ -18,14 +18,18 @@ def interval(chances: Array, index: Array, model: ModelFindings) -> tuple[float,
     """Return about a 95% interval for Σ chance · index.
 
     If calls do something, the truth is the forecast without its factor `belief`, give or take the `error` of the
-    effect's size and MISFIT. Only Faircall's own draws can show that they do, so until then the interval reaches zero.
+    effect's size and MISFIT. Until Faircall's own draws have shown its sign, the interval goes past zero.
     """
     if_real = float(chances @ index) / model.belief
     # Where calls harm most mothers, the listed have indices near zero, but are no better known than the others.
     typical = math.sqrt(index @ index / len(index)) * float(chances.sum()) / model.belief
     size = max(abs(if_real), typical)
     reach = DEVIATIONS * spread(model.error)
-    low = if_real - size * min(reach, 1)
-    high = if_real + size * math.expm1(reach)
+    toward_zero = size * min(reach, 1)
+    away_from_zero = size * math.expm1(reach)
+    down, up = (toward_zero, away_from_zero) if if_real >= 0 else (away_from_zero, toward_zero)
+    past_zero = size * DEVIATIONS * model.error
     sign = model.effect.sign_shown
-    return (low if sign > 0 else min(low, 0.0)), (high if sign < 0 else max(high, 0.0))
+    low = if_real - down if sign > 0 else min(if_real - down, -past_zero)
+    high = if_real + up if sign < 0 else max(if_real + up, past_zero)
+    return low, high
