@@ -52,6 +52,7 @@ class Mother:
     rows: list[dict[str, str]]  # hers on the week's lists, or else on the roster
     lists: _Lists
     has_list_week: bool  # which a row that a caller added lacks
+    has_stored_contacts: bool  # a list that is still in OUT has her name or phone
 
 
 def _words(text: str) -> list[str]:
@@ -88,7 +89,8 @@ class Printed:
         lists = list(map(self._lists, weeks.tolist()))
         printed = [week.rows.get(user_id, []) for week, user_id in zip(lists, bare(series(ids)), strict=True)]
         # An old list may have lost its contacts, through keep_contacts_weeks.
-        lacking = [k for k, rows in enumerate(printed) if not any(row.get("name") or row.get("phone") for row in rows)]
+        has_contacts = [any(row.get("name") or row.get("phone") for row in rows) for rows in printed]
+        lacking = [k for k, found in enumerate(has_contacts) if not found]
         for k in lacking:
             printed[k] = [{name: cell for name, cell in row.items() if cell} for row in printed[k]]
         if self._roster and lacking:
@@ -98,7 +100,7 @@ class Printed:
             for k in np.flatnonzero(rows >= 0).tolist():
                 printed[lacking[k]] = [*printed[lacking[k]], {name: column[k] for name, column in cells.items()}]
         has_week = Column(chunk, "list_week").rows(lambda text: is_date(text, self._settings))
-        return list(map(Mother, printed, lists, has_week.tolist()))
+        return list(map(Mother, printed, lists, has_week.tolist(), has_contacts))
 
     @staticmethod
     def is_loose(ids: pa.Array, mothers: list[Mother]) -> Array:
@@ -133,7 +135,9 @@ class Printed:
             return bool(Vocabulary.of(self._settings.outcomes).alarm(text))
         if text in printed:
             return False
-        if column == "phone" and _numbers([text]) - _numbers(printed):
+        # Numbers often change, so today's roster does not show which one was printed.
+        may_be_an_old_number = bool(printed) and mother.has_list_week and not mother.has_stored_contacts
+        if column == "phone" and not may_be_an_old_number and _numbers([text]) - _numbers(printed):
             return True
         # A spreadsheet may have changed a number or a date, or saved letters as question marks.
         if any(_words(text) == _words(one.encode("cp1252", "replace").decode("cp1252")) for one in printed):
