@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
+from scheduler.eligibility.reasons import Reason
 from scheduler.evaluation import evaluate  # noqa: F401  (it must import the real `predict`)
 from scheduler.forecast import prediction
 from tests import fixed_forecast
@@ -76,6 +77,12 @@ def begun(_first_week, tmp_path):
     """A programme with names and no service calls, whose list for the week before WEEK is out with the callers."""
     shutil.copytree(_first_week.out, tmp_path / "out")
     return Site(tmp_path, {name: table.copy() for name, table in _first_week.tables.items()})
+
+
+@pytest.fixture
+def free(begun):
+    """The mothers of `begun` who are eligible."""
+    return [user_id for user_id, reason in begun.reasons().items() if reason is Reason.NONE]
 
 
 @pytest.fixture

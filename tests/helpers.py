@@ -181,6 +181,12 @@ class Site:
         return self.cohort(**options).findings.fingerprints
 
 
+def barred(site, free):
+    """Return those of these mothers who may no longer be phoned."""
+    reasons = site.reasons()
+    return {user_id for user_id in free if reasons[user_id] not in (Reason.NONE, Reason.SHARES_PHONE)}
+
+
 def snapshot(folder):
     return {
         str(p.relative_to(folder)): (p.read_bytes(), p.stat().st_mtime_ns) for p in folder.rglob("*") if p.is_file()

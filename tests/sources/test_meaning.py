@@ -8,17 +8,7 @@ import pandas as pd
 import pytest
 
 from scheduler.eligibility.reasons import Reason
-from tests.helpers import WEEK, weeks_on
-
-
-@pytest.fixture
-def free(begun):
-    return [user_id for user_id, reason in begun.reasons().items() if reason is Reason.NONE]
-
-
-def barred(site, free):
-    reasons = site.reasons()
-    return {user_id for user_id in free if reasons[user_id] not in (Reason.NONE, Reason.SHARES_PHONE)}
+from tests.helpers import WEEK, barred, weeks_on
 
 
 def phone_of(site, user_id):
