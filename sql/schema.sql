@@ -9,6 +9,7 @@ CREATE TABLE beneficiaries (
     do_not_call BOOLEAN,
     name VARCHAR(200),
     phone VARCHAR(32),
+    second_phone VARCHAR(32),
     language VARCHAR(64),
     call_slots VARCHAR(64)
     -- any other column needs a role in the settings

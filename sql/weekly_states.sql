@@ -1,23 +1,26 @@
 -- Each mother's weeks, as bit masks: bit k of block 0 is the week that ended k weeks before $monday.
 -- A block holds 62 weeks. Rows from $monday onward fall in negative blocks, which are only counted.
+-- A slot's mask covers the last 26 weeks twice: its low bits for unanswered attempts, and the next for answered ones.
+-- Slot 0 is from 07:00 to 09:00. The mask `hours` has the hours of the day in the last 4 weeks, in the same two parts.
 -- Repeated rows change nothing, because OR is idempotent. Written in DuckDB's dialect.
 WITH dated AS (
     SELECT
         user_id,
         COALESCE(duration, 0) AS seconds,
+        hour_of_day,
         DATE_DIFF('day', CAST(startdatetime AS DATE), CAST($monday AS DATE)) - 1 AS days_ago
     FROM calls
 ),
 
 -- Engines disagree on week functions and on dividing negative integers, but not on FLOOR.
 blocked AS (
-    SELECT user_id, seconds, days_ago, CAST(FLOOR(days_ago / 434.0) AS INTEGER) AS block
+    SELECT user_id, seconds, hour_of_day, days_ago, CAST(FLOOR(days_ago / 434.0) AS INTEGER) AS block
     FROM dated
 ),
 
 marked AS (
     SELECT
-        user_id, seconds, days_ago, block,
+        user_id, seconds, hour_of_day, days_ago, block,
         6 - (days_ago - 434 * block) % 7 AS day_of_week,
         CASE
             WHEN seconds >= 0 AND days_ago >= $today_ago
@@ -25,6 +28,28 @@ marked AS (
             ELSE 0
         END AS week_bit
     FROM blocked
+),
+
+-- These are NULL for the rows that are older than 26 weeks, which are then passed over quickly.
+recent AS (
+    SELECT
+        user_id, seconds, days_ago, block, day_of_week, week_bit,
+        CASE WHEN days_ago >= 0 AND days_ago < 182 AND week_bit > 0 THEN hour_of_day END AS recent_hour,
+        CASE WHEN days_ago >= 0 AND days_ago < 182 AND seconds > 0 THEN day_of_week END AS answered_day
+    FROM marked
+),
+
+timed AS (
+    SELECT
+        *,
+        CASE WHEN recent_hour >= 7 THEN (recent_hour - 7) >> 1 END AS slot,
+        CASE WHEN answered_day IS NULL THEN week_bit ELSE week_bit << 26 END AS slot_bit,
+        CASE
+            WHEN days_ago >= 28 OR recent_hour IS NULL THEN 0
+            WHEN answered_day IS NULL THEN CAST(1 AS BIGINT) << recent_hour
+            ELSE CAST(1 AS BIGINT) << (recent_hour + 24)
+        END AS hour_bit
+    FROM recent
 )
 
 SELECT
@@ -41,11 +66,28 @@ SELECT
     BIT_OR(CASE WHEN seconds >= $engaged_seconds THEN week_bit ELSE 0 END) AS engaged,
     BIT_OR(CASE WHEN seconds >= 3 * $engaged_seconds THEN week_bit ELSE 0 END) AS lengthy,
     MAX(CASE WHEN week_bit > 0 THEN days_ago END) AS first_days_ago,
+    MIN(CASE WHEN week_bit > 0 AND seconds >= $engaged_seconds THEN days_ago END) AS engaged_days_ago,
     CAST(CEIL(LEAST(MAX(seconds), 1000000000)) AS BIGINT) AS longest,
     COUNT(*) AS all_rows,
     COUNT(CASE WHEN days_ago >= 0 AND days_ago < 7 THEN 1 END) AS last_week_rows,
     COUNT(CASE WHEN days_ago >= 7 AND days_ago < 35 THEN 1 END) AS month_before_rows,
     COUNT(CASE WHEN seconds < 0 THEN 1 END) AS negative_rows,
-    COUNT(CASE WHEN seconds >= 0 AND days_ago < $today_ago THEN 1 END) AS future_rows
-FROM marked
+    COUNT(CASE WHEN seconds >= 0 AND days_ago < $today_ago THEN 1 END) AS future_rows,
+    BIT_OR(CASE WHEN slot = 0 THEN slot_bit ELSE 0 END) AS slot_0,
+    BIT_OR(CASE WHEN slot = 1 THEN slot_bit ELSE 0 END) AS slot_1,
+    BIT_OR(CASE WHEN slot = 2 THEN slot_bit ELSE 0 END) AS slot_2,
+    BIT_OR(CASE WHEN slot = 3 THEN slot_bit ELSE 0 END) AS slot_3,
+    BIT_OR(CASE WHEN slot = 4 THEN slot_bit ELSE 0 END) AS slot_4,
+    BIT_OR(CASE WHEN slot = 5 THEN slot_bit ELSE 0 END) AS slot_5,
+    BIT_OR(CASE WHEN slot = 6 THEN slot_bit ELSE 0 END) AS slot_6,
+    BIT_OR(CASE WHEN slot = 7 THEN slot_bit ELSE 0 END) AS slot_7,
+    BIT_OR(CASE WHEN answered_day = 0 THEN week_bit ELSE 0 END) AS answered_0,
+    BIT_OR(CASE WHEN answered_day = 1 THEN week_bit ELSE 0 END) AS answered_1,
+    BIT_OR(CASE WHEN answered_day = 2 THEN week_bit ELSE 0 END) AS answered_2,
+    BIT_OR(CASE WHEN answered_day = 3 THEN week_bit ELSE 0 END) AS answered_3,
+    BIT_OR(CASE WHEN answered_day = 4 THEN week_bit ELSE 0 END) AS answered_4,
+    BIT_OR(CASE WHEN answered_day = 5 THEN week_bit ELSE 0 END) AS answered_5,
+    BIT_OR(CASE WHEN answered_day = 6 THEN week_bit ELSE 0 END) AS answered_6,
+    BIT_OR(hour_bit) AS hours
+FROM timed
 GROUP BY user_id, block

@@ -10,6 +10,7 @@ import pandas as pd
 
 from scheduler.cohort.people import People
 from scheduler.config import Settings
+from scheduler.config.tables import BEST_TIME
 from scheduler.eligibility.leaving import barred
 from scheduler.eligibility.reasons import NOT_ENROLLED, Reason
 from scheduler.erasure.record import Erasures
@@ -72,6 +73,8 @@ def _noted(version: Version, file: CsvFile, user_id: str) -> list[str]:
 def _verdict(her: pd.Series, version: Version) -> str:
     if her["selected"] and her["must_call"]:
         return f"Listed at rank {her['rank']}: she is in must_call."
+    if her["selected"] and her["call_back"]:
+        return f"Listed at rank {her['rank']}: she asked to be called back."
     if her["selected"] and not her["drawn"]:
         return f"Listed at rank {her['rank']} by a recheck, in place of a mother who was withdrawn, or by a top-up."
     if her["selected"] and her["probability"] >= LIKELY:
@@ -114,6 +117,8 @@ def _figures(her: pd.Series, scores: pd.DataFrame, version: Version) -> Iterator
     call_list = version.get(CALL_LIST).set_index("user_id")
     if her["selected"] and "caller" in call_list:
         yield f"Her caller is {call_list['caller'][her['user_id']]}."
+    if her[BEST_TIME]:
+        yield f"She is likeliest to pick up at {her[BEST_TIME]}."
     yield f"Her chance of being drawn was {100 * her['probability']:.3g}%."
     yield (
         f"She was {'engaged' if her['state'] else 'not engaged'} when last observed. Her chance of engaging that week "

@@ -7,18 +7,22 @@ from functools import partial, reduce
 from operator import or_
 
 import numpy as np
+import pandas as pd
 
 from scheduler import sources
-from scheduler.cohort import checks, continuity, drift, feed, fingerprints, recent, silence, weekly_outcomes
+from scheduler.cohort import best_times, checks, continuity, drift, feed, fingerprints, recent, silence, weekly_outcomes
 from scheduler.cohort.feed import Listening
 from scheduler.cohort.people import People
 from scheduler.config import Settings
+from scheduler.config.tables import LAST_LISTENED
 from scheduler.eligibility import past_weeks, resting
 from scheduler.eligibility.reasons import NOT_ENROLLED, Reason
 from scheduler.records import bits
 from scheduler.records.bits import Array
+from scheduler.records.days import NEVER, date_of, week_rng
 from scheduler.records.findings import InputFindings
 from scheduler.records.team import Kept
+from scheduler.records.times import Texts
 from scheduler.records.week import Cohort, Log, RealCalls
 from scheduler.trial import follow_up
 from scheduler.trial.arms import arms
@@ -111,6 +115,17 @@ class Reading:
         rows_of = partial(log.rows_of, self.people.roster.ids)
         return weekly_outcomes.Heard(observed, log.mask("engaged", week) & observed, rows_of)
 
+    def _hints(self, week: date, eligible: Array) -> dict[str, Texts]:
+        """Return when each mother last listened and, if the log has times of day, when to phone her."""
+        log = self.inputs.feed
+        codes, days = pd.factorize(log.last_engaged)
+        names = ["" if day == NEVER else str(date_of(day)) for day in days]
+        hints = {LAST_LISTENED: Texts(codes.astype(np.int16), names)}
+        if log.times:
+            rng = week_rng(week, self.settings.seed, "times")
+            hints |= best_times.suggest(log.times, self.people.calls.attempts, self.people.roster, eligible, week, rng)
+        return hints
+
     def cohort(self, week: date, live: bool = True, kept: Kept | None = None, top_up: bool = False) -> Cohort:
         """Return the week's cohort. Raise InputError if the inputs cannot be believed.
 
@@ -177,6 +192,8 @@ class Reading:
             reason=reason,
             findings=findings,
             must_call=standing.must_call & (reason == Reason.NONE),
+            call_back=standing.call_back & (reason == Reason.NONE),
+            hints=self._hints(week, reason == Reason.NONE) if live else {},
             kept=kept,
             arms=in_trial,
             team=people.team,

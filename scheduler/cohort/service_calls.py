@@ -15,6 +15,7 @@ from scheduler.records.labels import key
 from scheduler.records.phones import Phones
 from scheduler.records.tables import OUTCOMES, Attempts, Roster, ServiceCalls
 from scheduler.records.team import NOBODY, Callers, CallsMade
+from scheduler.records.times import NO_HOUR
 from scheduler.store.calls import StoredCalls
 from scheduler.store.history import History
 
@@ -53,6 +54,7 @@ class KnownCalls:
         return Attempts(
             mothers=self._history.numbering.add(rows["user_id"]),
             days=days + rows["weekday"].to_numpy(np.int64),
+            hour=np.full(len(rows), NO_HOUR, np.int8),
             sheets=np.where(rows["on_sheet"], days, NEVER),
             source=positions("source", self._sources),
             caller=positions("caller", self.callers),

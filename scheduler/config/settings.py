@@ -112,6 +112,7 @@ class Settings(BaseSettings):
     silent_week: Literal["unknown", "not_engaged"] | None = None
     warm_up_weeks: int = Field(6, ge=0)
     rest_weeks: int = Field(4, ge=0, le=52)
+    retry_weeks: int = Field(1, ge=0, le=52)
     max_calls: int | None = Field(None, ge=1)
     sheet_columns: Cells = ()
     trial: Trial | None = None

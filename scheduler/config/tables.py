@@ -16,7 +16,7 @@ REQUIRED = {
     "opt_outs": (),  # it needs one of its two columns
 }
 OPTIONAL = {
-    "beneficiaries": ("end_date", "exit_date", "do_not_call", "due_date", *CONTACTS),
+    "beneficiaries": ("end_date", "exit_date", "do_not_call", "due_date", *CONTACTS, "second_phone"),
     "calls": ("callStatus", "answerdatetime", "enddatetime"),
     "interventions": ("outcome", "notes", "list_week", "kind", "caller", "name", "phone"),
     "callers": ("name", "phone", "email", "notes"),  # the caller's own
@@ -25,7 +25,18 @@ OPTIONAL = {
 }
 MAY_BE_ABSENT = ("interventions", "callers", "must_call", "opt_outs")
 SHEET_OWN = ("rank", "user_id", "caller", "intervention_date", "outcome", "notes", "list_week")
-BEFORE_YOU_DIAL = "before_you_dial"  # on a call sheet, as is the next, in the weeks that need them
+# The columns that Faircall adds to a call sheet, in the weeks that have something to put in them.
+MUST_CALL = "must_call"
+CALL_BACK = "call_back"
+BEST_TIME = "best_time"
+SECOND_TIME = "second_time"
+BEST_DAY = "best_day"
+LAST_LISTENED = "last_listened"
+LAST_CALL = "last_call"
+BEFORE_YOU_DIAL = "before_you_dial"
 ALREADY_DIALLED = "already_dialled"
+FROM_THE_LOG = (BEST_TIME, SECOND_TIME, BEST_DAY, LAST_LISTENED)  # scores.parquet has these too
+HINTS = (MUST_CALL, CALL_BACK, *FROM_THE_LOG, LAST_CALL)  # a change in these is no reason to hand out a new sheet
+PROGRESS_COLUMNS = ("week", "caller", "rows", "dialled", "reached", "not dialled", "left blank")  # a supervisor's tab
 FROM_A_REVIEW = ("user_id", "decision", "item", "text", "phone", "date")  # the columns that are read
 Table = Literal["beneficiaries", "calls", "interventions", "callers", "must_call", "opt_outs"]

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from scheduler.config import Settings
-from scheduler.eligibility.resting import Contact
+from scheduler.eligibility.resting import Contact, is_tried_enough
 from scheduler.holds.in_force import OnHold
 from scheduler.records import bits, twins
 from scheduler.records.bits import Array
@@ -52,6 +52,11 @@ class Facts:
         """Return whether she has had one of these contacts within `rest_weeks`, under any of her ids."""
         rests = bits.in_last(contacts, self.settings.rest_weeks)
         return twins.with_other_ids(rests, self.listed_as, self.roster.phones, self.roster.names)
+
+    @property
+    def recent_calls(self) -> Array:
+        """The weeks of calls that start a rest. One that she did not pick up counts only for `retry_weeks`."""
+        return self.contact.rests_after_call | (self.contact.unanswered & bits.recent(self.settings.retry_weeks))
 
     @property
     def is_listed_enough(self) -> Array:
@@ -103,12 +108,17 @@ class Reason(IntEnum):
     )
     RESTING = Rule(
         "resting after a service call",
-        lambda now: now.is_resting_after(now.contact.rests_after_call),
+        lambda now: now.is_resting_after(now.recent_calls),
         clinician_overrides=True,
     )
     AWAITING_OUTCOME = Rule(
         "resting after a list whose outcomes are not in",
         lambda now: now.is_resting_after(now.contact.rests_after_list),
+        clinician_overrides=True,
+    )
+    TRIED_ENOUGH = Rule(
+        "resting after three calls in a row that nobody picked up",
+        lambda now: is_tried_enough(now.contact, now.roster.phones),
         clinician_overrides=True,
     )
     SHARES_PHONE = Rule("shares a phone with a mother who won this week's lottery")

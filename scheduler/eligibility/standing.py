@@ -45,6 +45,7 @@ class Standing:
         self.has_not_left = facts.has_not_left
         self.reasons = ReasonSets(facts)
         self.must_call = requests.until >= day_number(week)  # whether or not she may be phoned
+        self.call_back = contact.is_promised[: len(roster.ids)]
         self.reason = self.reasons.first(_EVERYONE, self.must_call)
         if team:
             may_be_called = self.reason == Reason.NONE
@@ -89,7 +90,7 @@ class Standing:
         reason[is_kept] = Reason.NONE  # they count in the audit, even if they have left since their call
         if self.roster.has_phones:
             order = week_rng(self.week, self._seed, "phones").permutation(np.flatnonzero(reason == Reason.NONE))
-            order = order[np.argsort(~self.must_call[order], kind="stable")]
+            order = order[np.lexsort((~self.call_back[order], ~self.must_call[order]))]
             order = order[~is_kept[order]]  # whoever shares a phone with them is passed over already
             reason[order[self.roster.phones.take(order).repeated()]] = Reason.SHARES_PHONE
         if self.team:

@@ -19,7 +19,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from scheduler.config.tables import SHEET_OWN
+from scheduler.config.tables import HINTS, SHEET_OWN
 from scheduler.records.bits import Array
 from scheduler.records.ids import words_of
 from scheduler.store import archive
@@ -29,7 +29,7 @@ Grid = list[list[str] | None]  # a table's rows as text. None is a row that is t
 Edit = Callable[[list[list[str]]], Grid]
 IsErased = Callable[[pd.Series], Array]  # flags the ids of erased mothers
 
-_KEPT_COLUMNS = (*SHEET_OWN, "language", "call_slots")
+_KEPT_COLUMNS = (*SHEET_OWN, *HINTS, "language", "call_slots")
 _HEADER_ROWS = 20  # that are searched, since a caller may have typed above the header
 _DELIMITERS = ",;\t|"
 _POINT_ZERO = r"\.0+$"  # that a program may add to an id which it took for a number

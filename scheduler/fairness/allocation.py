@@ -11,6 +11,7 @@ from scheduler.core.allocate.dealing import deal
 from scheduler.core.allocate.draw import in_sheets
 from scheduler.core.allocate.policy import plan
 from scheduler.core.model.interval import interval
+from scheduler.fairness import promises
 from scheduler.fairness.bottleneck import bottleneck
 from scheduler.fairness.sizing import Demands, Size
 from scheduler.fairness.standard import standards
@@ -58,13 +59,24 @@ def _remedy(demands: Demands, quotas: Quotas) -> tuple[str, list[dict[str, float
 
 
 def _in_order(
-    demands: Demands, drawn: Array, scores: Array, cells: Array, quotas: Quotas, rng: np.random.Generator
+    demands: Demands,
+    call_back: Array,
+    drawn: Array,
+    scores: Array,
+    cells: Array,
+    quotas: Quotas,
+    rng: np.random.Generator,
 ) -> tuple[Array, Array]:
-    """Return the listed among the eligible: the kept, then must_call, then the drawn. Also the new ones' callers."""
+    """Return the listed among the eligible, and the new ones' callers.
+
+    The kept come first, then must_call, then the promises to call back, and then the drawn.
+    """
     kept = demands.cohort.kept
     is_asked = demands.cohort.must_call[demands.rows]
-    must = np.flatnonzero(demands.must & is_asked)
-    compared = np.flatnonzero(demands.must & ~is_asked)  # they go among the drawn, so that callers cannot tell the arms
+    is_promised = call_back[demands.rows] & ~is_asked
+    must = np.append(np.flatnonzero(demands.must & is_asked), np.flatnonzero(demands.must & is_promised))
+    # Those of a trial's comparison go among the drawn, so that callers cannot tell the arms.
+    compared = np.flatnonzero(demands.must & ~is_asked & ~is_promised)
     drawn = np.append(drawn, compared)
     new = np.append(must, drawn[np.lexsort((-scores[drawn], cells[drawn]))] if demands.cohort.team else drawn)
     callers = np.full(len(new), NOBODY)
@@ -98,12 +110,13 @@ def allocate(settings: Settings, cohort: Cohort, forecast: Forecast) -> Allocati
     rows = np.flatnonzero(eligible)
     scores = forecast.index[rows]
     exploration = settings.exploration_after(forecast.findings.past_calls)
-    demands = Demands(settings, cohort, forecast)
-    size = demands.size()
+    plain = Demands(settings, replace(cohort, call_back=np.zeros_like(cohort.call_back)), forecast)
+    size = plain.size()
+    demands = promises.kept(plain, cohort.call_back, size.calls)
     quotas, cells = demands.quotas(size.calls)
     rng = cohort.rng(settings.seed, "draw")
     drawn = plan(scores, cells, quotas, exploration, rng)
-    order, callers = _in_order(demands, drawn.drawn, scores, cells, quotas, rng)
+    order, callers = _in_order(demands, cohort.call_back, drawn.drawn, scores, cells, quotas, rng)
     chances = np.zeros(len(eligible))
     chances[rows] = drawn.chances
     passes = quotas.passes(np.bincount(cells[order], minlength=len(quotas.supply)))
@@ -124,6 +137,7 @@ def allocate(settings: Settings, cohort: Cohort, forecast: Forecast) -> Allocati
         would_pass=would_pass,
         team=_team_findings(demands, size, chances),
         must_call=int(cohort.must_call.sum()),
+        call_back=int(cohort.call_back[rows[order[len(cohort.kept.mothers) :]]].sum()),
         kept=len(cohort.kept.mothers),
         excused=excused,
     )

@@ -180,13 +180,14 @@ class AllocationFindings(Finding, frozen=True):
     would_pass: list[dict[str, float]] = []  # with any one of these groups of settings
     team: TeamFindings | None = None
     must_call: int = 0  # mothers on the list
+    call_back: int = 0  # the same
     kept: int = 0  # mothers who were on the list before a top-up, or dialled before a replacement
     excused: bool = False  # those two kinds alone break the audit, so the list goes out all the same
 
     @property
     def is_routed(self) -> bool:
         """Whether more than fairness limited the choice."""
-        return bool(self.team or self.must_call or self.kept)
+        return bool(self.team or self.must_call or self.call_back or self.kept)
 
 
 class GroupAudit(Finding, frozen=True):

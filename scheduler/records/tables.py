@@ -74,6 +74,7 @@ class Attempts(Columns):
 
     mothers: Array  # her row of the roster or, after the last row, her place in ServiceCalls.strangers
     days: Array
+    hour: Array  # of the day, or NO_HOUR
     sheets: Array  # the Monday of the call sheet that the row is on, or NEVER
     source: Array  # a position in ServiceCalls.sources
     caller: Array  # a position in ServiceCalls.callers
@@ -85,7 +86,7 @@ class Attempts(Columns):
     @classmethod
     def none(cls) -> Self:
         numbers = dict.fromkeys(("mothers", "days", "sheets", "source", "caller"), np.empty(0, np.int64))
-        codes = dict.fromkeys(("number", "outcome"), np.empty(0, np.int8))
+        codes = dict.fromkeys(("hour", "number", "outcome"), np.empty(0, np.int8))
         return cls(**numbers, **codes, is_visit=np.empty(0, bool), dialled=np.empty(0, bool))
 
     def _says(self, *outcomes: Outcome) -> Array:
@@ -103,6 +104,10 @@ class Attempts(Columns):
     @property
     def missed(self) -> Array:
         return self._says(Outcome.NOT_REACHED, Outcome.CALL_BACK, Outcome.WRONG_NUMBER)
+
+    @property
+    def unanswered(self) -> Array:
+        return self._says(Outcome.NOT_REACHED)
 
     @property
     def call_back(self) -> Array:

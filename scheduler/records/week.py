@@ -14,6 +14,7 @@ from scheduler.records.days import day_number, week_rng
 from scheduler.records.findings import AllocationFindings, Audit, InputFindings, ModelFindings, RosterProfile
 from scheduler.records.tables import Mothers
 from scheduler.records.team import Kept, Team
+from scheduler.records.times import Texts
 from scheduler.records.trial import Arms
 
 BALANCE_WEEKS = 13  # published lists, this week's included
@@ -125,8 +126,10 @@ class Cohort:
     findings: InputFindings
     recent: dict[str, Recent]  # by attribute
     must_call: Array  # asked for, and eligible
+    call_back: Array  # promised one, and eligible
     kept: Kept
     team: Team | None
+    hints: dict[str, Texts]  # for callers, from the call log: by column of the sheet
     arms: Arms | None  # in a week of a trial
     calls_made: RealCalls | None = None  # in a backfill
 
@@ -136,8 +139,10 @@ class Cohort:
 
     @property
     def undrawn(self) -> Array:
-        """[mother]: listed in any case, since she is kept, or for a clinician or for a trial's comparison."""
-        undrawn = self.must_call | self.arms.compared if self.arms else self.must_call.copy()
+        """[mother]: listed before the draw: she is kept, or for a clinician, a promise or a trial's comparison."""
+        undrawn = self.must_call | self.call_back
+        if self.arms:
+            undrawn |= self.arms.compared
         undrawn[self.kept.mothers] = True
         return undrawn
 

@@ -3,14 +3,16 @@
 from collections import defaultdict
 from datetime import date
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from scheduler.cohort.people import People
-from scheduler.config.tables import BEFORE_YOU_DIAL
+from scheduler.config.tables import BEFORE_YOU_DIAL, CALL_BACK, FROM_THE_LOG, LAST_CALL, MUST_CALL
 from scheduler.holds.causes import Cause
 from scheduler.records.bits import Array
-from scheduler.records.days import day_number
+from scheduler.records.days import date_of, day_number
+from scheduler.records.outcomes import Outcome
 from scheduler.store import sheet
 
 
@@ -33,8 +35,30 @@ def _to_read(people: People, week: date, rows: Array) -> list[str]:
     return [" | ".join(dict.fromkeys(lines.get(row, ()))) for row in rows.tolist()]
 
 
-def call_list(people: People, week: date, rows: Array, callers: ArrayLike | None) -> pd.DataFrame:
-    """Return these mothers' rows. BEFORE_YOU_DIAL is added only if one of them has something in it."""
+def _last_calls(people: People, week: date, rows: Array) -> list[str]:
+    """Return for each of these mothers the date and outcome of her last service call before this week."""
+    calls = people.calls.attempts
+    calls = calls.take(calls.dialled & (calls.days < day_number(week)) & np.isin(calls.mothers, rows))
+    # A loss or a wrong number that no longer holds her was overruled or mended, and would mislead the caller.
+    outcomes = np.select(
+        [calls.call_back, calls.reached, calls.missed], [Outcome.CALL_BACK, Outcome.REACHED, Outcome.NOT_REACHED], ""
+    )
+    order = np.lexsort((calls.call_back, calls.reached, calls.days))
+    last = dict(zip(calls.mothers[order].tolist(), order.tolist(), strict=True))
+    texts = {row: f"{date_of(int(calls.days[k]))} {outcomes[k]}".strip() for row, k in last.items()}
+    return [texts.get(row, "") for row in rows.tolist()]
+
+
+def call_list(people: People, week: date, rows: Array, scores: pd.DataFrame, callers: ArrayLike | None) -> pd.DataFrame:
+    """Return the rows of these mothers, who have these scores. A column with nothing in it is left out."""
     frame = sheet.call_list(people.roster, rows, callers)
-    texts = _to_read(people, week, rows)
-    return frame.assign(**{BEFORE_YOU_DIAL: pd.array(texts, "str")}) if any(texts) else frame
+    added = {
+        **{name: np.where(scores[name], "yes", "").tolist() for name in (MUST_CALL, CALL_BACK)},
+        **{name: scores[name].tolist() for name in FROM_THE_LOG},
+        LAST_CALL: _last_calls(people, week, rows),
+        BEFORE_YOU_DIAL: _to_read(people, week, rows),
+    }
+    # One of sheet_columns may have the same name.
+    return frame.assign(
+        **{name: pd.array(texts, "str") for name, texts in added.items() if any(texts) and name not in frame}
+    )

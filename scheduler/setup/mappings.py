@@ -75,6 +75,9 @@ _ID = _Guess(
 _GUESSES: dict[Table, dict[str, _Guess]] = {
     "beneficiaries": {
         "phone": _Guess((_HERS + _PHONE, _PHONE), _has_phones),
+        "second_phone": _Guess(
+            (rf"^(alt(ernate|ernative)?|second(ary)?|other) ?{_PHONE}", r"^(phone|mobile) ?2$"), _has_phones
+        ),
         "name": _Guess((_HERS + r"((full|first) ?)?name( of( the)? \w+)?$", "^(माता का |लाभार्थी का )?(नाम|नाव)$")),
         "registration_date": _Guess(
             (r"regist|enrol|\breg\b|\bregd|join|sign ?up", r"creat|reported|opened|start"), _has_dates

@@ -8,6 +8,7 @@ from string import ascii_uppercase
 import numpy as np
 import pandas as pd
 
+from scheduler.config.tables import BEST_TIME
 from scheduler.holds.ledger import Decision
 from scheduler.store.formats import DATED_WORKBOOK
 from scheduler.store.sheet import by_caller
@@ -69,6 +70,14 @@ def write_team(budget: int, path: Path) -> None:
     team = pd.DataFrame(_TEAM, columns=["language", "call_slots"])
     team.insert(0, "caller", [f"Caller {letter}" for letter in ascii_uppercase[: len(team)]])
     team.assign(capacity=math.ceil(_SPARE * budget / len(team))).to_csv(path, index=False)
+
+
+def hours_dialled(call_list: pd.DataFrame, rng: np.random.Generator) -> np.ndarray | None:
+    """Return an hour within each row's best time, or None if the list suggests none."""
+    if BEST_TIME not in call_list:
+        return None
+    start, end = call_list[BEST_TIME].str.extract(r"(\d+):00-(\d+):00").astype(int).to_numpy().T
+    return np.asarray(rng.integers(start, end))
 
 
 def return_sheets(call_list: pd.DataFrame, reached: np.ndarray, week: date, folder: Path) -> None:

@@ -1,17 +1,21 @@
 """A closed loop: the real job runs each week, its list is dialled, and it learns from what follows."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from scheduler import stages
 from scheduler.config import Settings
+from scheduler.records.bits import Array
 from scheduler.simulation import callers, export
 from scheduler.simulation.programme import Programme
 from scheduler.store.formats import REVIEW
+
+ChooseHours = Callable[[pd.DataFrame, np.random.Generator], Array | None]  # for each row of a list
 
 
 @dataclass(frozen=True)
@@ -20,10 +24,17 @@ class LivedWeek:
     gain: float  # true engaged weeks added, a call
     random_gain: float  # the same for calls drawn evenly from the eligible
     kl: float
+    rows: Array  # the listed mothers, in the programme
+    reach: Array  # the chance that each picks up
 
 
 def run_weeks(
-    programme: Programme, settings: Settings, weeks: int, suffix: str = ".parquet", sheets: bool = False
+    programme: Programme,
+    settings: Settings,
+    weeks: int,
+    suffix: str = ".parquet",
+    sheets: bool = False,
+    choose_hours: ChooseHours = callers.hours_dialled,
 ) -> Iterator[LivedWeek]:
     """`settings.data` holds the programme's files so far. The last week's list is left undialled.
 
@@ -37,15 +48,18 @@ def run_weeks(
         rows = pd.Index(programme.ids).get_indexer(pd.Index(call_list["user_id"].astype(int)))
         gains = programme.gains()
         kl = json.loads((folder / "audit.json").read_bytes())["kl"]
-        yield LivedWeek(
-            folder=folder, gain=float(gains[rows].mean()), random_gain=float(gains[programme.eligible].mean()), kl=kl
-        )
+        hours = choose_hours(call_list, np.random.default_rng(monday.toordinal()))
+        reach = programme.reach_at(rows, hours)
+        at_those_hours = gains[rows] * reach / programme.mothers.answers[rows]
+        random_gain = float(gains[programme.eligible].mean())
+        yield LivedWeek(folder, float(at_those_hours.mean()), random_gain, kl, rows, reach)
         if week == weeks - 1:
             break
         if not sheets:
-            export.live(programme, rows, data, suffix)
+            export.live(programme, rows, data, suffix, hours=hours)
             continue
-        tables = programme.step(rows[: round(callers.DIALLED * len(rows))])
+        dialled = slice(round(callers.DIALLED * len(rows)))
+        tables = programme.step(rows[dialled], hours=None if hours is None else hours[dialled])
         reached = (tables.pop("interventions")["outcome"] == "reached").to_numpy()
         callers.return_sheets(call_list, reached, monday, data / "interventions")
         callers.return_review(folder / REVIEW, monday, data / "interventions")

@@ -47,7 +47,7 @@ def demo(folder: Path) -> str:
             shutil.rmtree(folder / name, ignore_errors=True)
     elif any(folder.glob("*")):
         raise InputError(f"{folder} is not empty; name another folder: faircall demo DIR")
-    world = replace(WORLDS["plain"], mothers=10_000, weeks=20, call_share=0.02)
+    world = replace(WORLDS["hours"], mothers=10_000, weeks=20, call_share=0.02)
     settings = _defaults(folder, budget=200)
     folder.mkdir(parents=True, exist_ok=True)
     config.write_text(f'{_MARK}\ndata = "data"\nout = "out"\nbudget = {settings.budget}\n', "utf-8")

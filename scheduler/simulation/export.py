@@ -32,10 +32,17 @@ def save_roster(programme: Programme, folder: Path, suffix: str) -> None:
     _save(programme.roster(), folder / f"beneficiaries{suffix}")
 
 
-def live(programme: Programme, called: Array, folder: Path, suffix: str = ".parquet", roster: bool = True) -> None:
+def live(
+    programme: Programme,
+    called: Array,
+    folder: Path,
+    suffix: str = ".parquet",
+    roster: bool = True,
+    hours: Array | None = None,
+) -> None:
     """Lives one week and adds its files."""
     monday = programme.monday
-    add(programme.step(called), monday, folder, suffix)
+    add(programme.step(called, hours=hours), monday, folder, suffix)
     if roster:
         save_roster(programme, folder, suffix)
 

@@ -3,15 +3,17 @@
 The coefficients are made up. Seeded results depend on the order in which random numbers are drawn.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 
 from scheduler.records.bits import Array
 from scheduler.simulation.worlds import World
 
 STAY = 70  # weeks
+CALLING_HOURS = np.arange(9, 19)
 _FIRST_ID = 500_000
 _LEAVES_EARLY = 0.0006  # a week's chance
 _OPTS_OUT = 0.4  # of those who leave early; the others get an exit date
@@ -24,6 +26,8 @@ _NO_LABEL = -1
 _INCOMES = {"0-5k": 16, "5k-10k": 28, "10k-15k": 24, "15k-20k": 13, "20k-25k": 8, "25k-30k": 6, ">30k": 5}
 _LANGUAGES = {"Hindi": 50, "Marathi": 38, "Telugu": 8, "Urdu": 4}
 _SLOTS = {"Morning": 3, "Afternoon": 4, "Evening": 3}
+_SLOTS_END = (12, 17)  # the hours at which the first two end
+_MISJUDGED = 0.4  # the spread of her error about her own chances, when she asks for a slot
 _SCHOOLING = ["None", "Primary", "Secondary", "Higher secondary", "Graduate"]
 
 
@@ -38,6 +42,7 @@ class Population:
     interest: Array
     habit: Array  # how much last week's listening adds to her interest, and its absence takes away
     answers: Array  # her chance of picking up a service call
+    by_hour: Array | None  # [mother, calling hour]: the same, in a world where the hour matters
     response: Array  # how strongly one moves her
     columns: dict[str, object]  # of the roster
 
@@ -114,6 +119,18 @@ def _roster_columns(her: _Background, rng: np.random.Generator) -> dict[str, obj
     }
 
 
+def _with_hours(mothers: Population, her: _Background, world: World, rng: np.random.Generator) -> Population:
+    """Return the mothers with a liking for some hours. A family's phone is at home early and late."""
+    size = len(mothers.ids)
+    day = np.linspace(-1, 1, len(CALLING_HOURS))
+    shapes = np.array([day, np.cos(np.pi * day), day**2 - np.mean(day**2)])
+    tastes = np.column_stack([rng.normal(0, 1.2, size), rng.normal(0, 0.7, size), 1.5 * her.shares_phone])
+    by_hour = expit(logit(mothers.answers)[:, None] + world.hours * tastes @ shapes)
+    said = CALLING_HOURS[(by_hour + rng.normal(0, _MISJUDGED, by_hour.shape)).argmax(axis=1)]
+    asked = {"call_slots": _labels(np.digitize(said, _SLOTS_END), list(_SLOTS))}
+    return replace(mothers, by_hour=by_hour, answers=by_hour.mean(axis=1), columns=mothers.columns | asked)
+
+
 def draw_population(world: World, ahead: int, rng: np.random.Generator) -> Population:
     """Enough mothers to keep `world.mothers` enrolled through the history, and for `ahead` weeks more."""
     size = round(world.mothers * (STAY + world.weeks + ahead) / STAY)
@@ -125,7 +142,7 @@ def draw_population(world: World, ahead: int, rng: np.random.Generator) -> Popul
     wealth = world.income_gap * (her.income - _MIDDLE_INCOME)
     response = _response_by_roster(world, her, openness, wealth) * rng.gamma(8, 1 / 8, size)
     joined = rng.integers(-STAY - world.weeks + 1, ahead, size)
-    return Population(
+    mothers = Population(
         joined=joined,
         leaves=joined + rng.geometric(_LEAVES_EARLY, size),
         ids=_FIRST_ID + rng.permutation(size),
@@ -133,6 +150,8 @@ def draw_population(world: World, ahead: int, rng: np.random.Generator) -> Popul
         interest=0.25 + 0.2 * taste + 0.04 * (her.income - _MIDDLE_INCOME) + unseen,
         habit=habit,
         answers=np.clip(0.58 + 0.055 * wealth - 0.12 * her.shares_phone + 0.1 * unseen, 0.05, 0.95),
+        by_hour=None,
         response=response,
         columns=_roster_columns(her, rng),
     )
+    return _with_hours(mothers, her, world, rng) if world.hours else mothers

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from scheduler.records.bits import Array
-from scheduler.simulation.population import STAY, draw_population
+from scheduler.simulation.population import CALLING_HOURS, STAY, draw_population
 from scheduler.simulation.worlds import World
 
 SETTLE = 12  # unlogged weeks before the history, so that habits have formed
@@ -27,7 +27,7 @@ _FUTURE_SEEDS = 1000  # keeps the seed of a week before the start from being neg
 
 _HOUR = 3600  # seconds
 _MESSAGE_DAYS = np.array([0, 3])  # Monday and Thursday
-_CALLING_HOURS = (9 * _HOUR, 19 * _HOUR)
+_CALLING_SECONDS = (CALLING_HOURS[0] * _HOUR, (CALLING_HOURS[-1] + 1) * _HOUR)
 _ENGAGED_SECONDS = 30
 _PICKS_UP = 0.3  # a message that she will not listen to, as a share of the service calls that she answers
 
@@ -95,6 +95,12 @@ class Programme:
         """Each mother's chance of answering a service call this week."""
         return np.where(self.phone == Phone.ON, self.mothers.answers, 0)
 
+    def reach_at(self, rows: Array, hours: Array | None) -> Array:
+        """Return these mothers' chances of answering a service call at these hours, or at any hour."""
+        if hours is None or self.mothers.by_hour is None:
+            return self.reach[rows]
+        return self.mothers.by_hour[rows, hours - CALLING_HOURS[0]] * (self.phone[rows] == Phone.ON)
+
     def roster(self) -> pd.DataFrame:
         """As it stands on this Monday."""
         mothers = self.mothers
@@ -133,10 +139,10 @@ class Programme:
         waits = self.rng.exponential(size=len(pool)) * np.exp(self.world.triage * self.engaged[pool])
         return pool[np.argsort(waits)[: round(self.world.call_share * self.world.mothers)]]
 
-    def step(self, called: Array, logged: bool = True) -> dict[str, pd.DataFrame]:
-        """Lives one week in which these mothers are called, and returns its new rows."""
+    def step(self, called: Array, logged: bool = True, hours: Array | None = None) -> dict[str, pd.DataFrame]:
+        """Live one week in which these mothers are called, at these hours or at any, and return its new rows."""
         monday = np.datetime64(self.monday, "s")
-        tables = {"interventions": self._dial(called, monday)}
+        tables = {"interventions": self._dial(called, hours, monday)}
         present = np.flatnonzero(self.present)
         self._listen(present)
         if logged and not self._log_is_lost():
@@ -144,8 +150,8 @@ class Programme:
         self._next_week(self.rng)
         return tables
 
-    def _dial(self, called: Array, monday: np.datetime64) -> pd.DataFrame:
-        answered = (self.rng.random(len(called)) < self.mothers.answers[called]) & (self.phone[called] == Phone.ON)
+    def _dial(self, called: Array, hours: Array | None, monday: np.datetime64) -> pd.DataFrame:
+        answered = self.rng.random(len(called)) < self.reach_at(called, hours)
         reached = called[answered]
         self.called[called] = self.now
         self.reached[reached] = self.now
@@ -208,8 +214,15 @@ class Programme:
         picked_up = willing & (self.phone[rows, None] == Phone.ON)
         long = _ENGAGED_SECONDS + rng.gamma(shape=2, scale=22, size=shape)
         brief = rng.uniform(1, _ENGAGED_SECONDS - 1, shape)
+        clock = rng.integers(*_CALLING_SECONDS, shape)
+        if self.mothers.by_hour is not None:
+            chances = self.reach_at(rows[:, None], clock // _HOUR)
+            picked_up = rng.random(shape) < chances
+            # One who is engaged but misses both hears the one that suits her better.
+            is_better = chances.argmax(axis=1, keepdims=True) == np.arange(messages)
+            heard = self.engaged[rows, None] & np.where(picked_up.any(axis=1, keepdims=True), picked_up, is_better)
         seconds = np.select([heard, picked_up], [long, brief], 0)
-        times = monday + _MESSAGE_DAYS * 24 * _HOUR + rng.integers(*_CALLING_HOURS, shape)
+        times = monday + _MESSAGE_DAYS * 24 * _HOUR + clock
         return pd.DataFrame(
             {
                 "user_id": np.repeat(self.ids[rows], messages),

@@ -25,6 +25,7 @@ class World:
     responders: Literal["trend", "pockets", "none"] = "trend"
     weariness: float = 0.0  # the share of the effect lost with each earlier call that reached her
     triage: float = 0.0  # how strongly staff favoured mothers who were not listening
+    hours: float = 0.0  # the spread of each mother's liking for the times of day, in logits of picking up
     outcomes: bool = True  # whether staff noted who was reached
 
 
@@ -37,5 +38,6 @@ WORLDS = {
     "pockets": World(responders="pockets", weariness=0.4),
     "triage": World(triage=2.5, outcomes=False),
     "young": World(weeks=5, call_share=0.02),
+    "hours": World(hours=1.0),
     "no-effect": World(effect=(), triage=1.0),
 }

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from scheduler.config import CONTACTS, FEATURES, OPTIONAL, Settings
-from scheduler.config.tables import ALREADY_DIALLED, BEFORE_YOU_DIAL, FROM_A_REVIEW
+from scheduler.config.tables import ALREADY_DIALLED, BEFORE_YOU_DIAL, FROM_A_REVIEW, HINTS
 from scheduler.errors import InputError
 from scheduler.records.labels import header_key
 from scheduler.sources.chunk import Role, is_returned
@@ -15,13 +15,13 @@ SETUP_MAPS = "`faircall setup` proposes the mappings"
 RUN_SETUP = "`faircall setup` drafts such lines"
 
 # A bare name in ignore_columns may be meant for another table, so of Faircall's own columns it drops only these.
-_MAY_BE_IGNORED = {*FEATURES, *OPTIONAL["calls"], "kind"} - set(CONTACTS)
+_MAY_BE_IGNORED = {*FEATURES, *OPTIONAL["calls"], "kind", "second_phone"} - set(CONTACTS)
 _FURTHER_ATTEMPTS = {
     Role.ATTEMPT: re.compile(r"outcome\d*|attempt\d|\d(st|nd|rd|th)attempt"),
     Role.ATTEMPT_DATE: re.compile(r"interventiondate\d*|date\d"),
 }
 _ALSO_A_STATUS = ("status", "disposition")
-_ON_EVERY_SHEET = ("rank", ALREADY_DIALLED, BEFORE_YOU_DIAL, *CONTACTS)
+_ON_EVERY_SHEET = ("rank", ALREADY_DIALLED, BEFORE_YOU_DIAL, *HINTS, *CONTACTS)
 _MOST_SHOWN = 30  # headers
 
 

@@ -7,11 +7,13 @@ import pandas as pd
 
 from scheduler.cohort import fingerprints
 from scheduler.cohort.people import People
+from scheduler.config.tables import FROM_THE_LOG
 from scheduler.errors import InputError
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, day_number
 from scheduler.records.ids import find
 from scheduler.records.team import NOBODY, Kept
+from scheduler.records.times import Texts
 from scheduler.records.trial import Comparison
 from scheduler.records.week import Allocation, Cohort, Forecast
 from scheduler.review import for_callers
@@ -73,11 +75,16 @@ def _is_outdated(run: Run, people: People, added_to: Draft | None) -> bool:
     return not same_mothers or len(now.callers) != len(cohort.kept.callers)
 
 
+def _labels(texts: Texts, mothers: Array) -> "pd.Categorical[str]":
+    return pd.Categorical.from_codes(texts.codes[mothers], pd.Index(texts.names))
+
+
 def _scores(cohort: Cohort, forecast: Forecast, allocation: Allocation, new: Array) -> pd.DataFrame:
     """Return the scores with only the `new` mothers listed."""
     rank = np.zeros(len(forecast.index), np.int32)
     rank[new] = np.arange(1, len(new) + 1)
     income = cohort.roster.income
+    blank = Texts(np.zeros(len(cohort.enrolled), np.int8), [""])
     return pd.DataFrame(
         {
             "user_id": cohort.enrolled_ids,
@@ -95,6 +102,8 @@ def _scores(cohort: Cohort, forecast: Forecast, allocation: Allocation, new: Arr
             "dialled": False,
             "income": pd.Categorical.from_codes(income.codes[cohort.enrolled], pd.Index(income.names)),
             "habit": cohort.log.habit[cohort.enrolled].astype(np.float32),
+            "call_back": cohort.call_back[cohort.enrolled],
+            **{name: _labels(cohort.hints.get(name, blank), cohort.enrolled) for name in FROM_THE_LOG},
         },
         copy=False,
     )
@@ -167,7 +176,7 @@ def _call_list(new: pd.DataFrame, callers: Array, people: People, week: date, ad
     names = None
     if people.callers:  # one who has left the table since extract gets no name, and the draft is then refused
         names = [people.callers.names[k] if NOBODY < k < len(people.callers.names) else "" for k in callers]
-    call_list = for_callers.call_list(people, week, find(people.roster.ids, new["user_id"]), names)
+    call_list = for_callers.call_list(people, week, find(people.roster.ids, new["user_id"]), new, names)
     call_list = call_list.assign(rank=new["rank"].to_numpy(), user_id=new["user_id"].array)
     return pd.concat([added_to.call_list, call_list], ignore_index=True).fillna("") if added_to else call_list
 

@@ -25,7 +25,8 @@ from scheduler.store.versions import Version, note_published
 logger = logging.getLogger(__name__)
 
 TRIES = 8
-_DRAWN_UNDER = ("second_attribute", "rest_weeks", "max_calls")  # in a recheck, these stay as they were at the draw
+# In a recheck, these stay as they were at the draw.
+_DRAWN_UNDER = ("second_attribute", "rest_weeks", "retry_weeks", "max_calls")
 
 
 @dataclass
@@ -56,9 +57,9 @@ def _people(run: Run, settings: Settings) -> People:
 
 
 def _as_drawn(settings: Settings, version: Version) -> Settings:
-    return Settings.model_validate(
-        dict(settings) | {name: version.manifest.settings.get(name) for name in _DRAWN_UNDER}
-    )
+    today = {name: value for name, value in settings if name not in _DRAWN_UNDER}
+    then = version.manifest.settings
+    return Settings.model_validate(today | {name: then[name] for name in _DRAWN_UNDER if name in then})
 
 
 def _draw_again(run: Run) -> None:

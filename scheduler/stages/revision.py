@@ -10,6 +10,7 @@ from scheduler import sources
 from scheduler.cohort import drift
 from scheduler.cohort.people import People
 from scheduler.config import Trial
+from scheduler.config.tables import HINTS
 from scheduler.eligibility.leaving import Leaving, barred
 from scheduler.eligibility.reasons import Reason
 from scheduler.fairness.audit import reaudit
@@ -59,7 +60,7 @@ def corrected(before: pd.DataFrame, after: pd.DataFrame) -> int:
     then = before.set_index("user_id").loc[both]
     now = after.set_index("user_id").loc[both]
     differs = np.zeros(len(both), bool)
-    for name in now.columns.drop(["rank", "caller"], errors="ignore"):
+    for name in now.columns.drop(["rank", "caller", *HINTS], errors="ignore"):
         cells = [then.get(name, pd.Series("", both, dtype="str")), now[name]]
         was, has = (phone_digits(column) if name == "phone" else column.map(key) for column in cells)
         differs |= was.to_numpy() != has.to_numpy()
@@ -129,7 +130,7 @@ class _Reviser:
             earlier = dict(old.set_index("user_id").get("caller", {}))
             pairs = zip(self.callers[order], ids, strict=True)
             names = [earlier.get(user_id, "") if caller == NOBODY else team.names[caller] for caller, user_id in pairs]
-        call_list = for_callers.call_list(self.people, self.week, self.rows[order], names)
+        call_list = for_callers.call_list(self.people, self.week, self.rows[order], self.old.scores.iloc[order], names)
         return call_list.assign(rank=self.rank[order], user_id=ids.array)
 
     def recounted(self, summary: Summary, scores: pd.DataFrame, counted: Array, was_counted: Array) -> Summary:

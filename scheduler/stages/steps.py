@@ -67,7 +67,7 @@ def _live_cohort(run: Run, newest: Version | None) -> Cohort | None:
     if added_to and newest and (withdrawn := len(added_to.withdrawn) - newest.get(SUMMARY).withdrawn):
         logger.warning("The top-up also withdraws %d. Take back the old sheets.", withdrawn)
     made = len(people.calls_made(run.week).mothers)
-    if made >= run.settings.budget and not cohort.undrawn.any():
+    if made >= run.settings.budget and not (cohort.must_call.any() or len(cohort.kept.mothers)):
         raise InputError(
             f"interventions: {made:,} service calls were made in the week of {run.week} already, which uses the budget "
             f"of {run.settings.budget:,}. Give a larger budget, or wait for next week"

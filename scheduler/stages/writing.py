@@ -5,7 +5,7 @@ from contextlib import suppress
 from scheduler.cohort.people import People
 from scheduler.errors import FaircallError
 from scheduler.report import weekly
-from scheduler.review import workbook
+from scheduler.review import for_supervisor, workbook
 from scheduler.stages.draft import Draft
 from scheduler.store import formats, sheet
 from scheduler.store.formats import Files, Summary, encoded
@@ -26,10 +26,11 @@ def _list_files(draft: Draft, people: People) -> Files:
             return {name: earlier.read(name) for name in earlier.names if is_list(name)}
     dialled = people.history.numbering.ids(people.calls.since(week))
     marked = sheet.with_dialled_marked(draft.call_list, dialled)
-    workbooks = {formats.WORKBOOK: sheet.to_xlsx(marked, week)}
+    workbooks = {formats.WORKBOOK: sheet.to_xlsx(marked, week, for_supervisor.progress(people, week))}
+    in_working_order = sheet.by_time(marked)
     if "caller" not in marked:
-        workbooks[formats.DATED_WORKBOOK.format(week)] = workbooks[formats.WORKBOOK]
-    for name, hers in sheet.by_caller(marked, week).items():
+        workbooks[formats.DATED_WORKBOOK.format(week)] = sheet.to_xlsx(in_working_order, week)
+    for name, hers in sheet.by_caller(in_working_order, week).items():
         workbooks[f"{formats.SHEETS}/{name}"] = sheet.to_xlsx(hers, week)
     return encoded(formats.CALL_LIST, draft.call_list) | workbooks
 

@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet
 from pydantic import BaseModel, Field, JsonValue
 
+from scheduler.config.tables import FROM_THE_LOG
 from scheduler.errors import InputError
 from scheduler.records.days import NEVER
 from scheduler.records.findings import AllocationFindings, Audit, Finding, InputFindings, ModelFindings, TrialFindings
@@ -274,8 +275,17 @@ SCORES = ParquetFile(
         "dialled": pa.bool_(),
         "income": _LABEL,
         "habit": pa.float32(),
+        "call_back": pa.bool_(),
+    }
+    | dict.fromkeys(FROM_THE_LOG, _LABEL),
+    defaults={
+        "must_call": False,
+        "dialled": False,
+        "income": "",
+        "habit": math.nan,
+        "call_back": False,
+        **dict.fromkeys(FROM_THE_LOG, ""),
     },
-    defaults={"must_call": False, "dialled": False, "income": "", "habit": math.nan},
 )
 # Everyone on any version of the list, and a weighted sample of the others.
 DRAW = ParquetFile(

@@ -13,7 +13,7 @@ import pandas as pd
 import xlsxwriter
 from numpy.typing import ArrayLike
 
-from scheduler.config.tables import ALREADY_DIALLED, BEFORE_YOU_DIAL
+from scheduler.config.tables import ALREADY_DIALLED, BEFORE_YOU_DIAL, BEST_TIME, CALL_BACK, MUST_CALL
 from scheduler.records.bits import Array
 from scheduler.records.outcomes import Outcome
 from scheduler.records.tables import Roster
@@ -27,7 +27,7 @@ _LEAST_WIDTHS = {"outcome": 18, "notes": 32}
 _WIDEST = 40  # characters
 _MARGIN = 4  # for the filter's button
 _TO_FILL_IN = ("intervention_date", "outcome", "notes", "list_week")  # the last comes filled in
-_DATE_HINT = "The day you dialled, such as 2026-06-21. If you did not, choose the outcome not dialled."
+_DATE_HINT = "When you dialled, such as 2026-06-21 or 2026-06-21 17:30. If you did not, choose the outcome not dialled."
 
 
 def call_list(roster: Roster, rows: Array, callers: ArrayLike | None = None) -> pd.DataFrame:
@@ -42,6 +42,14 @@ def with_dialled_marked(frame: pd.DataFrame, dialled: Iterable[str]) -> pd.DataF
     """A new version's rows are blank, so callers who work from the top would phone these mothers again."""
     done = frame["user_id"].isin(dialled)
     return frame.assign(**{ALREADY_DIALLED: np.where(done, "yes", "")}) if done.any() else frame
+
+
+def by_time(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows as a caller works through them: must_call, then promises to call back, then by best time."""
+    if BEST_TIME not in frame:
+        return frame
+    keys = frame.reindex(columns=[MUST_CALL, CALL_BACK, BEST_TIME], fill_value="")
+    return frame.loc[keys.sort_values(list(keys.columns), ascending=[False, False, True], kind="stable").index]
 
 
 def by_caller(frame: pd.DataFrame, week: date) -> dict[str, pd.DataFrame]:
@@ -98,10 +106,19 @@ def _width(header: str, cells: Iterable[str]) -> int:
     return max(_LEAST_WIDTHS.get(header, 0), min(_WIDEST, longest + _MARGIN))
 
 
-def to_xlsx(frame: pd.DataFrame, week: date) -> bytes:
-    """The list, with columns for callers to fill in."""
+def _add_progress(book: xlsxwriter.Workbook, progress: pd.DataFrame) -> None:
+    sheet = book.add_worksheet("Last week")
+    sheet.write_row(0, 0, list(progress.columns), book.add_format({"bold": True, "bottom": 1}))
+    for column, (name, cells) in enumerate(progress.items()):
+        sheet.set_column(column, column, _width(str(name), cells.astype("str")))
+        for row, cell in enumerate(cells.tolist(), 1):
+            (sheet.write_string if isinstance(cell, str) else sheet.write_number)(row, column, cell)
+
+
+def to_xlsx(frame: pd.DataFrame, week: date, progress: pd.DataFrame | None = None) -> bytes:
+    """Return the list with columns for callers to fill in and, for a supervisor, a tab of last week's `progress`."""
     headers = [*frame.columns, *_TO_FILL_IN]
-    texts = frame.drop(columns="rank").assign(list_week=str(week))
+    texts = {name: cells.tolist() for name, cells in frame.drop(columns="rank").assign(list_week=str(week)).items()}
     buffer = io.BytesIO()
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
         book.set_properties({"created": datetime.combine(week, time())})  # the same list gives the same bytes
@@ -120,11 +137,14 @@ def to_xlsx(frame: pd.DataFrame, week: date) -> bytes:
             if name in rules:
                 sheet.data_validation(1, column, max(1, len(frame)), column, rules[name])
             for row, cell in enumerate(texts.get(name, []), 1):
-                sheet.write_string(row, column, cell, formats.get(name, text))
+                if cell:
+                    sheet.write_string(row, column, cell, formats.get(name, text))
         sheet.freeze_panes(1, 2)
         sheet.autofilter(0, 0, len(frame), len(headers) - 1)
         sheet.hide_gridlines(0)  # which shows them, in print too
         sheet.repeat_rows(0)
         sheet.set_landscape()
         sheet.fit_to_pages(1, 0)
+        if progress is not None:
+            _add_progress(book, progress)
     return buffer.getvalue()

@@ -28,7 +28,7 @@ _LABEL = pa.dictionary(pa.int32(), pa.string())
 ATTEMPTS = pa.schema(
     {"path": _LABEL, "user_id": pa.string(), "source": _LABEL, "caller": _LABEL}
     | dict.fromkeys(("days", "sheets"), pa.int64())
-    | dict.fromkeys(("number", "outcome"), pa.int8())
+    | dict.fromkeys(("hour", "number", "outcome"), pa.int8())
     | dict.fromkeys(("is_visit", "dialled"), pa.bool_())
 )
 _READ_UNDER = {

@@ -76,14 +76,19 @@ def arms(standing: Standing, entrants: pd.DataFrame, reason: Array, kept: Kept, 
     if trial.compare is Comparison.STAFF:  # whom staff would have chosen is not known, so everyone is followed
         enters = pool
         left_to_staff = min(round(trial.holdout * settings.budget), settings.budget - 1)
-    elif trial.compare is not Comparison.NO_CALLS:
+    else:
         calls_left = settings.budget - len(kept.callers)
-        share = max(0, min(round(trial.holdout * calls_left), calls_left - int(asked.sum())))
-        contacted = (standing.contact.called | standing.contact.listed)[: len(pool)]
-        rng = week_rng(standing.week, settings.seed, "comparison")
-        enters = picked(trial.compare, contacted, pool, held, share, rng)
+        room = max(0, calls_left - int(asked.sum()))
+        share = 0
+        if trial.compare is not Comparison.NO_CALLS:
+            share = min(max(0, round(trial.holdout * calls_left)), room)
+            contacted = (standing.contact.called | standing.contact.listed)[: len(pool)]
+            rng = week_rng(standing.week, settings.seed, "comparison")
+            enters = picked(trial.compare, contacted, pool, held, share, rng)
         compared = enters & held
-        if standing.team:
+        # A promise to call back is kept in both arms.
+        compared[np.flatnonzero(pool & held & standing.call_back & ~compared)[: (room - share) // 2]] = True
+        if standing.team and compared.any():
             from scheduler.core.allocate.dealing import deal  # the solver is slow to import
 
             wanted = np.append(np.flatnonzero(asked), np.flatnonzero(compared))

@@ -36,7 +36,7 @@ def of_draw(
     picked = cohort.arms.enters[cohort.enrolled]
     picked[allocation.order] = True
     picked[control_draw.would_be_listed(settings, cohort, forecast, allocation)] = True
-    picked &= ~scores["must_call"].to_numpy()
+    picked &= ~(scores["must_call"] | scores["call_back"]).to_numpy()
     rows = np.flatnonzero(cohort.enrolled)[picked]
     return _new_rows(scores[picked], cohort.arms.held_out[rows], cohort.roster.ids.iloc[cohort.arms.household[rows]])
 

@@ -11,7 +11,7 @@ import numpy as np
 from scheduler.config import Settings
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, day_number
-from scheduler.sources.cells.dates import BAD, ORDERS, YEAR_FIRST, readings, span_of
+from scheduler.sources.cells.dates import BAD, ORDERS, YEAR_FIRST, readings_with_hours, span_of
 from scheduler.sources.chunk import Chunk
 
 ASK_FOR_ORDER = 'has several readings as a date; set date_order to "day_first", "month_first" or "year_first"'
@@ -36,9 +36,8 @@ class _DateColumn:
         self.settings = settings
         self.by_file: dict[str, Array] = {}
 
-    def read(self, chunk: Chunk) -> Array:
-        """Return the chunk's readings, and record the orders that they rule out."""
-        days = readings(chunk.get(self.name), self.settings)
+    def read(self, chunk: Chunk, days: Array) -> Array:
+        """Return those of the chunk's readings that may hold, and record the orders that they rule out."""
         if len(days) == 1:
             return days
         if order := self.settings.date_order_of(chunk.report.table):
@@ -81,23 +80,30 @@ class _DateColumn:
         return days
 
 
+def hour_of(name: str) -> str:
+    """Return the key under which `dated` gives a column's hours of the day."""
+    return f"{name} hour"
+
+
 def dated(chunks: Iterable[Chunk], names: list[str], settings: Settings) -> Iterator[tuple[Chunk, dict[str, Array]]]:
     """Yield each chunk with the named columns as day numbers, NEVER where blank. Chunks that had to wait come last."""
     columns = [_DateColumn(name, settings) for name in names]
     waiting = []
     for chunk in chunks:
-        read = {column: column.read(chunk) for column in columns}
+        timed = {name: readings_with_hours(chunk.get(name), settings) for name in names}
+        hours = {hour_of(name): found.hours for name, found in timed.items()}
+        read = {column: column.read(chunk, timed[column.name].days) for column in columns}
         settled = {column: column.settle(chunk, days) for column, days in read.items()}
         if any(is_open.any() for _, is_open in settled.values()):
-            waiting.append((chunk, read))
+            waiting.append((chunk, read, hours))
         else:
-            yield chunk, {column.name: column.checked(chunk, days) for column, (days, _) in settled.items()}
+            yield chunk, hours | {column.name: column.checked(chunk, days) for column, (days, _) in settled.items()}
 
     # One program wrote the table, so a column that shows its year to be last speaks for the others.
     year_last = np.ones(len(ORDERS), bool)
     year_last[YEAR_FIRST] = all(column.in_all_files[YEAR_FIRST] for column in columns)
-    for chunk, read in waiting:
-        found = {}
+    for chunk, read, hours in waiting:
+        found = dict(hours)
         for column in columns:
             days, is_open = column.settle(chunk, read[column], hints=(column.in_all_files, year_last))
             chunk.refuse(column.name, is_open, ASK_FOR_ORDER)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -16,10 +17,12 @@ from scheduler.config import Settings
 from scheduler.records.arrow import arrow
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, date_of, day_number
+from scheduler.records.times import HOURS, NO_HOUR
 from scheduler.sources.cells import values
 
 BAD = -NEVER  # the day number of a text that is no date; a blank is NEVER
 DAY = 86_400  # seconds
+_HOUR = 3600
 ORDERS = ("day_first", "month_first", "year_first")
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = range(len(ORDERS))
 
@@ -75,20 +78,27 @@ def _parsed(texts: pd.Series, formats: Iterable[str]) -> Array:
     return seconds
 
 
-def _local_days(stamps: pa.Array, zone: str) -> Array:
-    if getattr(stamps.type, "tz", None):
+def _local_hours(stamps: pa.Array, zone: str) -> Array:
+    """Return each timestamp as local hours since 1970. A blank is the start of the day NEVER."""
+    if stamps.type.tz:
         stamps = pc.local_timestamp(stamps.cast(pa.timestamp(stamps.type.unit, zone)))
-    if pa.types.is_timestamp(stamps.type) and not stamps.null_count:  # several times faster than Arrow's cast
-        return (stamps.view(pa.int64()).to_numpy() // (DAY * _TICKS_A_SECOND[stamps.type.unit])).astype(np.int32)
-    return stamps.cast(pa.date32()).view(pa.int32()).fill_null(NEVER).to_numpy()
+    ticks = stamps.view(pa.int64())
+    hours = np.empty(len(ticks), np.int32)
+    np.floor_divide(ticks.fill_null(0).to_numpy(), _HOUR * _TICKS_A_SECOND[stamps.type.unit], hours, casting="unsafe")
+    return np.where(ticks.is_null(), HOURS * NEVER, hours) if ticks.null_count else hours
 
 
-def _days_of(seconds: Array, is_utc: Array, zone: str) -> Array:
-    """Return the local day of each time, which is local already unless it `is_utc`. BAD for NaN."""
-    days = np.where(np.isfinite(seconds), np.floor(seconds / DAY), BAD).astype(np.int32)
+def _hours_of(seconds: Array, is_utc: Array, zone: str) -> Array:
+    """Return each time as local hours since 1970. It is local already unless it `is_utc`. NaN gives the day BAD."""
+    hours = np.where(np.isfinite(seconds), np.floor(seconds / _HOUR), HOURS * BAD).astype(np.int32)
     moves = is_utc & np.isfinite(seconds)
-    days[moves] = _local_days(pa.array(seconds[moves].astype(np.int64), pa.timestamp("s", "UTC")), zone)
-    return days
+    hours[moves] = _local_hours(pa.array(seconds[moves].astype(np.int64), pa.timestamp("s", "UTC")), zone)
+    return hours
+
+
+class Readings(NamedTuple):
+    days: Array  # [order, cell]. There is only one order if no cell depends on it
+    hours: Array  # [cell]: the hour of the day, or NO_HOUR
 
 
 def _from_numbers(texts: pd.Series) -> tuple[Array, Array]:
@@ -136,16 +146,17 @@ def _split(texts: pd.Series, zone: str) -> _Stamps:
     return _Stamps(parts.field("date"), (clock % DAY)[codes] + seconds, has_seconds, offset[zone_codes])
 
 
-def _by_setting(texts: pd.Series, dates: pa.Array, settings: Settings) -> Array:
-    """Return the days of the texts that fit date_format, whole or but for a time of day. BAD for the others."""
+def _by_setting(texts: pd.Series, stamps: _Stamps, settings: Settings) -> Array:
+    """Return the hours of the texts that fit date_format, whole or but for a time of day. Others get the day BAD."""
     pattern = str(settings.date_format)
-    codes, distinct = values.distinct(dates)
+    codes, distinct = values.distinct(stamps.dates)
     seconds = _parsed(texts, [pattern])
-    seconds = np.where(np.isnan(seconds), _parsed(distinct, [pattern])[codes], seconds)
-    return _days_of(seconds, np.full(len(texts), "%z" in pattern.lower()), settings.timezone)
+    clock = np.where(np.isnan(stamps.offset), np.nan_to_num(stamps.clock), 0)
+    seconds = np.where(np.isnan(seconds), _parsed(distinct, [pattern])[codes] + clock, seconds)
+    return _hours_of(seconds, np.full(len(texts), "%z" in pattern.lower()), settings.timezone)
 
 
-def _from_texts(texts: pd.Series, settings: Settings) -> Array:
+def _from_texts(texts: pd.Series, settings: Settings) -> Readings:
     stamps = _split(texts, settings.timezone)
     codes, dates = values.distinct(stamps.dates)
     blank = is_blank(dates)[codes]
@@ -160,13 +171,14 @@ def _from_texts(texts: pd.Series, settings: Settings) -> Array:
         seconds = seconds[:1]
     has_offset = ~np.isnan(stamps.offset)
     time = stamps.clock - np.where(has_offset, stamps.offset, 0)
-    days = np.array([_days_of(one[codes] + time, has_offset | is_unix[codes], settings.timezone) for one in seconds])
-    if settings.date_format and (fits := (stated := _by_setting(texts, stamps.dates, settings)) != BAD).any():
+    hours = np.array([_hours_of(one[codes] + time, has_offset | is_unix[codes], settings.timezone) for one in seconds])
+    if settings.date_format and (fits := (stated := _by_setting(texts, stamps, settings)) != HOURS * BAD).any():
         # Beside dates in the stated format, one that needs an order is a mistake.
-        days = np.where(fits, stated, np.where(np.isfinite(certain)[codes], days[0], BAD))[None]
-    days = np.array([_without_stand_ins(one) for one in days])
+        hours = np.where(fits, stated, np.where(np.isfinite(certain)[codes], hours[0], HOURS * BAD))[None]
+    days = np.array([_without_stand_ins(one) for one in hours // HOURS])
     # A stand-in is often written by another hand than the dates are, so it says nothing of their order.
-    return np.where(blank | (days == NEVER).any(axis=0), NEVER, days)
+    days = np.where(blank | (days == NEVER).any(axis=0), NEVER, days)
+    return Readings(days, (hours.max(axis=0) % HOURS).astype(np.int8))
 
 
 def _typed_if_iso(cells: pa.Array) -> pa.Array:
@@ -179,15 +191,27 @@ def _typed_if_iso(cells: pa.Array) -> pa.Array:
     return cells
 
 
+def readings_with_hours(cells: pa.Array, settings: Settings) -> Readings:
+    """Return each cell's local day under each order, and its hour."""
+    cells = cells if settings.date_format else _typed_if_iso(cells)
+    if pa.types.is_timestamp(cells.type):
+        hours = _local_hours(cells, settings.timezone)
+        days = hours // HOURS
+        return Readings(_without_stand_ins(days)[None], (hours - HOURS * days).astype(np.int8))
+    no_hours = np.full(len(cells), NO_HOUR, np.int8)
+    if pa.types.is_date(cells.type):
+        days = cells.cast(pa.date32()).view(pa.int32()).fill_null(NEVER).to_numpy()
+        return Readings(_without_stand_ins(days)[None], no_hours)
+    if cells.null_count == len(cells):
+        return Readings(np.full((1, len(cells)), NEVER, np.int32), no_hours)
+    codes, texts = values.distinct(cells)
+    found = _from_texts(texts, settings)
+    return Readings(found.days[:, codes], found.hours[codes])
+
+
 def readings(cells: pa.Array, settings: Settings) -> Array:
     """Return each cell's local day as [order, cell]. There is only one order if no cell depends on it."""
-    cells = cells if settings.date_format else _typed_if_iso(cells)
-    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-        return _without_stand_ins(_local_days(cells, settings.timezone))[None]
-    if cells.null_count == len(cells):
-        return np.full((1, len(cells)), NEVER, np.int32)
-    codes, texts = values.distinct(cells)
-    return _from_texts(texts, settings)[:, codes]
+    return readings_with_hours(cells, settings).days
 
 
 def seconds_of_day(cells: pa.Array, zone: str) -> Array:

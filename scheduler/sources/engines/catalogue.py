@@ -33,6 +33,7 @@ _TIMES: dict[Dialect, set[int]] = {
     Dialect.POSTGRES: {postgres_types[name].oid for name in ("date", "timestamp", "timestamptz")},
     Dialect.MYSQL: {FIELD_TYPE.DATE, FIELD_TYPE.DATETIME, FIELD_TYPE.TIMESTAMP},
 }
+_DATE = {Dialect.POSTGRES: postgres_types["date"].oid, Dialect.MYSQL: FIELD_TYPE.DATE}
 _NUMBERS: dict[Dialect, set[int]] = {
     Dialect.POSTGRES: {postgres_types[name].oid for name in ("int2", "int4", "int8", "float4", "float8", "numeric")},
     Dialect.MYSQL: {
@@ -55,6 +56,7 @@ class Column:
     is_number: bool
     is_utc: bool  # MySQL returns an instant in UTC, with nothing to show it
     is_granted: bool = True
+    has_clock: bool = False  # it has times of day
 
     @property
     def cell(self) -> exp.Expression:
@@ -183,6 +185,7 @@ class Catalogue:
                     is_time=code in _TIMES[self.dialect],
                     is_number=code in _NUMBERS[self.dialect],
                     is_utc=self.dialect is Dialect.MYSQL and code == FIELD_TYPE.TIMESTAMP,
+                    has_clock=code in _TIMES[self.dialect] - {_DATE[self.dialect]},
                 )
                 for title, code, *_ in result.cursor.description or ()
             ]
@@ -200,7 +203,7 @@ class Catalogue:
                 needed[name] = column
             elif name.startswith(Role.UNDECLARED):
                 report.undeclared[column.title] = UndeclaredColumn.unseen()
-            elif name in (*CONTACTS, *FEATURES) and name not in self.settings.required(report.table):
+            elif name in (*CONTACTS, *FEATURES, "second_phone") and name not in self.settings.required(report.table):
                 report.warnings.append(f"Column {column.title} of {report.table} is not granted, so it was not read.")
             else:
                 raise InputError(f"{report.origin}: Faircall needs column {column.title}; grant SELECT on it")

@@ -82,9 +82,11 @@ class Database:
         for name, column in table.columns.items():
             if name.startswith(Role.UNDECLARED):
                 report.undeclared[column.title] = self._watch(table, column)
-        parts = self._run(weekly_states(self.dialect, self._clean_calls(table, week, report), self.settings, week))
-        batches = [pa.record_batch(list(map(pa.array, part)), calls.STATES.names).cast(calls.STATES) for part in parts]
-        return pa.Table.from_batches(batches, calls.STATES)
+        wanted = calls.STATES if table.columns["startdatetime"].has_clock else calls.UNTIMED_STATES
+        source = self._clean_calls(table, week, report)
+        parts = self._run(weekly_states(self.dialect, source, self.settings, week, wanted))
+        batches = [pa.record_batch(list(map(pa.array, part)), wanted.names).cast(wanted) for part in parts]
+        return pa.Table.from_batches(batches, wanted)
 
     def _rows(self, query: exp.Select) -> list[tuple[object, ...]]:
         return [row for part in self._run(query.sql(self.dialect)) for row in zip(*part, strict=True)]
@@ -135,6 +137,8 @@ class Database:
         }
         if table.columns["startdatetime"].is_utc:
             cells["startdatetime"] = _utc_to_local(cells["startdatetime"], self.settings.timezone, week)
+        hour = exp.Extract(this=exp.var("HOUR"), expression=exp.cast(cells["startdatetime"], "datetime"))
+        cells["hour_of_day"] = exp.cast(hour, "int")
         return exp.select(*(cell.as_(name) for name, cell in cells.items())).from_(table.name).subquery("source")
 
     def _run(self, sql: str, streamed: bool = False) -> Iterator[list[tuple[object, ...]]]:

@@ -51,9 +51,9 @@ class _Shard:
         self._engine.register("every_call", stream)
         self._engine.execute(f"CREATE VIEW calls AS FROM every_call WHERE hash(user_id) % {_SHARDS} = {number}")
 
-    def run(self, query: str) -> pa.RecordBatchReader:
+    def run(self, query: str, columns: list[str]) -> pa.RecordBatchReader:
         try:
-            return self._engine.sql(query).to_arrow_reader(_RESULT_ROWS)
+            return self._engine.sql(query).select(*columns).to_arrow_reader(_RESULT_ROWS)
         finally:
             for _unread in self._batches:  # after a failure, or the reader would wait for ever
                 pass
@@ -63,11 +63,12 @@ class _Shard:
 
 
 def _states(batches: Iterable[pa.RecordBatch], schema: pa.Schema, query: str) -> Iterator[pa.RecordBatch]:
+    wanted = calls.UNTIMED_STATES if pa.types.is_null(schema.field("hour_of_day").type) else calls.STATES
     with ExitStack() as engines:
         shards = [engines.enter_context(closing(_Shard(number, schema))) for number in range(_SHARDS)]
         with ThreadPoolExecutor(_SHARDS) as pool:
             try:
-                results = [pool.submit(shard.run, query) for shard in shards]
+                results = [pool.submit(shard.run, query, wanted.names) for shard in shards]
                 for batch in batches:
                     for shard in shards:
                         shard.inbox.put(batch)
@@ -77,15 +78,15 @@ def _states(batches: Iterable[pa.RecordBatch], schema: pa.Schema, query: str) ->
         for shard, result in zip(shards, results, strict=True):
             with closing(shard), result.result() as states:  # frees its table before the next result is fetched
                 for batch in states:  # copied, since DuckDB's own buffers are twice the size
-                    yield batch.cast(calls.STATES).copy_to(pa.default_cpu_memory_manager())
+                    yield batch.cast(wanted).copy_to(pa.default_cpu_memory_manager())
 
 
 def summarise(chunks: Iterable[Chunk], settings: Settings, week: date) -> pa.Table:
     """A mother may have several rows for a block, if her id is stored in several ways."""
-    parts: list[pa.RecordBatch] = []
+    parts = [calls.UNTIMED_STATES.empty_table()]
     try:
         for schema, alike in groupby(calls.clean(chunks, settings), lambda batch: batch.schema):
-            parts += _states(alike, schema, _query(settings, week))
+            parts += (pa.table(batch) for batch in _states(alike, schema, _query(settings, week)))
     except duckdb.OutOfMemoryException:
         raise FaircallError('the call log has too many mothers for this memory; see engine = "spark"') from None
-    return pa.Table.from_batches(parts, calls.STATES)
+    return pa.concat_tables(parts, promote_options="default")

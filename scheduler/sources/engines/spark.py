@@ -17,6 +17,10 @@ from scheduler.sources.roles import Roles
 from scheduler.sources.tables import calls
 from scheduler.store.folder import Folder
 
+_CALLS = pa.schema(
+    {"user_id": pa.string(), "startdatetime": pa.date32(), "duration": pa.float64(), "hour_of_day": pa.int32()}
+)
+
 
 class _Reports:
     """Spark's AccumulatorParam. Keyed by file, so that a retried task is counted once."""
@@ -31,6 +35,7 @@ class _Reports:
 def summarise(paths: list[str], settings: Settings, week: date, report: ReadReport) -> pa.Table:
     try:
         from pyspark.sql import SparkSession
+        from pyspark.sql.pandas.types import from_arrow_schema
     except ImportError:
         raise InputError('setting engine: Spark is not installed; install the extra, "faircall[spark]"') from None
 
@@ -49,11 +54,11 @@ def summarise(paths: list[str], settings: Settings, week: date, report: ReadRepo
             own = ReadReport("calls")
             folder = Folder.at(settings.data, settings)
             for batch in calls.clean(reading.read(folder, [path], Roles(settings, own)), settings):
-                yield batch.set_column(0, "user_id", batch["user_id"].cast(pa.string()))
+                yield batch.cast(_CALLS)
             reports.add({path: own})
 
     rows = spark.range(len(paths), numPartitions=len(paths))
-    rows.mapInArrow(clean, "user_id string, startdatetime date, duration double").createOrReplaceTempView("calls")
+    rows.mapInArrow(clean, from_arrow_schema(_CALLS)).createOrReplaceTempView("calls")
     states = spark.sql(weekly_states(Dialect.SPARK, exp.table_("calls"), settings, week)).toArrow()
     for _, own in sorted(reports.value.items()):
         report.rows += own.rows

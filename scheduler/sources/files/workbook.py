@@ -18,6 +18,7 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError
 
+from scheduler.config.tables import PROGRESS_COLUMNS
 from scheduler.errors import InputError
 from scheduler.sources.chunk import is_returned
 from scheduler.sources.files import layout
@@ -150,6 +151,18 @@ def _lines_if_one_column(block: Block) -> list[str] | None:
     return filled[0] if len(filled) == 1 else None
 
 
+def _without_progress(texts: dict[int, list[str]]) -> dict[int, list[str]]:
+    """Return a tab's rows without the supervisor's table, if it has that. What was typed beside or into it stays."""
+    width = len(PROGRESS_COLUMNS)
+    if not any(tuple(cells[:width]) == PROGRESS_COLUMNS for cells in texts.values()):
+        return texts
+
+    def is_printed(cells: list[str]) -> bool:
+        return tuple(cells) == PROGRESS_COLUMNS or all(map(str.isdigit, cells[PROGRESS_COLUMNS.index("rows") :]))
+
+    return {number: cells[width:] if is_printed(cells[:width]) else cells for number, cells in texts.items()}
+
+
 def _outside_the_table(
     block: Block, rows: list[list[Any]], comments: dict[int, str], roles: Roles, is_table: bool
 ) -> Iterator[Block]:
@@ -158,6 +171,8 @@ def _outside_the_table(
         return
     header_row = block.header_row or 0
     texts = {k + 1: list(map(_text, row)) for k, row in enumerate(rows[:header_row] if is_table else rows)}
+    if not is_table:
+        texts = _without_progress(texts)
     ids = {}
     if (column := roles.named(block.header).get("user_id")) is not None:
         texts[header_row] = []

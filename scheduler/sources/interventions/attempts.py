@@ -10,10 +10,11 @@ from scheduler.config import Settings
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, monday_number
 from scheduler.records.outcomes import Outcome, Vocabulary
+from scheduler.records.times import NO_HOUR
 from scheduler.sources.cells import values
 from scheduler.sources.chunk import Chunk, Role
 from scheduler.sources.interventions.notes import Column, OutcomeColumn
-from scheduler.sources.interventions.sheet_dates import sheet_days
+from scheduler.sources.interventions.sheet_dates import Moments, sheet_moments
 from scheduler.store.sheet_cache import ATTEMPTS
 
 _KINDS = ("call", "visit")
@@ -25,6 +26,7 @@ class Attempt:
 
     column: OutcomeColumn
     own_days: Array  # NEVER where its date is blank
+    hours: Array
 
     @property
     def undialled(self) -> Array:
@@ -35,33 +37,43 @@ class Attempt:
         return (self.column.filled | (self.own_days != NEVER)) & ~self.undialled
 
 
-class Rows:
-    """`weeks` are the Mondays of the sheets that the rows are on. The other rows have NEVER, and their `log_days`."""
+def _blank(rows: int) -> Moments:
+    return Moments(days=np.full(rows, NEVER), hours=np.full(rows, NO_HOUR, np.int8))
 
-    def __init__(self, chunk: Chunk, ids: pa.Array, weeks: Array, log_days: Array, settings: Settings) -> None:
+
+class Rows:
+    """`weeks` are the Mondays of the sheets that the rows are on. The other rows have NEVER, and are `logged`."""
+
+    def __init__(self, chunk: Chunk, ids: pa.Array, weeks: Array, logged: Moments, settings: Settings) -> None:
         self.chunk = chunk
         self.ids = ids
         self.weeks = weeks
         self._settings = settings
         self._on_sheet = weeks != NEVER
-        self.first_days = np.where(self._on_sheet, self._days_in("intervention_date", weeks), log_days)
+        on_sheet = self._moments_in("intervention_date", weeks)
+        first = Moments(*(np.where(self._on_sheet, *pair) for pair in zip(on_sheet, logged, strict=True)))
+        self.first_days = first.days
         self.days = np.where(self.first_days == NEVER, weeks, self.first_days)
         # A further attempt's date is settled by the week of the first.
         mondays = np.where(self.days == NEVER, NEVER, monday_number(self.days))
-        days = [self.first_days, *(self._days_in(name, mondays) for name in chunk.with_role(Role.ATTEMPT_DATE))]
+        moments = [first, *(self._moments_in(name, mondays) for name in chunk.with_role(Role.ATTEMPT_DATE))]
         names = ["outcome", *chunk.with_role(Role.ATTEMPT)]
-        count = max(len(days), len(names))
-        days += [np.full(len(weeks), NEVER)] * (count - len(days))
+        count = max(len(moments), len(names))
+        moments += [_blank(len(weeks))] * (count - len(moments))
         names += ["absent"] * (count - len(names))
         vocabulary = Vocabulary.of(settings.outcomes)
-        self.attempts = list(map(Attempt, (OutcomeColumn(chunk, name, vocabulary) for name in names), days))
+        self.attempts = [
+            Attempt(OutcomeColumn(chunk, name, vocabulary), *moment)
+            for name, moment in zip(names, moments, strict=True)
+        ]
 
-    def _days_in(self, name: str, mondays: Array) -> Array:
+    def _moments_in(self, name: str, mondays: Array) -> Moments:
         known = mondays != NEVER
-        days = np.full(len(known), NEVER)
+        found = _blank(len(known))
         if known.any():
-            days[known] = sheet_days(self.chunk.get(name).filter(known), mondays[known], self._settings)
-        return days
+            cells = self.chunk.get(name).filter(known)
+            found.days[known], found.hours[known] = sheet_moments(cells, mondays[known], self._settings)
+        return found
 
     def _is_visit(self) -> Array:
         kinds = Column(self.chunk, "kind")
@@ -86,6 +98,7 @@ class Rows:
             days = np.where(attempt.own_days == NEVER, self.days, attempt.own_days)
             own = {
                 "days": days,
+                "hour": attempt.hours,
                 "number": np.full(len(days), number, np.int8),
                 "outcome": attempt.column.outcomes,
                 "dialled": attempt.dialled,

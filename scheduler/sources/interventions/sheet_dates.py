@@ -3,6 +3,7 @@
 from collections import defaultdict
 from contextlib import suppress
 from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,37 +15,43 @@ from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, date_of, day_number, monday_number
 from scheduler.sources.cells import values
 from scheduler.sources.cells.date_order import ASK_FOR_ORDER
-from scheduler.sources.cells.dates import BAD, DAY_FIRST, MONTH_FIRST, ORDERS, readings
+from scheduler.sources.cells.dates import BAD, DAY_FIRST, MONTH_FIRST, ORDERS, Readings, readings_with_hours
 from scheduler.sources.chunk import Chunk
 
 DIALLED_WITHIN = 28  # days from the sheet's Monday
 _LEAP_YEAR = 2024  # lent to a date that has no year, so that 29 February can be read
 
 
+class Moments(NamedTuple):
+    days: Array  # NEVER where the cell is blank
+    hours: Array  # NO_HOUR where it has no time
+
+
 _readings: dict[tuple[str | None, str], dict[str, Array]] = defaultdict(dict)  # by date_format and time zone
 
 
-def _remembered(cells: pa.Array, settings: Settings) -> Array:
-    """Return the cells' readings, as [order, cell]. A week's sheets share a few dates, and each parsing is slow."""
+def _remembered(cells: pa.Array, settings: Settings) -> Readings:
+    """Return the cells' readings under every order. A week's sheets share a few dates, and each parsing is slow."""
     known = _readings[settings.date_format, settings.timezone]
     codes, distinct = values.distinct(cells)
     texts = distinct.tolist()
     if new := [text for text in texts if text not in known]:
-        found = readings(pa.array(new, pa.string()), settings)
-        known |= zip(new, np.broadcast_to(found, (len(ORDERS), len(new))).T, strict=True)
-    return np.array([known[text] for text in texts]).T[:, codes]
+        days, hours = readings_with_hours(pa.array(new, pa.string()), settings)
+        known |= zip(new, np.vstack([np.broadcast_to(days, (len(ORDERS), len(new))), hours]).T, strict=True)
+    found = np.array([known[text] for text in texts]).T[:, codes]
+    return Readings(days=found[:-1], hours=found[-1].astype(np.int8))
 
 
 def is_date(text: str, settings: Settings) -> bool:
     """Return whether a text is a date and nothing more, with or without its year."""
-    return bool((_remembered(pa.array([text, f"{text}/{_LEAP_YEAR}"]), settings) != BAD).any())
+    return bool((_remembered(pa.array([text, f"{text}/{_LEAP_YEAR}"]), settings).days != BAD).any())
 
 
 def sheet_weeks(chunk: Chunk, settings: Settings) -> Array:
     """Return the Monday of the list that each row is on, or NEVER in a plain log."""
     if "list_week" not in chunk.columns:
         return np.full(len(chunk.rows), NEVER)
-    options = _remembered(chunk.get("list_week"), settings)
+    options = _remembered(chunk.get("list_week"), settings).days
     today = day_number(settings.today())
     days = options[0]
     if (options != days).any():
@@ -78,13 +85,15 @@ def _settled(options: list[int], monday: int, today: int) -> int:
     return min(likely or late or [monday])
 
 
-def sheet_days(cells: pa.Array, weeks: Array, settings: Settings) -> Array:
-    """Return each cell's day, or NEVER where it is blank. One that fits nowhere counts for the sheet's Monday."""
+def sheet_moments(cells: pa.Array, weeks: Array, settings: Settings) -> Moments:
+    """Return each cell's day and hour. A date that fits nowhere counts for the sheet's Monday."""
     codes, texts = values.distinct(cells)
     with_year = texts.str.replace(r"^(\w+\W+\w+)\W*?(\s.*)?$", rf"\1/{_LEAP_YEAR}", regex=True)
-    found = _remembered(arrow(pd.concat([texts, with_year])), settings)
+    with_time = with_year + texts.str.extract(r"( \d\d?:\d\d.*)", expand=False).fillna("")
+    found, _ = _remembered(arrow(pd.concat([texts, with_year])), settings)
+    hours = _remembered(arrow(pd.concat([texts, with_time])), settings).hours.reshape(2, -1).max(axis=0)
     options = found.reshape(-1, len(texts)).T.tolist()
     today = day_number(settings.today())
     pairs, position = np.unique([codes, weeks], axis=1, return_inverse=True)
     days = [_settled(options[code], monday, today) for code, monday in pairs.T.tolist()]
-    return np.where(found[0, codes] == NEVER, NEVER, np.array(days, np.int64)[position])
+    return Moments(np.where(found[0, codes] == NEVER, NEVER, np.array(days, np.int64)[position]), hours[codes])

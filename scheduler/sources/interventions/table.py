@@ -17,13 +17,13 @@ from scheduler.records.ids import find
 from scheduler.records.outcomes import Outcome
 from scheduler.records.tables import Attempts, Roster, ServiceCalls
 from scheduler.sources.cells import values
-from scheduler.sources.cells.date_order import dated
+from scheduler.sources.cells.date_order import dated, hour_of
 from scheduler.sources.cells.dates import span_of
 from scheduler.sources.chunk import LOOSE, Chunk, Role, as_one_text
 from scheduler.sources.interventions import notes, reviews
 from scheduler.sources.interventions.attempts import Rows
 from scheduler.sources.interventions.printed import Printed
-from scheduler.sources.interventions.sheet_dates import is_date, sheet_weeks
+from scheduler.sources.interventions.sheet_dates import Moments, is_date, sheet_weeks
 from scheduler.sources.report import FEW, ReadReport, is_quotable
 from scheduler.sources.tables.feed import STRANGERS
 from scheduler.store.sheet_cache import SheetCache
@@ -52,7 +52,7 @@ class _Reader:
         for chunk, dates in dated(self._with_attempts(chunks), [_LOG_DATE], self.settings):
             weeks = chunk.columns[_SHEET_WEEK].to_numpy()
             columns = {name: cells for name, cells in chunk.columns.items() if name not in (_LOG_DATE, _SHEET_WEEK)}
-            self._add(replace(chunk, columns=columns), weeks, dates[_LOG_DATE])
+            self._add(replace(chunk, columns=columns), weeks, Moments(dates[_LOG_DATE], dates[hour_of(_LOG_DATE)]))
         if _LOG_DATE in self.report.columns:
             self.report.columns["intervention_date"] = self.report.columns.pop(_LOG_DATE)
 
@@ -100,7 +100,7 @@ class _Reader:
             texts.append(as_one_text(cells.values()))
         self._add_loose(chunk, [""] * len(texts), texts)
 
-    def _add(self, chunk: Chunk, weeks: Array, log_days: Array) -> None:
+    def _add(self, chunk: Chunk, weeks: Array, logged: Moments) -> None:
         ids = values.ids(chunk)
         typed_over: list[notes.Finding] = []
         if "list_week" in chunk.columns:
@@ -109,13 +109,14 @@ class _Reader:
             if (is_loose := self.printed.is_loose(ids, mothers)).any():
                 self._add_loose_rows(chunk.keep(is_loose))
                 kept = ~is_loose
-                chunk, ids, weeks, log_days = chunk.keep(kept), ids.filter(kept), weeks[kept], log_days[kept]
+                chunk, ids, weeks = chunk.keep(kept), ids.filter(kept), weeks[kept]
+                logged = Moments(logged.days[kept], logged.hours[kept])
                 mothers = [mothers[row] for row in np.flatnonzero(kept)]
             typed_over += self.printed.typed_over(chunk, mothers)
         if "list_week" not in chunk.columns or (weeks == NEVER).any():
             self.logs.add(chunk.path)
 
-        rows = Rows(chunk, ids, weeks, log_days, self.settings)
+        rows = Rows(chunk, ids, weeks, logged, self.settings)
         written = notes.Written(chunk, ids, [attempt.column for attempt in rows.attempts], rows.days, self.settings)
         findings = [*written.findings(), *typed_over]
         self.report.holds += [hold for finding in findings for hold in written.holds(finding)]
@@ -184,7 +185,10 @@ def _service_calls(rows: pa.Table, cached: int, roster: Roster, settings: Settin
         mothers=mothers,
         source=source.indices.to_numpy().astype(np.int64),
         caller=caller.indices.to_numpy().astype(np.int64),
-        **{name: rows[name].to_numpy() for name in ("days", "sheets", "number", "outcome", "is_visit", "dialled")},
+        **{
+            name: rows[name].to_numpy()
+            for name in ("days", "hour", "sheets", "number", "outcome", "is_visit", "dialled")
+        },
     )
     future = attempts.days > day_number(settings.today())
     has_id = true(pc.not_equal(ids, ""))

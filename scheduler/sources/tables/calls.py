@@ -12,14 +12,19 @@ from scheduler import shipped
 from scheduler.config import Settings
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, date_of
+from scheduler.records.times import NO_HOUR, SLOTS
 from scheduler.sources.cells import durations, statuses, values
-from scheduler.sources.cells.date_order import dated
+from scheduler.sources.cells.date_order import dated, hour_of
 from scheduler.sources.chunk import Chunk, Role
 from scheduler.sources.report import GraveCall
 
 MaskName = Literal["day_0", "day_1", "day_2", "day_3", "day_4", "day_5", "day_6", "brief", "engaged", "lengthy"]
 DAYS: list[MaskName] = ["day_0", "day_1", "day_2", "day_3", "day_4", "day_5", "day_6"]  # from Monday
 MASKS: list[MaskName] = [*DAYS, "brief", "engaged", "lengthy"]
+SLOT_MASKS = [f"slot_{slot}" for slot in range(SLOTS)]
+ANSWERED_DAYS = [f"answered_{day}" for day in range(len(DAYS))]
+HOURS_MASK = "hours"
+TIME_MASKS = [*SLOT_MASKS, *ANSWERED_DAYS, HOURS_MASK]
 _HOUR = 3600  # seconds
 _COUNTS = ["all_rows", "last_week_rows", "month_before_rows", "negative_rows", "future_rows"]
 MONTH_BEFORE = 4  # the weeks that month_before_rows counts
@@ -29,12 +34,15 @@ NOT_SECONDS = (
     'far too long to be in seconds, as most calls are. If they are in milliseconds, set duration_unit = "milliseconds" '
     "or, where only some files are, convert those"
 )
-# The query's result.
-STATES = pa.schema(
+# The query's result. For rows that have no time of day, an engine may leave out the TIME_MASKS.
+UNTIMED_STATES = pa.schema(
     {"user_id": pa.string(), "block": pa.int32()}
     | dict.fromkeys(MASKS, pa.int64())
-    | {"first_days_ago": pa.int32(), "longest": pa.int64()}
+    | {"first_days_ago": pa.int32(), "engaged_days_ago": pa.int32(), "longest": pa.int64()}
     | dict.fromkeys(_COUNTS, pa.uint32())
+)
+STATES = pa.schema(
+    [*UNTIMED_STATES, *((name, pa.int32() if name in ANSWERED_DAYS else pa.int64()) for name in TIME_MASKS)]
 )
 
 
@@ -91,15 +99,20 @@ def _talk_seconds(chunk: Chunk, days: Array, settings: Settings) -> pa.Array:
 
 
 def clean(chunks: Iterable[Chunk], settings: Settings) -> Iterator[pa.RecordBatch]:
-    """Local dates and seconds. Integer ids stay so, which groups faster; all are tidied later, once a mother."""
+    """Yield the rows with local dates, hours and seconds. In a batch with no times of day, the hours have no type.
+
+    Integer ids stay so, which groups faster. All are tidied later, once a mother.
+    """
     for chunk, dates in dated(chunks, ["startdatetime"], settings):
         ids = chunk.columns["user_id"]
         chunk.report.understood("user_id", chunk.headers["user_id"], "text")
         days = dates["startdatetime"]
+        hours = dates[hour_of("startdatetime")]
         yield pa.record_batch(
             {
                 "user_id": ids if pa.types.is_integer(ids.type) else values.text_of(chunk, "user_id"),
                 "startdatetime": pa.array(days, pa.int32(), mask=days == NEVER).view(pa.date32()),
                 "duration": _talk_seconds(chunk, days, settings),
+                "hour_of_day": pa.array(hours) if (hours != NO_HOUR).any() else pa.nulls(len(hours)),
             }
         )

@@ -19,10 +19,11 @@ from scheduler.records.ids import find
 from scheduler.records.outcomes import Outcome, Vocabulary
 from scheduler.records.phones import Phones, phone_numbers
 from scheduler.records.tables import Roster
+from scheduler.records.times import LoggedTimes
 from scheduler.sources.cells import values
 from scheduler.sources.report import ReadReport
-from scheduler.sources.tables import calls
-from scheduler.sources.tables.calls import MASKS, TOO_LONG_EVIDENCE, MaskName
+from scheduler.sources.tables import calls, logged_times
+from scheduler.sources.tables.calls import DAYS, HOURS_MASK, MASKS, TOO_LONG_EVIDENCE, MaskName
 
 STRANGERS = "rows whose user_id is not on the roster"
 _EVER_ENGAGED = 0.02  # of the mothers who ever picked up; in a log of seconds, more than this were
@@ -41,6 +42,8 @@ class Feed:
     masks: dict[MaskName, Array]  # [block, mother]; past the roster's mothers come the ids that it lacks
     strangers: pd.Series  # those ids
     first_day: Array  # [mother]
+    last_engaged: Array  # [mother]: the day of the last message that she listened to before `week`, or NEVER
+    times: LoggedTimes | None
     rows_last_week: int  # before `week`
     rows_month_before: int
 
@@ -91,19 +94,29 @@ def _first_days(states: pa.Table, mothers: Array, size: int, week: date) -> Arra
     return first_day
 
 
-def _masks(states: pa.Table, block: Array, mothers: Array, blocks: int, size: int) -> dict[MaskName, Array]:
-    """Rows share a cell where one mother's id was written in several ways."""
-    kept = np.flatnonzero((block >= 0) & (block < blocks))
-    cells = block[kept] * size + mothers[kept]
-    shared = np.flatnonzero(np.bincount(cells)[cells] > 1)
-    masks = {}
-    for name in MASKS:
-        found = _column(states, name)[kept]
-        flat = np.zeros(blocks * size, np.int64)
-        flat[cells] = found
-        np.bitwise_or.at(flat, cells[shared], found[shared])  # slow, so kept for the rows that need it
-        masks[name] = flat.reshape(blocks, size)
-    return masks
+def _last_engaged(states: pa.Table, block: Array, mothers: Array, size: int, week: date) -> Array:
+    known = (mothers >= 0) & (block >= 0)
+    days_ago = no_days(size)
+    np.minimum.at(days_ago, mothers[known], _column(states, "engaged_days_ago", NEVER)[known].astype(np.int32))
+    return np.where(days_ago == NEVER, NEVER, day_number(week) - 1 - days_ago)
+
+
+class _Masks:
+    """Lays out the query's masks as [block, mother]. Rows share a cell where one id was written in several ways."""
+
+    def __init__(self, states: pa.Table, block: Array, mothers: Array, blocks: int, size: int) -> None:
+        self._states = states
+        self._shape = blocks, size
+        self._kept = np.flatnonzero((block >= 0) & (block < blocks))
+        self._cells = block[self._kept] * size + mothers[self._kept]
+        self._shared = np.flatnonzero(np.bincount(self._cells)[self._cells] > 1)
+
+    def get(self, name: str) -> Array:
+        found = _column(self._states, name)[self._kept]
+        flat = np.zeros(math.prod(self._shape), np.int64)
+        flat[self._cells] = found
+        np.bitwise_or.at(flat, self._cells[self._shared], found[self._shared])  # slow, so only for these rows
+        return flat.reshape(self._shape)
 
 
 def _refuse_implausible_unit(states: pa.Table, report: ReadReport, settings: Settings) -> None:
@@ -172,14 +185,23 @@ def gather(states: pa.Table, roster: Roster, first: date, week: date, report: Re
     block = _column(states, "block", NEVER)
     _count_rows(states, known, true(pc.not_equal(ids, "")), block, report)
     first_day = _first_days(states, mothers, len(roster.ids), week)
+    last_engaged = _last_engaged(states, block, mothers, len(roster.ids), week)
 
     strangers = pc.dictionary_encode(unknown_ids)
     mothers[~known] = len(roster.ids) + strangers.indices.to_numpy()
     size = len(roster.ids) + len(strangers.dictionary)
     blocks = 1 + math.ceil(_weeks_between(first, week) / bits.WEEKS)
+    layout = _Masks(states, block, mothers, blocks, size)
+    masks = {name: layout.get(name) for name in MASKS}
+    times = None
+    if HOURS_MASK in states.column_names:
+        on_roster = 0, slice(len(roster.ids))
+        times = logged_times.count(lambda name: layout.get(name)[on_roster], [masks[day][on_roster] for day in DAYS])
     return Feed(
         week=week,
-        masks=_masks(states, block, mothers, blocks, size),
+        masks=masks,
+        last_engaged=last_engaged,
+        times=times,
         strangers=series(strangers.dictionary),
         first_day=first_day,
         rows_last_week=int(_column(states, "last_week_rows").sum()),

@@ -42,6 +42,16 @@ def without_rounded(written: pd.Series) -> pd.Series:
     return phones
 
 
+def _with_second(phones: pd.Series, chunk: Chunk) -> pd.Series:
+    """Return the cells with her second number after the first, so that every rule about phones covers both."""
+    if "second_phone" not in chunk.columns:
+        return phones
+    seconds = without_rounded(series(_as_shown(chunk, "second_phone")))
+    first, second = phone_numbers(phones), phone_numbers(seconds)
+    both = (phones + " / " + seconds).mask(first == NO_NUMBER, seconds)
+    return phones.mask((second != NO_NUMBER) & (second != first), both)
+
+
 def _with_exit_notes_apart(chunk: Chunk, settings: Settings) -> Chunk:
     """Move an exit_date such as "baby died" to a note. It then holds one mother, and does not stop the run."""
     cells = chunk.get("exit_date")
@@ -98,7 +108,7 @@ class RosterRows:
             self._texts[name].append(_as_shown(chunk, name))
         written = series(self._texts["phone"].pop())
         phones = without_rounded(written)
-        self._texts["phone"].append(arrow(phones))
+        self._texts["phone"].append(arrow(_with_second(phones, chunk)))
         audited = (attribute.column for attribute in settings.attributes)
         for name in sorted({*audited, *settings.feature_names, *chunk.with_role(Role.MATCHED)}):
             self.coded[name].append(values.distinct_of(chunk, name))

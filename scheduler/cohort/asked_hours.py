@@ -1,0 +1,49 @@
+"""The hours that each value of the roster's call_slots stands for."""
+
+import math
+import re
+
+import numpy as np
+
+from scheduler.records.bits import Array
+from scheduler.records.times import FIRST_HOUR, HOURS, SLOT_HOURS
+
+PARTS_OF_THE_DAY = {"morning": (7, 12), "afternoon": (12, 17), "evening": (17, 21)}
+_TIME = r"(\d\d?)(?:[:.](\d\d))?(?::\d\d)?\s*(?:([ap])\.?m\.?)?"
+_RANGE = re.compile(rf"{_TIME}\s*(?:-|–|to)\s*{_TIME}")
+_NOON = 12
+_MORE_OFTEN = 1.5  # times as often as other mothers' attempts
+_DEVIATIONS = 3
+
+
+def _hour(hours: str, minutes: str, half: str) -> float:
+    return (int(hours) % _NOON + _NOON * (half == "p") if half else int(hours)) + int(minutes or 0) / 60
+
+
+def spelled(label: str) -> Array:
+    """Return [hour]: whether a text such as `Morning`, `17:00-19:00` or `3-5 pm` covers all of it."""
+    text = label.lower()
+    spans: list[tuple[float, float]] = [PARTS_OF_THE_DAY[word] for word in PARTS_OF_THE_DAY if word in text]
+    ranges = []
+    for hours, minutes, half, last_hours, last_minutes, last_half in _RANGE.findall(text):
+        end = _hour(last_hours, last_minutes, last_half)
+        start = _hour(hours, minutes, half or last_half)
+        if minutes or last_half:  # a bare 1-2 may be two codes
+            ranges.append((start if start < end else start - _NOON, end))
+    covered = np.zeros(HOURS, bool)
+    for start, end in ranges or spans:
+        covered[max(0, math.ceil(start)) : math.floor(end)] = True
+    return covered
+
+
+def of_labels(labels: list[str], attempts: Array) -> Array:
+    """Return [label, hour]. A code stands for the slots in which its mothers' `attempts[label, slot]` gather.
+
+    The last label is that of the mothers who asked for nothing.
+    """
+    expected = attempts.sum(1, keepdims=True) * attempts.sum(0) / max(1, attempts.sum())
+    gather = np.repeat(attempts > _MORE_OFTEN * expected + _DEVIATIONS * np.sqrt(expected), SLOT_HOURS, axis=1)
+    in_log = np.zeros((len(labels), HOURS), bool)
+    in_log[:-1, FIRST_HOUR : FIRST_HOUR + gather.shape[1]] = gather[:-1]
+    stated = np.array([spelled(label) for label in labels])
+    return np.where(stated.any(axis=1, keepdims=True), stated, in_log)
