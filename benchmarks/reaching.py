@@ -62,16 +62,24 @@ def weekdays(oulad):
         past = seen[:, max(0, week - WEEKS) : week]
         counts = pick_up.with_silence_as_missed(PickUps(past.sum(1), past.sum(1)), past.any(2).sum(1))
         chances = pick_up.chances(counts, np.ones(counts.missed.shape, bool), [], np.random.default_rng(0))
-        pooled = past.mean((0, 1))
-        rules = {"faircall": chances.hers, "own counts": counts.answered + pooled, "best for all": pooled[None]}
+        weeks = counts.answered + counts.missed
+        pooled = np.broadcast_to(counts.answered.sum(0) / weeks.sum(0), weeks.shape)
+        rules = {
+            "faircall": chances.hers.clip(0.02, 0.98),
+            "own counts": (counts.answered + 3 * pooled) / (weeks + 3),  # drawn toward everyone's, as in reach.py
+            "best for all": pooled,
+        }
         active = np.flatnonzero(seen[:, week].any(1) & past.any((1, 2)))
-        chosen = {name: np.broadcast_to(merit.argmax(1), len(seen))[active] for name, merit in rules.items()}
-        rows.append({name: seen[active, week, day].mean() for name, day in chosen.items()})
-    found = pd.DataFrame(rows)
-    print(found.mean().round(4))
+        truth = seen[active, week]
+        for name, chance in rules.items():
+            hit = truth[np.arange(len(active)), chance[active].argmax(1)].mean()
+            loss = -np.log(np.where(truth, chance[active], 1 - chance[active])).mean()
+            rows.append({"rule": name, "week": week, "hit": hit, "log-loss": loss})
+    found = pd.DataFrame(rows).set_index(["rule", "week"])
+    print(found.groupby("rule").mean().round(4))
     for rule in ("own counts", "best for all"):
-        lead = found["faircall"] - found[rule]
-        print(f"Over {rule}: {interval(lead)}, ahead in {(lead > 0).sum()} of {len(lead)} weeks")
+        lead = found.loc["faircall"] - found.loc[rule]
+        print(f"Less {rule}:", {name: interval(values) for name, values in lead.items()})
 
 
 def at_any_hour(call_list, rng):

@@ -13,6 +13,7 @@ from scheduler.core import pick_up
 from scheduler.core.model.encoding import encoding_of
 from scheduler.records.bits import Array
 from scheduler.records.days import day_number, monday_number
+from scheduler.records.labels import header_key
 from scheduler.records.tables import UNKNOWN, Attempts, Labels, Roster
 from scheduler.records.times import FIRST_HOUR, HOURS, SLOT_HOURS, SLOTS, WEEKS, LoggedTimes, PickUps, Texts
 
@@ -134,7 +135,7 @@ def suggest(
     columns = [(roster.features[name].codes[rows], column.table) for name, column in encoding.items()]
     asked = _slots_asked_for(roster)
     # Her caller was chosen for working in the slot that she asked for.
-    must_be_asked_for = _ASKED in map(str.lower, roster.matched)
+    must_be_asked_for = header_key(_ASKED) in map(header_key, roster.matched)
     asked = replace(asked, codes=asked.codes[rows])
     found = _best_slots(by_slot.take(rows), asked, calling, columns, must_be_asked_for, rng)
     found[BEST_DAY] = _best_days(by_weekday.take(rows), columns, rng)

@@ -11,7 +11,8 @@ import pandas as pd
 
 from tests.promises.world import contents, read_table
 
-REST_WEEKS = 4
+REST = timedelta(weeks=4)
+RETRY_WEEKS = 1
 
 
 class Oracle:
@@ -175,7 +176,8 @@ class Oracle:
         self.expect(2, call_list["phone"].is_unique, "two rows have one phone")
         self.expect(2, not (again := used & set(undialled["phone"])), f"{again} would be phoned twice")
         week = self.world.week
-        recent = {call.mother for call in self.calls if week - timedelta(weeks=REST_WEEKS) <= call.week < week}
+        rest = {"not reached": timedelta(weeks=RETRY_WEEKS), "call back": timedelta(0)}
+        recent = {call.mother for call in self.calls if week - rest.get(call.outcome, REST) <= call.week < week}
         resting = self.same_mother(recent - set(self.erased)) - self.asked_for[week]
         self.expect(2, not (early := resting & set(undialled.index)), f"{early} should rest")
 

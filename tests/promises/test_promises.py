@@ -17,7 +17,7 @@ from tests.helpers import faircall
 from tests.promises.oracle import Oracle
 from tests.promises.world import BUDGET, CALLERS, FIRST_WEEK, WEEKS, Call, Decision, World, read_table
 
-OUTCOMES = {"reached": 8, "not reached": 4, "opted out": 2, "loss": 1}
+OUTCOMES = {"reached": 8, "not reached": 4, "call back": 2, "opted out": 2, "loss": 1}
 NOTES = {"": 8, "mara hua paida hua": 1, "refused iron, counselled": 1, "मायके गई है": 1, "take her name off": 1}
 DECISIONS = {"no concern": 4, "loss": 1, "opted out": 1}
 ACCEPT = ("--accept-feed-gap", "--accept-roster-change")

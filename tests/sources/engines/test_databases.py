@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from scheduler import shipped
 from scheduler.orchestration import mysql
 from tests import servers
-from tests.helpers import Site, faircall, simulated, snapshot
+from tests.helpers import WEEK, Site, faircall, simulated, snapshot
 from tests.servers import PASSWORD, QUOTED
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("databases")]
@@ -43,6 +43,7 @@ def at_the_edges(root):
 def test_same_list_as_files(tmp_path, database, zone):
     site = at_the_edges(tmp_path).configure(f'timezone = "{zone or "Asia/Kolkata"}"')
     expected, prints, tables, types = site.run(), site.prints(), dict(site.tables), {}
+    with_times = site.sheet(WEEK)
     if zone:
         for name, column in {"calls": "startdatetime", "interventions": "intervention_date"}.items():
             tables[name] = tables[name].assign(
@@ -53,6 +54,7 @@ def test_same_list_as_files(tmp_path, database, zone):
     fill(database, tables, **types)
     assert site.prints() == site.prints(data=database) == prints
     assert site.run("--data", database, "--replace") == expected and site.json("summary")["warnings"] == []
+    assert "best_time" in with_times and site.sheet(WEEK).equals(with_times)
     assert not any(word.encode() in data for data, _ in snapshot(site.out).values() for word in (PASSWORD, QUOTED))
 
 

@@ -54,6 +54,15 @@ EXPECTED = {
     ),
     ("undated", None): dict(longest=60, all_rows=1),
 }
+ANSWERED = 1 << 26
+OF_TIMES = {
+    ("week edges", 0): dict(engaged_days_ago=0, answered_0=0b01, answered_6=0b11, hours=(1 << 23 | 1) << 24),
+    ("week edges", -1): dict(engaged_days_ago=-1),
+    ("block edge", 0): dict(engaged_days_ago=433),
+    ("repeated", 0): dict(engaged_days_ago=18, slot_1=0b100 * ANSWERED, answered_2=0b100, hours=1 << 10 << 24),
+    ("unanswered", 0): dict(slot_1=0b11, hours=1 << 10),
+}
+EXPECTED = {key: {k: v for k, v in (state | OF_TIMES.get(key, {})).items() if v} for key, state in EXPECTED.items()}
 
 
 @pytest.fixture
@@ -65,7 +74,8 @@ def settings(monkeypatch):
 @pytest.fixture
 def log():
     frame = pd.DataFrame(CALLS, columns=["user_id", "startdatetime", "duration"])
-    return frame.assign(startdatetime=pd.to_datetime(frame["startdatetime"]))
+    started = pd.to_datetime(frame["startdatetime"])
+    return frame.assign(startdatetime=started, hour_of_day=started.dt.hour.astype("Int32"))
 
 
 def by_id_and_block(rows):
