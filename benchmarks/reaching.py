@@ -3,7 +3,7 @@
 python benchmarks/reaching.py hours YARDSTICK     the listed mothers' chance of picking up, in its reach.py
 python benchmarks/reaching.py weekdays OULAD      the best weekday, on a real log
 python benchmarks/reaching.py loop                closed loop: callers follow the sheet, or do not
-python benchmarks/reaching.py retry               closed loop: each value of retry_weeks
+python benchmarks/reaching.py retry MOTHERS       closed loop: each value of retry_weeks
 """
 
 import sys
@@ -28,6 +28,7 @@ from scheduler.simulation.worlds import WORLDS
 SEEDS = range(100, 104)
 VARIANTS = {"default": {}, "retries stay": {"retries_move": False}, "hours do not matter": {"hours_matter": 0}}
 LOOP_WEEKS = 14
+BUDGET = 200
 
 
 def in_reach(yardstick, variant, seed):
@@ -90,11 +91,11 @@ def as_she_asked(call_list, rng):
     return np.array([rng.choice(CALLING_HOURS[spelled(slot)[CALLING_HOURS]]) for slot in call_list["call_slots"]])
 
 
-def lived(name, seed, case, choose_hours, options):
-    world = replace(WORLDS[name], mothers=10_000, weeks=20, call_share=0.02)
+def lived(name, seed, case, choose_hours, options, mothers=10_000):
+    world = replace(WORLDS[name], mothers=mothers, weeks=20, call_share=BUDGET / mothers)
     with tempfile.TemporaryDirectory() as folder:
         programme = export.write(world, seed, WEEK, Path(folder), ahead=LOOP_WEEKS)
-        settings = load(data=folder, out=f"{folder}/out", budget=200, **options)
+        settings = load(data=folder, out=f"{folder}/out", budget=BUDGET, **options)
         weeks = list(run_weeks(programme, settings, LOOP_WEEKS, choose_hours=choose_hours))[2:]
     is_poorest = np.asarray(programme.mothers.columns["income_bracket"] == "0-5k")
     figures = {
@@ -120,9 +121,9 @@ def loop():
     compare(found, "as she asked")
 
 
-def retry():
+def retry(mothers):
     cases = [
-        (world, seed, weeks, callers.hours_dialled, {"retry_weeks": weeks})
+        (world, seed, weeks, callers.hours_dialled, {"retry_weeks": weeks}, int(mothers))
         for world in ("plain", "hours")
         for seed in SEEDS[:3]
         for weeks in (0, 1, 4)

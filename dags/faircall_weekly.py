@@ -222,6 +222,7 @@ SETTINGS = _parsing_settings()
 FORM = {
     "week": _field("Week", "Any day of it. Blank means the run's own.", "string", format="date"),
     "budget": _field("Budget", "Service calls. Blank means the setting.", "integer", minimum=1),
+    "visit_budget": _field("Visit budget", "Home visits. Blank means the setting.", "integer", minimum=1),
     "kl_threshold": _field("KL threshold", "The audit's limit. Blank means the setting.", "number", minimum=0),
     "second_kl_threshold": _field("Second KL threshold", "The same, for the second attribute.", "number", minimum=0),
     "backfill": _field("Replay", "Replay the week. Nobody dials a replay.", "boolean"),
@@ -232,6 +233,8 @@ FORM = {
 }
 if not SETTINGS.second_attribute:
     del FORM["second_kl_threshold"]
+if not SETTINGS.visit_budget:
+    del FORM["visit_budget"]
 COMMON: dict[str, Any] = {
     "catchup": False,
     "doc_md": __doc__,

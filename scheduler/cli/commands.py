@@ -13,7 +13,7 @@ from scheduler.remedies import in_words
 if TYPE_CHECKING:
     from scheduler.config import Settings
 
-_SETTING_OPTIONS = ("data", "out", "budget", "seed", "accept_feed_gap", "accept_roster_change")
+_SETTING_OPTIONS = ("data", "out", "budget", "visit_budget", "seed", "accept_feed_gap", "accept_roster_change")
 _ANY_BUDGET = 1  # for a command that makes no list
 
 

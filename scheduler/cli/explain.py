@@ -131,6 +131,30 @@ def _figures(her: pd.Series, scores: pd.DataFrame, version: Version) -> Iterator
     )
 
 
+def _of_visits(version: Version, user_id: str) -> Iterator[str]:
+    scores = version.get(SCORES)
+    row = find_one(scores["user_id"], user_id)
+    if row is None:
+        return
+    her = scores.iloc[row]
+    visit_list = version.get(CALL_LIST).set_index("user_id")
+    if her["selected"]:
+        visitor = f" Her visitor is {visit_list['caller'][her['user_id']]}." if "caller" in visit_list else ""
+        yield f"Home visit: listed at rank {her['rank']}.{visitor}"
+    elif withdrawn := _noted(version, WITHDRAWN, her["user_id"]):
+        yield f"Home visit: listed, and then withdrawn by a recheck: {withdrawn[-1]}."
+        return
+    elif not her["eligible"]:
+        yield f"Home visit: not eligible ({her['reason']})."
+        return
+    else:
+        yield "Home visit: eligible, but not listed."
+    yield (
+        f"A visit was expected to add {her['index']:.2f} engaged weeks more than a call. "
+        f"Her chance of being drawn for one was {100 * her['probability']:.3g}%."
+    )
+
+
 def explain(settings: Settings, user_id: str, week: date) -> str:
     live = Week.at(settings, Kind.LIVE, week)
     version = live.newest() or Week.at(settings, Kind.BACKFILL, week).newest()
@@ -151,4 +175,5 @@ def explain(settings: Settings, user_id: str, week: date) -> str:
     if row is None:
         return f"{title}\n{_not_enrolled(settings, user_id, week)}"
     now = None if version.manifest.backfill else _now(settings, scores.iloc[row], week)
-    return "\n".join([title, *_account(scores, row, version, now)])
+    visits = _of_visits(version.visits, user_id) if version.visits else ()
+    return "\n".join([title, *_account(scores, row, version, now), *visits])

@@ -26,6 +26,7 @@ def _setting_options() -> ArgumentParser:
     options.add_argument("--data", help="a folder or URL with the input tables, or a database URL")
     options.add_argument("--out", help="the folder or URL for lists and reports (default: out)")
     options.add_argument("--budget", type=int, help="service calls a week")
+    options.add_argument("--visit-budget", type=int, help="home visits a week (default: none)")
     options.add_argument("--seed", type=int, help="with the week, all that decides the draw (default: 0)")
     for flag, fault in (
         ("--accept-feed-gap", "last week's call log looks broken"),

@@ -8,7 +8,9 @@ import pandas as pd
 from scheduler import __version__
 from scheduler.cohort.service_calls import KnownCalls
 from scheduler.config import Settings
+from scheduler.config.tables import NEW_PHONE
 from scheduler.erasure.inputs import is_pseudonym
+from scheduler.holds.causes import Cause
 from scheduler.holds.decisions import LIFTING
 from scheduler.holds.ledger import Ledger
 from scheduler.records.days import NEVER
@@ -63,13 +65,15 @@ def _decisions(ledger: Ledger) -> pd.DataFrame:
 
 def write(calls: KnownCalls, numbering: Numbering, ledger: Ledger, settings: Settings) -> None:
     """Write the file, unless it was made from the same rows and has not changed since."""
-    made = Attempts.join([calls.attempts, calls.visits])
+    made = Attempts.join(list(calls.by_channel.values()))
     made = made.take(made.dialled)
     ids = numbering.ids(made.mothers)
     out = Folder.out(settings)
     arrays = (getattr(made, name).tobytes() for name in ("days", "sheets", "caller", "number", "outcome", "is_visit"))
     callers = calls.callers[: made.caller.max(initial=0) + 1]
     texts = [__version__, *ids.tolist(), *callers, *(f"{one.item} {one.decision}" for one in ledger.decided)]
+    new_phones = {(hold.user_id, str(hold.day)): hold.text for hold in ledger.placed if hold.cause is Cause.NEW_PHONE}
+    texts += new_phones.values()
     made_from = sha256(b"".join(arrays) + "\n".join(texts).encode())
 
     def state() -> bytes:
@@ -78,5 +82,8 @@ def write(calls: KnownCalls, numbering: Numbering, ledger: Ledger, settings: Set
     if (out / STATE).read(_STATE_FILE) != state():
         rows = pd.concat([_attempts(made, ids, calls.callers), _decisions(ledger)], ignore_index=True)
         rows = rows[~is_pseudonym(rows["user_id"]) & (rows["user_id"] != "")]
+        if new_phones:
+            attempts = zip(rows["user_id"], rows["date"].mask(rows["kind"] == "decision", ""), strict=True)
+            rows[NEW_PHONE] = pd.array([new_phones.get(attempt, "") for attempt in attempts], "str")
         (out / EXPORTS).write(OUTCOMES_EXPORT.name, OUTCOMES_EXPORT.encode(rows))
         (out / STATE).write(_STATE_FILE, state())

@@ -31,7 +31,7 @@ def _of_roster(roster: Roster) -> str:
 
 
 def of(roster: Roster, log: Log, reason: Array) -> dict[str, str]:
-    return {
+    return ({"visits": digest([log.other_contact])} if log.other_contact.any() else {}) | {
         "beneficiaries": _of_roster(roster),
         "calls": digest([log.observed, log.engaged, log.brief, log.long, log.two_days, log.four_days, log.weekend]),
         "interventions": digest([log.called, log.reached, log.missed, log.awaited]),

@@ -1,5 +1,6 @@
 """All that is known of the mothers without the call log: the roster, service calls, earlier lists and holds."""
 
+from copy import copy
 from dataclasses import replace
 from datetime import date
 from functools import lru_cache
@@ -14,7 +15,7 @@ from scheduler.cohort import continuity, export
 from scheduler.cohort.service_calls import KnownCalls
 from scheduler.config import Settings
 from scheduler.eligibility import resting
-from scheduler.eligibility.reasons import NOT_ENROLLED
+from scheduler.eligibility.reasons import NOT_ENROLLED, Facts
 from scheduler.eligibility.standing import Standing
 from scheduler.erasure import inputs, passing_on
 from scheduler.erasure.record import Erasures
@@ -25,15 +26,18 @@ from scheduler.holds.decisions import LIFTING, Answer
 from scheduler.holds.in_force import Holds, InForce
 from scheduler.holds.ledger import Ledger
 from scheduler.records.bits import Array
-from scheduler.records.days import NEVER
-from scheduler.records.ids import find, words_of
+from scheduler.records.channel import Channel
+from scheduler.records.days import NEVER, day_number, monday_number
+from scheduler.records.ids import Numbering, find, words_of
 from scheduler.records.outcomes import Vocabulary
 from scheduler.records.phones import NO_NUMBER
-from scheduler.records.team import CallsMade
+from scheduler.records.team import CallsMade, MustCall, Team
+from scheduler.records.twins import Contacts
 from scheduler.remedies import Line
 from scheduler.store.history import History, typed_in, version_numbers
 from scheduler.store.versions import published
 
+_NOBODY = np.empty(0, np.int64)
 _WEEKS_AT_ONCE = 3  # that a backfill works on
 
 
@@ -46,6 +50,7 @@ class People:
         """`stamps` are those that the input files had before the tables were read."""
         self.settings = settings
         self.week = last
+        self.is_replay = False  # a replay is drawn as if nothing had happened in its week
         self.faults: list[Line] = []  # that leave the roster readable
         self._stamps = stamps
         versions = published(settings)  # first, since a version names the records that were stored before it
@@ -57,26 +62,58 @@ class People:
         self._caches = [tables.cache, typed.cache]
         self.roster, self.erased_rows = inputs.from_roster(tables.roster, self.erasures)
         self.callers = tables.callers
-        self.team = tables.team
+        self._visitors = tables.visitors
         self.requests = inputs.from_requests(tables.must_call, self.erased_rows, self.erasures)
         self.calls_in_data = inputs.from_calls(tables.calls, self.erased_rows, self.erasures, last)
         calls = self.calls_in_data.joined_with(inputs.from_calls(typed.calls, self.erased_rows, self.erasures, last))
 
-        self.history = History(versions, self.roster.ids, first, last)
+        self.history = History(versions, Numbering(self.roster.ids), first, last)
         newest = self.history.last_run(date.max)
         continuity.refuse_another_programme(newest, self.roster, settings)
         if newest:
             self.ledger.journal.require(newest.summary.hold_files)
             self.erasures.journal.require(newest.summary.erasure_files)
-        self.calls = KnownCalls(calls, self.history, settings)
+        with_visits = {day: version.visits for day, version in versions.items() if version.visits}
+        self._visit_history = History(with_visits, self.history.numbering, first, last)
+        self.calls = KnownCalls(calls, {Channel.CALL: self.history, Channel.VISIT: self._visit_history}, settings)
 
         in_cells, answers = self._apart_from_erased(
             tables.holds + typed.holds, tables.answers + typed.answers, tables.roster.ids
         )
         self.holds = Holds(self.ledger, in_cells, answers, self.roster, self.history, settings)
+        self.channel = Channel.CALL
+        self._beside = _NOBODY
+        self._start_caches()
+        self.other: People | None = None  # the same people for the other channel, in a programme that has both
+        if settings.visit_budget or with_visits or len(self.calls.by_channel[Channel.VISIT].days):
+            self.other = self.for_visits()
+
+    def _start_caches(self) -> None:
+        self.contact = lru_cache(maxsize=_WEEKS_AT_ONCE)(self._contact)
         self.past = lru_cache(maxsize=_WEEKS_AT_ONCE)(self.history.past)
         self.standing = lru_cache(maxsize=_WEEKS_AT_ONCE)(self._standing)
         self.calls_made = lru_cache(maxsize=1)(self._calls_made)
+
+    @property
+    def team(self) -> Team | None:
+        return self.callers.team if self.callers else None
+
+    def for_visits(self, call_list: Array = _NOBODY) -> Self:
+        """Return the same people with visits in the place of calls, and visitors in that of callers.
+
+        The mothers on the `call_list` get no visit.
+        """
+        view = copy(self)
+        view.channel = Channel.VISIT
+        view.other = self
+        view.settings = self.settings.for_visits()
+        view.callers = self._visitors
+        view.requests = MustCall(until=np.zeros_like(self.requests.until), strangers={}, reasons={})
+        view.history = self._visit_history
+        view.calls = self.calls.of(Channel.VISIT)
+        view._beside = self.on_roster(call_list)
+        view._start_caches()
+        return view
 
     @classmethod
     def read(cls, settings: Settings, week: date) -> Self:
@@ -165,23 +202,33 @@ class People:
     def phoned(self, week: date) -> Array:
         """Flag each mother who has been dialled in this week or a later one, or whose phone has."""
         rows = self.on_roster(self.calls.since(week))
-        phoned = self.roster.phones.sharing_with(rows) | self.roster.phones.on(self.calls_made(week).numbers)
-        phoned[rows] = True
-        return phoned
+        return self._with_their_phones(rows) | self.roster.phones.on(self.calls_made(week).numbers)
+
+    def _with_their_phones(self, rows: Array) -> Array:
+        found = self.roster.phones.sharing_with(rows)
+        found[rows] = True
+        return found
 
     def taken(self, week: date) -> Array:
-        """Flag also each mother who has been on a list in this week or a later one, or whose phone has."""
-        rows = self.on_roster(self.history.listed_since(week))
-        taken = self.phoned(week) | self.roster.phones.sharing_with(rows)
-        taken[rows] = True
-        return taken
+        """Flag also each mother who has been on either list in this week or a later one, or whose phone has."""
+        listed = [people.history.listed_since(week) for people in (self, self.other) if people]
+        return self.phoned(week) | self._with_their_phones(self.on_roster(np.concatenate(listed)))
 
     def _calls_made(self, week: date) -> CallsMade:
         made = self.calls.made_in(week, self.roster, self.callers)
         return replace(made, numbers=np.append(made.numbers, self.used_phones.in_week(week, self.roster)))
 
-    def _standing(self, week: date) -> Standing:
-        contact = resting.contact(self.calls.attempts, self.past(week), week)
+    def _contact(self, week: date) -> tuple[resting.Contact, Contacts]:
         listed_as = self.history.contacts_listed(week, self.settings.rest_weeks)
-        on_hold = self.holds.in_week(week)
-        return Standing(self.roster, self.team, self.requests, on_hold, contact, listed_as, week, self.settings)
+        return resting.contact(self.calls.attempts, self.past(week), week), listed_as
+
+    def _standing(self, week: date) -> Standing:
+        other = None
+        if self.other:
+            made = self.other.calls.attempts
+            this_week = made.mothers[made.dialled & (monday_number(made.days) == day_number(week))]
+            busy = self._beside if self.is_replay else np.append(self._beside, self.on_roster(this_week))
+            other = resting.OtherChannel(*self.other.contact(week), this_week=self._with_their_phones(busy))
+        on_hold = self.holds.in_week(week, self.channel)
+        facts = Facts(self.roster, week, self.settings, *self.contact(week), on_hold, self.channel, other)
+        return Standing(facts, self.team, self.requests)

@@ -16,7 +16,8 @@ from scheduler.cohort.people import People
 from scheduler.config import Settings
 from scheduler.config.tables import LAST_LISTENED
 from scheduler.eligibility import past_weeks, resting
-from scheduler.eligibility.reasons import NOT_ENROLLED, Reason
+from scheduler.eligibility.reasons import NOT_ENROLLED, Reason, count_reasons
+from scheduler.holds.causes import ABOUT_HER_NUMBER
 from scheduler.records import bits
 from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, date_of, week_rng
@@ -30,6 +31,7 @@ from scheduler.trial.arms import arms
 logger = logging.getLogger(__name__)
 
 _SATURDAY = 5
+_HEARD_WITHIN = 2  # weeks. If she has picked up, messages reach her whatever the roster says of her number
 
 
 def _on_at_least(count: int, days: list[Array]) -> Array:
@@ -45,12 +47,13 @@ def _on_at_least(count: int, days: list[Array]) -> Array:
 class Reading:
     """One reading of the inputs, for the weeks from `first` to `last`."""
 
-    def __init__(self, settings: Settings, first: date, last: date) -> None:
+    def __init__(self, settings: Settings, first: date, last: date, is_replay: bool = False) -> None:
         logger.info("Reading the inputs")
         self.settings = settings
         stamps = sources.stamps(settings)
         self.inputs = sources.read(settings, first, last)
         self.people = People(self.inputs.tables, stamps, settings, first, last)
+        self.people.is_replay = is_replay
         for masks in self.inputs.feed.masks.values():
             masks[:, self.people.erased_rows] = 0
 
@@ -85,9 +88,12 @@ class Reading:
             return 1.0
         return log.rows_last_week / (log.rows_month_before / sources.MONTH_BEFORE)
 
-    def _log(self, week: date, listening: Listening, unusable: int) -> Log:
-        on_roster = slice(len(self.people.roster.ids))
-        contact = self.people.standing(week).contact.take(on_roster)
+    def _log(self, people: People, week: date, listening: Listening, unusable: int) -> Log:
+        on_roster = slice(len(people.roster.ids))
+        standing = people.standing(week)
+        contact = standing.contact.take(on_roster)
+        other = standing.other.contact.take(on_roster) if standing.other else None
+        rests = contact.rests | other.rests if other else contact.rests
         known = listening.seen | (listening.active & listening.silence.means_not_engaged)
         observed = bits.without(known, unusable)
         return Log(
@@ -102,10 +108,11 @@ class Reading:
             called=contact.called,
             reached=contact.reached,
             missed=contact.missed,
-            listed=self.people.past(week).listed[on_roster],
+            listed=people.past(week).listed[on_roster],
             on_list=contact.on_list,
             awaited=contact.awaited,
-            eligible=past_weeks.eligible_weeks(self.people.roster, week, listening.active, contact, self.settings),
+            eligible=past_weeks.eligible_weeks(people.roster, week, listening.active, rests, self.settings),
+            other_contact=other.called | other.awaited if other else np.zeros(len(rests), np.int64),
         )
 
     def _heard(self, week: date, listening: Listening, unusable: int) -> weekly_outcomes.Heard:
@@ -115,13 +122,13 @@ class Reading:
         rows_of = partial(log.rows_of, self.people.roster.ids)
         return weekly_outcomes.Heard(observed, log.mask("engaged", week) & observed, rows_of)
 
-    def _hints(self, week: date, eligible: Array) -> dict[str, Texts]:
-        """Return when each mother last listened and, if the log has times of day, when to phone her."""
+    def _hints(self, week: date, eligible: Array | None) -> dict[str, Texts]:
+        """Return when each mother last listened and, if the log has times of day, when to phone the `eligible`."""
         log = self.inputs.feed
         codes, days = pd.factorize(log.last_engaged)
         names = ["" if day == NEVER else str(date_of(day)) for day in days]
         hints = {LAST_LISTENED: Texts(codes.astype(np.int16), names)}
-        if log.times:
+        if log.times and eligible is not None:
             rng = week_rng(week, self.settings.seed, "times")
             hints |= best_times.suggest(log.times, self.people.calls.attempts, self.people.roster, eligible, week, rng)
         return hints
@@ -140,46 +147,80 @@ class Reading:
         if running and running.now.covers(week):
             in_trial = arms(standing, running.entrants(), reason, kept, self.settings)
             reason[in_trial.candidates & ~in_trial.compared] = Reason.HELD_OUT
-        enrolled = ~np.isin(reason, NOT_ENROLLED)
-        counts = np.bincount(reason, minlength=len(Reason))
-        reasons = {kind.text: int(counts[kind]) for kind in Reason}
-        profile = drift.profile(people.roster, int(enrolled.sum()))
         listening = self._listening(week)
         health = feed.inspect(listening)
-
-        review = checks.Review(self.inputs, people, week)
-        if live:
-            review.nothing_has_vanished()
-        review.ids_match(listening)
-        if review.exclusions_are_the_right_way_round(listening):
-            review.last_week_is_whole(listening, health)
-        review.roster_is_steady(profile)
-        review.somebody_is_eligible(reasons)
-        warnings = review.conclude(health)
+        warnings = self._checked(week, listening, health, reason, live)
         if unmet := standing.unmet_requests(reason):
             warnings.append(f"{unmet:,} in must_call cannot be listed. follow_up.csv says why.")
         if kept.other_calls:
             warnings.append(f"{kept.other_calls:,} calls were made beside the list, and count toward the budget.")
 
-        log = self._log(week, listening, health.unusable)
-        heard = self._heard(week, listening, health.unusable)
+        cohort = self._unchecked(people, week, listening, health, reason, kept, live)
         trial = None
         if running:
-            numbering = people.history.numbering
-            followed = running.followed(week, numbering, standing.contact.on_list, people.roster.ids, log.engaged)
+            on_list, engaged = standing.contact.on_list, cohort.log.engaged
+            followed = running.followed(week, people.history.numbering, on_list, people.roster.ids, engaged)
             trial = running.findings(followed, week)
+        news = {
+            "warnings": warnings,
+            "missing_lists": continuity.missing_lists(people.history, people.calls_in_data, week, self.settings),
+            "calls_read": continuity.calls_read(people.calls_in_data, week),
+            "follow_up": len(standing.follow_up()),
+            "trial": trial,
+        }
+        hints = self._hints(week, cohort.eligible) if live else {}
+        return replace(cohort, findings=cohort.findings.model_copy(update=news), arms=in_trial, hints=hints)
+
+    def visit_cohort(self, people: People, week: date, kept: Kept | None = None) -> Cohort:
+        """Return the week's cohort for visits, from the `people` for visits. A replay has nothing `kept`."""
+        hints = self._hints(week, eligible=None) if kept else {}
+        kept = kept or Kept.none(len(people.roster.ids))
+        standing = people.standing(week)
+        listening = self._listening(week)
+        cohort = self._unchecked(
+            people, week, listening, feed.inspect(listening), standing.for_the_draw(kept), kept, False
+        )
+        is_heard = bits.in_last(cohort.log.engaged | cohort.log.brief, _HEARD_WITHIN)
+        has_no_phone = standing.lacks_a_number & ~is_heard
+        wrong = [found.row for found in standing.on_hold.current if found.cause in ABOUT_HER_NUMBER and found.row >= 0]
+        has_no_phone[wrong] = True
+        return replace(cohort, hints=hints, has_no_phone=has_no_phone)
+
+    def _checked(self, week: date, listening: Listening, health: feed.Health, reason: Array, live: bool) -> list[str]:
+        """Raise InputError if the inputs cannot be believed, and otherwise return the warnings."""
+        review = checks.Review(self.inputs, self.people, week)
+        if live:
+            review.nothing_has_vanished()
+        review.ids_match(listening)
+        if review.exclusions_are_the_right_way_round(listening):
+            review.last_week_is_whole(listening, health)
+        review.roster_is_steady(drift.profile(self.people.roster, int((~np.isin(reason, NOT_ENROLLED)).sum())))
+        review.somebody_is_eligible(count_reasons(reason))
+        return review.conclude(health)
+
+    def _unchecked(
+        self,
+        people: People,
+        week: date,
+        listening: Listening,
+        health: feed.Health,
+        reason: Array,
+        kept: Kept,
+        live: bool,
+    ) -> Cohort:
+        """Return what the cohorts for calls and for visits both have."""
+        standing = people.standing(week)
+        enrolled = ~np.isin(reason, NOT_ENROLLED)
+        eligible = reason == Reason.NONE
+        log = self._log(people, week, listening, health.unusable)
         findings = InputFindings(
-            reasons=reasons,
-            warnings=warnings,
-            roster=profile,
+            reasons=count_reasons(reason),
+            warnings=[],
+            roster=drift.profile(people.roster, int(enrolled.sum())),
             fingerprints=fingerprints.of(people.roster, log, reason) | fingerprints.of_team(people, week),
             earlier_lists=people.past(week).versions,
-            missing_lists=continuity.missing_lists(people.history, people.calls_in_data, week, self.settings),
-            calls_read=continuity.calls_read(people.calls_in_data, week),
             erasure_files=people.erasures.journal.names,
-            follow_up=len(standing.follow_up()),
-            aftermath=weekly_outcomes.count(people, week, log, heard, live),
-            trial=trial,
+            aftermath=weekly_outcomes.count(people, week, log, self._heard(week, listening, health.unusable), live),
         )
         return Cohort(
             week=week,
@@ -188,14 +229,14 @@ class Reading:
             draws=people.past(week).draws,
             state=log.state,
             enrolled=enrolled,
-            eligible=reason == Reason.NONE,
+            eligible=eligible,
             reason=reason,
             findings=findings,
-            must_call=standing.must_call & (reason == Reason.NONE),
-            call_back=standing.call_back & (reason == Reason.NONE),
-            hints=self._hints(week, reason == Reason.NONE) if live else {},
+            must_call=standing.must_call & eligible,
+            call_back=standing.call_back & eligible,
+            hints={},
             kept=kept,
-            arms=in_trial,
+            arms=None,
             team=people.team,
             recent={
                 name: recent.of(name, labels, enrolled, log.on_list, people.past(week))

@@ -1,7 +1,9 @@
 """Every service call that is known: from the inputs, from published workbooks, and from earlier commands."""
 
+from copy import copy
 from dataclasses import replace
 from datetime import date
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from scheduler.config import Settings
 from scheduler.erasure.inputs import is_pseudonym
 from scheduler.records import bits
 from scheduler.records.bits import Array
+from scheduler.records.channel import Channel
 from scheduler.records.days import NEVER, day_number, monday_number, mother_weeks
 from scheduler.records.labels import key
 from scheduler.records.phones import Phones
@@ -26,22 +29,31 @@ def _day_numbers(days: pd.Series) -> Array:
 
 
 class KnownCalls:
-    """`attempts` and `visits` give mothers by their numbers in `history.numbering`."""
+    """`attempts` are the service calls or, in `of(Channel.VISIT)`, the visits. Mothers have their history's numbers."""
 
-    def __init__(self, read: ServiceCalls, history: History, settings: Settings) -> None:
-        self._history = history
+    def __init__(self, read: ServiceCalls, histories: dict[Channel, History], settings: Settings) -> None:
+        self._histories = histories
+        self._history = history = histories[Channel.CALL]
         self._settings = settings
         self.store = StoredCalls(settings)
         mothers = read.attempts.mothers.copy()
         is_stranger = mothers >= read.roster_size
         mothers[is_stranger] = history.numbering.add(read.strangers)[mothers[is_stranger] - read.roster_size]
         in_inputs = replace(read.attempts, mothers=mothers)
-        self.visits = in_inputs.take(in_inputs.is_visit)
-        in_inputs = in_inputs.take(~in_inputs.is_visit)
         self._sources = list(read.sources)
         self.callers = list(read.callers)
         stored = self._as_attempts(pd.concat([self.store.rows, history.called_in_format_2()], ignore_index=True))
-        self.attempts = Attempts.join([in_inputs, stored.take(~self._is_superseded(stored, in_inputs))])
+        self.by_channel = {}
+        for channel in Channel:
+            new, old = (rows.take(rows.is_visit == (channel is Channel.VISIT)) for rows in (in_inputs, stored))
+            self.by_channel[channel] = Attempts.join([new, old.take(~self._is_superseded(old, new))])
+        self.attempts = self.by_channel[Channel.CALL]
+
+    def of(self, channel: Channel) -> Self:
+        view = copy(self)
+        view.attempts = self.by_channel[channel]
+        view._history = self._histories[channel]
+        return view
 
     def _as_attempts(self, rows: pd.DataFrame) -> Attempts:
         def positions(column: str, names: list[str]) -> Array:
@@ -60,7 +72,7 @@ class KnownCalls:
             caller=positions("caller", self.callers),
             number=rows["number"].to_numpy(np.int8),
             outcome=pd.Index(OUTCOMES).get_indexer(pd.Index(rows["outcome"])).astype(np.int8),
-            is_visit=np.zeros(len(rows), bool),
+            is_visit=rows["is_visit"].to_numpy(bool),
             dialled=np.ones(len(rows), bool),
         )
 
@@ -80,10 +92,16 @@ class KnownCalls:
 
     def record(self, week: date) -> None:
         """Store the calls from lists, as far back as they are learnt from, and the other calls that start a rest."""
+        week = max([week, *self._history.versions])
+        in_use = [channel for channel in Channel if channel is Channel.CALL or len(self.by_channel[channel].days)]
+        rows = pd.concat([self.of(channel)._to_store(week) for channel in in_use])
+        self.store.replace(rows.sort_values(list(rows.columns)))
+
+    def _to_store(self, week: date) -> pd.DataFrame:
         numbering = self._history.numbering
         calls = self.attempts.take(self.attempts.dialled)
         days = monday_number(calls.days)
-        weeks_ago = (day_number(max([week, *self._history.versions])) - days) // 7
+        weeks_ago = (day_number(week) - days) // 7
         on_sheet = calls.sheets == days
         was_listed = self._history.was_listed(calls.mothers, days)
         rows = pd.DataFrame(
@@ -96,14 +114,14 @@ class KnownCalls:
                 "weekday": (calls.days - days).astype(np.int8),
                 "number": calls.number,
                 "outcome": pd.Categorical.from_codes(calls.outcome, pd.Index(OUTCOMES)),
+                "is_visit": calls.is_visit,
             }
         )
         # An id that is on neither the roster nor a list may be mistyped, and must not outlast its correction.
         is_known = was_listed | (calls.mothers < len(numbering.roster_ids))
         weeks_kept = np.where(was_listed | on_sheet, bits.WEEKS, self._settings.rest_weeks)
         is_erased = is_pseudonym(rows["user_id"])
-        rows = rows[np.where(is_erased, weeks_ago <= 0, is_known & (weeks_ago <= weeks_kept))].drop_duplicates()
-        self.store.replace(rows.sort_values(list(rows.columns)))
+        return rows[np.where(is_erased, weeks_ago <= 0, is_known & (weeks_ago <= weeks_kept))].drop_duplicates()
 
     def since(self, week: date) -> Array:
         """Return the numbers of the mothers who were dialled in this week or a later one."""

@@ -24,7 +24,7 @@ from pydantic_settings import (
 )
 
 from scheduler.config.locations import checked_location, redact
-from scheduler.config.tables import FEATURES, OPTIONAL, REQUIRED, SHEET_OWN, Table
+from scheduler.config.tables import ADDRESS, FEATURES, OPTIONAL, REQUIRED, SHEET_OWN, Table
 from scheduler.records.days import monday
 from scheduler.records.outcomes import Outcome, plain
 from scheduler.records.trial import Comparison
@@ -94,6 +94,7 @@ class Settings(BaseSettings):
     data: Location = Field(repr=False)
     out: Location = Field("out", repr=False)
     budget: int = Field(gt=0)
+    visit_budget: int | None = Field(None, ge=0)
     seed: int = Field(0, ge=0)
     timezone: str = "Asia/Kolkata"
 
@@ -216,6 +217,7 @@ class Settings(BaseSettings):
         names = REQUIRED[table] + OPTIONAL[table]
         if table == "beneficiaries":
             names += self.feature_names + tuple(a.column for a in self.attributes)
+            names += (ADDRESS,) if self.visit_budget or ADDRESS in self.columns.get(table, {}) else ()
         mapping = {name.lower(): header for name, header in self.columns.get(table, {}).items()}
         return {name: mapping.get(name.lower(), name) for name in names}
 
@@ -238,6 +240,10 @@ class Settings(BaseSettings):
     def as_used(self, past_calls: int) -> Self:
         """As they are stored, so that they reproduce the list."""
         return self.model_copy(update={"exploration": self.exploration_after(past_calls)})
+
+    def for_visits(self) -> Self:
+        """Return the settings under which the list of visits is made. A trial is about calls alone."""
+        return self.model_copy(update={"budget": self.visit_budget or 0, "trial": None})
 
     def today(self) -> date:
         return datetime.now(ZoneInfo(self.timezone)).date()

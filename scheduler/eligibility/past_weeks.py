@@ -5,7 +5,6 @@ from datetime import date
 import numpy as np
 
 from scheduler.config import Settings
-from scheduler.eligibility.resting import Contact
 from scheduler.records import bits
 from scheduler.records.bits import Array
 from scheduler.records.days import day_number
@@ -27,7 +26,7 @@ def weeks_past_warm_up(roster: Mothers, week: date, settings: Settings) -> Array
     return bits.recent(weeks_registered - settings.warm_up_weeks + 1) >> 1  # the shift drops the week being planned
 
 
-def eligible_weeks(roster: Mothers, week: date, active: Array, contact: Contact, settings: Settings) -> Array:
+def eligible_weeks(roster: Mothers, week: date, active: Array, rests: Array, settings: Settings) -> Array:
     """Return the earlier weeks in which she was enrolled, past warm-up, and not resting."""
-    resting = bits.week_after(bits.lasting(contact.rests, settings.rest_weeks))
+    resting = bits.week_after(bits.lasting(rests, settings.rest_weeks))
     return bits.without(active & weeks_past_warm_up(roster, week, settings), resting)

@@ -10,10 +10,11 @@ from typing import Self
 import numpy as np
 
 from scheduler.config import Settings
-from scheduler.eligibility.resting import Contact, is_tried_enough
+from scheduler.eligibility.resting import Contact, OtherChannel, is_tried_enough
 from scheduler.holds.in_force import OnHold
 from scheduler.records import bits, twins
 from scheduler.records.bits import Array
+from scheduler.records.channel import Channel
 from scheduler.records.days import day_number, sunday_number
 from scheduler.records.phones import NO_NUMBER
 from scheduler.records.tables import Roster
@@ -31,6 +32,8 @@ class Facts:
     contact: Contact  # it goes on past those, for the ids that the roster lacks
     listed_as: twins.Contacts  # on the lists after which mothers may be resting
     on_hold: OnHold
+    channel: Channel
+    other: OtherChannel | None  # None in a programme that has only calls
 
     @property
     def monday(self) -> int:
@@ -48,15 +51,21 @@ class Facts:
         lacks = self.has_not_left & (self.roster.numbers == NO_NUMBER)
         return lacks & (lacks.sum() < self.has_not_left.sum() / 2)
 
-    def is_resting_after(self, contacts: Array) -> Array:
+    def is_resting_after(self, contacts: Array, listed_as: twins.Contacts | None = None) -> Array:
         """Return whether she has had one of these contacts within `rest_weeks`, under any of her ids."""
         rests = bits.in_last(contacts, self.settings.rest_weeks)
-        return twins.with_other_ids(rests, self.listed_as, self.roster.phones, self.roster.names)
+        return twins.with_other_ids(rests, listed_as or self.listed_as, self.roster.phones, self.roster.names)
+
+    def that_start_a_rest(self, contact: Contact) -> Array:
+        """Return the weeks of calls that do. One that she did not pick up counts only for `retry_weeks`."""
+        return contact.rests_after_call | (contact.unanswered & bits.recent(self.settings.retry_weeks))
 
     @property
-    def recent_calls(self) -> Array:
-        """The weeks of calls that start a rest. One that she did not pick up counts only for `retry_weeks`."""
-        return self.contact.rests_after_call | (self.contact.unanswered & bits.recent(self.settings.retry_weeks))
+    def is_resting_after_the_other(self) -> Array:
+        if not self.other:
+            return np.zeros(len(self.roster.ids), bool)
+        contact = self.other.contact
+        return self.is_resting_after(self.that_start_a_rest(contact) | contact.rests_after_list, self.other.listed_as)
 
     @property
     def is_listed_enough(self) -> Array:
@@ -99,7 +108,9 @@ class Reason(IntEnum):
     AWAITS_REVIEW = Rule(
         "on hold until a note is reviewed", lambda now: now.on_hold.awaits_review, clinician_overrides=True
     )
-    NO_NUMBER = Rule("without a usable phone number", lambda now: now.lacks_a_number, is_a_blank=True)
+    NO_NUMBER = Rule(
+        "without a usable phone number", lambda now: now.lacks_a_number & (now.channel is Channel.CALL), is_a_blank=True
+    )
     WARMING_UP = Rule(
         "still in her warm-up weeks",
         lambda now: now.roster.registered > now.monday - 7 * now.settings.warm_up_weeks,
@@ -108,12 +119,22 @@ class Reason(IntEnum):
     )
     RESTING = Rule(
         "resting after a service call",
-        lambda now: now.is_resting_after(now.recent_calls),
+        lambda now: now.is_resting_after(now.that_start_a_rest(now.contact)),
         clinician_overrides=True,
     )
     AWAITING_OUTCOME = Rule(
         "resting after a list whose outcomes are not in",
         lambda now: now.is_resting_after(now.contact.rests_after_list),
+        clinician_overrides=True,
+    )
+    RESTING_AFTER_OTHER = Rule(
+        "resting, since a call and a visit share one rest",
+        lambda now: now.is_resting_after_the_other,
+        clinician_overrides=True,
+    )
+    OTHER_LIST = Rule(
+        "given only one of a call and a visit in a week",
+        lambda now: now.other.this_week if now.other else np.zeros(len(now.roster.ids), bool),
         clinician_overrides=True,
     )
     TRIED_ENOUGH = Rule(
@@ -144,6 +165,12 @@ class Reason(IntEnum):
 
 
 NOT_ENROLLED = Reason.where(lambda rule: not rule.enrolled)
+
+
+def count_reasons(reasons: Array) -> dict[str, int]:
+    """Return how many mothers have each Reason, by its text."""
+    counts = np.bincount(reasons, minlength=len(Reason))
+    return {reason.text: int(counts[reason]) for reason in Reason}
 
 
 class ReasonSets:

@@ -12,6 +12,7 @@ from scheduler.records.columns import Columns
 from scheduler.records.days import NEVER, day_number
 from scheduler.records.phones import Phones
 from scheduler.records.tables import Attempts
+from scheduler.records.twins import Contacts
 from scheduler.records.week import Past
 
 PROMISE_WEEKS = 4  # for which a promise to call back stands
@@ -42,6 +43,17 @@ class Contact(Columns):
     def is_promised(self) -> Array:
         """Whether her last call, not long ago, ended with a promise to call back."""
         return bits.in_last(self.call_back & bits.newest(self.called | self.call_back), PROMISE_WEEKS)
+
+
+@dataclass(frozen=True)
+class OtherChannel:
+    """What the visits mean for a list of calls, or the calls for a list of visits."""
+
+    contact: Contact
+    listed_as: Contacts
+    this_week: (
+        Array  # [mother]: she has, or will have, that kind of contact this week, or shares a phone with one who has
+    )
 
 
 def is_tried_enough(contact: Contact, phones: Phones) -> Array:

@@ -1,20 +1,13 @@
 """Who may be called in a week, why the others may not, and who enters the draw."""
 
-from datetime import date
-
 import numpy as np
 
-from scheduler.config import Settings
 from scheduler.eligibility.callers import without_room
 from scheduler.eligibility.reasons import Facts, Reason, ReasonSets
-from scheduler.eligibility.resting import Contact
 from scheduler.holds.causes import FollowUp
-from scheduler.holds.in_force import OnHold
 from scheduler.records.bits import Array
 from scheduler.records.days import day_number, week_rng
-from scheduler.records.tables import Roster
 from scheduler.records.team import CallsMade, Kept, MustCall, Team
-from scheduler.records.twins import Contacts
 
 ASKED_FOR = "in must_call, but not listed"
 NO_PHONE = "her phone number is blank or a placeholder"
@@ -24,23 +17,15 @@ _EVERYONE = slice(None)
 class Standing:
     """Each mother's reasons in one week. It needs no call log, so a recheck can afford it."""
 
-    def __init__(
-        self,
-        roster: Roster,
-        team: Team | None,
-        requests: MustCall,
-        on_hold: OnHold,
-        contact: Contact,
-        listed_as: Contacts,
-        week: date,
-        settings: Settings,
-    ) -> None:
+    def __init__(self, facts: Facts, team: Team | None, requests: MustCall) -> None:
+        roster, week, contact, on_hold = facts.roster, facts.week, facts.contact, facts.on_hold
         self.roster = roster
         self.team = team
         self.week = week
         self.contact = contact  # it goes on past the roster's rows, for the ids that the roster lacks
-        self._seed = settings.seed
-        facts = Facts(roster, week, settings, contact, listed_as, on_hold)
+        self.other = facts.other
+        self.lacks_a_number = facts.lacks_a_number
+        self._seed = facts.settings.seed
         self.on_hold = on_hold
         self.has_not_left = facts.has_not_left
         self.reasons = ReasonSets(facts)

@@ -25,7 +25,7 @@ from scheduler.holds import ledger
 from scheduler.records.days import NEVER, day_number
 from scheduler.store import sheet_cache
 from scheduler.store.folder import Folder
-from scheduler.store.formats import AUDIT, CALLED, MANIFEST, MODEL, OUTCOMES_EXPORT, REPORT, SUMMARY, TRIAL
+from scheduler.store.formats import AUDIT, CALLED, MANIFEST, MODEL, OUTCOMES_EXPORT, REPORT, SUMMARY, TRIAL, VISIT
 from scheduler.store.versions import CACHE, CALLS, EXPORTS, FAILED, HOLDS, MARKER, SET_ASIDE, STATE, WORK, Kind
 
 _IMPERSONAL = (AUDIT.name, MANIFEST.name, SUMMARY.name, TRIAL.name, REPORT, MODEL, FAILED)
@@ -56,7 +56,9 @@ def _day_of(name: str) -> int:
 
 
 def _week_file(erasures: Erasures, week: int, name: str, data: bytes) -> bytes:
-    if name.rpartition("/")[2] in _IMPERSONAL or any(fnmatch(name, pattern) for pattern in _IMPERSONAL_PATTERNS):
+    if name.rpartition("/")[2].removeprefix(VISIT) in _IMPERSONAL or any(
+        fnmatch(name, pattern) for pattern in _IMPERSONAL_PATTERNS
+    ):
         return data
     is_erased = partial(erasures.flags, since=week)
     if name.endswith(".parquet"):

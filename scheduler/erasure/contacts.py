@@ -29,7 +29,8 @@ def drop_old_contacts(settings: Settings, week: date) -> list[str]:
     due = [version for version in old if not has_lost_contacts(version)]
     unreadable: list[str] = []
     for version in progress.steps(due, "Dropping old contacts"):
-        columns = [name for call_list in version.call_lists() for name in call_list.columns]
+        lists = version.call_lists() + (version.visits.call_lists() if version.visits else [])
+        columns = [name for call_list in lists for name in call_list.columns]
         change = partial(_without_contacts, redaction.without_contacts(columns))
         missed = rewrite(version.folder, version.folder.files(), change).unreadable
         unreadable += sorted(missed)

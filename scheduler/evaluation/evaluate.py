@@ -66,6 +66,7 @@ def _write(settings: Settings, week: date, replay: Replay, options: list[Choice]
     report = page(
         "evaluation.html",
         week=week,
+        has_visits=bool(settings.visit_budget),
         weeks=len(np.unique(replay.data.ago)),
         horizon=replay.horizon,
         chances=chances,

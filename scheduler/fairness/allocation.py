@@ -16,6 +16,7 @@ from scheduler.fairness.bottleneck import bottleneck
 from scheduler.fairness.sizing import Demands, Size
 from scheduler.fairness.standard import standards
 from scheduler.records.bits import Array
+from scheduler.records.channel import Channel
 from scheduler.records.findings import AllocationFindings, TeamFindings
 from scheduler.records.team import NOBODY
 from scheduler.records.week import Allocation, Cohort, Forecast
@@ -33,34 +34,34 @@ def _thresholds_needed(quotas: Quotas) -> dict[str, float]:
     return {name: math.ceil(kl * 1e6) / 1e6 for name, kl, limit in gaps if kl > limit}
 
 
-def _budget_needed(demands: Demands, tried: int) -> dict[str, float]:
+def _budget_needed(demands: Demands, tried: int, setting: str) -> dict[str, float]:
     most = demands.most()
     calls = tried
     while calls < most:  # a list of everyone eligible always passes
         calls = min(most, calls + 1 + (calls - tried) // _BUDGET_STEP)
         if demands.can_pass(calls):
-            return {"budget": calls + demands.cohort.kept.other_calls}
+            return {setting: calls + demands.cohort.kept.other_calls}
     return {}
 
 
-def cannot_pass(calls: int) -> str:
-    return f"No list of {calls} {'call' if calls == 1 else 'calls'} can pass the audit."
+def cannot_pass(calls: int, channel: Channel = Channel.CALL) -> str:
+    return f"No list of {calls} {channel}{'' if calls == 1 else 's'} can pass the audit."
 
 
-def _remedy(demands: Demands, quotas: Quotas) -> tuple[str, list[dict[str, float]]]:
+def _remedy(demands: Demands, quotas: Quotas, channel: Channel) -> tuple[str, list[dict[str, float]]]:
     """Return what would let a list pass, in words, and as the groups of settings of which any one would do."""
-    cannot = cannot_pass(quotas.budget)
+    cannot = cannot_pass(quotas.budget, channel)
+    staff, setting = ("callers", "budget") if channel is Channel.CALL else ("visitors", "visit_budget")
     if demands.cohort.team and can_pass(replace(quotas, routes=None)):
-        return f"{cannot} It would pass with more callers for the groups that are short.", []
-    choices = list(filter(None, [_thresholds_needed(quotas), _budget_needed(demands, quotas.budget)]))
+        return f"{cannot} It would pass with more {staff} for the groups that are short.", []
+    choices = list(filter(None, [_thresholds_needed(quotas), _budget_needed(demands, quotas.budget, setting)]))
     if not choices:
-        return f"{cannot} It needs more callers and more calls.", []
+        return f"{cannot} It needs more {staff} and more {channel}s.", []
     return f"{cannot} It would pass {for_the_shell(UseSettings(choices))}", choices
 
 
 def _in_order(
     demands: Demands,
-    call_back: Array,
     drawn: Array,
     scores: Array,
     cells: Array,
@@ -73,7 +74,7 @@ def _in_order(
     """
     kept = demands.cohort.kept
     is_asked = demands.cohort.must_call[demands.rows]
-    is_promised = call_back[demands.rows] & ~is_asked
+    is_promised = demands.cohort.call_back[demands.rows] & ~is_asked
     must = np.append(np.flatnonzero(demands.must & is_asked), np.flatnonzero(demands.must & is_promised))
     # Those of a trial's comparison go among the drawn, so that callers cannot tell the arms.
     compared = np.flatnonzero(demands.must & ~is_asked & ~is_promised)
@@ -105,23 +106,23 @@ def _team_findings(demands: Demands, size: Size, chances: Array) -> TeamFindings
     )
 
 
-def allocate(settings: Settings, cohort: Cohort, forecast: Forecast) -> Allocation:
+def allocate(settings: Settings, cohort: Cohort, forecast: Forecast, channel: Channel = Channel.CALL) -> Allocation:
     eligible = cohort.eligible[cohort.enrolled]
     rows = np.flatnonzero(eligible)
     scores = forecast.index[rows]
     exploration = settings.exploration_after(forecast.findings.past_calls)
-    plain = Demands(settings, replace(cohort, call_back=np.zeros_like(cohort.call_back)), forecast)
+    plain = Demands(settings, cohort, forecast)
     size = plain.size()
-    demands = promises.kept(plain, cohort.call_back, size.calls)
+    demands = promises.kept(plain, size.calls)
     quotas, cells = demands.quotas(size.calls)
     rng = cohort.rng(settings.seed, "draw")
     drawn = plan(scores, cells, quotas, exploration, rng)
-    order, callers = _in_order(demands, cohort.call_back, drawn.drawn, scores, cells, quotas, rng)
+    order, callers = _in_order(demands, drawn.drawn, scores, cells, quotas, rng)
     chances = np.zeros(len(eligible))
     chances[rows] = drawn.chances
     passes = quotas.passes(np.bincount(cells[order], minlength=len(quotas.supply)))
     excused = not passes and demands.fixed > 0 and demands.can_pass(size.calls, with_fixed=False)
-    remedy, would_pass = (None, []) if passes or excused else _remedy(demands, quotas)
+    remedy, would_pass = (None, []) if passes or excused else _remedy(demands, quotas, channel)
     low, high = interval(chances, forecast.index, forecast.findings)
     findings = AllocationFindings(
         exploration=exploration,

@@ -28,13 +28,16 @@ class Size:
 class Demands:
     """What a list must meet, for any length."""
 
-    def __init__(self, settings: Settings, cohort: Cohort, forecast: Forecast) -> None:
+    def __init__(self, settings: Settings, cohort: Cohort, forecast: Forecast, promised: Array | None = None) -> None:
+        """`promised` are the rows of the roster whose promise to call back is to be kept."""
         self.settings = settings
         self.cohort = cohort
         self.forecast = forecast
         self.rows = np.flatnonzero(cohort.eligible)  # of the roster
         self.kept = np.isin(self.rows, cohort.kept.mothers)
-        self.must = cohort.undrawn[self.rows] & ~self.kept
+        self.must = cohort.fixed[self.rows] & ~self.kept
+        if promised is not None:
+            self.must[np.searchsorted(self.rows, promised)] = True
         self.fixed = int(self.kept.sum() + self.must.sum())
         self.budget = settings.budget - max(cohort.kept.other_calls, cohort.arms.left_to_staff if cohort.arms else 0)
         self.team = cohort.team or Team.anyone(len(cohort.eligible))

@@ -5,6 +5,7 @@ from datetime import date
 from enum import StrEnum
 from typing import NamedTuple
 
+from scheduler.records.channel import Channel
 from scheduler.records.days import monday
 from scheduler.records.outcomes import Outcome, plain
 from scheduler.store.formats import sha256
@@ -22,6 +23,8 @@ class Cause(StrEnum):
     NOTE = "a caller's note"
     ADDED_COLUMN = "a cell in a column that a caller added"
     REMARK = "a remark on the roster with a word for a loss, a refusal or a wrong number"
+    MOVED_AWAY = "moved away"
+    NEW_PHONE = "a new phone number, to put on the roster"
     KEPT = "kept on hold after review"
     PASSED_ON = "the phone number of a mother who was erased, and had a hold or had left"
     OPT_OUT_REMOVED = "the roster showed that she had opted out, and no longer does"
@@ -44,14 +47,16 @@ CAUSE_OF = {
     Outcome.OPTED_OUT: Cause.OPTED_OUT,
     Outcome.WRONG_NUMBER: Cause.WRONG_NUMBER,
     Outcome.NEEDS_CLINICIAN: Cause.CLINICIAN,
+    Outcome.MOVED_AWAY: Cause.MOVED_AWAY,
 }
 
 # Text that only a person can judge. She waits for the review, unless a clinician asks for a call.
-AWAIT_REVIEW = (Cause.CLINICIAN, Cause.NOTE, Cause.ADDED_COLUMN, Cause.REMARK)
+AWAIT_REVIEW = (Cause.CLINICIAN, Cause.NOTE, Cause.ADDED_COLUMN, Cause.REMARK, Cause.NEW_PHONE)
 OLD_WORDS = (Cause.DEATH_WORD, Cause.REFUSAL_WORD, Cause.WRONG_NUMBER_WORD)
 FREE_TEXT = (*AWAIT_REVIEW, *OLD_WORDS, Cause.UNCLEAR_OUTCOME, Cause.NOTE_WITHOUT_OUTCOME)
 OLD_COLUMNS = (Cause.DO_NOT_CALL, Cause.LOSS_COLUMN, Cause.WRONG_NUMBER_COLUMN)
 ABOUT_HER_NUMBER = (Cause.WRONG_NUMBER, Cause.WRONG_NUMBER_COLUMN)
+NO_BAR_TO = {Channel.CALL: (Cause.MOVED_AWAY,), Channel.VISIT: ABOUT_HER_NUMBER}
 REFUSALS = (Cause.OPTED_OUT, Cause.DO_NOT_CALL, Cause.OPT_OUT_REMOVED)
 END_WITH_THE_PREGNANCY = (Cause.LOSS, Cause.LOSS_COLUMN, Cause.EXIT_REMOVED, Cause.EXCLUSION_REMOVED)
 ON_ANOTHERS_ACCOUNT = (Cause.PASSED_ON, Cause.FORMER_NUMBER)

@@ -136,7 +136,7 @@ def cause_of_text(text: str, column: str, kind: Cause, vocabulary: Vocabulary) -
 
 def cause_now(hold: Hold, vocabulary: Vocabulary, settings: Settings) -> Cause | None:
     """Return what the hold stands for under today's settings, or None if they show that there was nothing to doubt."""
-    if hold.decided_on or hold.cause not in (*FREE_TEXT, *OLD_COLUMNS):
+    if hold.decided_on or hold.cause is Cause.NEW_PHONE or hold.cause not in (*FREE_TEXT, *OLD_COLUMNS):
         return hold.cause
     if settings.ignore_columns and _is_ignored(hold, settings):
         return None

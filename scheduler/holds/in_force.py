@@ -13,6 +13,7 @@ from scheduler.holds.causes import (
     ABOUT_HER_NUMBER,
     AWAIT_REVIEW,
     END_WITH_THE_PREGNANCY,
+    NO_BAR_TO,
     NOT_FROM_A_CELL,
     ON_ANOTHERS_ACCOUNT,
     REFUSALS,
@@ -25,6 +26,7 @@ from scheduler.holds.decisions import Answer, Settlement
 from scheduler.holds.exclusions import Exclusions
 from scheduler.holds.ledger import Decided, Decision, Ledger, LedgerEntry
 from scheduler.records.bits import Array
+from scheduler.records.channel import Channel
 from scheduler.records.days import NEVER, day_number, sunday_number
 from scheduler.records.outcomes import Alarm, Vocabulary
 from scheduler.records.phones import NO_NUMBER
@@ -180,8 +182,9 @@ class Holds:
         is_same[same.mothers] = True
         return self._roster.phones.on(refused), is_same
 
-    def in_week(self, week: date) -> OnHold:
+    def in_week(self, week: date, channel: Channel = Channel.CALL) -> OnHold:
         roster = self._roster
+        bars = [found for found in self.in_force if found.cause not in NO_BAR_TO[channel]]
         recent = min(week, self.ledger.today) - timedelta(weeks=STRANGER_WEEKS)
         own = [found for found in self.in_force if found.row >= 0 and found.applies(roster)]
         others = [
@@ -190,7 +193,7 @@ class Holds:
             if found.row < 0 and (found.awaits_review or found.hold.when > recent)
             if found.cause not in NOT_FROM_A_CELL
         ]
-        on_number, is_same = self._covered([found for found in self.in_force if not found.awaits_review])
+        on_number, is_same = self._covered([found for found in bars if not found.awaits_review])
         indirect = [
             (UNCLEAR_OPT_OUT, roster.unclear_opt_out),
             (IMPOSSIBLE_DATE, roster.impossible_date),
@@ -200,7 +203,7 @@ class Holds:
         held = np.logical_or.reduce([flags for _, flags in indirect])
         waits = np.logical_or(*self._covered([found for found in self.in_force if found.awaits_review]))
         reasons: dict[int, list[str]] = {}
-        for found in own:
+        for found in (found for found in own if found.cause not in NO_BAR_TO[channel]):
             (waits if found.awaits_review else held)[found.row] = True
             reasons[found.row] = list(dict.fromkeys([*reasons.get(found.row, []), str(found)]))
         strangers = [FollowUp(one.hold.user_id, f"not on the roster, but has: {one}") for one in others]

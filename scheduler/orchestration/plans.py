@@ -13,7 +13,13 @@ from scheduler.records.days import monday
 
 logger = logging.getLogger(__name__)
 
-_SETTINGS = ("budget", "kl_threshold", "accept_feed_gap", "accept_roster_change")  # that the form can give
+_SETTINGS = (
+    "budget",
+    "visit_budget",
+    "kl_threshold",
+    "accept_feed_gap",
+    "accept_roster_change",
+)  # that the form can give
 
 
 class Plan(TypedDict):

@@ -135,6 +135,24 @@ class Calibration(Finding, frozen=True):
     observed: list[float]
 
 
+class Returns(Finding, frozen=True):
+    """How many silent mothers picked up again soon after a visit."""
+
+    visits: int
+    came_back: float  # a share, as are the next three
+    expected: float  # with no visit
+    error: float
+    margin: float  # that the difference must pass
+
+    @property
+    def added(self) -> float:
+        return self.came_back - self.expected
+
+    @property
+    def sign_shown(self) -> int:
+        return (self.added > self.margin) - (self.added < -self.margin)
+
+
 class ModelFindings(Finding, frozen=True):
     learner: str
     tuning: Tuning | None
@@ -147,6 +165,11 @@ class ModelFindings(Finding, frozen=True):
     features: list[str]
     horizon: int  # weeks over which `effect` is counted
     effect: PastEffects
+    returns: Returns | None = None  # in place of that, for visits
+
+    @property
+    def sign_shown(self) -> int:
+        return (self.returns or self.effect).sign_shown
 
 
 class Bottleneck(Finding, frozen=True):

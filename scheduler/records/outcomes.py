@@ -17,6 +17,21 @@ class Outcome(StrEnum):
     OPTED_OUT = "opted out"
     LOSS = "loss"
     NEEDS_CLINICIAN = "needs a clinician"
+    MOVED_AWAY = "moved away"
+
+
+# What the list on each kind of sheet offers.
+AFTER_A_CALL = [outcome.value for outcome in Outcome if outcome is not Outcome.MOVED_AWAY]
+AFTER_A_VISIT = [
+    "reached",
+    "not at home",
+    "moved away",
+    "come back",
+    "not visited",
+    "opted out",
+    "loss",
+    "needs a clinician",
+]
 
 
 # Where one cell gives several outcomes, as in "busy, then done", the earliest here stands.
@@ -25,6 +40,7 @@ _PRECEDENCE = (
     Outcome.LOSS,
     Outcome.WRONG_NUMBER,
     Outcome.NEEDS_CLINICIAN,
+    Outcome.MOVED_AWAY,
     Outcome.CALL_BACK,
     Outcome.REACHED,
     Outcome.NOT_REACHED,
@@ -46,7 +62,7 @@ _SPELLINGS = {
         spoken, talked, spoke to her, spoke to mother, spoke with mother, talked to mother, picked up, received,
         counselled, counseled, call done, call completed, call successful, call answered, call connected, 👍,
         baat hui, baat ho gayi, ho gaya, बात हुई, बात हो गई, बात हो गयी, हो गया, संपर्क हुआ, बोलणे झाले, संपर्क झाला,
-        झाले"""),
+        झाले, visited, met her"""),
     ],
     Outcome.NOT_REACHED: [
         *NO,
@@ -59,24 +75,27 @@ _SPELLINGS = {
         phone dead, phone was dead, phone is dead, battery dead, battery died, battery was dead,
         battery is dead, recharge expired, validity expired,
         ✗, ✘, ❌, nahi uthaya, phone band, baat nahi hui, नहीं उठाया, फोन नहीं उठाया, बात नहीं हुई, फोन बंद, बंद,
-        व्यस्त, उचलला नाही, फोन उचलला नाही, संपर्क नहीं हुआ, संपर्क झाला नाही"""),
+        व्यस्त, उचलला नाही, फोन उचलला नाही, संपर्क नहीं हुआ, संपर्क झाला नाही,
+        not at home, nobody at home, house locked"""),
     ],
     Outcome.CALL_BACK: _listed("""call back later, call back tomorrow, call back next week, call back requested,
         call later, call again, call again later, call tomorrow, call next week, asked to call back,
         asked to call later, try later, try again, later, reschedule, rescheduled, baad mein, बाद में,
-        बाद में कॉल करें, बाद में फोन करें, नंतर, नंतर फोन करा"""),
+        बाद में कॉल करें, बाद में फोन करें, नंतर, नंतर फोन करा, come back, come back later"""),
     Outcome.WRONG_NUMBER: _listed("""wrong no, wrong num, wrong phone, wrong phone number, wrong person,
         incorrect number, invalid number, invalid no, number invalid, number does not exist, number not in use,
         number changed, changed her number, not her number, belongs to someone else, someone else's number,
         no such person, does not know her, doesn't know her, kisi aur ka number, किसी और का नंबर,
         galat number, गलत नंबर, ग़लत नंबर, चुकीचा नंबर"""),
     Outcome.NOT_DIALLED: _listed("""not dialed, undialled, undialed, not called, not attempted, not tried,
-        did not call, didn't call, did not dial, skipped, कॉल नहीं किया, फोन नहीं किया, फोन केला नाही"""),
+        did not call, didn't call, did not dial, skipped, कॉल नहीं किया, फोन नहीं किया, फोन केला नाही,
+        not visited"""),
     Outcome.OPTED_OUT: _listed("opt out, opts out, do not call, don't call, dnc, unsubscribe, unsubscribed"),
     Outcome.LOSS: _listed("""baby died, child died, mother died, baby death, child death, infant death,
         neonatal death, maternal death, baby expired, lost baby, lost the baby, pregnancy loss, miscarriage,
         miscarried, stillbirth, stillborn, abortion, गर्भपात"""),
     Outcome.NEEDS_CLINICIAN: _listed("needs clinician, need a clinician, need clinician"),
+    Outcome.MOVED_AWAY: [],
 }
 
 # Whole words. One that ends in * may have any ending.

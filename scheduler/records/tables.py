@@ -103,7 +103,7 @@ class Attempts(Columns):
 
     @property
     def missed(self) -> Array:
-        return self._says(Outcome.NOT_REACHED, Outcome.CALL_BACK, Outcome.WRONG_NUMBER)
+        return self._says(Outcome.NOT_REACHED, Outcome.CALL_BACK, Outcome.WRONG_NUMBER, Outcome.MOVED_AWAY)
 
     @property
     def unanswered(self) -> Array:

@@ -40,6 +40,12 @@ class Log:
     on_list: Array  # on its newest version, or dialled from any
     awaited: Array  # listed, and her outcome has not come back
     eligible: Array
+    other_contact: Array  # a visit was made or is awaited or, in the log of visits, a call
+
+    @property
+    def contacted(self) -> Array:
+        """The weeks in which staff contacted her in any way, or may have."""
+        return self.called | self.awaited | self.other_contact
 
     @property
     def state(self) -> Array:
@@ -132,19 +138,23 @@ class Cohort:
     hints: dict[str, Texts]  # for callers, from the call log: by column of the sheet
     arms: Arms | None  # in a week of a trial
     calls_made: RealCalls | None = None  # in a backfill
+    has_no_phone: Array | None = None  # for visits: her number is blank or wrong
 
     @property
     def enrolled_ids(self) -> pd.Series:
         return self.roster.ids[self.enrolled].reset_index(drop=True)
 
     @property
+    def fixed(self) -> Array:
+        """[mother]: listed in any case, since she is kept, or for a clinician or for a trial's comparison."""
+        fixed = self.must_call | self.arms.compared if self.arms else self.must_call.copy()
+        fixed[self.kept.mothers] = True
+        return fixed
+
+    @property
     def undrawn(self) -> Array:
-        """[mother]: listed before the draw: she is kept, or for a clinician, a promise or a trial's comparison."""
-        undrawn = self.must_call | self.call_back
-        if self.arms:
-            undrawn |= self.arms.compared
-        undrawn[self.kept.mothers] = True
-        return undrawn
+        """[mother]: she comes before the draw. A promise to call back does so as far as the list can take it."""
+        return self.fixed | self.call_back
 
     @property
     def past_calls(self) -> int:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from scheduler.report.verdict import has_list
+from scheduler.records.channel import Channel
 from scheduler.store import formats
 from scheduler.store.formats import Summary
 
@@ -27,7 +27,7 @@ def neighbours(summary: Summary) -> list[Link]:
 
 
 def files(summary: Summary) -> list[Link]:
-    listed = has_list(summary)
+    listed = summary.has_list
     exists = {
         formats.WORKBOOK: listed and not summary.backfill,
         formats.CALL_LIST.name: listed,
@@ -39,4 +39,7 @@ def files(summary: Summary) -> list[Link]:
         formats.SCORES.name: listed,
         formats.MANIFEST.name: listed,
     }
+    if listed and summary.visits and summary.visits.has_list:
+        for name in (formats.WORKBOOK, formats.CALL_LIST.name, formats.AUDIT.name, formats.SCORES.name):
+            exists[formats.name_for(name, Channel.VISIT)] = exists[name]
     return [Link(name, name) for name, there in exists.items() if there]

@@ -112,9 +112,19 @@ def _of_review(summary: Summary) -> list[str]:
     return found
 
 
-def has_list(summary: Summary) -> bool:
-    """A published list can fail the audit only after a recheck, or through mothers who must be called."""
-    return summary.audit.passed or summary.as_drawn is not None or summary.withdrawn > 0 or summary.allocation.excused
+def _of_visits(summary: Summary) -> list[str]:
+    visits = summary.visits
+    if not visits:
+        return []
+    if not visits.has_list:
+        return [f"There is no list of visits. {visits.allocation.remedy} A top-up then adds it."]
+    found = [] if visits.audit.passed else ["The list of visits no longer passes the audit."]
+    team = visits.allocation.team
+    if team and team.short:
+        found.append(f"The visitors cannot fairly fill the budget of {plural(visits.budget, 'visit')}.")
+    if team and any(team.unserved):
+        found.append(f"No visitor can serve {plural(sum(team.unserved), 'enrolled mother')}, as of the draw.")
+    return found
 
 
 def _of_replay(summary: Summary, made: Funnel | None, concerns: list[str]) -> Verdict:
@@ -130,7 +140,7 @@ def _of_replay(summary: Summary, made: Funnel | None, concerns: list[str]) -> Ve
 
 def judge(summary: Summary, attributes: list[Groups], made: Funnel | None) -> Verdict:
     failures = [failure for groups in attributes for failure in _failures(groups)]
-    if not has_list(summary):
+    if not summary.has_list:
         heading = "✕ Held: the old list stands" if summary.list_stands else "✕ Held"
         return Verdict(Tone.BAD, heading, failures, [])
     concerns = [concern for groups in attributes for concern in _left_out(groups)]
@@ -138,6 +148,7 @@ def judge(summary: Summary, attributes: list[Groups], made: Funnel | None) -> Ve
     concerns += _no_use(summary)
     concerns += _of_team(summary)
     concerns += _of_review(summary)
+    concerns += _of_visits(summary)
     if not summary.audit.passed and summary.allocation.excused:
         return Verdict(Tone.DOUBTFUL, "! Ready, but it does not pass the audit", failures, concerns)
     if not summary.audit.passed:

@@ -2,7 +2,7 @@
 
 from scheduler.eligibility.reasons import NOT_ENROLLED
 from scheduler.records import bits
-from scheduler.report import advice, comparison, funnels, links, sections, verdict
+from scheduler.report import advice, comparison, funnels, links, sections, verdict, visits
 from scheduler.report.groups import groups_of
 from scheduler.report.pages import page
 from scheduler.store.formats import Summary
@@ -21,7 +21,7 @@ def render(summary: Summary) -> bytes:
     income = attributes[0]
     shifts = advice.shifts(summary, income)
     made = funnels.calls_made(summary, income)
-    drawn = verdict.has_list(summary)
+    drawn = summary.has_list
     return page(
         "weekly.html",
         **dict(summary),
@@ -36,6 +36,7 @@ def render(summary: Summary) -> bytes:
         neighbours=links.neighbours(summary),
         files=links.files(summary),
         comparison=comparison.compare(summary, income, drawn),
+        together=visits.together(summary, income),
         covered=sections.coverage(summary, income),
         loss=advice.poorest_loss(summary, income, shifts),
         cost=sections.cost(summary),

@@ -8,10 +8,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from scheduler.cohort.people import People
-from scheduler.config.tables import BEFORE_YOU_DIAL, CALL_BACK, FROM_THE_LOG, LAST_CALL, MUST_CALL
+from scheduler.config.tables import ADDRESS, BEFORE_YOU_DIAL, CALL_BACK, FROM_THE_LOG, LAST_CALL, MUST_CALL
 from scheduler.holds.causes import Cause
 from scheduler.records.bits import Array
+from scheduler.records.channel import Channel
 from scheduler.records.days import date_of, day_number
+from scheduler.records.labels import header_key
 from scheduler.records.outcomes import Outcome
 from scheduler.store import sheet
 
@@ -52,6 +54,9 @@ def _last_calls(people: People, week: date, rows: Array) -> list[str]:
 def call_list(people: People, week: date, rows: Array, scores: pd.DataFrame, callers: ArrayLike | None) -> pd.DataFrame:
     """Return the rows of these mothers, who have these scores. A column with nothing in it is left out."""
     frame = sheet.call_list(people.roster, rows, callers)
+    shown = map(header_key, people.settings.sheet_columns)
+    if people.channel is Channel.CALL and header_key(ADDRESS) not in shown:
+        frame = frame.drop(columns=ADDRESS, errors="ignore")
     added = {
         **{name: np.where(scores[name], "yes", "").tolist() for name in (MUST_CALL, CALL_BACK)},
         **{name: scores[name].tolist() for name in FROM_THE_LOG},

@@ -21,7 +21,7 @@ from scheduler.store.formats import ReviewQueue, Waiting
 COLUMNS = ("user_id", "name", "phone", "date", "caller", "why", "text", "decision", "days_waiting", "source", "item")
 OVERDUE_DAYS = 14
 MOST_KEPT_FROM_CALLS = 0.1  # of the budget
-_CALLERS_TEXTS = (Cause.CLINICIAN, Cause.NOTE, Cause.ADDED_COLUMN)
+_CALLERS_TEXTS = (Cause.CLINICIAN, Cause.NOTE, Cause.ADDED_COLUMN, Cause.NEW_PHONE)
 
 
 class Urgency(IntEnum):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from scheduler.config import Settings, Table
+from scheduler.config.tables import TEAMS
 from scheduler.records.arrow import arrow
 from scheduler.records.days import NEVER
 from scheduler.records.ids import find
@@ -118,6 +119,10 @@ _GUESSES: dict[Table, dict[str, _Guess]] = {
     },
     "must_call": {"until": _Guess((r"until|till|up ?to|expir|valid|\bend|deadline",), _has_dates)},
     "opt_outs": {"phone": _Guess((_PHONE, r"number"), _has_phones)},
+    "visitors": {
+        "visitor": _Guess((r"visitor|worker|asha|name|staff",)),
+        "capacity": _Guess((r"capacity|visits|quota|max",), _has_digits),
+    },
     "callers": {
         "caller": _Guess((r"caller|name|staff",)),
         "capacity": _Guess((r"capacity|calls|quota|max",), _has_digits),
@@ -224,6 +229,6 @@ def propose(frames: dict[Table, pd.DataFrame], draft: Draft) -> dict[Table, Mapp
     if not roster.header_of("user_id"):
         roster.map("user_id", _roster_id(roster, mappers["calls"]))
     for table, mapper in mappers.items():
-        if table not in ("beneficiaries", "callers"):
+        if table not in ("beneficiaries", *TEAMS):
             _map_id(mapper, roster)
     return mappers

@@ -17,7 +17,7 @@ from scheduler.holds.causes import Hold
 from scheduler.holds.decisions import Answer
 from scheduler.records.days import NEVER
 from scheduler.records.tables import Roster, ServiceCalls
-from scheduler.records.team import Callers, MustCall, Team
+from scheduler.records.team import Callers, MustCall
 from scheduler.sources import interventions, undeclared
 from scheduler.sources.cells import statuses
 from scheduler.sources.chunk import Chunk
@@ -82,11 +82,8 @@ class Tables:
     answers: list[Answer]
     cache: SheetCache
     callers: Callers | None
+    visitors: Callers | None
     must_call: MustCall
-
-    @property
-    def team(self) -> Team | None:
-        return self.callers.team if self.callers else None
 
 
 @dataclass(frozen=True)
@@ -107,20 +104,25 @@ def _read_tables(source: Source, cache: SheetCache, settings: Settings, reports:
         with reports[table].noting_faults():
             yield from source.chunks(Roles(settings, reports[table], matched))
 
-    rota = mothers = None
-    with reports["callers"].noting_faults():
-        rota = callers.read(chunks("callers"), reports["callers"])
+    rotas: dict[Table, callers.Rota] = {}
+    teams: list[Table] = ["callers", "visitors"] if settings.visit_budget else ["callers"]
+    for table in teams:
+        with reports[table].noting_faults():
+            if rota := callers.read(chunks(table), reports[table]):
+                rotas[table] = rota
+    mothers = None
     with reports["beneficiaries"].noting_faults():
-        mothers = roster.read(
-            chunks("beneficiaries", tuple(rota.cells if rota else ())), settings, reports["beneficiaries"]
-        )
+        to_match = dict.fromkeys(column for rota in rotas.values() for column in rota.cells)
+        mothers = roster.read(chunks("beneficiaries", tuple(to_match)), settings, reports["beneficiaries"])
+    staff = [name for rota in rotas.values() for name in rota.names]
     attempts = ServiceCalls.none()
     with reports["interventions"].noting_faults():
         attempts = interventions.read(
-            chunks("interventions"), mothers, rota.names if rota else [], cache, settings, reports["interventions"]
+            chunks("interventions"), mothers, staff, cache, settings, reports["interventions"]
         )
     if mothers is None:
-        reports["callers"].undeclared.clear()  # only the roster can show whether they match its columns
+        for table in teams:
+            reports[table].undeclared.clear()  # only the roster can show whether they match its columns
         return None
     requests = must_call.read([], mothers.ids, settings)
     with reports["must_call"].noting_faults():
@@ -130,13 +132,15 @@ def _read_tables(source: Source, cache: SheetCache, settings: Settings, reports:
     has_exclusions = mothers.filled.keys() & {"exit_date", "do_not_call"} or reports["opt_outs"].origin
     if not (has_exclusions or settings.callable_when or settings.keeps_no_exclusions):
         reports["beneficiaries"].questions.append(f"{reports['beneficiaries'].origin}: {_NO_EXCLUSIONS}")
+    matched = {table: callers.matched(rota, mothers, Roles(settings, reports[table])) for table, rota in rotas.items()}
     return Tables(
         roster=mothers,
         calls=attempts,
         holds=[hold for report in reports.values() for hold in report.holds],
         answers=reports["interventions"].answers,
         cache=cache,
-        callers=callers.matched(rota, mothers, Roles(settings, reports["callers"])) if rota else None,
+        callers=matched.get("callers"),
+        visitors=matched.get("visitors"),
         must_call=requests,
     )
 
@@ -200,7 +204,7 @@ def typed_in_place(paths: list[str], tables: Tables, settings: Settings) -> Tabl
     out = Folder.out(settings)
     cache = SheetCache(settings, _TYPED_IN)
     chunks = reading.read(out, cache.unread(out, paths), Roles(settings, report))
-    team = tables.callers.names if tables.callers else []
+    team = [name for staff in (tables.callers, tables.visitors) if staff for name in staff.names]
     calls = interventions.read(chunks, tables.roster, team, cache, settings, report)
     return replace(tables, calls=calls, holds=report.holds, answers=report.answers, cache=cache)
 
@@ -243,4 +247,8 @@ def read(settings: Settings, first: date, last: date) -> Inputs:
     registered = np.where(tables.roster.registered == NEVER, feed.first_day, tables.roster.registered)
     holds = tables.holds + holds_in_the_log(tables.roster, of_calls, settings)
     tables = replace(tables, roster=replace(tables.roster, registered=registered), holds=holds)
-    return Inputs(tables=tables, feed=feed, reports=list(reports.values()))
+    return Inputs(
+        tables=tables,
+        feed=feed,
+        reports=[report for table, report in reports.items() if table != "visitors" or settings.visit_budget],
+    )

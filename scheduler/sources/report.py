@@ -14,7 +14,7 @@ from scheduler.errors import InputError
 from scheduler.holds.causes import Hold
 from scheduler.holds.decisions import Answer
 
-MAX_ROWS = {"calls": 5_000_000_000, "callers": 100_000, "must_call": 1_000_000}
+MAX_ROWS = {"calls": 5_000_000_000, "callers": 100_000, "visitors": 100_000, "must_call": 1_000_000}
 MAX_ROWS |= dict.fromkeys(("beneficiaries", "interventions", "opt_outs"), 50_000_000)
 MAX_COLUMNS = 2_000
 MAX_FIELD = 10_000  # bytes

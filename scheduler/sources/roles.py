@@ -4,7 +4,15 @@ import re
 from collections.abc import Iterable, Sequence
 
 from scheduler.config import CONTACTS, FEATURES, OPTIONAL, Settings
-from scheduler.config.tables import ALREADY_DIALLED, BEFORE_YOU_DIAL, FROM_A_REVIEW, HINTS
+from scheduler.config.tables import (
+    ADDRESS,
+    ALREADY_DIALLED,
+    BEFORE_YOU_DIAL,
+    FROM_A_REVIEW,
+    HINTS,
+    ON_A_VISIT_SHEET,
+    TEAMS,
+)
 from scheduler.errors import InputError
 from scheduler.records.labels import header_key
 from scheduler.sources.chunk import Role, is_returned
@@ -15,13 +23,13 @@ SETUP_MAPS = "`faircall setup` proposes the mappings"
 RUN_SETUP = "`faircall setup` drafts such lines"
 
 # A bare name in ignore_columns may be meant for another table, so of Faircall's own columns it drops only these.
-_MAY_BE_IGNORED = {*FEATURES, *OPTIONAL["calls"], "kind", "second_phone"} - set(CONTACTS)
+_MAY_BE_IGNORED = {*FEATURES, *OPTIONAL["calls"], "kind", "second_phone", ADDRESS} - set(CONTACTS)
 _FURTHER_ATTEMPTS = {
     Role.ATTEMPT: re.compile(r"outcome\d*|attempt\d|\d(st|nd|rd|th)attempt"),
     Role.ATTEMPT_DATE: re.compile(r"interventiondate\d*|date\d"),
 }
 _ALSO_A_STATUS = ("status", "disposition")
-_ON_EVERY_SHEET = ("rank", ALREADY_DIALLED, BEFORE_YOU_DIAL, *HINTS, *CONTACTS)
+_ON_EVERY_SHEET = ("rank", ALREADY_DIALLED, BEFORE_YOU_DIAL, *HINTS, *CONTACTS, *ON_A_VISIT_SHEET.values())
 _MOST_SHOWN = 30  # headers
 
 
@@ -48,6 +56,9 @@ class Roles:
         self._keys = {name: [header_key(header)] for name, header in self._wanted.items()}
         if self.table == "interventions":  # returned sheets keep Faircall's headers, beside a log that has others
             self._keys = {name: [*keys, header_key(name)] for name, keys in self._keys.items()}
+            self._keys["caller"].append(ON_A_VISIT_SHEET["caller"])
+        if self.table == "visitors":
+            self._keys["visitor"].append("caller")
         if self.table == "calls" and "callStatus" not in self._required:
             self._keys["callStatus"] += [key for key in _ALSO_A_STATUS if not self.is_ignored(key)]
         self.known = {key for keys in self._keys.values() for key in keys}
@@ -140,7 +151,7 @@ class Roles:
         if is_sheet and key in map(header_key, (*_ON_EVERY_SHEET, *self.settings.sheet_columns)):
             return Role.SHOWN
         # A name that is ignored on the roster must not hide a caller's note, or a column that callers must match.
-        if self.is_ignored(title, by_bare_name=not is_sheet and self.table != "callers"):
+        if self.is_ignored(title, by_bare_name=not is_sheet and self.table not in TEAMS):
             return None
         if title == COMMENTS:
             return Role.NOTE

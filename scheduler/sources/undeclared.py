@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from scheduler.config import Settings, Table
+from scheduler.config.tables import TEAMS
 from scheduler.errors import InputError
 from scheduler.sources.cells import values
 from scheduler.sources.chunk import Chunk, Role, is_returned
@@ -97,7 +98,7 @@ def ask(report: ReadReport, settings: Settings) -> None:
     }.get(report.table, [])
     ignored = [*settings.ignore_columns, *(ignore_entry(report.table, title) for title in columns)]
     choices.append(f"ignore_columns = {as_toml(ignored)}  # keep only those that say nothing about who may be phoned")
-    about = "; the roster has no such columns to match" if report.table == "callers" else ""
+    about = "; the roster has no such columns to match" if report.table in TEAMS else ""
     report.questions.append(
         f"{report.origin}: no setting says what these columns mean{about}: {', '.join(columns)}. "
         f"Map each under columns.{report.table}, or give it a line like one of these. {RUN_SETUP}.\n  "

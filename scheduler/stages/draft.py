@@ -11,12 +11,13 @@ from scheduler.eligibility import leaving
 from scheduler.eligibility.leaving import Budget, Leaving, Listed
 from scheduler.eligibility.reasons import Reason
 from scheduler.holds.causes import FollowUp
+from scheduler.records.channel import Channel
 from scheduler.records.days import NEVER
 from scheduler.records.team import NOBODY, CallsMade
 from scheduler.review.queue import Queue, queue
 from scheduler.store import formats
 from scheduler.store.formats import Files, Provenance, StoredFile, Summary
-from scheduler.store.versions import Version
+from scheduler.store.versions import Version, VisitVersion
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Draft:
     review: Queue | None = None  # until with_side_lists, and in a replay
     published_review: bytes | None = None
     same_list_as: Version | None = None  # its workbooks are used again, since callers may be typing into them
+    visits: "Draft | None" = None  # the list of visits, whose own call_list has the mothers to visit
 
     @classmethod
     def stored(cls, version: Version) -> Self:
@@ -46,9 +48,13 @@ class Draft:
 
         withdrawn = if_there(formats.WITHDRAWN)
         follow_up = if_there(formats.FOLLOW_UP)
+        summary = version.get(formats.SUMMARY)
+        provenance = version.manifest
+        if isinstance(version, VisitVersion):
+            provenance = provenance.model_copy(update={"settings": summary.settings})
         return cls(
-            provenance=version.manifest,
-            summary=version.get(formats.SUMMARY),
+            provenance=provenance,
+            summary=summary,
             call_list=version.get(formats.CALL_LIST),
             scores=version.get(formats.SCORES),
             draw=version.get(formats.DRAW),
@@ -82,6 +88,10 @@ class Draft:
         asked_for = self.scores["user_id"][self.scores["must_call"]]
         return Listed(people.history.numbering.find(ids), ids.isin(asked_for).to_numpy(), callers)
 
+    def people_for_visits(self, people: People) -> People:
+        """Return the people for the list of visits that goes beside this list of calls."""
+        return people.for_visits(self.listed(people).mothers)
+
     def must_leave(self, people: People, trusted: bool) -> Leaving:
         """Return who must leave its list, and why."""
         asked_for = people.history.numbering.find(self.scores["user_id"][self.scores["must_call"]])
@@ -96,6 +106,8 @@ class Draft:
 
     def with_side_lists(self, people: People, trusted: bool) -> Self:
         """Return it with the review, follow_up.csv and for_staff.csv as they should be beside its list."""
+        if people.channel is Channel.VISIT:
+            return self
         standing = people.standing(self.provenance.week)
         listed = people.on_roster(self.listed(people).mothers)
         follow_up = follow_up_table(standing.follow_up(listed, self.calls_made(people)))

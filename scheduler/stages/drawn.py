@@ -59,9 +59,8 @@ def kept(run: Run, people: People, added_to: Draft | None) -> Kept:
     return Kept(mothers=np.append(staying, np.flatnonzero(dialled)), callers=callers, passed_over=passed_over)
 
 
-def _is_outdated(run: Run, people: People, added_to: Draft | None) -> bool:
+def _is_outdated(run: Run, cohort: Cohort, people: People, added_to: Draft | None) -> bool:
     """Return whether something that the draw was built on has changed since extract, in a way that it must know of."""
-    cohort = run.get(Cohort)
     findings = cohort.findings
     requests = fingerprints.of_team(people, run.week).get("must_call")
     if findings.erasure_files != people.erasures.journal.names or findings.fingerprints.get("must_call") != requests:
@@ -150,8 +149,9 @@ def _draw(scores: pd.DataFrame, cohort: Cohort, rng: np.random.Generator) -> pd.
     )
 
 
-def _entrants(run: Run, people: People, scores: pd.DataFrame, earlier: Draft | None) -> pd.DataFrame | None:
-    cohort = run.get(Cohort)
+def _entrants(
+    run: Run, cohort: Cohort, people: People, scores: pd.DataFrame, earlier: Draft | None
+) -> pd.DataFrame | None:
     trial = cohort.findings.trial
     running = follow_up.running(people.history.versions, run.week, run.settings) if trial else None
     if not (trial and running):
@@ -201,13 +201,12 @@ def _provenance(run: Run, summary: Summary) -> Provenance:
     )
 
 
-def draft(run: Run, people: People, newest: Version | None) -> Draft | None:
+def draft(run: Run, people: People, newest: Version | None, cohort: Cohort) -> Draft | None:
     """Return the run's draw as a draft, or None if it must be drawn again."""
     newest = None if run.backfill else newest
     added_to = to_add_to(run, people, newest)
-    if _is_outdated(run, people, added_to):
+    if _is_outdated(run, cohort, people, added_to):
         return None
-    cohort = run.get(Cohort)
     forecast = run.get(Forecast)
     allocation = run.get(Allocation)
     earlier = added_to or (Draft.stored(newest) if newest else None)
@@ -241,7 +240,7 @@ def draft(run: Run, people: People, newest: Version | None) -> Draft | None:
         draw=with_undrawn(draw, scores.iloc[allocation.order]),
         withdrawn=withdrawn,
         follow_up=formats.FOLLOW_UP.empty(),
-        entrants=_entrants(run, people, scores, earlier),
+        entrants=_entrants(run, cohort, people, scores, earlier),
         for_staff=_for_staff(cohort),
         model={formats.MODEL: forecast.model},
     )

@@ -111,7 +111,7 @@ def forget(settings: Settings, user_id: str, week: date | None = None) -> Forgot
         rechecked = recheck_newest(settings, since=week) if people else None
     except FaircallError as error:
         raise type(error)("She is erased, but the recheck of this week's list then failed.", *error.lines) from None
-    if rechecked and rechecked.changes.to_the_list:
+    if rechecked and (rechecked.changes.to_the_list or rechecked.changes.to_the_visits):
         about_the_list = rechecked.recheck_lines()
     if not people:
         about_the_list = [

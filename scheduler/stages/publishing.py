@@ -1,7 +1,7 @@
 """The fifth stage, and the one way in which a week changes: read, draft, claim, and look again."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from scheduler import memory, sources
 from scheduler.cohort.people import People
@@ -12,7 +12,7 @@ from scheduler.errors import FaircallError, InputError, Overtaken, UsageError
 from scheduler.records.week import Cohort
 from scheduler.remedies import Line
 from scheduler.report import index
-from scheduler.stages import drawn, guards, revision
+from scheduler.stages import drawn, guards, revision, visits
 from scheduler.stages.decision import NO_VERSION, Action, Situation, decide
 from scheduler.stages.draft import Draft
 from scheduler.stages.result import Changes, Result
@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 TRIES = 8
 # In a recheck, these stay as they were at the draw.
-_DRAWN_UNDER = ("second_attribute", "rest_weeks", "retry_weeks", "max_calls")
+_DRAWN_UNDER = ("second_attribute", "rest_weeks", "retry_weeks", "max_calls", "visit_budget")
 
 
 @dataclass
@@ -50,6 +50,7 @@ def _people(run: Run, settings: Settings) -> People:
     run.people = None  # so that the memory is free for the next reading
     remove_erased(settings)
     people = run.people = People.read(settings, run.week)
+    people.is_replay = run.backfill
     if not run.backfill:
         people.record()
         people.write_cache_and_export()
@@ -77,7 +78,8 @@ def _publish_the_draw(run: Run, newest: Version | None, action: Action, done: _D
         raise InputError(*people.faults)
     memory.give_back(len(run.get(Cohort).state))
     number = (newest.number if newest else NO_VERSION) + 1
-    draft = drawn.draft(run, people, newest)
+    draft = drawn.draft(run, people, newest, run.get(Cohort))
+    draft = draft and visits.with_visits(draft, run, people, newest)
     if not (draft and write_version(run.target, number, draft, people, trusted=True, made_by=run.name)):
         if run.target.newest() == newest:  # nobody was first, so it is the draw that is out of date
             _draw_again(run)
@@ -105,18 +107,26 @@ def _recheck(run: Run, newest: Version, done: _Done) -> bool:
         raise UsageError(f"{newest.folder}: its list is older than keep_contacts_weeks, so nobody can dial it")
 
     old = Draft.stored(newest)
+    old_visits = Draft.stored(newest.visits) if newest.visits else None
     done.faults = revision.faults(old, people)
-    revised = revision.revise(old, people, trusted=not done.faults, is_over=is_over)
+    if old_visits and not done.faults:
+        done.faults = revision.faults(old_visits, people.for_visits())
+    trusted = not done.faults
+    revised = revision.revise(old, people, trusted, is_over)
+    draft, changes = revised.draft, revised.changes
+    if old_visits:
+        new_visits, visit_changes = revision.revise_visits(old_visits, draft, people, trusted, is_over)
+        draft, changes = replace(draft, visits=new_visits), changes + visit_changes
     number = newest.number
-    if revised.changes:
+    if changes:
         number += 1
-        if not write_version(run.target, number, revised.draft, people, trusted=not done.faults, made_by=None):
+        if not write_version(run.target, number, draft, people, trusted, made_by=None):
             return False
         done.wrote.add(number)
-        done.changes += revised.changes
+        done.changes += changes
     else:
         run.target.install()
-    listed = people.on_roster(revised.draft.listed(people).mothers)
+    listed = people.on_roster(draft.listed(people).mothers)
     requests = people.standing(run.week).request_reasons(listed, people.calls_made(run.week))
     done.waiting = sum(reason is Reason.NONE for reason in requests.values())
     return not people.has_changed({run.week: number})

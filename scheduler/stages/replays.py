@@ -69,7 +69,7 @@ def backfill(settings: Settings, first: date, last: date, again: bool = False) -
     guards.refuse_future(last, settings)
     upkeep.tidy(settings)
     weeks = [first + timedelta(days) for days in range(0, (last - first).days + 1, 7)]
-    reading = Reading(settings, first, last)
+    reading = Reading(settings, first, last, is_replay=True)
     failures = _replay(weeks, reading, again)
     remove_erased(settings)
     if failures:

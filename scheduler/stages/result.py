@@ -4,6 +4,7 @@ from dataclasses import astuple, dataclass, field
 from datetime import date
 from typing import Self
 
+from scheduler.records.channel import Channel
 from scheduler.remedies import Advice, Line, TopUp, Wording, for_the_shell, in_words
 from scheduler.report import index
 from scheduler.stages.decision import Action
@@ -19,8 +20,9 @@ from scheduler.store.formats import (
     SUMMARY,
     WORKBOOK,
     Summary,
+    name_for,
 )
-from scheduler.store.versions import Version, Week, is_sheet
+from scheduler.store.versions import Version, Week
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Changes:
     follow_up: bool = False  # that file changed
     review: bool = False
     for_staff: bool = False
+    visits_withdrawn: int = 0
+    to_the_visits: bool = False  # that list changed in any way
 
     def __bool__(self) -> bool:
         return any(astuple(self))
@@ -101,9 +105,14 @@ class Result:
         if said:
             said.append(f"Give callers the new list, {workbook}, and take back the old one.")
         elif self.is_new:
-            said.append("The list stands.")
+            said.append("The call list stands." if summary.visits else "The list stands.")
         else:
             said.append(f"Nothing changed. Callers should have version {self.version}, in {workbook}.")
+        if changes.to_the_visits:
+            said.append(
+                f"The list of visits changed, with {changes.visits_withdrawn} withdrawn. Give visitors the new one, "
+                f"{self.folder}/{name_for(WORKBOOK, Channel.VISIT)}, and take back the old one."
+            )
         if changes.follow_up:
             said.append(f"{self.folder}/{FOLLOW_UP.name} now lists {summary.follow_up:,}.")
         if changes.review and summary.review:
@@ -131,10 +140,13 @@ class Result:
             f"Call list: {self.folder}/{CALL_LIST.name}{lists}",
             f"Report:    {self.folder}/{REPORT}",
         ]
-        if any(map(is_sheet, version.names)):
+        if any(name.startswith(f"{SHEETS}/") for name in version.names):
             lines.append(f"Sheets:    {self.folder}/{SHEETS}/ (one for each caller)")
         elif version.has(dated := DATED_WORKBOOK.format(self.week)):
             lines.append(f"Sheet:     {self.folder}/{dated}")
+        if version.visits:
+            visits = len(version.visits.get(CALL_LIST))
+            lines.append(f"Visits:    {self.folder}/{name_for(CALL_LIST.name, Channel.VISIT)}{lists}, with {visits:,}")
         if summary.review and summary.review.rows:
             lines.append(f"Review:    {self.folder}/{REVIEW} ({summary.review.rows:,} to decide)")
         if summary.follow_up:

@@ -16,6 +16,7 @@ from scheduler.eligibility.reasons import Reason
 from scheduler.fairness.audit import reaudit
 from scheduler.fairness.refill import Groups, refill
 from scheduler.records.bits import Array
+from scheduler.records.channel import Channel
 from scheduler.records.days import week_rng
 from scheduler.records.ids import find
 from scheduler.records.labels import key
@@ -42,7 +43,8 @@ def faults(old: Draft, people: People) -> list[Line]:
     """Return the signs that the inputs are broken. They are then trusted only for whom they mark."""
     found = list(people.faults)
     if "caller" in old.call_list and not people.callers:
-        found.append("callers: the list was made for a team, and that table cannot be read. Mend it, or put it back")
+        table = "callers" if people.channel is Channel.CALL else "visitors"
+        found.append(f"{table}: the list was made for a team, and that table cannot be read. Mend it, or put it back")
     if people.settings.accept_roster_change:
         return found
     missing = int((find(people.roster.ids, old.scores["user_id"]) < 0).sum())
@@ -225,6 +227,9 @@ def revise(old: Draft, people: People, trusted: bool, is_over: bool = False) -> 
         entrants=reviser.entrants(added),
     ).with_side_lists(people, trusted)
 
+    if people.channel is Channel.VISIT:
+        return Revision(new, changes)
+
     has_new_follow_up = new.follow_up.to_numpy().tolist() != old.follow_up.to_numpy().tolist()
     then, now = (draft.summary.review or ReviewQueue() for draft in (old, new))
     has_new_review = (now.need_a_clinician, now.is_a_backlog) != (then.need_a_clinician, then.is_a_backlog)
@@ -237,3 +242,15 @@ def revise(old: Draft, people: People, trusted: bool, is_over: bool = False) -> 
         for_staff=new.for_staff is not None and old.for_staff is not None and len(new.for_staff) < len(old.for_staff),
     )
     return Revision(new, changes)
+
+
+def revise_visits(
+    old: Draft, calls: Draft, people: People, trusted: bool, is_over: bool = False
+) -> tuple[Draft, Changes]:
+    """Return the list of visits as it should be now beside these `calls`, and what that changes in the week."""
+    revised = revise(old, calls.people_for_visits(people), trusted, is_over)
+    own = revised.changes
+    changes = Changes(
+        visits_withdrawn=own.withdrawn, to_the_visits=own.to_the_list or own.erased, recounted=own.recounted
+    )
+    return revised.draft, changes

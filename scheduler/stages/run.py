@@ -1,5 +1,6 @@
 """One attempt at one week, and the records that its stages hand to each other."""
 
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import TypeVar, cast
@@ -9,12 +10,14 @@ from pydantic import JsonValue
 from scheduler.cohort.people import People
 from scheduler.config import Settings
 from scheduler.errors import InputError
+from scheduler.records.channel import Channel
 from scheduler.records.days import monday
 from scheduler.records.findings import Finding
 from scheduler.remedies import Advice, StartAgain
 from scheduler.stages.decision import NO_VERSION, Action
 from scheduler.store import handover
 from scheduler.store.folder import Folder
+from scheduler.store.formats import name_for
 from scheduler.store.versions import WORK, Kind, Version, Week
 
 Record = TypeVar("Record")
@@ -25,6 +28,7 @@ class Start(Finding, frozen=True):
 
     settings: dict[str, JsonValue]  # as they were given
     budget: int  # a top-up may have a larger one than was given
+    visit_budget: int | None
     newest: int
     supersede: bool
     action: Action
@@ -42,14 +46,25 @@ class Run:
     top_up: bool = False  # add to the published list
     recheck_only: bool = False  # never draw a list
     people: People | None = field(default=None, repr=False)  # never stored, since it holds names and phones
-    _records: dict[type, object] = field(default_factory=dict, init=False, repr=False)
+    channel: Channel = field(default=Channel.CALL, init=False)
+    _records: dict[str, object] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         self.week = monday(self.week.date() if isinstance(self.week, datetime) else self.week)
         self.given = self.settings.deciding()
 
-    def use_budget(self, budget: int) -> None:
-        self.settings = self.settings.model_copy(update={"budget": budget})
+    def use_budgets(self, budget: int, visit_budget: int | None) -> None:
+        self.settings = self.settings.model_copy(update={"budget": budget, "visit_budget": visit_budget})
+
+    def for_visits(self) -> "Run":
+        """Return the same run with the settings for visits, and with records of their own."""
+        view = copy(self)
+        view.settings = self.settings.for_visits()
+        view.channel = Channel.VISIT
+        return view
+
+    def _key(self, kind: type) -> str:
+        return name_for(kind.__name__.lower(), self.channel)
 
     @property
     def target(self) -> Week:
@@ -65,22 +80,23 @@ class Run:
         return f"{self.week}-{self.name}"
 
     def put(self, record: object) -> None:
-        self._records[type(record)] = record
+        self._records[self._key(type(record))] = record
         if self.name:
-            handover.save(self.work / self._own, type(record).__name__.lower(), record)
+            handover.save(self.work / self._own, self._key(type(record)), record)
 
     def mark_work(self, name: str) -> None:
         if self.name:
             (self.work / self._own).write(name, b"Faircall removes stages that were stored before an erasure.\n")
 
     def get(self, kind: type[Record]) -> Record:
-        if kind not in self._records:
-            self._records[kind] = handover.load(self.work / self._own, kind.__name__.lower(), kind)
-        return cast(Record, self._records[kind])
+        key = self._key(kind)
+        if key not in self._records:
+            self._records[key] = handover.load(self.work / self._own, key, kind)
+        return cast(Record, self._records[key])
 
     @property
     def has_records(self) -> bool:
-        return Start in self._records or handover.has(self.work / self._own, "start")
+        return "start" in self._records or handover.has(self.work / self._own, "start")
 
     def own_version(self, after: int = NO_VERSION) -> int | None:
         """The version that an earlier try of this run claimed."""
@@ -98,7 +114,7 @@ class Run:
         for name, value in self.given.items():
             if start.settings.get(name) != value:
                 raise InputError(Advice(f"setting {name} has changed since this run began;", StartAgain()))
-        self.use_budget(start.budget)
+        self.use_budgets(start.budget, start.visit_budget)
         return start
 
     def abandon(self) -> None:

@@ -17,20 +17,21 @@ from scheduler.erasure.record import Erasures
 from scheduler.errors import Held, InputError, UsageError
 from scheduler.fairness import audit as auditor
 from scheduler.fairness.standard import standards
+from scheduler.records.channel import Channel
 from scheduler.records.week import Allocation, Cohort, Forecast
 from scheduler.remedies import Advice, Line, UseSettings
 from scheduler.report import index, summary
 from scheduler.report.comparison import WEEKS
 from scheduler.review import workbook
 from scheduler.review.queue import queue
-from scheduler.stages import drawn, guards, upkeep
+from scheduler.stages import drawn, guards, upkeep, visits
 from scheduler.stages.decision import NO_VERSION, Action, Situation, decide
 from scheduler.stages.draft import Draft, budget_of, follow_up_table
 from scheduler.stages.result import clinician_lines
 from scheduler.stages.run import Run, Start
 from scheduler.stages.writing import verdict_files
 from scheduler.store.formats import FOLLOW_UP, REPORT, REVIEW, SUMMARY, Summary, encoded
-from scheduler.store.versions import Kind, Version, Week
+from scheduler.store.versions import Kind, Version, VisitVersion, Week
 
 logger = logging.getLogger(__name__)
 
@@ -60,14 +61,18 @@ def _live_cohort(run: Run, newest: Version | None) -> Cohort | None:
     people.write_cache_and_export()
     added_to = drawn.to_add_to(run, people, newest)
     kept = drawn.kept(run, people, added_to)
-    if added_to and not _has_room(run, people, added_to, len(kept.callers)):
+    for_visits = visits.cohort_of(run, reading, newest, added_to) if run.settings.visit_budget else None
+    can_add_visits = for_visits and visits.has_room(run, for_visits)
+    if added_to and not can_add_visits and not _has_room(run, people, added_to, len(kept.callers)):
         return None
+    if for_visits:
+        visits.store(run, for_visits, people)
     cohort = reading.cohort(run.week, kept=kept, top_up=added_to is not None)
     people.record_exclusions(roster_is_checked=True)
     if added_to and newest and (withdrawn := len(added_to.withdrawn) - newest.get(SUMMARY).withdrawn):
         logger.warning("The top-up also withdraws %d. Take back the old sheets.", withdrawn)
     made = len(people.calls_made(run.week).mothers)
-    if made >= run.settings.budget and not (cohort.must_call.any() or len(cohort.kept.mothers)):
+    if made >= run.settings.budget and not cohort.fixed.any():
         raise InputError(
             f"interventions: {made:,} service calls were made in the week of {run.week} already, which uses the budget "
             f"of {run.settings.budget:,}. Give a larger budget, or wait for next week"
@@ -87,15 +92,20 @@ def extract(run: Run, reading: Reading | None = None) -> None:
     if run.recheck_only and not newest:
         raise UsageError(f"{run.target.folder}: the week is not published, so there is no list to recheck")
     if run.top_up and newest and not run.backfill:  # it drops nobody, so it never lowers the budget
-        run.use_budget(max(run.settings.budget, budget_of(newest.manifest)))
+        run.use_budgets(max(run.settings.budget, budget_of(newest.manifest)), run.settings.visit_budget)
+    if newest and newest.visits and not run.backfill and (run.top_up or not run.settings.visit_budget):
+        published = newest.visits.get(SUMMARY).budget
+        run.use_budgets(run.settings.budget, max(run.settings.visit_budget or 0, published))
 
     cohort = None
     if run.backfill:
-        reading = reading or Reading(run.settings, run.week, run.week)
+        reading = reading or Reading(run.settings, run.week, run.week, is_replay=True)
         run.people = reading.people
         cohort = reading.replayed_cohort(run.week)
         if newest and not (run.replace or _is_outdated(newest, run, cohort)):
             cohort = None
+        elif run.settings.visit_budget:
+            visits.store(run, visits.cohort_of(run, reading, None, None), reading.people)
     elif not newest or run.replace or run.top_up:
         if newest and run.settings.budget < budget_of(newest.manifest):
             logger.warning("The week's budget falls from %d to %d.", budget_of(newest.manifest), run.settings.budget)
@@ -110,16 +120,30 @@ def extract(run: Run, reading: Reading | None = None) -> None:
     run.mark_work(work_marker(run.people.erasures if run.people else Erasures(run.settings)))
     if cohort:
         run.put(cohort)
-    run.put(Start(settings=run.given, budget=run.settings.budget, newest=number, supersede=supersede, action=action))
+    run.put(
+        Start(
+            settings=run.given,
+            budget=run.settings.budget,
+            visit_budget=run.settings.visit_budget,
+            newest=number,
+            supersede=supersede,
+            action=action,
+        )
+    )
 
 
 def predict(run: Run) -> None:
     if run.start().action.makes_a_list:
         from scheduler.forecast import prediction
+        from scheduler.forecast import visits as visit_forecast
 
         logger.info("Fitting the model for the week of %s", run.week)
         memory.give_back(len(run.get(Cohort).state))
-        run.put(prediction.predict(run.settings, run.get(Cohort)))
+        fitted = prediction.fit(run.settings, run.get(Cohort))
+        run.put(fitted.forecast)
+        if run.settings.visit_budget:
+            own = run.for_visits()
+            own.put(visit_forecast.predict(own.settings, own.get(Cohort), fitted))
 
 
 def allocate(run: Run) -> None:
@@ -130,18 +154,31 @@ def allocate(run: Run) -> None:
         memory.give_back(len(run.get(Cohort).state))
         with threadpool_limits(1, "blas"):  # its matrices are so small that threads only wait for each other
             run.put(allocation.allocate(run.settings, run.get(Cohort), run.get(Forecast)))
+            if cohort := visits.left_by_the_calls(run):
+                own = run.for_visits()
+                own.put(allocation.allocate(own.settings, cohort, own.get(Forecast), Channel.VISIT))
 
 
-def _earlier_summaries(run: Run) -> list[Summary]:
+def _earlier_summaries(run: Run, cohort: Cohort) -> list[Summary]:
     """Return those of the lists that the report's first screen covers, in the versions that the run read."""
     if run.backfill:
         return []
     since = run.week - timedelta(weeks=WEEKS)
+    version = Version if run.channel is Channel.CALL else VisitVersion
     return [
-        Version(Week.at(run.settings, Kind.LIVE, day).folder, number).get(SUMMARY)
-        for day, number in sorted(run.get(Cohort).findings.earlier_lists.items())
+        version(Week.at(run.settings, Kind.LIVE, day).folder, number).get(SUMMARY)
+        for day, number in sorted(cohort.findings.earlier_lists.items())
         if day > since
     ]
+
+
+def _audited(run: Run, cohort: Cohort) -> Summary:
+    forecast = run.get(Forecast)
+    allocation = run.get(Allocation)
+    fair = standards(run.settings, cohort, forecast, len(allocation.order))
+    verdict = auditor.audit(fair, cohort.eligible[cohort.enrolled], allocation.order)
+    earlier = _earlier_summaries(run, cohort)
+    return summary.build(run.settings, cohort, forecast, allocation, fair[0], verdict, run.backfill, earlier)
 
 
 def _held(run: Run, counts: Summary) -> Held:
@@ -171,22 +208,25 @@ def audit(run: Run) -> None:
     if not run.start().action.makes_a_list:
         return
     cohort = run.get(Cohort)
-    forecast = run.get(Forecast)
     allocation = run.get(Allocation)
-    if run.top_up and run.start().supersede and len(allocation.order) == len(cohort.kept.mothers):
+    for_visits = visits.left_by_the_calls(run)
+    if run.top_up and run.start().supersede and len(allocation.order) == len(cohort.kept.mothers) and not for_visits:
         logger.warning("Nobody can be added to the list: no eligible mother is left who has a caller with time.")
         run.put(run.start().model_copy(update={"supersede": False, "action": Action.LEAVE}))
         return
-    fair = standards(run.settings, cohort, forecast, len(allocation.order))
-    verdict = auditor.audit(fair, cohort.eligible[cohort.enrolled], allocation.order)
-    earlier = _earlier_summaries(run)
-    counts = summary.build(run.settings, cohort, forecast, allocation, fair[0], verdict, run.backfill, earlier)
+    counts = _audited(run, cohort)
     if allocation.findings.team and allocation.findings.team.short:
         logger.warning("The list is shorter than the budget. %s", allocation.findings.team.short)
     if allocation.findings.excused:
         logger.warning("The mothers who are listed in any case break the audit. The list goes out all the same.")
-    if not (verdict.passed or allocation.findings.excused):
+    if not counts.has_list:
         raise _held(run, counts)
+    if for_visits:
+        counts = counts.model_copy(update={"visits": _audited(run.for_visits(), for_visits)})
+    if counts.visits and not counts.visits.has_list:
+        logger.warning("The calls go out, but no new visits do. %s", counts.visits.allocation.remedy)
+    elif run.settings.visit_budget and not (for_visits or run.top_up):
+        logger.warning("No visit can be added: nobody is eligible for one, or those made have used the budget.")
     run.put(counts)
 
 

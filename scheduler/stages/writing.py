@@ -1,9 +1,11 @@
 """The one function that writes a version of a week."""
 
 from contextlib import suppress
+from functools import partial
 
 from scheduler.cohort.people import People
 from scheduler.errors import FaircallError
+from scheduler.records.channel import Channel
 from scheduler.report import weekly
 from scheduler.review import for_supervisor, workbook
 from scheduler.stages.draft import Draft
@@ -17,46 +19,64 @@ def verdict_files(summary: Summary) -> Files:
     return report | encoded(formats.AUDIT, summary.audit) | encoded(formats.SUMMARY, summary)
 
 
-def _list_files(draft: Draft, people: People) -> Files:
+def _as_staff_get_it(draft: Draft, people: People) -> Files:
     week = draft.provenance.week
+    channel = people.channel
+    headed = draft.call_list.rename(columns=partial(sheet.as_headed, channel=channel))
     if draft.provenance.backfill:  # nobody dials it
-        return encoded(formats.CALL_LIST, draft.call_list.filter([*formats.CALL_LIST.columns, "caller"]))
+        columns = [*formats.CALL_LIST.columns, sheet.as_headed("caller", channel)]
+        return encoded(formats.CALL_LIST, headed.filter(columns))
     if earlier := draft.same_list_as:
         with suppress(FaircallError):  # a damaged one is made again
-            return {name: earlier.read(name) for name in earlier.names if is_list(name)}
+            own = (name for name in earlier.names if name.startswith(formats.VISIT) == (channel is Channel.VISIT))
+            return {name: earlier.read(name) for name in own if is_list(name)}
     dialled = people.history.numbering.ids(people.calls.since(week))
     marked = sheet.with_dialled_marked(draft.call_list, dialled)
-    workbooks = {formats.WORKBOOK: sheet.to_xlsx(marked, week, for_supervisor.progress(people, week))}
+    workbooks = {formats.WORKBOOK: sheet.to_xlsx(marked, week, channel, for_supervisor.progress(people, week))}
     in_working_order = sheet.by_time(marked)
     if "caller" not in marked:
-        workbooks[formats.DATED_WORKBOOK.format(week)] = sheet.to_xlsx(in_working_order, week)
-    for name, hers in sheet.by_caller(in_working_order, week).items():
-        workbooks[f"{formats.SHEETS}/{name}"] = sheet.to_xlsx(hers, week)
-    return encoded(formats.CALL_LIST, draft.call_list) | workbooks
+        workbooks[formats.DATED_WORKBOOK.format(week)] = sheet.to_xlsx(in_working_order, week, channel)
+    for name, hers in sheet.by_caller(in_working_order, week, channel).items():
+        workbooks[f"{formats.SHEETS}/{name}"] = sheet.to_xlsx(hers, week, channel)
+    return encoded(formats.CALL_LIST, headed) | workbooks
 
 
-def _files(draft: Draft, people: People) -> Files:
-    as_written = {
+def _list_files(draft: Draft, people: People) -> Files:
+    """Return the files that a list of calls and a list of visits both have."""
+    files = draft.model | encoded(formats.AUDIT, draft.summary.audit)
+    files |= encoded(formats.SCORES, draft.scores) | encoded(formats.DRAW, draft.draw)
+    if len(draft.withdrawn):
+        files |= encoded(formats.WITHDRAWN, draft.withdrawn)
+    files |= _as_staff_get_it(draft, people)
+    return {formats.name_for(name, people.channel): data for name, data in files.items()}
+
+
+def _week_files(draft: Draft, people: People) -> Files:
+    as_written: dict[str, object] = {
         "rows": len(draft.call_list),
         "hold_files": people.ledger.journal.names,
         "erasure_files": people.erasures.journal.names,
     }
-    files = verdict_files(draft.summary.model_copy(update=as_written)) | draft.model
-    files |= encoded(formats.SCORES, draft.scores) | encoded(formats.DRAW, draft.draw)
-    files |= encoded(formats.FOLLOW_UP, draft.follow_up)
-    if len(draft.withdrawn):
-        files |= encoded(formats.WITHDRAWN, draft.withdrawn)
+    if visits := draft.visits:
+        as_written["visits"] = visits.summary.model_copy(update={"rows": len(visits.call_list)})
+    files = verdict_files(draft.summary.model_copy(update=as_written)) | encoded(formats.FOLLOW_UP, draft.follow_up)
     if draft.summary.trial and draft.entrants is not None:
         files |= encoded(formats.TRIAL, draft.summary.trial) | encoded(formats.ENTRANTS, draft.entrants)
     if draft.for_staff is not None:
         files |= encoded(formats.FOR_STAFF, draft.for_staff)
     if draft.review:
         files[formats.REVIEW] = workbook.to_xlsx(draft.review, draft.provenance.week)
-    return files | _list_files(draft, people)
+    return files
 
 
 def write_version(week: Week, number: int, draft: Draft, people: People, trusted: bool, made_by: str | None) -> bool:
-    """Publish the draft. Return False, with nothing written, if someone must leave it or the number is taken."""
-    if not draft.may_be_written(people, trusted):
+    """Publish the draft. Return False, with nothing written, if someone must leave a list or the number is taken."""
+    lists = [(draft, people)]
+    if draft.visits:
+        lists.append((draft.visits, draft.people_for_visits(people)))
+    if not all(one.may_be_written(its_people, trusted) for one, its_people in lists):
         return False
-    return week.claim(_files(draft, people), draft.provenance, number, made_by)
+    files = _week_files(draft, people)
+    for one, its_people in lists:
+        files |= _list_files(one, its_people)
+    return week.claim(files, draft.provenance, number, made_by)

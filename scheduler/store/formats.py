@@ -19,6 +19,7 @@ from pydantic import BaseModel, Field, JsonValue
 
 from scheduler.config.tables import FROM_THE_LOG
 from scheduler.errors import InputError
+from scheduler.records.channel import Channel
 from scheduler.records.days import NEVER
 from scheduler.records.findings import AllocationFindings, Audit, Finding, InputFindings, ModelFindings, TrialFindings
 from scheduler.store import sheet
@@ -158,6 +159,16 @@ class Summary(InputFindings, frozen=True):
     rows: int | None = None  # of the list, when it was written. If it has fewer now, a mother was erased
     over_budget: int = 0  # calls by which must_call took the week past its budget
     review: ReviewQueue | None = None
+    visits: "Summary | None" = None  # the same for the list of visits, where the week has one or the audit held it
+
+    @property
+    def budget(self) -> int:
+        return int(str(self.settings["budget"]))
+
+    @property
+    def has_list(self) -> bool:
+        """A published list can fail the audit only after a recheck, or through mothers who must be called."""
+        return self.audit.passed or self.as_drawn is not None or self.withdrawn > 0 or self.allocation.excused
 
 
 class StoredFile(Protocol[Content]):
@@ -312,8 +323,17 @@ CALLED = ParquetFile(
         "weekday": pa.int8(),  # 0 for Monday
         "number": pa.int8(),  # of the attempt, on its row
         "outcome": _LABEL,
+        "is_visit": pa.bool_(),
     },
-    defaults={"on_sheet": False, "source": "", "caller": "", "weekday": 0, "number": 1, "outcome": ""},
+    defaults={
+        "is_visit": False,
+        "on_sheet": False,
+        "source": "",
+        "caller": "",
+        "weekday": 0,
+        "number": 1,
+        "outcome": "",
+    },
 )
 OUTCOMES_EXPORT = CsvFile("outcomes.csv", ("user_id", "date", "kind", "outcome"))  # in OUT/exports/
 
@@ -334,6 +354,14 @@ ENTRANTS = ParquetFile(
         "engaged": pa.int64(),
     },
 )
+
+
+VISIT = "visit_"  # starts the name of each file that belongs to the list of visits
+
+
+def name_for(name: str, channel: Channel) -> str:
+    """Return the name that one of a list's files has in the week's folder."""
+    return name if channel is Channel.CALL or name.startswith(VISIT) else VISIT + name.removeprefix("call_")
 
 
 def encoded(file: StoredFile[Content], content: Content) -> Files:

@@ -1,5 +1,6 @@
 """What the lists that were published earlier mean for a later week."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cache
@@ -10,13 +11,24 @@ import pandas as pd
 
 from scheduler.records import bits
 from scheduler.records.bits import Array
+from scheduler.records.channel import Channel
 from scheduler.records.days import day_number, mother_weeks, weeks_ago
 from scheduler.records.ids import Numbering, find
 from scheduler.records.phones import NO_NUMBER, Phones, phone_numbers
 from scheduler.records.twins import Contacts
 from scheduler.records.week import BALANCE_WEEKS, Draws, Past, Places
 from scheduler.store.folder import Folder
-from scheduler.store.formats import CALL_LIST, CALLED, DATED_WORKBOOK, DRAW, REVIEW, SUMMARY, WORKBOOK, Summary
+from scheduler.store.formats import (
+    CALL_LIST,
+    CALLED,
+    DATED_WORKBOOK,
+    DRAW,
+    REVIEW,
+    SUMMARY,
+    WORKBOOK,
+    Summary,
+    name_for,
+)
 from scheduler.store.versions import EDITED, Kind, Version, sheets_in
 
 Rows = TypeVar("Rows", Draws, Places)
@@ -30,7 +42,8 @@ def typed_in(versions: dict[date, Version]) -> list[str]:
     paths = []
     for day, version in list(versions.items())[-TYPED_IN_WEEKS:]:
         names = [name for name in version.folder.list() if name.startswith(EDITED) and name.endswith(".xlsx")]
-        for name in (WORKBOOK, DATED_WORKBOOK.format(day), REVIEW, *sheets_in(version.folder)):
+        lists = (name_for(name, channel) for name in (WORKBOOK, DATED_WORKBOOK.format(day)) for channel in Channel)
+        for name in (*lists, REVIEW, *sheets_in(version.folder)):
             found = version.folder.read(name)
             if found and not version.is_sound(name, found):
                 names.append(name)
@@ -88,10 +101,11 @@ class History:
     A mother who was listed keeps a number in `numbering`, even if the roster has dropped her since.
     """
 
-    def __init__(self, versions: dict[date, Version], ids: pd.Series, first: date, last: date) -> None:
-        self.numbering = Numbering(ids)
+    def __init__(self, versions: Mapping[date, Version], numbering: Numbering, first: date, last: date) -> None:
+        self.numbering = numbering
+        ids = numbering.roster_ids
         self.last = last
-        self.versions = versions
+        self.versions = dict(versions)
         oldest = first - timedelta(weeks=bits.WEEKS)
         self._in_reach = {day: version for day, version in versions.items() if oldest <= day}
         draws = self._stacked({day: _draw_of(version) for day, version in self._in_reach.items()}, DRAW.empty())

@@ -13,9 +13,18 @@ import pandas as pd
 import xlsxwriter
 from numpy.typing import ArrayLike
 
-from scheduler.config.tables import ALREADY_DIALLED, BEFORE_YOU_DIAL, BEST_TIME, CALL_BACK, MUST_CALL
+from scheduler.config.tables import (
+    ALREADY_DIALLED,
+    BEFORE_YOU_DIAL,
+    BEST_TIME,
+    CALL_BACK,
+    MUST_CALL,
+    NEW_PHONE,
+    ON_A_VISIT_SHEET,
+)
 from scheduler.records.bits import Array
-from scheduler.records.outcomes import Outcome
+from scheduler.records.channel import Channel
+from scheduler.records.outcomes import AFTER_A_CALL, AFTER_A_VISIT
 from scheduler.records.tables import Roster
 from scheduler.store import archive
 
@@ -27,7 +36,11 @@ _LEAST_WIDTHS = {"outcome": 18, "notes": 32}
 _WIDEST = 40  # characters
 _MARGIN = 4  # for the filter's button
 _TO_FILL_IN = ("intervention_date", "outcome", "notes", "list_week")  # the last comes filled in
-_DATE_HINT = "When you dialled, such as 2026-06-21 or 2026-06-21 17:30. If you did not, choose the outcome not dialled."
+_AFTER_A_VISIT = ("intervention_date", "outcome", NEW_PHONE, "notes", "list_week", "kind")  # as do these last two
+_DATE_HINTS = {
+    Channel.CALL: "When you dialled, such as 2026-06-21 or 2026-06-21 17:30. If you did not, choose not dialled.",
+    Channel.VISIT: "The day you went, such as 2026-06-21. If you did not, choose the outcome not visited.",
+}
 
 
 def call_list(roster: Roster, rows: Array, callers: ArrayLike | None = None) -> pd.DataFrame:
@@ -44,6 +57,11 @@ def with_dialled_marked(frame: pd.DataFrame, dialled: Iterable[str]) -> pd.DataF
     return frame.assign(**{ALREADY_DIALLED: np.where(done, "yes", "")}) if done.any() else frame
 
 
+def as_headed(name: str, channel: Channel) -> str:
+    """Return the header that a column has on this kind of list."""
+    return ON_A_VISIT_SHEET.get(name, name) if channel is Channel.VISIT else name
+
+
 def by_time(frame: pd.DataFrame) -> pd.DataFrame:
     """Return the rows as a caller works through them: must_call, then promises to call back, then by best time."""
     if BEST_TIME not in frame:
@@ -52,11 +70,12 @@ def by_time(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.loc[keys.sort_values(list(keys.columns), ascending=[False, False, True], kind="stable").index]
 
 
-def by_caller(frame: pd.DataFrame, week: date) -> dict[str, pd.DataFrame]:
+def by_caller(frame: pd.DataFrame, week: date, channel: Channel = Channel.CALL) -> dict[str, pd.DataFrame]:
     """Return each caller's rows, under a file name that every system takes, and that no other sheet has."""
     sheets: dict[str, pd.DataFrame] = {}
     for caller, hers in frame[frame["caller"] != ""].groupby("caller") if "caller" in frame else ():
-        stem = f"{week} {re.sub(_NOT_IN_A_FILE_NAME, '_', str(caller))[:_LONGEST_FILE_NAME]}"
+        name = re.sub(_NOT_IN_A_FILE_NAME, "_", str(caller))[:_LONGEST_FILE_NAME]
+        stem = f"{week} {name}" if channel is Channel.CALL else f"{week} visits {name}"
         names = (f"{stem}.xlsx" if k == 1 else f"{stem} ({k}).xlsx" for k in count(1))
         sheets[next(name for name in names if name.casefold() not in map(str.casefold, sheets))] = hers
     return sheets
@@ -88,7 +107,7 @@ def lists_the_same(typed_in: bytes, published: bytes) -> bool:
     def rows(workbook: bytes) -> pd.DataFrame:
         return pd.read_excel(io.BytesIO(workbook), dtype=str, engine="openpyxl", keep_default_na=False)
 
-    expected = rows(published).drop(columns=list(_TO_FILL_IN), errors="ignore")
+    expected = rows(published).drop(columns=list(_AFTER_A_VISIT), errors="ignore")
     try:
         found = rows(typed_in)[expected.columns]
     except (BadZipFile, ParseError, KeyError, ValueError, OSError):
@@ -115,22 +134,37 @@ def _add_progress(book: xlsxwriter.Workbook, progress: pd.DataFrame) -> None:
             (sheet.write_string if isinstance(cell, str) else sheet.write_number)(row, column, cell)
 
 
-def to_xlsx(frame: pd.DataFrame, week: date, progress: pd.DataFrame | None = None) -> bytes:
+def to_xlsx(
+    frame: pd.DataFrame, week: date, channel: Channel = Channel.CALL, progress: pd.DataFrame | None = None
+) -> bytes:
     """Return the list with columns for callers to fill in and, for a supervisor, a tab of last week's `progress`."""
-    headers = [*frame.columns, *_TO_FILL_IN]
-    texts = {name: cells.tolist() for name, cells in frame.drop(columns="rank").assign(list_week=str(week)).items()}
+    is_visit = channel is Channel.VISIT
+    headers = list(dict.fromkeys([*frame.columns, *(_AFTER_A_VISIT if is_visit else _TO_FILL_IN)]))
+    filled_in = {"list_week": str(week)} | ({"kind": str(channel)} if is_visit else {})
+    texts = {name: cells.tolist() for name, cells in frame.drop(columns="rank").assign(**filled_in).items()}
     buffer = io.BytesIO()
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
         book.set_properties({"created": datetime.combine(week, time())})  # the same list gives the same bytes
-        sheet = book.add_worksheet("Calls")
+        sheet = book.add_worksheet("Visits" if is_visit else "Calls")
         text = book.add_format({"num_format": "@"})
         formats = {"rank": None, "intervention_date": book.add_format({"num_format": "yyyy-mm-dd"})}
         formats[BEFORE_YOU_DIAL] = book.add_format({"num_format": "@", "text_wrap": True, "bold": True})
         rules = {
-            "intervention_date": {"validate": "date", "criteria": ">=", "value": week, "input_message": _DATE_HINT},
-            "outcome": {"validate": "list", "source": [outcome.value for outcome in Outcome], "error_type": "warning"},
+            "intervention_date": {
+                "validate": "date",
+                "criteria": ">=",
+                "value": week,
+                "input_message": _DATE_HINTS[channel],
+            },
+            "outcome": {
+                "validate": "list",
+                "source": AFTER_A_VISIT if is_visit else AFTER_A_CALL,
+                "error_type": "warning",
+            },
         }
-        sheet.write_row(0, 0, headers, book.add_format({"bold": True, "bottom": 1}))
+        sheet.write_row(
+            0, 0, [as_headed(name, channel) for name in headers], book.add_format({"bold": True, "bottom": 1})
+        )
         sheet.write_column(1, 0, frame["rank"].tolist())
         for column, name in enumerate(headers):
             sheet.set_column(column, column, _width(name, texts.get(name, [])), formats.get(name, text))

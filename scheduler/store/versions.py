@@ -11,14 +11,16 @@ from datetime import date
 from enum import StrEnum
 from fnmatch import fnmatch
 from functools import cache, cached_property
-from typing import Self, TypeGuard
+from typing import Self, TypeGuard, cast
 
 import pandas as pd
 from pydantic import ValidationError
 
 from scheduler import __version__
 from scheduler.config import Settings
+from scheduler.config.tables import ON_A_VISIT_SHEET
 from scheduler.errors import FaircallError
+from scheduler.records.channel import Channel
 from scheduler.store import archive, formats, sheet
 from scheduler.store.folder import Folder
 from scheduler.store.formats import (
@@ -33,6 +35,7 @@ from scheduler.store.formats import (
     Manifest,
     Provenance,
     StoredFile,
+    name_for,
     sha256,
 )
 
@@ -50,6 +53,9 @@ MARKER = ".version-{}"  # shows that a version was published, even if its archiv
 
 # Files that only some versions have.
 _OPTIONAL = (formats.WITHDRAWN, formats.FOLLOW_UP, formats.CALLED, formats.TRIAL, formats.ENTRANTS, formats.FOR_STAFF)
+_OF_ANY_LIST = (CALL_LIST.name, formats.AUDIT.name, formats.SCORES.name, formats.DRAW.name, formats.WITHDRAWN.name)
+_OF_VISITS = [name_for(name, Channel.VISIT) for name in (*_OF_ANY_LIST, WORKBOOK, formats.MODEL)]
+_SHEET_FOLDERS = [name_for(SHEETS, channel) for channel in Channel]
 
 
 class Kind(StrEnum):
@@ -61,17 +67,19 @@ class Kind(StrEnum):
 
 
 def is_list(name: str) -> bool:
-    return name in (CALL_LIST.name, WORKBOOK) or fnmatch(name, DATED_WORKBOOK.format("*")) or is_sheet(name)
+    """Return whether a file of a week is a list of calls or visits that staff get."""
+    patterns = (CALL_LIST.name, WORKBOOK, DATED_WORKBOOK.format("*"))
+    return is_sheet(name) or any(fnmatch(name, name_for(one, channel)) for one in patterns for channel in Channel)
 
 
 def is_sheet(name: str) -> bool:
-    return name.startswith(f"{SHEETS}/")
+    return name.startswith(tuple(f"{folder}/" for folder in _SHEET_FOLDERS))
 
 
 def sheets_in(folder: Folder) -> list[str]:
     """Return the paths of the workbooks in a week's folder of sheets, without a spreadsheet's lock files."""
-    names = (folder / SHEETS).list()
-    return [f"{SHEETS}/{name}" for name in names if name.endswith(".xlsx") and not name.startswith(("~$", "._"))]
+    paths = ((own, name) for own in _SHEET_FOLDERS for name in (folder / own).list())
+    return [f"{own}/{name}" for own, name in paths if name.endswith(".xlsx") and not name.startswith(("~$", "._"))]
 
 
 def archive_name(number: int) -> str:
@@ -173,6 +181,42 @@ class Version:
     def archived_manifest(self) -> Manifest | None:
         return _manifest_in(self.archived(MANIFEST.name))
 
+    @cached_property
+    def visits(self) -> "VisitVersion | None":
+        """Its list of visits, if it has one."""
+        return VisitVersion(self.folder, self.number) if self.has(name_for(CALL_LIST.name, Channel.VISIT)) else None
+
+
+@dataclass(frozen=True)
+class VisitVersion(Version):
+    """A version as seen by code that is written for calls: each name stands for that file of the list of visits."""
+
+    def has(self, name: str) -> bool:
+        return super().has(name_for(name, Channel.VISIT))
+
+    def read(self, name: str) -> bytes:
+        return super().read(name_for(name, Channel.VISIT))
+
+    def archived(self, name: str) -> bytes | None:
+        return super().archived(name if name == MANIFEST.name else name_for(name, Channel.VISIT))
+
+    def get(self, file: StoredFile[Content]) -> Content:
+        if file.name == formats.SUMMARY.name:
+            return cast(Content, Version(self.folder, self.number).get(formats.SUMMARY).visits)
+        content = super().get(file)
+        return cast(Content, _as_for_calls(cast(pd.DataFrame, content))) if file.name == CALL_LIST.name else content
+
+    def call_lists(self) -> list[pd.DataFrame]:
+        return list(map(_as_for_calls, super().call_lists()))
+
+    @property
+    def visits(self) -> None:
+        return None
+
+
+def _as_for_calls(visit_list: pd.DataFrame) -> pd.DataFrame:
+    return visit_list.rename(columns={header: name for name, header in ON_A_VISIT_SHEET.items()})
+
 
 @dataclass(frozen=True)
 class Week:
@@ -246,8 +290,8 @@ class Week:
                 return False
             return sha256(found) not in [one.hash_of(name) for one in manifests()]
 
-        optional = [file.name for file in _OPTIONAL if file.name in present]
-        optional += {DATED_WORKBOOK.format(version.manifest.week)}.intersection(present)
+        dated = [name_for(DATED_WORKBOOK.format(version.manifest.week), channel) for channel in Channel]
+        optional = {*(file.name for file in _OPTIONAL), *_OF_VISITS, *dated}.intersection(present)
         for name in sorted({*optional, *sheets_in(self.folder)} - set(names)):
             if is_edited(found := self.folder.read(name), name):
                 self._keep(name, found)

@@ -29,7 +29,7 @@ def test_a_stray_row_or_a_blank_one_releases_nobody(begun):
 def test_a_sheet_that_is_not_dialled_throughout_releases_everyone_but_those_dialled_elsewhere(begun):
     sheet = begun.sheet(LAST).assign(outcome="not dialled")
     assert free_again(begun.hand_in(sheet)) == begun.listed(LAST)
-    begun.hand_in(sheet[:2].assign(outcome="busy", intervention_date=[str(LAST), str(WEEK)]), "second.csv")
+    begun.hand_in(sheet[:2].assign(outcome="done", intervention_date=[str(LAST), str(WEEK)]), "second.csv")
     assert free_again(begun) == begun.listed(LAST)[2:]
 
 

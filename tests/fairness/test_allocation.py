@@ -32,6 +32,8 @@ def made_up(income, eligible=None, school=None, state=None, recent=None, **optio
         calls_with_outcomes=10**6,
         must_call=np.zeros(n, bool),
         kept=Kept.none(n),
+        call_back=np.zeros(n, bool),
+        fixed=np.zeros(n, bool),
         undrawn=np.zeros(n, bool),
         team=None,
         arms=None,
@@ -45,7 +47,7 @@ def made_up(income, eligible=None, school=None, state=None, recent=None, **optio
 
 def attempt(income, index, eligible=None, reach=None, past_calls=10**6, **options):
     chosen, cohort = made_up(income, eligible, **options)
-    findings = SimpleNamespace(past_calls=past_calls, belief=1, error=0.1, effect=SimpleNamespace(sign_shown=1))
+    findings = SimpleNamespace(past_calls=past_calls, belief=1, error=0.1, sign_shown=1)
     forecast = SimpleNamespace(index=index, reach=reach, findings=findings)
     found = allocate(chosen, cohort, forecast)
     return found, audit(standards(chosen, cohort, forecast), cohort.eligible, found.order).model_dump()

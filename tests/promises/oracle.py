@@ -9,7 +9,7 @@ from datetime import timedelta
 
 import pandas as pd
 
-from tests.promises.world import contents, read_table
+from tests.promises.world import VISIT_BUDGET, contents, read_table
 
 REST = timedelta(weeks=4)
 RETRY_WEEKS = 1
@@ -28,9 +28,10 @@ class Oracle:
         self.decisions = set()  # that a command has read
         self.cleared = set()  # notes
         self.erased = {}  # what must be found nowhere, by mother
-        self.asked_for = defaultdict(set)  # by week, as are the next five
+        self.asked_for = defaultdict(set)  # by week, as are the next six
         self.budgets = defaultdict(set)
         self.ever_listed = defaultdict(set)
+        self.ever_to_visit = defaultdict(set)
         self.last_list = {}
         self.enrolled = {}
         self.published = {}  # the counts in tables/weeks.csv
@@ -74,6 +75,10 @@ class Oracle:
     def note_list(self):
         if self.world.has_list:
             self.ever_listed[self.world.week] |= set(self.world.call_list().index)
+            self.ever_to_visit[self.world.week] |= set(self.world.visit_list().index)
+
+    def on_either_list(self):
+        return self.ever_listed[self.world.week] | self.ever_to_visit[self.world.week]
 
     def reinstate(self, her):
         if notes := self.unreviewed().get(her):  # they are lifted first, and alone
@@ -99,6 +104,7 @@ class Oracle:
         """`out` is as it was last Sunday, but for its holds and erasures."""
         self.calls, self.counted_at_last_draw, self.published = deepcopy(backup)
         self.ever_listed.pop(self.world.week, None)
+        self.ever_to_visit.pop(self.world.week, None)
         self.version = 0
 
     def begin_week(self):
@@ -124,10 +130,11 @@ class Oracle:
         lost = {call.mother for call in self.calls - self.settled if call.outcome == "loss"}
         return (lost | set(roster.index[roster["exit_date"] != ""])) - set(self.erased)
 
-    def excluded_now(self):
+    def excluded_now(self, without_a_phone=True):
         roster = self.world.roster
         refused = roster["phone"][roster["do_not_call"] == "yes"]
-        gone = (roster["do_not_call"] == "yes") | (roster["exit_date"] != "") | roster["phone"].isin([*refused, ""])
+        gone = (roster["do_not_call"] == "yes") | (roster["exit_date"] != "") | roster["phone"].isin({*refused} - {""})
+        gone |= (roster["phone"] == "") & without_a_phone
         return set(roster.index[gone]) | self.same_mother(self.departed())
 
     def on_hold(self):
@@ -135,15 +142,21 @@ class Oracle:
         phones = self.world.roster["phone"].items()
         return self.own_holds | {pair[0] for pair in phones if pair[1] in numbers and pair not in self.reinstated_on}
 
+    def resting(self):
+        week = self.world.week
+        rest = {"not reached": timedelta(weeks=RETRY_WEEKS), "call back": timedelta(0)}
+        recent = {call.mother for call in self.calls if week - rest.get(call.outcome, REST) <= call.week < week}
+        return self.same_mother(recent - set(self.erased))
+
     def dialled_from_list(self, week, calls):
-        return {call.mother for call in calls if call.week == week and call.mother in self.ever_listed[week]}
+        return {call.mother for call in calls if call.week == week and not call.is_visit} & self.ever_listed[week]
 
     # The promises
 
     def check(self, explain):
         world = self.world
         call_list = world.call_list()
-        calls = [call for call in self.calls if call.week == world.week]
+        calls = [call for call in self.calls if call.week == world.week and not call.is_visit]
         # Faircall may know of more calls than a command that ended well has read.
         returned = {call.mother for call in self.ever_returned if call.week == world.week}
         undialled = call_list[~call_list.index.isin(returned)]
@@ -153,6 +166,8 @@ class Oracle:
         self.check_the_past(call_list)
         self.expect(5, not (held := self.on_hold() & set(call_list.index)), f"{held} had opted out or left")
         self.check_notes(call_list)
+        if world.has_visits:
+            self.check_visits(call_list, undialled, returned, explain)
         self.check_erasures()
         self.check_versions(call_list)
 
@@ -176,10 +191,43 @@ class Oracle:
         self.expect(2, call_list["phone"].is_unique, "two rows have one phone")
         self.expect(2, not (again := used & set(undialled["phone"])), f"{again} would be phoned twice")
         week = self.world.week
-        rest = {"not reached": timedelta(weeks=RETRY_WEEKS), "call back": timedelta(0)}
-        recent = {call.mother for call in self.calls if week - rest.get(call.outcome, REST) <= call.week < week}
-        resting = self.same_mother(recent - set(self.erased)) - self.asked_for[week]
+        resting = self.resting() - self.asked_for[week]
         self.expect(2, not (early := resting & set(undialled.index)), f"{early} should rest")
+
+    def check_visits(self, call_list, undialled, returned, explain):
+        """The same promises, for the list of visits."""
+        world = self.world
+        week, roster = world.week, world.roster
+        visit_list = world.visit_list()
+        listed = set(visit_list.index)
+        to_go = visit_list[~visit_list.index.isin(returned)]
+        known = [call for call in self.calls if call.mother not in self.erased]
+        made = [call for call in self.calls if call.week == week and call.is_visit]
+        count = len({call.mother for call in made} | set(to_go.index))
+        self.expect(1, to_go.empty or count <= VISIT_BUDGET, f"{count} visits")
+        for visitor, rows in Counter(to_go.get("visitor", [])).items():
+            load = rows + len({call.mother for call in made if call.caller == visitor})
+            self.expect(1, load <= world.visit_capacity[visitor], f"{visitor} has {load} visits")
+
+        phones = visit_list["phone"][visit_list["phone"] != ""]
+        both = listed & set(call_list.index) | set(phones) & set(call_list["phone"])
+        self.expect(2, phones.is_unique and not both, f"{both} have a call and a visit")
+        phoned = {call.mother for call in known if call.week == week and not call.is_visit}
+        self.expect(2, not (both := self.same_mother(phoned) & set(to_go.index)), f"{both} were phoned already")
+        visited = self.same_mother({call.mother for call in made} - set(self.erased)) - self.asked_for[week]
+        self.expect(2, not (both := visited & set(undialled.index)), f"{both} were visited already")
+        self.expect(2, not (early := self.resting() & set(to_go.index)), f"{early} should rest from visits")
+
+        moved = {call.mother for call in self.calls - self.settled if call.outcome == "moved away"}
+        barred = self.excluded_now(without_a_phone=False) | (listed - set(roster.index)) | self.on_hold() | moved
+        self.expect(3, not (wrong := barred & listed), f"{wrong} must not be visited")
+        self.expect(9, not (wrong := listed & set(self.unreviewed())), f"{wrong} have notes that nobody has read")
+        for her in sorted(listed)[:1]:
+            self.expect(3, "Home visit: listed at rank" in explain(her), f"explain {her}")
+        if listed:
+            self.expect(4, world.json("visit_audit.json")["calls"] >= len(listed), "the audit leaves out a visit")
+        on_sheets = sorted(her for path in world.visit_workbooks() for her in read_table(path)["user_id"])
+        self.expect(7, on_sheets == sorted(listed), "the visitors' sheets are not the list")
 
     def check_who_is_listed(self, call_list, explain):
         roster = self.world.roster

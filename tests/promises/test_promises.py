@@ -15,9 +15,10 @@ import pytest
 from scheduler.config import Settings, load
 from tests.helpers import faircall
 from tests.promises.oracle import Oracle
-from tests.promises.world import BUDGET, CALLERS, FIRST_WEEK, WEEKS, Call, Decision, World, read_table
+from tests.promises.world import BUDGET, CALLERS, FIRST_WEEK, VISITORS, WEEKS, Call, Decision, World, read_table
 
 OUTCOMES = {"reached": 8, "not reached": 4, "call back": 2, "opted out": 2, "loss": 1}
+AFTER_A_VISIT = {"reached": 6, "not reached": 3, "moved away": 2, "opted out": 1, "loss": 1}
 NOTES = {"": 8, "mara hua paida hua": 1, "refused iron, counselled": 1, "मायके गई है": 1, "take her name off": 1}
 DECISIONS = {"no concern": 4, "loss": 1, "opted out": 1}
 ACCEPT = ("--accept-feed-gap", "--accept-roster-change")
@@ -52,7 +53,7 @@ class Play:
         self.root = root
         self.rng = random.Random(seed)
         compare = [None, "no_calls", "random"][seed % 3]
-        self.world = World(root, self.rng, has_team=bool(seed % 2), compare=compare)
+        self.world = World(root, self.rng, has_team=bool(seed % 2), compare=compare, has_visits=seed % 4 in (1, 2))
         self.oracle = Oracle(self.world)
         self.printed = []  # the sheets that callers hold, each with its week
         self.reviews = []  # the sheets that the supervisor holds
@@ -110,7 +111,7 @@ class Play:
 
     def forget(self, with_roster=True):
         recent = {call.mother for call in self.oracle.ever_returned if call.outcome in ("loss", "opted out")}
-        pool = self.rng.choice([self.oracle.ever_listed[self.world.week], recent, self.oracle.own_holds])
+        pool = self.rng.choice([self.oracle.on_either_list(), recent, self.oracle.own_holds])
         her = self.rng.choice(sorted(pool - set(self.oracle.erased)) or [self.anyone()])
         if with_roster:
             self.oracle.read_inputs()
@@ -134,7 +135,7 @@ class Play:
     def anyone(self):
         """Return a mother on the roster, most often one who is on the list or shares a phone with one."""
         roster = self.world.roster.drop(index=list(self.oracle.erased), errors="ignore")
-        listed = roster.index.isin(self.oracle.ever_listed[self.world.week])
+        listed = roster.index.isin(self.oracle.on_either_list())
         near = roster.index[roster["phone"].isin(roster["phone"][listed])]
         return self.rng.choice(list(near if len(near) and self.rng.random() < 0.8 else roster.index))
 
@@ -142,11 +143,23 @@ class Play:
         rows = [row for row in sheet.to_dict("records") if (week, row["user_id"]) not in self.dialled]
         rows = rows[: self.rng.choice([2, 4, BUDGET])]
         self.dialled |= {(week, row["user_id"]) for row in rows}
-        outcomes = self.rng.choices(list(OUTCOMES), list(OUTCOMES.values()), k=len(rows))
+        is_visit = "kind" in sheet
+        usual = AFTER_A_VISIT if is_visit else OUTCOMES
+        outcomes = self.rng.choices(list(usual), list(usual.values()), k=len(rows))
         pairs = zip(rows, outcomes, strict=True)
         return [
-            Call(week, row["user_id"], row["phone"], row.get("caller", ""), said, True, self._note_on(row["user_id"]))
+            Call(
+                week,
+                her,
+                row["phone"],
+                row.get("caller", row.get("visitor", "")),
+                said,
+                True,
+                self._note_on(her),
+                is_visit,
+            )
             for row, said in pairs
+            for her in [row["user_id"]]
         ]
 
     def _note_on(self, her):
@@ -179,7 +192,9 @@ class Play:
             self.world.hand_in(sheet, calls)
 
     def type_into_the_workbook(self):
-        for path in self.world.workbooks()[:1]:
+        for path in self.rng.choice([self.world.workbooks(), self.world.visit_workbooks() or self.world.workbooks()])[
+            :1
+        ]:
             self.world.type_into(path, self._calls_from(read_table(path), self.world.week))
 
     def opt_out_again(self):
@@ -229,6 +244,8 @@ class Play:
     def change_the_team(self):
         if self.world.capacity:
             self.world.capacity |= {CALLERS[0]: 7, self.rng.choice(CALLERS[1:]): self.rng.choice([0, 2, 5, 8])}
+        if self.world.visit_capacity:
+            self.world.visit_capacity[VISITORS[1]] = self.rng.choice([0, 1, 3])
 
     def ask_for_someone(self):
         self.world.must_call = {*sorted(self.world.must_call)[: self.rng.randrange(3)], self.anyone()}
@@ -346,7 +363,8 @@ class Play:
             ended_well = self.recheck() if self.world.has_list else self.run(budget=4 * BUDGET)
         assert ended_well, self.oracle.broken
         self.oracle.check(explain=lambda her: faircall("explain", her, "--config", self.world.config).out)
-        self.printed += [(self.world.week, read_table(path).assign(outcome="")) for path in self.world.workbooks()]
+        for path in self.world.workbooks() + self.world.visit_workbooks():
+            self.printed.append((self.world.week, read_table(path).assign(outcome="")))
         self.reviews.append(read_table(self.world.folder() / "review.xlsx"))
         self.printed = self.printed or [(self.world.week, self.world.call_list())]
 
@@ -378,3 +396,4 @@ def test_the_promises_hold_after_every_move(tmp_path, monkeypatch, seed, moves):
     play = Play(tmp_path, seed, monkeypatch)
     play.play(moves)
     assert play.oracle.calls and len(play.made) > 10
+    assert any(play.oracle.ever_to_visit.values()) == play.world.has_visits

@@ -12,6 +12,8 @@ import pandas as pd
 FIRST_WEEK = date(2026, 3, 2)
 WEEKS = 26  # that the call log reaches past FIRST_WEEK
 BUDGET = 10
+VISIT_BUDGET = 4
+VISITORS = ("Deepa", "Elina")
 MOTHERS = 180
 CALLERS = ("Asha", "Bina", "Chitra")
 
@@ -25,6 +27,7 @@ class Call:
     outcome: str
     from_list: bool
     note: str = ""
+    is_visit: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,18 +56,20 @@ def contents(name, data):
 
 
 class World:
-    def __init__(self, root, rng, has_team, compare):
+    def __init__(self, root, rng, has_team, compare, has_visits):
         self.rng = rng
         self.data, self.out, self.config = root / "data", root / "out", root / "faircall.toml"
         self.has_trial = bool(compare)
         self.capacity = dict.fromkeys(CALLERS, 5) if has_team else {}
+        self.has_visits = has_visits
+        self.visit_capacity = dict.fromkeys(VISITORS, 3) if has_team and has_visits else {}
         self.must_call = set()
         self.decisions = set()  # on the reviews that have come back
         self.files = {}  # the calls that each file tells of, by its path
         (self.data / "interventions").mkdir(parents=True)
         trial = f'[trial]\nname = "t"\nstart = {FIRST_WEEK}\nend = 2027-01-01\nholdout = 0.25\ncompare = "{compare}"'
         settings = f'data = "data"\nout = "out"\nbudget = {BUDGET}\nkl_threshold = 0.5\nmax_doubtful_share = 0.5\n'
-        self.config.write_text(settings + trial * self.has_trial)
+        self.config.write_text(settings + f"visit_budget = {VISIT_BUDGET}\n" * has_visits + trial * self.has_trial)
         self.roster = self._roster()
         self.log = self._call_log()
         self.begin_week(FIRST_WEEK)
@@ -105,6 +110,9 @@ class World:
         if self.capacity:
             rows = [f"{caller},{capacity}" for caller, capacity in self.capacity.items()]
             (self.data / "callers.csv").write_text("\n".join(["caller,capacity", *rows, ""]))
+        if self.visit_capacity:
+            rows = [f"{visitor},{capacity}" for visitor, capacity in self.visit_capacity.items()]
+            (self.data / "visitors.csv").write_text("\n".join(["visitor,capacity", *rows, ""]))
 
     def listeners(self, week):
         in_week = self.log["startdatetime"] == pd.Timestamp(week + timedelta(days=2))
@@ -123,6 +131,15 @@ class World:
     def call_list(self):
         return read_table(self.folder() / "call_list.csv").set_index("user_id", drop=False)
 
+    def visit_list(self):
+        """Return it with no rows if the week has none."""
+        path = self.folder() / "visit_list.csv"
+        rows = read_table(path) if path.exists() else pd.DataFrame({"user_id": [], "phone": []}, dtype="str")
+        return rows.set_index("user_id", drop=False)
+
+    def visit_workbooks(self):
+        return sorted(self.folder().glob("visit_sheets/*.xlsx" if self.visit_capacity else "visit_list.xlsx"))
+
     def workbooks(self):
         """Return the paths of the workbooks from which callers dial."""
         return sorted(self.folder().glob("sheets/*.xlsx")) if self.capacity else [self.folder() / "call_list.xlsx"]
@@ -134,6 +151,7 @@ class World:
         if way == "log":
             rows = [(call.mother, call.week, call.outcome, call.caller, call.note) for call in calls]
             sheet = pd.DataFrame(rows, columns=["user_id", "intervention_date", "outcome", "caller", "notes"])
+            sheet["kind"] = ["visit" if call.is_visit else "" for call in calls]
         else:
             sheet = sheet.assign(outcome=sheet["user_id"].map({call.mother: call.outcome for call in calls}))
             column = self.rng.choice(["notes", "Remarks"])

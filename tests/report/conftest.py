@@ -37,7 +37,9 @@ def _live(root, seed):
     first = site.run("--replace", "--seed", seed + 1, week=weeks[0])
     back = first[: rng.integers(40, 60)]
     partial = pd.DataFrame({"user_id": back, "week": weeks[0], "outcome": rng.choice(OUTCOMES, len(back))})
-    others = site.scores(weeks[0]).query("not selected").sample(25, random_state=seed).index
+    others = (
+        site.scores(weeks[0]).query("not selected").drop(replaced, errors="ignore").sample(25, random_state=seed).index
+    )
     rows = pd.concat([rows, pd.DataFrame({"user_id": others, "week": weeks[0], "outcome": "reached"})])
     if seed % 2:
         rows = pd.concat([rows, partial])

@@ -24,7 +24,8 @@ def enrolled(roster, monday=MONDAY):
 def test_the_outputs_agree_with_a_recount_of_the_inputs(fitted):
     assert_whole(fitted.folder())
     mothers, scores, made = enrolled(fitted.roster), fitted.scores(), fitted.tables["interventions"]
-    resting = made["user_id"][made["intervention_date"] >= MONDAY - pd.Timedelta(weeks=4)].astype(str)
+    rest = pd.to_timedelta(made["outcome"].map({"reached": 28, "not reached": 7}), "D")
+    resting = made["user_id"][made["intervention_date"] >= MONDAY - rest].astype(str)
     eligible = (mothers["registration_date"] <= MONDAY - pd.Timedelta(weeks=6)) & ~mothers.index.isin(resting)
     assert scores["eligible"].to_dict() == eligible.to_dict()
     last = fitted.calls[fitted.calls["startdatetime"] >= MONDAY - pd.Timedelta(weeks=1)]
@@ -48,6 +49,10 @@ def test_the_outputs_agree_with_a_recount_of_the_inputs(fitted):
         "phone",
         "language",
         "call_slots",
+        "best_time",
+        "second_time",
+        "last_listened",
+        "last_call",
     ]
     assert "effect.profile" in safetensors.numpy.load_file(fitted.folder() / "model.safetensors")
 

@@ -267,7 +267,7 @@ def test_a_top_up_drops_nobody(site, has_team):
 
     listed = site.run("--top-up", "--budget", 70)
     after = assert_valid(site) if has_team else call_list(site)
-    assert after.head(50).equals(before) and listed[50] == asked
+    assert after.head(50)[before.columns].equals(before) and listed[50] == asked
     assert after["rank"].astype(int).tolist() == list(range(1, 71))
     assert site.json("audit")["passed"]
     assert site.scores()["probability"].equals(chances)

@@ -88,7 +88,7 @@ class _Adam:
 
 def examples(features: Features, among: Array, most: int, rng: np.random.Generator) -> Examples:
     log = features.log
-    uncalled = bits.without(log.observed & log.active, log.called | log.awaited)
+    uncalled = bits.without(log.observed & log.active, log.contacted)
     mothers, ago, _ = bits.sample(bits.of(uncalled, among), most, rng)
     own = log.rewind(mothers, 0)
     window = bits.window(ago, AHEAD)

@@ -40,7 +40,7 @@ class History:
 
         masks = transitions(log)
         recent = bits.recent(RECENT)
-        afterglow = bits.lasting(log.called | log.awaited, AFTERGLOW)
+        afterglow = bits.lasting(log.contacted, AFTERGLOW)
         usual = Transitions(*(bits.without(mask, afterglow) for mask in masks))
         self.recent_steps = Transitions(*(count(mask & recent) for mask in usual))
         self.earlier_steps = Transitions(*(count(bits.without(mask, recent)) for mask in usual))
@@ -291,7 +291,7 @@ HISTORY = (
     Feature(
         name="called_lately",
         meaning="How many of the last three weeks had a service call, made or awaited",
-        value=lambda h: count((h.log.called | h.log.awaited) & bits.recent(3)),
+        value=lambda h: count(h.log.contacted & bits.recent(3)),
     ),
     Feature(
         name="just_joined",

@@ -29,7 +29,7 @@ def interval(chances: Array, index: Array, model: ModelFindings) -> tuple[float,
     away_from_zero = size * math.expm1(reach)
     down, up = (toward_zero, away_from_zero) if if_real >= 0 else (away_from_zero, toward_zero)
     past_zero = size * DEVIATIONS * model.error
-    sign = model.effect.sign_shown
+    sign = model.sign_shown
     low = if_real - down if sign > 0 else min(if_real - down, -past_zero)
     high = if_real + up if sign < 0 else max(if_real + up, past_zero)
     return low, high

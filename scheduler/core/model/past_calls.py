@@ -75,7 +75,7 @@ class Calls:
 def _steps_after(own: Log, ago: Array) -> Array:
     """[call, lag, transition]: whether it was seen. `own` has the called mother's log for each call."""
     # A later call ends the weeks that speak of this one.
-    later = bits.lasting((own.called | own.awaited) & bits.recent(ago), LAGS)
+    later = bits.lasting(own.contacted & bits.recent(ago), LAGS)
     week = ago[:, None] - np.arange(LAGS)
     ended = week >= 0
     week = week.clip(0)

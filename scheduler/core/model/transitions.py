@@ -27,7 +27,7 @@ class Transitions(NamedTuple, Generic[T]):
 def transitions(log: Log) -> Transitions[Array]:
     """Masks of the weeks that ended each transition."""
     both_observed = log.observed & bits.week_after(log.observed)
-    steps = bits.without(both_observed, log.called | log.awaited)
+    steps = bits.without(both_observed, log.contacted)
     from_engaged = steps & bits.week_after(log.engaged)
     from_silent = bits.without(steps, from_engaged)
     return Transitions(

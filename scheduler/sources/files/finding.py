@@ -20,7 +20,11 @@ _CONVERT = "not .csv, .parquet, .xlsx, .xls, .ods, .jsonl or .zip; save it as on
 _LITTER = (".*", "~$*", "readme*", "thumbs.db", "desktop.ini", "icon\r", "*.tmp", "*zone.identifier")
 _IS_LITTER = re.compile("|".join(re.escape(name).replace(r"\*", ".*") for name in _LITTER), re.I | re.S).fullmatch
 _PATHS = 1 << 16  # that are remembered, since a command looks several times at each of thousands of sheets
-_STRAY_SHEETS = ("call_list*.xlsx", "review*.xlsx")  # handed in beside the tables, and not in their folder
+_STRAY_SHEETS = (
+    "call_list*.xlsx",
+    "visit_list*.xlsx",
+    "review*.xlsx",
+)  # handed in beside the tables, and not in their folder
 _UNREAD_SHEETS = (
     'The folder interventions is not read, since tables.interventions is "". '
     "If it holds returned sheets, remove that setting, or their losses and opt-outs will be missed."

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from scheduler.config import Settings
 from scheduler.records.bits import Array
+from scheduler.records.channel import Channel
 from scheduler.records.days import NEVER, monday_number
 from scheduler.records.outcomes import Outcome, Vocabulary
 from scheduler.records.times import NO_HOUR
@@ -16,8 +17,6 @@ from scheduler.sources.chunk import Chunk, Role
 from scheduler.sources.interventions.notes import Column, OutcomeColumn
 from scheduler.sources.interventions.sheet_dates import Moments, sheet_moments
 from scheduler.store.sheet_cache import ATTEMPTS
-
-_KINDS = ("call", "visit")
 
 
 @dataclass(frozen=True)
@@ -75,13 +74,19 @@ class Rows:
             found.days[known], found.hours[known] = sheet_moments(cells, mondays[known], self._settings)
         return found
 
-    def _is_visit(self) -> Array:
+    def _is_visit(self, listed_for_a_visit: Array) -> Array:
+        """Flag the visits. A sheet's row with no kind has that of the other rows, or that of her list."""
         kinds = Column(self.chunk, "kind")
-        unknown = kinds.rows(lambda kind: kind.lower() not in _KINDS) & ~self._on_sheet  # on a sheet, it is a note
+        unknown = (
+            kinds.rows(lambda kind: kind.lower() not in list(Channel)) & ~self._on_sheet
+        )  # on a sheet, it is a note
         self.chunk.refuse("kind", unknown, "is neither call nor visit; mend it, or name the column in ignore_columns")
-        return kinds.rows(lambda kind: kind.lower() == "visit")
+        is_call = kinds.rows(lambda kind: kind.lower() == Channel.CALL)
+        is_visit = kinds.rows(lambda kind: kind.lower() == Channel.VISIT)
+        is_visit_sheet = self._on_sheet & is_visit.any() & ~is_call.any()
+        return is_visit | (~is_call & (is_visit_sheet | listed_for_a_visit))
 
-    def table(self) -> pa.Table:
+    def table(self, listed_for_a_visit: Array) -> pa.Table:
         """Return a row for each attempt, and for each row of a sheet that says nothing."""
         first = np.zeros(len(self.days), np.int32)
         caller_codes, callers = values.distinct_of(self.chunk, "caller")
@@ -91,7 +96,7 @@ class Rows:
             "source": pa.DictionaryArray.from_arrays(first, [self.chunk.origin]),
             "caller": pa.array(callers, pa.string()).dictionary_encode().take(caller_codes),
             "sheets": self.weeks,
-            "is_visit": self._is_visit(),
+            "is_visit": self._is_visit(listed_for_a_visit),
         }
         parts = []
         for number, attempt in enumerate(self.attempts, start=1):

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from scheduler.config import Settings
+from scheduler.config.tables import NEW_PHONE
 from scheduler.holds.causes import CAUSE_OF, Cause, Hold
 from scheduler.holds.cells import cause_of_text
 from scheduler.records.arrow import series
@@ -26,7 +27,7 @@ from scheduler.sources.chunk import Chunk, Role
 
 _says_nothing = re.compile(r"[\s._-]*").fullmatch
 _POSSIBLE_PHONES = re.compile(r"\d[\d -]{7,}\d")
-_CERTAIN = (Outcome.LOSS, Outcome.OPTED_OUT, Outcome.WRONG_NUMBER)
+_CERTAIN = (Outcome.LOSS, Outcome.OPTED_OUT, Outcome.WRONG_NUMBER, Outcome.MOVED_AWAY)
 
 
 class Column:
@@ -112,6 +113,11 @@ class Written:
             yield from certain
             is_certain = np.any([finding.rows for finding in certain], axis=0)
             yield Finding(Cause.NOTE, outcomes, doubtful(outcomes, Cause.NOTE) & ~is_certain)
+        if NEW_PHONE in self.chunk.columns:
+            phones = Column(self.chunk, NEW_PHONE)
+            is_number = phones.rows(_POSSIBLE_PHONES.search)
+            yield Finding(Cause.NEW_PHONE, phones, is_number)
+            yield Finding(Cause.NOTE, phones, doubtful(phones, Cause.NOTE) & ~is_number)
         for name, column in self._notes.items():
             kind = Cause.NOTE if name == "notes" else Cause.ADDED_COLUMN
             if kind is Cause.NOTE or not undeclared.numbers_the_rows(self.chunk, name):

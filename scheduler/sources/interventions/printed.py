@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from scheduler.config import Settings
-from scheduler.config.tables import ALREADY_DIALLED
+from scheduler.config.tables import ALREADY_DIALLED, ON_A_VISIT_SHEET
 from scheduler.errors import FaircallError
 from scheduler.holds.causes import Cause
 from scheduler.records.arrow import series
@@ -33,7 +33,8 @@ _ONE_WORD = re.compile(r"\S+")
 _CODE = re.compile(r"\S*\d\S*")
 _is_number = re.compile(r"[\d?#]+(e\d*)?").fullmatch  # or what a spreadsheet has made of one
 _ROSTER_COLUMNS = ("name", "phone")
-_ON_ANY_ROW = {"rank": [""], header_key(ALREADY_DIALLED): ["yes"], "kind": ["call", "visit"]}  # besides numbers
+_ON_ANY_ROW = {"rank": [""], "kind": ["call", "visit"]}  # besides numbers
+_ON_ANY_ROW |= {header_key(name): ["yes"] for name in (ALREADY_DIALLED, ON_A_VISIT_SHEET[ALREADY_DIALLED])}
 
 
 @dataclass
@@ -43,6 +44,7 @@ class _Lists:
     columns: set[str] = field(default_factory=set)  # by header_key
     rows: dict[str, list[dict[str, str]]] = field(default_factory=lambda: defaultdict(list))  # by bare id
     callers: set[str] = field(default_factory=set)
+    called: set[str] = field(default_factory=set)  # the bare ids on a list of calls
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Mother:
     lists: _Lists
     has_list_week: bool  # which a row that a caller added lacks
     has_stored_contacts: bool  # a list that is still in OUT has her name or phone
+    is_for_a_visit: bool  # she was on the week's list of visits, and on none of its call lists
 
 
 def _words(text: str) -> list[str]:
@@ -76,7 +79,11 @@ class Printed:
         lists = _Lists()
         version = None if monday == NEVER else Week.at(self._settings, Kind.LIVE, date_of(monday)).newest()
         with suppress(FaircallError):  # a damaged week is reported where it is needed
-            for frame in version.call_lists() if version else []:
+            calls = version.call_lists() if version else []
+            visits = version.visits.call_lists() if version and version.visits else []
+            lists.called.update(user_id for frame in calls for user_id in bare(frame["user_id"]))
+            as_printed = {name: header for name, header in ON_A_VISIT_SHEET.items() if name != "caller"}
+            for frame in (*calls, *(frame.rename(columns=as_printed) for frame in visits)):
                 frame = frame.rename(columns=header_key).astype("str")
                 lists.columns.update(frame.columns)
                 lists.callers.update(frame.get("caller", ()))
@@ -87,7 +94,9 @@ class Printed:
     def mothers(self, chunk: Chunk, ids: pa.Array, weeks: Array) -> list[Mother]:
         """Return one for each row."""
         lists = list(map(self._lists, weeks.tolist()))
-        printed = [week.rows.get(user_id, []) for week, user_id in zip(lists, bare(series(ids)), strict=True)]
+        pairs = list(zip(lists, bare(series(ids)), strict=True))
+        printed = [week.rows.get(user_id, []) for week, user_id in pairs]
+        for_a_visit = [user_id in week.rows and user_id not in week.called for week, user_id in pairs]
         # An old list may have lost its contacts, through keep_contacts_weeks.
         has_contacts = [any(row.get("name") or row.get("phone") for row in rows) for rows in printed]
         lacking = [k for k, found in enumerate(has_contacts) if not found]
@@ -100,7 +109,7 @@ class Printed:
             for k in np.flatnonzero(rows >= 0).tolist():
                 printed[lacking[k]] = [*printed[lacking[k]], {name: column[k] for name, column in cells.items()}]
         has_week = Column(chunk, "list_week").rows(lambda text: is_date(text, self._settings))
-        return list(map(Mother, printed, lists, has_week.tolist(), has_contacts))
+        return list(map(Mother, printed, lists, has_week.tolist(), has_contacts, for_a_visit))
 
     @staticmethod
     def is_loose(ids: pa.Array, mothers: list[Mother]) -> Array:

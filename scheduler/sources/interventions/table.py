@@ -103,6 +103,7 @@ class _Reader:
     def _add(self, chunk: Chunk, weeks: Array, logged: Moments) -> None:
         ids = values.ids(chunk)
         typed_over: list[notes.Finding] = []
+        mothers = []
         if "list_week" in chunk.columns:
             chunk = self.printed.with_columns_known(chunk, weeks)
             mothers = self.printed.mothers(chunk, ids, weeks)
@@ -125,7 +126,7 @@ class _Reader:
             dialled = np.any([attempt.dialled for attempt in rows.attempts], axis=0)
             undated = dialled & (rows.days == NEVER) & ~np.any([finding.rows for finding in findings], axis=0)
             chunk.refuse("intervention_date", undated, "is blank, though there is an outcome", quote=False)
-        self.parts.append(rows.table())
+        self.parts.append(rows.table(np.array([her.is_for_a_visit for her in mothers] or False)))
         self.outcomes_in_logs += rows.outcomes_in_log()
 
     def _describe(self, rows: Rows) -> None:

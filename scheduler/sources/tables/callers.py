@@ -1,4 +1,4 @@
-"""The optional callers table: who can make how many calls, and to whom."""
+"""The optional tables callers and visitors: who can make how many calls or visits, and to whom."""
 
 import re
 from collections.abc import Iterable
@@ -40,7 +40,8 @@ def _rows(chunk: Chunk) -> pd.DataFrame:
     def cells(name: str) -> pd.Series:
         return series(values.unwrap(values.text_of(chunk, name)))
 
-    names = cells("caller")
+    who = chunk.report.table.removesuffix("s")
+    names = cells(who)
     typed = cells("capacity")
     capacity = values.numbers(typed, ".")
     titles = {name: chunk.headers[name] for name in chunk.with_role(Role.UNDECLARED)}
@@ -50,9 +51,9 @@ def _rows(chunk: Chunk) -> pd.DataFrame:
     is_total = names.map(key).isin(_MAY_BE_A_TOTAL).to_numpy() & (2 * capacity == np.nansum(capacity))
     is_total |= np.array([bool(_TOTAL.search(name)) for name in names], bool)
     is_caller = ~((table == "").all(axis=1).to_numpy(bool) | is_total)
-    chunk.refuse("caller", is_caller & (names == "").to_numpy(), "is blank; name each caller", quote=False)
+    chunk.refuse(who, is_caller & (names == "").to_numpy(), f"is blank; name each {who}", quote=False)
     is_whole = (capacity >= 0) & (capacity == np.floor(capacity))
-    chunk.refuse("capacity", is_caller & ~is_whole, "is not a whole number of calls a week; write 0 for none")
+    chunk.refuse("capacity", is_caller & ~is_whole, "is not a whole number a week; write 0 for none")
     return table.assign(capacity=np.minimum(capacity, MOST_CAPACITY))[is_caller]
 
 
@@ -62,19 +63,25 @@ def read(chunks: Iterable[Chunk], report: ReadReport) -> Rota | None:
     parts = [_rows(chunk) for chunk in chunks]
     origins = list(dict.fromkeys(chunk.origin for chunk in chunks if len(chunk.rows)))
     if len(origins) > 1:  # one may be last month's team, or those who have left
-        raise InputError(f"callers are both in {origins[0]} and in {origins[1]}. Keep this week's team in one table")
+        raise InputError(
+            f"{report.table} are both in {origins[0]} and in {origins[1]}. Keep this week's team in one table"
+        )
     if report.problems or not report.origin:
         return None
     if not sum(map(len, parts)):
-        raise InputError(f"{report.origin}: no callers under the header. Remove the table to make one list for all")
+        raise InputError(
+            f"{report.origin}: no {report.table} under the header. Remove the table to make one list for all"
+        )
     table = pd.concat(parts).fillna("").drop_duplicates()
     if table["caller"].map(key).duplicated().any():
-        raise InputError(f"{report.origin}: a caller has two rows that differ. Give her one, with ; between its values")
+        raise InputError(
+            f"{report.origin}: one person has two rows that differ. Give her one, with ; between its values"
+        )
     if len(table) > MOST_CALLERS:
-        raise InputError(f"{report.origin}: past the limit of {MOST_CALLERS:,} callers")
+        raise InputError(f"{report.origin}: past the limit of {MOST_CALLERS:,} {report.table}")
     table = table.sort_values("caller")
     cells = {name: table[name].tolist() for name in table.columns.drop(["caller", "capacity"])}
-    for name in ("caller", "capacity"):
+    for name in (report.table.removesuffix("s"), "capacity"):
         report.understood(name, name, "typed")
     return Rota(names=table["caller"].tolist(), capacity=table["capacity"].to_numpy(np.int64), cells=cells)
 
@@ -107,7 +114,7 @@ def _served(column: str, cells: list[str], labels: Labels, report: ReadReport) -
     strays = {piece for cell in cells for piece, parts in _pieces(cell).items() if parts.isdisjoint(on_roster | _EVERY)}
     if strays:
         shown = ", ".join(sorted(filter(is_quotable, strays))[:_STRAYS_SHOWN])
-        report.warnings.append(f"In callers, column {column} has values that no mother has: {shown}.")
+        report.warnings.append(f"In {report.table}, column {column} has values that no mother has: {shown}.")
     return served
 
 

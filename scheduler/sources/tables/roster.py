@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from scheduler.config import CONTACTS, Settings
+from scheduler.config.tables import ADDRESS
 from scheduler.holds.causes import Hold
 from scheduler.records.arrow import series
 from scheduler.records.days import NEVER, day_number
@@ -59,7 +60,7 @@ def _categories(rows: RosterRows, repeats: Repeats, settings: Settings, report: 
 
 def _contacts(rows: RosterRows, repeats: Repeats, report: ReadReport) -> pd.DataFrame:
     """Return what callers see: her contacts, and the sheet_columns that are not among those."""
-    own = [name for name in CONTACTS if name in rows.headers]
+    own = [name for name in (*CONTACTS, ADDRESS) if name in rows.headers]
     taken = [rows.headers[name] for name in own]
     shown = [name for name in rows.texts if name.startswith(Role.SHOWN) and rows.headers[name] not in taken]
     columns = {}

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scheduler.config import CONTACTS, FEATURES, Settings
+from scheduler.config.tables import ADDRESS
 from scheduler.holds.causes import Hold
 from scheduler.records.arrow import arrow, series, true
 from scheduler.records.bits import Array
@@ -104,7 +105,7 @@ class RosterRows:
         if len(ids):
             self._columns_of[chunk.origin] = {name for name in chunk.columns if ":" not in name or Role.MATCHED in name}
         self._texts["user_id"].append(ids)
-        for name in (*CONTACTS, *chunk.with_role(Role.SHOWN)):
+        for name in (*CONTACTS, *{ADDRESS} & chunk.columns.keys(), *chunk.with_role(Role.SHOWN)):
             self._texts[name].append(_as_shown(chunk, name))
         written = series(self._texts["phone"].pop())
         phones = without_rounded(written)

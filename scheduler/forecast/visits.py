@@ -1,0 +1,53 @@
+"""Scores every enrolled mother for a home visit."""
+
+from dataclasses import replace
+
+import numpy as np
+from safetensors.numpy import save
+
+from scheduler.config import Settings
+from scheduler.core.model import visits
+from scheduler.core.offpolicy.past_effects import MOST_ERROR
+from scheduler.forecast.prediction import Fitted
+from scheduler.forecast.scoring import CHUNK, one_thread
+from scheduler.records.findings import PastEffects
+from scheduler.records.week import Cohort, Forecast
+
+
+def predict(settings: Settings, cohort: Cohort, for_calls: Fitted) -> Forecast:
+    """Return the forecast for the cohort of visits. Its index is what a visit adds beyond a call."""
+    mothers = np.flatnonzero(cohort.enrolled)
+
+    def of_these(by_enrolled: np.ndarray) -> np.ndarray:
+        """The two cohorts differ in the mothers who were contacted this week, and have left since."""
+        found = np.zeros(len(cohort.enrolled))
+        found[for_calls.enrolled] = by_enrolled
+        return found[mothers]
+
+    assert cohort.has_no_phone is not None
+    calls = for_calls.forecast
+    call_index = of_these(calls.index)
+    with one_thread():
+        effect = visits.fit(
+            for_calls.listening, for_calls.effect, cohort.log.called, cohort.rng(settings.seed, "visits")
+        )
+        chunks = (slice(start, start + CHUNK) for start in range(0, len(mothers), CHUNK))
+        parts = [effect.beyond_a_call(mothers[k], cohort.has_no_phone[mothers[k]], call_index[k]) for k in chunks]
+    returns = effect.returns
+    findings = {
+        "past_calls": cohort.past_calls,
+        "belief": 1.0,
+        "error": min(MOST_ERROR, returns.error / (abs(returns.added) + 1e-12)) if returns else MOST_ERROR,
+        "effect": PastEffects(randomised=None, staff=None),
+        "returns": returns,
+    }
+    weights = {"cut_off": effect.cut_off_weights, "returns": effect.return_weights}
+    return replace(
+        calls,
+        no_call=of_these(calls.no_call),
+        call=of_these(calls.call),
+        index=np.concatenate(parts),
+        reach=np.ones(len(mothers)),
+        findings=calls.findings.model_copy(update=findings),
+        model=save(weights | {"stays": np.array([effect.stays]), "as_a_call": np.array([effect.as_a_call])}),
+    )

@@ -1,0 +1,52 @@
+"""The report's section on home visits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scheduler.records.bits import Array
+from scheduler.records.labels import key
+from scheduler.report.comparison import PER
+from scheduler.report.groups import Groups, added_by_group
+from scheduler.store.formats import Summary
+
+
+@dataclass(frozen=True)
+class Row:
+    """What this week's two lists give one income group, for every PER mothers."""
+
+    group: str
+    calls: float
+    visits: float
+    by_calls: float  # engaged weeks, as forecast
+    by_both: float
+
+
+@dataclass(frozen=True)
+class Together:
+    rows: list[Row]
+    poorest_over_best: tuple[float, float] | None  # their engaged weeks over the best-served's: by calls, and by both
+
+
+def _by_row(summary: Summary, income: Groups) -> tuple[Array, Array]:
+    """Return a list's places and its forecast for each row of `income`, whose audit may be of the other list."""
+    by_label = summary.by_label or {}
+    places = {key(name): share.calls for name, share in by_label.items()}
+    by_group = [sum(places.get(key(name), 0) for name in group.members) for group in income.audit.groups]
+    return income.merge(by_group), income.merge(added_by_group(by_label, income.audit))
+
+
+def together(summary: Summary, income: Groups) -> Together | None:
+    """Return None unless the week has both lists."""
+    if not (summary.visits and summary.visits.has_list and summary.has_list and income.rows):
+        return None
+    calls, by_calls = _by_row(summary, income)
+    visits, by_visits = _by_row(summary.visits, income)
+    rates = PER * np.array([calls, visits, by_calls, by_calls + by_visits]) / [row.enrolled for row in income.rows]
+    rows = [Row(group.title, *own) for group, own in zip(income.rows, rates.T.tolist(), strict=True)]
+    if not income.poor:
+        return Together(rows, None)
+    added = rates[2:]
+    best = np.delete(added, income.poor[0], axis=1).max(axis=1)
+    first, second = (added[:, income.poor[0]] / best.clip(1e-9)).tolist()
+    return Together(rows, (first, second) if (best > 0).all() else None)
