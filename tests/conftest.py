@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from scheduler.eligibility.reasons import Reason
 from scheduler.evaluation import evaluate  # noqa: F401  (it must import the real `predict`)
-from scheduler.forecast import prediction
+from scheduler.forecast import prediction, visits
 from tests import fixed_forecast
 from tests.helpers import Site, simulated, weeks_on, without_features
 from tests.tiny import Tiny
@@ -25,12 +25,15 @@ gc.set_threshold(200_000, 50, 50)  # as the command does, since imports make a m
 
 FIT_THE_MODEL = prediction.predict
 prediction.predict = fixed_forecast.predict
+FIT_THE_VISITS = visits.predict
+visits.predict = fixed_forecast.for_visits
 
 
 @pytest.fixture(autouse=True)
 def _real_model_if_marked(request, monkeypatch):
     if request.node.get_closest_marker("fitted"):
         monkeypatch.setattr(prediction, "predict", FIT_THE_MODEL)
+        monkeypatch.setattr(visits, "predict", FIT_THE_VISITS)
 
 
 @pytest.fixture

@@ -33,3 +33,7 @@ def predict(settings, cohort):
         findings=findings,
         model=b"no model",
     )
+
+
+def for_visits(settings, cohort, for_calls, calls):
+    return predict(settings, cohort)

@@ -161,12 +161,14 @@ class Reading:
             on_list, engaged = standing.contact.on_list, cohort.log.engaged
             followed = running.followed(week, people.history.numbering, on_list, people.roster.ids, engaged)
             trial = running.findings(followed, week)
+        before = people.history.last_run(week) if live else None
         news = {
             "warnings": warnings,
             "missing_lists": continuity.missing_lists(people.history, people.calls_in_data, week, self.settings),
             "calls_read": continuity.calls_read(people.calls_in_data, week),
             "follow_up": len(standing.follow_up()),
             "trial": trial,
+            "past_trial": None if trial or not before else before.summary.trial or before.summary.past_trial,
         }
         hints = self._hints(week, cohort.eligible) if live else {}
         return replace(cohort, findings=cohort.findings.model_copy(update=news), arms=in_trial, hints=hints)
@@ -213,6 +215,7 @@ class Reading:
         enrolled = ~np.isin(reason, NOT_ENROLLED)
         eligible = reason == Reason.NONE
         log = self._log(people, week, listening, health.unusable)
+        other = standing.other.contact.take(slice(len(reason))) if standing.other else None
         findings = InputFindings(
             reasons=count_reasons(reason),
             warnings=[],
@@ -237,6 +240,7 @@ class Reading:
             hints={},
             kept=kept,
             arms=None,
+            other_contacts=RealCalls(attempted=other.called, reached=other.reached) if other else None,
             team=people.team,
             recent={
                 name: recent.of(name, labels, enrolled, log.on_list, people.past(week))

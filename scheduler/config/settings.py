@@ -81,6 +81,10 @@ class Trial(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     def weeks(self) -> int:
         return (self.end - monday(self.start)).days // 7 + 1
 
+    def left_to_staff(self, budget: int) -> int:
+        """Return how many of the budget's calls staff choose for themselves."""
+        return min(round(self.holdout * budget), budget - 1) if self.compare is Comparison.STAFF else 0
+
     def covers(self, week: date) -> bool:
         """It runs for whole weeks, from that of its start to that of its end."""
         return monday(self.start) <= week <= self.end

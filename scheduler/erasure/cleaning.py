@@ -25,10 +25,21 @@ from scheduler.holds import ledger
 from scheduler.records.days import NEVER, day_number
 from scheduler.store import sheet_cache
 from scheduler.store.folder import Folder
-from scheduler.store.formats import AUDIT, CALLED, MANIFEST, MODEL, OUTCOMES_EXPORT, REPORT, SUMMARY, TRIAL, VISIT
+from scheduler.store.formats import (
+    AUDIT,
+    CALLED,
+    MANIFEST,
+    MODEL,
+    OUTCOMES_EXPORT,
+    REPORT,
+    SHEETS_PAGE,
+    SUMMARY,
+    TRIAL,
+    VISIT,
+)
 from scheduler.store.versions import CACHE, CALLS, EXPORTS, FAILED, HOLDS, MARKER, SET_ASIDE, STATE, WORK, Kind
 
-_IMPERSONAL = (AUDIT.name, MANIFEST.name, SUMMARY.name, TRIAL.name, REPORT, MODEL, FAILED)
+_IMPERSONAL = (AUDIT.name, MANIFEST.name, SUMMARY.name, TRIAL.name, REPORT, SHEETS_PAGE, MODEL, FAILED)
 _IMPERSONAL_PATTERNS = (NO_CONTACTS.format("*"), MARKER.format("*"))
 _FOLDERS = (HOLDS, CALLS, CACHE, EXPORTS, SET_ASIDE, Kind.BACKFILL, Kind.LIVE)
 _CLEAN_FILES = "clean-files.json"  # in STATE

@@ -1,4 +1,4 @@
-"""What this week's real list would be under other settings, by the real model and the real allocator."""
+"""What a usual week's list would be under other settings, by the real model and the real allocator."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from scheduler.evaluation.rehearsal import Rehearsal
 from scheduler.fairness.allocation import allocate
 from scheduler.records.labels import poorest_first
 from scheduler.records.tables import UNKNOWN
-from scheduler.records.week import Cohort, Forecast
+from scheduler.records.week import Cohort, Forecast, Recent
 from scheduler.report.groups import SMALL
 
 THRESHOLDS = (0.001, 0.003, 0.01, 0.03, 0.1)
@@ -25,7 +25,20 @@ PER_CALLS = 100
 class Choice:
     """Values are the engaged weeks that one week's list is forecast to add."""
 
-    COLUMNS = ("setting", "option", "value", "low", "high", "held", "current", "calls", "poorest", "next_100")
+    COLUMNS = (
+        "setting",
+        "option",
+        "value",
+        "low",
+        "high",
+        "held",
+        "current",
+        "calls",
+        "poorest",
+        "next_100",
+        "least_served",
+        "least_served_calls",
+    )
 
     setting: str
     option: str
@@ -36,6 +49,8 @@ class Choice:
     current: bool
     calls: int
     poorest: float | None  # their expected calls per 100 of them. None if it is not certain who they are
+    least_served: str | None  # the income group with the fewest calls for its size
+    least_served_calls: float | None  # per 100 of them
     next_100: float | None = None  # what 100 more calls would add
 
     def scaled_to(self, value: float) -> Self:
@@ -66,11 +81,18 @@ def choice(today: Settings, cohort: Cohort, forecast: Forecast, variation: Varia
     settings = today.model_copy(update={name: option})
     if name == "budget":  # more calls would come with more callers
         cohort = replace(cohort, team=None)
-    drawn = allocate(settings, cohort, forecast)
+    # This week's list may make up for earlier ones. That would pass for what the setting does every week.
+    no_past = {column: Recent(*np.zeros((3, len(past.calls)))) for column, past in cohort.recent.items()}
+    drawn = allocate(settings, replace(cohort, recent=no_past), forecast)
     low, high = interval(drawn.chances, forecast.index, forecast.findings)
     income = cohort.roster.income
+    codes = income.codes[cohort.enrolled]
+    sizes = np.bincount(codes, minlength=len(income.names))
+    # A mother who rests after each call cannot be called more often than this.
+    calls = np.minimum(np.bincount(codes, drawn.chances, len(sizes)), sizes / (settings.rest_weeks + 1))
+    rates = {label: PER_CALLS * calls[k] / sizes[k] for k, label in enumerate(income.names) if sizes[k] > SMALL}
     rising = poorest_first([label for label in income.names if label != UNKNOWN], today.income_order)
-    poorest = drawn.chances[income.codes[cohort.enrolled] == income.names.index(rising[0])] if rising else np.empty(0)
+    least_served = min(rates.keys() - {UNKNOWN}, key=lambda label: (rates[label], label), default=None)
     return Choice(
         setting=name,
         option=str(option),
@@ -79,8 +101,10 @@ def choice(today: Settings, cohort: Cohort, forecast: Forecast, variation: Varia
         high=high,
         held=drawn.findings.remedy is not None,
         current=option == getattr(today, name),
-        calls=len(drawn.order),
-        poorest=float(PER_CALLS * poorest.mean()) if len(poorest) > SMALL else None,
+        calls=round(calls.sum()),
+        poorest=rates.get(rising[0]) if rising else None,
+        least_served=least_served,
+        least_served_calls=rates[least_served] if least_served else None,
     )
 
 

@@ -21,6 +21,7 @@ from scheduler.fairness.allocation import allocate
 from scheduler.forecast.prediction import predict
 from scheduler.forecast.scoring import one_thread, threads
 from scheduler.report import index
+from scheduler.report.evidence import AGAINST
 from scheduler.report.pages import page
 from scheduler.store.folder import Folder
 from scheduler.store.formats import REPORT
@@ -73,6 +74,7 @@ def _write(settings: Settings, week: date, replay: Replay, options: list[Choice]
         choices=options,
         plans=plans,
         power=POWER,
+        comparisons=AGAINST,
         titles=TITLES,
         shipped=SHIPPED,
         policies=policies,

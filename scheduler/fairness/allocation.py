@@ -1,17 +1,14 @@
-"""Applies the policy to a cohort and, where no list can pass, finds the settings under which one would."""
-
-import math
-from dataclasses import replace
+"""Applies the policy to a cohort, and puts the list in order."""
 
 import numpy as np
 
 from scheduler.config import Settings
-from scheduler.core.allocate.counts import Quotas, can_pass, fairest
+from scheduler.core.allocate.counts import Quotas
 from scheduler.core.allocate.dealing import deal
 from scheduler.core.allocate.draw import in_sheets
 from scheduler.core.allocate.policy import plan
 from scheduler.core.model.interval import interval
-from scheduler.fairness import promises
+from scheduler.fairness import promises, remedy
 from scheduler.fairness.bottleneck import bottleneck
 from scheduler.fairness.sizing import Demands, Size
 from scheduler.fairness.standard import standards
@@ -20,44 +17,6 @@ from scheduler.records.channel import Channel
 from scheduler.records.findings import AllocationFindings, TeamFindings
 from scheduler.records.team import NOBODY
 from scheduler.records.week import Allocation, Cohort, Forecast
-from scheduler.remedies import UseSettings, for_the_shell
-
-_THRESHOLD_SETTINGS = ("kl_threshold", "second_attribute.kl_threshold")
-_BUDGET_STEP = 20  # the search for a budget that passes takes steps of one part in this many of the rise so far
-
-
-def _thresholds_needed(quotas: Quotas) -> dict[str, float]:
-    counts = fairest(quotas)
-    if counts is None:
-        return {}
-    gaps = zip(_THRESHOLD_SETTINGS, quotas.kl(counts), quotas.thresholds, strict=False)
-    return {name: math.ceil(kl * 1e6) / 1e6 for name, kl, limit in gaps if kl > limit}
-
-
-def _budget_needed(demands: Demands, tried: int, setting: str) -> dict[str, float]:
-    most = demands.most()
-    calls = tried
-    while calls < most:  # a list of everyone eligible always passes
-        calls = min(most, calls + 1 + (calls - tried) // _BUDGET_STEP)
-        if demands.can_pass(calls):
-            return {setting: calls + demands.cohort.kept.other_calls}
-    return {}
-
-
-def cannot_pass(calls: int, channel: Channel = Channel.CALL) -> str:
-    return f"No list of {calls} {channel}{'' if calls == 1 else 's'} can pass the audit."
-
-
-def _remedy(demands: Demands, quotas: Quotas, channel: Channel) -> tuple[str, list[dict[str, float]]]:
-    """Return what would let a list pass, in words, and as the groups of settings of which any one would do."""
-    cannot = cannot_pass(quotas.budget, channel)
-    staff, setting = ("callers", "budget") if channel is Channel.CALL else ("visitors", "visit_budget")
-    if demands.cohort.team and can_pass(replace(quotas, routes=None)):
-        return f"{cannot} It would pass with more {staff} for the groups that are short.", []
-    choices = list(filter(None, [_thresholds_needed(quotas), _budget_needed(demands, quotas.budget, setting)]))
-    if not choices:
-        return f"{cannot} It needs more {staff} and more {channel}s.", []
-    return f"{cannot} It would pass {for_the_shell(UseSettings(choices))}", choices
 
 
 def _in_order(
@@ -122,7 +81,7 @@ def allocate(settings: Settings, cohort: Cohort, forecast: Forecast, channel: Ch
     chances[rows] = drawn.chances
     passes = quotas.passes(np.bincount(cells[order], minlength=len(quotas.supply)))
     excused = not passes and demands.fixed > 0 and demands.can_pass(size.calls, with_fixed=False)
-    remedy, would_pass = (None, []) if passes or excused else _remedy(demands, quotas, channel)
+    words, would_pass = (None, []) if passes or excused else remedy.find(plain, size.calls, channel)
     low, high = interval(chances, forecast.index, forecast.findings)
     findings = AllocationFindings(
         exploration=exploration,
@@ -134,7 +93,7 @@ def allocate(settings: Settings, cohort: Cohort, forecast: Forecast, channel: Ch
         unconstrained_value=drawn.unconstrained_value,
         unconstrained_calls=drawn.unconstrained.tolist(),
         curve=drawn.curve,
-        remedy=remedy,
+        remedy=words,
         would_pass=would_pass,
         team=_team_findings(demands, size, chances),
         must_call=int(cohort.must_call.sum()),

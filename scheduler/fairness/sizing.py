@@ -39,7 +39,8 @@ class Demands:
         if promised is not None:
             self.must[np.searchsorted(self.rows, promised)] = True
         self.fixed = int(self.kept.sum() + self.must.sum())
-        self.budget = settings.budget - max(cohort.kept.other_calls, cohort.arms.left_to_staff if cohort.arms else 0)
+        left_to_staff = settings.trial.left_to_staff(settings.budget) if cohort.arms and settings.trial else 0
+        self.budget = settings.budget - max(cohort.kept.other_calls, left_to_staff)
         self.team = cohort.team or Team.anyone(len(cohort.eligible))
         self.spare = self.team.after(cohort.kept.callers)
 
@@ -57,6 +58,11 @@ class Demands:
     def can_pass(self, calls: int, with_fixed: bool = True) -> bool:
         quotas, _ = self.quotas(calls, with_fixed)
         return can_pass(quotas)
+
+    def goes_out(self) -> bool:
+        """Return whether the list would be published: it can pass, or it could but for the fixed mothers."""
+        calls = self.size().calls
+        return self.can_pass(calls) or (self.fixed > 0 and self.can_pass(calls, with_fixed=False))
 
     def most(self) -> int:
         """The longest list that could be dialled."""

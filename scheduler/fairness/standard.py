@@ -3,6 +3,7 @@
 import numpy as np
 
 from scheduler.config import Attribute, Settings
+from scheduler.eligibility.reasons import Reason
 from scheduler.fairness import targets
 from scheduler.records.bits import Array
 from scheduler.records.tables import UNKNOWN
@@ -101,7 +102,9 @@ def _standard(
     groups = group_of_label[codes]
     aim = np.bincount(group_of_label[present], aim_of_label[present])
     favoured = np.isin(np.arange(len(aim)), group_of_label[favoured_labels])
-    supply = np.bincount(groups[eligible], minlength=len(aim))
+    # A group's target is not lowered because it has no caller. The list then cannot pass.
+    lacks_a_caller = cohort.reason[cohort.enrolled] == Reason.NO_CALLER if cohort.team else False
+    supply = np.bincount(groups[eligible | lacks_a_caller], minlength=len(aim))
 
     guaranteed = np.where(favoured, np.floor(aim * budget + _ROUNDING), 0)
     if forecast and favoured.any() and not favoured.all():

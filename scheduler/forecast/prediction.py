@@ -1,7 +1,5 @@
 """The predict stage: refit the model, tune it for the decision, and score every enrolled mother."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 
@@ -9,7 +7,6 @@ from scheduler.config import Settings
 from scheduler.core import tuning
 from scheduler.core.model.effect import Effect
 from scheduler.core.model.gains import Gains
-from scheduler.core.model.listening import Listening
 from scheduler.core.offpolicy import past_effects
 from scheduler.fairness.standard import standards
 from scheduler.forecast import stored
@@ -22,28 +19,14 @@ from scheduler.records.week import Cohort, Forecast
 JUDGES = 0.25  # the share of mothers who are held out from the tuning, to judge it
 
 
-@dataclass(frozen=True)
-class Fitted:
-    """The forecast for calls, with the model behind it."""
-
-    forecast: Forecast
-    enrolled: Array
-    listening: Listening
-    effect: Effect
-
-
 def predict(settings: Settings, cohort: Cohort) -> Forecast:
-    return fit(settings, cohort).forecast
-
-
-def fit(settings: Settings, cohort: Cohort) -> Fitted:
     with one_thread():
         rng = cohort.rng(settings.seed, "model")
         everyone = np.ones(len(cohort.state), bool)
         learnt = learn(cohort, everyone, rng)
         effect, verdict = _tune(settings, cohort, learnt, rng)
         no_call, call, index, reach = score(learnt.listening, effect, cohort)
-        forecast = Forecast(
+        return Forecast(
             no_call=no_call,
             call=call,
             index=index,
@@ -51,7 +34,6 @@ def fit(settings: Settings, cohort: Cohort) -> Fitted:
             findings=_findings(settings, cohort, learnt, effect, verdict),
             model=stored.to_bytes(learnt.listening, effect),
         )
-    return Fitted(forecast, cohort.enrolled, learnt.listening, effect)
 
 
 def _tune(settings: Settings, cohort: Cohort, learnt: Learnt, rng: np.random.Generator) -> tuple[Effect, Tuning | None]:

@@ -8,13 +8,13 @@ from safetensors.numpy import save
 from scheduler.config import Settings
 from scheduler.core.model import visits
 from scheduler.core.offpolicy.past_effects import MOST_ERROR
-from scheduler.forecast.prediction import Fitted
+from scheduler.forecast import stored
 from scheduler.forecast.scoring import CHUNK, one_thread
 from scheduler.records.findings import PastEffects
 from scheduler.records.week import Cohort, Forecast
 
 
-def predict(settings: Settings, cohort: Cohort, for_calls: Fitted) -> Forecast:
+def predict(settings: Settings, cohort: Cohort, for_calls: Cohort, calls: Forecast) -> Forecast:
     """Return the forecast for the cohort of visits. Its index is what a visit adds beyond a call."""
     mothers = np.flatnonzero(cohort.enrolled)
 
@@ -25,11 +25,11 @@ def predict(settings: Settings, cohort: Cohort, for_calls: Fitted) -> Forecast:
         return found[mothers]
 
     assert cohort.has_no_phone is not None
-    calls = for_calls.forecast
     call_index = of_these(calls.index)
     with one_thread():
+        model = stored.load(calls.model)
         effect = visits.fit(
-            for_calls.listening, for_calls.effect, cohort.log.called, cohort.rng(settings.seed, "visits")
+            model.listening(for_calls), model.effect, cohort.log.called, cohort.rng(settings.seed, "visits")
         )
         chunks = (slice(start, start + CHUNK) for start in range(0, len(mothers), CHUNK))
         parts = [effect.beyond_a_call(mothers[k], cohort.has_no_phone[mothers[k]], call_index[k]) for k in chunks]

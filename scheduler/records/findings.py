@@ -81,6 +81,7 @@ class InputFindings(Finding, frozen=True):
     follow_up: int = 0  # mothers
     aftermath: Aftermath | None = None
     trial: TrialFindings | None = None
+    past_trial: TrialFindings | None = None  # the last result of one that is no longer in the settings
 
 
 class Estimate(Finding, frozen=True):
@@ -201,7 +202,7 @@ class AllocationFindings(Finding, frozen=True):
     curve: list[tuple[float, float, float]]  # λ, KL, value
     remedy: str | None  # for a list that cannot pass, in the words of the report
     would_pass: list[dict[str, float]] = []  # with any one of these groups of settings
-    team: TeamFindings | None = None
+    team: TeamFindings | None = None  # this and the next two are brought up to date by a recheck
     must_call: int = 0  # mothers on the list
     call_back: int = 0  # the same
     kept: int = 0  # mothers who were on the list before a top-up, or dialled before a replacement

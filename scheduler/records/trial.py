@@ -24,4 +24,3 @@ class Arms:
     candidates: Array  # held out, and eligible but for that
     compared: Array  # those of them whom the comparison lists
     enters: Array  # those of either arm whom the comparison's rule picks
-    left_to_staff: int  # calls of the budget

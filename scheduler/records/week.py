@@ -111,7 +111,7 @@ class Recent:
 
 @dataclass(frozen=True)
 class RealCalls:
-    """Which mothers really had a service call in the week that is replayed."""
+    """The contacts that were really made: a flag or a mask for each mother."""
 
     attempted: Array
     reached: Array
@@ -138,6 +138,7 @@ class Cohort:
     hints: dict[str, Texts]  # for callers, from the call log: by column of the sheet
     arms: Arms | None  # in a week of a trial
     calls_made: RealCalls | None = None  # in a backfill
+    other_contacts: RealCalls | None = None  # masks of the visits, in a programme that has any
     has_no_phone: Array | None = None  # for visits: her number is blank or wrong
 
     @property

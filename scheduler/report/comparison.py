@@ -1,4 +1,4 @@
-"""The first screen: how the poorest fare against the best-served, at each step from the list to its benefit."""
+"""The first screen: how the poorest fare against all other mothers, at each step from the list to its benefit."""
 
 from dataclasses import dataclass
 
@@ -10,8 +10,8 @@ from scheduler.report.figures import Count
 from scheduler.report.groups import Groups, added_by_group
 from scheduler.store.formats import Summary
 
-WEEKS = 13  # this one included
 PER = 100  # mothers
+OTHERS = "all others"
 _LONGEST_BAR = 100  # per cent of the chart's width
 _ADDED = "added"
 _TITLES = {"listed": "Listed", "dialled": "Dialled", "reached": "Reached", _ADDED: "Engaged weeks added"}
@@ -42,11 +42,11 @@ class Bar:
 
 @dataclass(frozen=True)
 class Pair:
-    """One step: the group in focus, and the best-served of the others."""
+    """One step: the group in focus, and all other mothers together."""
 
     step: str
     focus: Bar
-    best: Bar
+    others: Bar
 
     @property
     def title(self) -> str:
@@ -54,9 +54,9 @@ class Pair:
 
     @property
     def ratio(self) -> float | None:
-        if self.focus.rate is None or self.best.rate is None or self.focus.rate < 0 or self.best.rate <= 0:
+        if self.focus.rate is None or self.others.rate is None or self.focus.rate < 0 or self.others.rate <= 0:
             return None
-        return self.focus.rate / self.best.rate
+        return self.focus.rate / self.others.rate
 
 
 @dataclass(frozen=True)
@@ -64,26 +64,23 @@ class Comparison:
     focus: str
     is_poorest: bool  # or else it is the group that was listed least
     pairs: list[Pair]
-    lists: int
+    earlier_lists: int  # that it covers. With none, it is of this week's list
     forecast_lists: int  # older releases stored no forecast by group
-    includes_this: bool
     unknown: int  # places on earlier lists with no outcome
     words: str
 
     def width(self, bar: Bar) -> float:
-        longest = max(one.rate or 0 for pair in self.pairs for one in (pair.focus, pair.best))
+        longest = max(one.rate or 0 for pair in self.pairs for one in (pair.focus, pair.others))
         return round(_LONGEST_BAR * max(0, bar.rate or 0) / (longest or 1), 1)
 
 
-def _pair(step: str, counts: list[Count] | None, mothers: Array, income: Groups, focus: int) -> Pair:
-    if counts is None:
-        return Pair(step, Bar(income.rows[focus].title, None), Bar("", None))
-    bars = [
-        Bar(row.title, None if count.is_blank else PER * count.known / size, partial=count.unknown > 0)
-        for row, count, size in zip(income.rows, counts, mothers.tolist(), strict=True)
-    ]
-    others = [bar for row, bar in enumerate(bars) if row != focus and bar.rate is not None]
-    return Pair(step, bars[focus], max(others, key=lambda bar: bar.rate or 0, default=Bar("", None)))
+def _pair(step: str, counts: list[Count], mothers: Array, income: Groups, focus: int) -> Pair:
+    def bar(title: str, rows: list[int]) -> Bar:
+        count = Count(sum(counts[row].known for row in rows), sum(counts[row].unknown for row in rows))
+        return Bar(title, None if count.is_blank else PER * count.known / mothers[rows].sum(), count.unknown > 0)
+
+    others = [row for row in range(len(counts)) if row != focus]
+    return Pair(step, bar(income.rows[focus].title, [focus]), bar(OTHERS, others))
 
 
 def _words(pairs: list[Pair], verbs: dict[str, str]) -> str:
@@ -97,41 +94,38 @@ def _counts(by_row: Array) -> list[Count]:
     return [Count(value) for value in by_row.tolist()]
 
 
-def compare(summary: Summary, income: Groups, has_list: bool) -> Comparison | None:
-    """Rates are over the group's mean enrolment in the weeks that had a list."""
-    ago = [] if summary.backfill else [week for week in funnels.list_weeks(summary) if week < WEEKS - 1]
-    lists = len(ago) + has_list
-    if not lists or len(income.rows) < 2:
-        return None
-    enrolled = income.merge(funnels.summed(summary.weeks.enrolled, ago))
-    listed = income.merge(funnels.summed(summary.weeks.listed, ago))
-    forecasts = list(summary.added_earlier.values())
-    if has_list:
-        enrolled += [row.enrolled for row in income.rows]
-        listed += [row.calls for row in income.rows]
-        if summary.by_label:
-            forecasts.append(added_by_group(summary.by_label, summary.audit))
-    if not enrolled.all():  # a held week, with a group that no earlier list could have served
-        return None
-    mothers = enrolled / lists
+def compare(summary: Summary, income: Groups) -> Comparison | None:
+    """Return the rates over the last quarter's lists, so that every step is about the same lists.
 
-    outcomes = funnels.of_lists(summary, income, ago) if ago else funnels.calls_made(summary, income)
-    counts = {
-        "listed": _counts(listed),
-        "dialled": outcomes.steps["dialled"].by_group if outcomes else None,
-        "reached": outcomes.steps["reached"].by_group if outcomes else None,
-        _ADDED: _counts(income.merge(np.sum(forecasts, axis=0))) if forecasts else None,
-    }
-    order = ("dialled", "reached", "listed", _ADDED) if summary.backfill else tuple(counts)
+    With no earlier list, they are those of this week's. Rates are over the group's mean enrolment.
+    """
+    ago = [] if summary.backfill else funnels.last_quarter(summary)
+    if not (ago or summary.has_list) or len(income.rows) < 2:
+        return None
+    if ago:
+        mothers = income.merge(funnels.summed(summary.weeks.enrolled, ago)) / len(ago)
+        steps = funnels.of_lists(summary, income, ago).steps
+        counts = {name: step.by_group for name, step in steps.items()}
+        forecasts = list(summary.added_earlier.values())
+    else:
+        mothers = np.array([row.enrolled for row in income.rows])
+        made = funnels.calls_made(summary, income)
+        counts = {name: step.by_group for name, step in made.steps.items()} if made else {}
+        counts["listed"] = [Count(row.calls) for row in income.rows]
+        forecasts = [added_by_group(summary.by_label, summary.audit)] if summary.by_label else []
+    if not mothers.all():  # a group that no earlier list could have served
+        return None
+    if forecasts:
+        counts[_ADDED] = _counts(income.merge(np.sum(forecasts, axis=0)))
+    listed = np.array([count.known for count in counts["listed"]])
     focus = income.poor[0] if income.poor else int(np.argmin(listed / mothers))
-    pairs = [_pair(step, counts[step], mothers, income, focus) for step in order]
+    pairs = [_pair(step, by_row, mothers, income, focus) for step, by_row in counts.items()]
     return Comparison(
         focus=income.rows[focus].title,
         is_poorest=bool(income.poor),
         pairs=pairs,
-        lists=lists,
+        earlier_lists=len(ago),
         forecast_lists=len(forecasts),
-        includes_this=has_list,
-        unknown=outcomes.steps["reached"].total.unknown if outcomes else 0,
+        unknown=sum(count.unknown for count in counts.get("reached", [])),
         words=_words(pairs, _REPLAY_VERBS if summary.backfill else _VERBS),
     )

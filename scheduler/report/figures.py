@@ -40,7 +40,7 @@ def exact(value: float) -> str:
 def gap(value: float | None, limit: float | None = None) -> str:
     """A KL, with enough digits to show on which side of its limit it lies."""
     if value is None:
-        return "infinite"
+        return "a group had none"
     digits = _GAP_DIGITS
     if limit is not None:
         while digits < _MOST_DIGITS and np.sign(round(value, digits) - limit) != np.sign(value - limit):

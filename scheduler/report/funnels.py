@@ -14,7 +14,7 @@ from scheduler.report.figures import Count
 from scheduler.report.groups import SMALL, Groups
 from scheduler.store.formats import Summary
 
-SHOWN_WEEKS = 12
+QUARTER = 13  # weeks
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,16 @@ def list_weeks(summary: Summary) -> list[int]:
     return [ago for ago in found if ago < bits.WEEKS] if summary.weeks.of_list else []
 
 
+def last_quarter(summary: Summary) -> list[int]:
+    return [ago for ago in list_weeks(summary) if ago < QUARTER]
+
+
+def not_back(summary: Summary) -> int:
+    """Return how many rows of last week's list had no outcome when this week's was drawn."""
+    lists = summary.weeks.of_list
+    return int(summed(lists.awaited, [0]).sum()) if lists and not summary.backfill else 0
+
+
 def of_lists(summary: Summary, income: Groups, ago: list[int]) -> Funnel:
     weeks = summary.weeks
     assert weeks.of_list  # or there would be no list weeks
@@ -119,7 +129,7 @@ def earlier(summary: Summary, income: Groups) -> Earlier:
     first = min(summary.earlier_lists, default=summary.week)
     running = min(bits.WEEKS, (summary.week - first).days // 7)
     return Earlier(
-        weeks=[of_lists(summary, income, [ago]) for ago in lists[:SHOWN_WEEKS]],
+        weeks=[of_lists(summary, income, [ago]) for ago in lists[:QUARTER]],
         all=of_lists(summary, income, lists) if lists else None,
         unlisted=_unlisted(summary, income, list(range(running))),
         before=_unlisted(summary, income, list(range(running, bits.WEEKS))),

@@ -12,8 +12,9 @@ from scheduler.records.labels import key
 from scheduler.records.tables import UNKNOWN, Labels
 from scheduler.records.week import Allocation, Cohort, Forecast, Standard
 from scheduler.report import advice
+from scheduler.report.funnels import QUARTER
 from scheduler.report.groups import SMALL, Groups, added_by_group
-from scheduler.store.formats import Coverage, LabelShare, ListOutcomes, Summary, WeeklyCounts
+from scheduler.store.formats import Coverage, LabelShare, ListOutcomes, Served, Summary, WeeklyCounts
 
 
 def _weekly_counts(cohort: Cohort, groups: Array, income: Standard) -> WeeklyCounts:
@@ -70,6 +71,17 @@ def _coverage(cohort: Cohort, income: Standard) -> Coverage:
     )
 
 
+def _served(cohort: Cohort) -> Served:
+    log = cohort.log
+    quarter = bits.recent(QUARTER)
+    visits = cohort.other_contacts
+    return Served(
+        calls=int(bits.count(log.called & quarter).sum()),
+        visits=int(bits.count(visits.attempted & quarter).sum()) if visits else 0,
+        mothers=int(np.count_nonzero((log.reached | visits.reached if visits else log.reached) & quarter)),
+    )
+
+
 def _label_shares(income: Labels, rows: Array, index: Array) -> dict[str, LabelShare]:
     """`rows` are the listed mothers' rows of the roster, and `index` follows them."""
     codes = income.codes[rows]
@@ -122,6 +134,7 @@ def build(
         calls_made=(by_group(made.attempted), by_group(made.reached)) if made else None,
         by_label=_label_shares(cohort.roster.income, listed, forecast.index[allocation.order]),
         added_earlier={past.week: added_by_group(past.by_label, audit) for past in earlier if past.by_label},
+        served=_served(cohort),
         coverage=_coverage(cohort, income),
         alternatives=advice.alternatives(
             settings, cohort, forecast, income, Groups(audit, unnamed[0], settings.income_order)

@@ -7,14 +7,15 @@ import pandas as pd
 
 from scheduler.records.findings import REVISED_FOR
 from scheduler.records.labels import key
+from scheduler.report.figures import Count
 from scheduler.report.groups import Groups
 from scheduler.store import sheet
 from scheduler.store.formats import Files, Summary
 
 FOLDER = "tables"
 AFTERWARDS = ("dialled", "reached", "engaged")  # only a later run knows these
-REVISED = ("listed", *AFTERWARDS)
-COUNTS = ("enrolled", "eligible", "listed", *AFTERWARDS)
+REVISED = ("listed", *AFTERWARDS, "missed", "awaited")
+COUNTS = ("enrolled", "eligible", "listed", *AFTERWARDS, "no_outcome")
 
 
 @dataclass(frozen=True)
@@ -54,10 +55,22 @@ def _rows(week: Published, later: list[Summary]) -> tuple[Row, list[Row]]:
     merged = {name: shown.merge(by_group) for name, by_group in counts.items()}
     day: Row = {"week": str(week.summary.week)}
     groups = [
-        day | {"group": group.title} | {name: int(merged[name][row]) for name in merged}
+        day | {"group": group.title} | _known({name: int(merged[name][row]) for name in merged})
         for row, group in enumerate(shown.rows)
     ]
-    return day | {name: sum(by_group) for name, by_group in counts.items()}, groups
+    return day | _known({name: sum(by_group) for name, by_group in counts.items()}), groups
+
+
+def _known(counts: dict[str, int]) -> Row:
+    """Return the counts without those that the pages call not known, and with the rows that have no outcome."""
+    if "awaited" not in counts:
+        return {name: counts[name] for name in COUNTS if name in counts}
+    dialled = Count(counts.get("dialled", 0), counts["awaited"])
+    reached = counts.get("reached", 0)
+    no_outcome = dialled.unknown + int(dialled.known) - reached - counts.get("missed", 0)
+    blank = {"dialled": dialled.is_blank, "reached": Count(reached, no_outcome).is_blank}
+    found = counts | {"dialled": int(dialled.known), "reached": reached, "no_outcome": no_outcome}
+    return {name: found[name] for name in COUNTS if name in found and not blank.get(name)}
 
 
 def _csv(rows: list[Row], keys: list[str]) -> bytes:

@@ -1,12 +1,14 @@
-"""What the top of a weekly report says: whether there is a list, and what is wrong with it."""
+"""A week's verdict: whether there is a list, and what is wrong with it. Every page and command prints this one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import Enum
+from typing import Self
 
 from scheduler.fairness.audit import ROUNDING
+from scheduler.report import evidence
 from scheduler.report.figures import exact, gap, percent, plural, signed
-from scheduler.report.funnels import Funnel
-from scheduler.report.groups import Groups
+from scheduler.report.funnels import Funnel, calls_made
+from scheduler.report.groups import Groups, groups_of
 from scheduler.store.formats import Summary
 
 DOUBTED = 0.5  # a chance that calls do anything, below which they more likely do not
@@ -24,8 +26,16 @@ class Tone(Enum):
 class Verdict:
     tone: Tone
     heading: str
-    failures: list[str]  # why the audit fails
-    concerns: list[str]  # what is wrong, though the audit may pass
+    failures: list[str] = field(default_factory=list)  # why the audit fails
+    concerns: list[str] = field(default_factory=list)  # what is wrong, though the audit may pass
+
+    @property
+    def mark(self) -> str:
+        return {Tone.GOOD: "✓", Tone.DOUBTFUL: "!", Tone.BAD: "✕"}[self.tone]
+
+    def but(self, news: str, tone: Tone) -> Self:
+        """Return it with something that has gone wrong since. The tone is the worse of the two."""
+        return replace(self, heading=f"{self.heading}; {news}", tone=max(self.tone, tone, key=list(Tone).index))
 
 
 def name(groups: Groups) -> str:
@@ -36,7 +46,9 @@ def _failures(groups: Groups) -> list[str]:
     """From the figures, since the first attribute's `passed` speaks for all of them."""
     audit = groups.audit
     found = []
-    if audit.kl is None or audit.kl > audit.threshold + ROUNDING:
+    if audit.kl is None:
+        found.append(f"By {name(groups)}, a group that is owed calls gets none.")
+    elif audit.kl > audit.threshold + ROUNDING:
         scored = gap(audit.kl, audit.threshold)
         found.append(
             f"By {name(groups)}, the gap from the targets is {scored}, and the limit is {exact(audit.threshold)}."
@@ -75,15 +87,15 @@ def _poorest_left_out(summary: Summary, income: Groups) -> list[str]:
     share = summary.by_label.get(poorest)
     if poorest in income.unnamed or not pool.calls or not share or share.calls:
         return []
-    return [f"The poorest group, which is pooled in {pool.title}, gets no calls."]
+    return [f"None of the {plural(pool.calls, 'call')} for {pool.title} goes to its poorest bracket, {poorest}."]
 
 
 def _no_use(summary: Summary) -> list[str]:
     found = []
-    effects = (summary.model.effect.randomised, summary.model.effect.staff)
-    if any(effect and effect.high is not None and effect.high < 0 for effect in effects):
-        found.append("Calls may do harm: mothers who were called listened less.")
-    elif summary.model.belief < DOUBTED:
+    answer, *_others = evidence.answers(summary)
+    if answer.sign < 0:
+        found.append(f"{answer.heading} {answer.figures}")
+    elif summary.model.belief < DOUBTED and not (answer.sign > 0 and answer.is_randomised):
         found.append(f"Calls may do nothing: the chance that they have any effect is {percent(summary.model.belief)}.")
     if round(summary.allocation.value) <= 0:
         found.append(
@@ -96,9 +108,13 @@ def _of_team(summary: Summary) -> list[str]:
     team = summary.allocation.team
     found = []
     if team and team.short:
-        found.append(f"The list is shorter than the budget of {summary.settings['budget']:,}. {team.short}")
+        found.append(f"The list is shorter than the budget of {summary.budget:,}. {team.short}")
+    elif team and summary.as_drawn and summary.audit.calls < summary.as_drawn.calls and team.capacity < summary.budget:
+        found.append(
+            f"The list is shorter than the budget of {summary.budget:,}. The callers' capacity is {team.capacity:,}."
+        )
     if team and any(team.unserved):
-        found.append(f"No caller can serve {plural(sum(team.unserved), 'enrolled mother')}, as of the draw.")
+        found.append(f"No caller can serve {plural(sum(team.unserved), 'enrolled mother')}.")
     return found
 
 
@@ -123,7 +139,7 @@ def _of_visits(summary: Summary) -> list[str]:
     if team and team.short:
         found.append(f"The visitors cannot fairly fill the budget of {plural(visits.budget, 'visit')}.")
     if team and any(team.unserved):
-        found.append(f"No visitor can serve {plural(sum(team.unserved), 'enrolled mother')}, as of the draw.")
+        found.append(f"No visitor can serve {plural(sum(team.unserved), 'enrolled mother')}.")
     return found
 
 
@@ -132,16 +148,17 @@ def _of_replay(summary: Summary, made: Funnel | None, concerns: list[str]) -> Ve
         return Verdict(Tone.DOUBTFUL, "Replay: no real calls to judge", [], concerns)
     real = made.steps["dialled"].kl
     if real is None or real > summary.audit.threshold + ROUNDING:
-        return Verdict(Tone.DOUBTFUL, "! The real calls were uneven", [], concerns)
+        return Verdict(Tone.DOUBTFUL, "The real calls were uneven", [], concerns)
     if concerns:
-        return Verdict(Tone.DOUBTFUL, "! Replay, with concerns", [], concerns)
-    return Verdict(Tone.GOOD, "✓ The real calls were even", [], [])
+        return Verdict(Tone.DOUBTFUL, "Replay, with concerns", [], concerns)
+    return Verdict(Tone.GOOD, "The real calls were even", [], [])
 
 
-def judge(summary: Summary, attributes: list[Groups], made: Funnel | None) -> Verdict:
+def judge(summary: Summary) -> Verdict:
+    attributes = groups_of(summary)
     failures = [failure for groups in attributes for failure in _failures(groups)]
     if not summary.has_list:
-        heading = "✕ Held: the old list stands" if summary.list_stands else "✕ Held"
+        heading = "Held: the old list stands" if summary.list_stands else "Held: no list"
         return Verdict(Tone.BAD, heading, failures, [])
     concerns = [concern for groups in attributes for concern in _left_out(groups)]
     concerns += _poorest_left_out(summary, attributes[0])
@@ -150,11 +167,13 @@ def judge(summary: Summary, attributes: list[Groups], made: Funnel | None) -> Ve
     concerns += _of_review(summary)
     concerns += _of_visits(summary)
     if not summary.audit.passed and summary.allocation.excused:
-        return Verdict(Tone.DOUBTFUL, "! Ready, but it does not pass the audit", failures, concerns)
+        return Verdict(
+            Tone.DOUBTFUL, "Ready, but mothers who are listed in any case break the audit", failures, concerns
+        )
     if not summary.audit.passed:
-        return Verdict(Tone.BAD, "! Changed, and no longer passes", failures, concerns)
+        return Verdict(Tone.BAD, "Changed, and no longer passes", failures, concerns)
     if summary.backfill:
-        return _of_replay(summary, made, concerns)
+        return _of_replay(summary, calls_made(summary, attributes[0]), concerns)
     if concerns:
-        return Verdict(Tone.DOUBTFUL, "! Ready, with concerns", [], concerns)
-    return Verdict(Tone.GOOD, "✓ Ready: a changed list" if summary.change else "✓ Ready", [], [])
+        return Verdict(Tone.DOUBTFUL, "Ready, with concerns", [], concerns)
+    return Verdict(Tone.GOOD, "Ready: a changed list" if summary.change else "Ready", [], [])

@@ -25,7 +25,7 @@ class Row:
 @dataclass(frozen=True)
 class Together:
     rows: list[Row]
-    poorest_over_best: tuple[float, float] | None  # their engaged weeks over the best-served's: by calls, and by both
+    poorest_over_others: tuple[float, float] | None  # their engaged weeks over other mothers': by calls, and by both
 
 
 def _by_row(summary: Summary, income: Groups) -> tuple[Array, Array]:
@@ -47,6 +47,7 @@ def together(summary: Summary, income: Groups) -> Together | None:
     if not income.poor:
         return Together(rows, None)
     added = rates[2:]
-    best = np.delete(added, income.poor[0], axis=1).max(axis=1)
-    first, second = (added[:, income.poor[0]] / best.clip(1e-9)).tolist()
-    return Together(rows, (first, second) if (best > 0).all() else None)
+    sizes = [0 if k == income.poor[0] else row.enrolled for k, row in enumerate(income.rows)]
+    others = np.average(added, axis=1, weights=sizes)
+    first, second = (added[:, income.poor[0]] / others.clip(1e-9)).tolist()
+    return Together(rows, (first, second) if (others > 0).all() else None)

@@ -2,7 +2,8 @@
 
 from scheduler.eligibility.reasons import NOT_ENROLLED
 from scheduler.records import bits
-from scheduler.report import advice, comparison, funnels, links, sections, verdict, visits
+from scheduler.records.channel import Channel
+from scheduler.report import advice, comparison, evidence, funnels, links, sections, verdict, visits
 from scheduler.report.groups import groups_of
 from scheduler.report.pages import page
 from scheduler.store.formats import Summary
@@ -32,10 +33,18 @@ def render(summary: Summary) -> bytes:
         aims=AIMS,
         log_weeks=bits.WEEKS,
         drawn=drawn,
-        verdict=verdict.judge(summary, attributes, made),
+        verdict=verdict.judge(summary),
         neighbours=links.neighbours(summary),
         files=links.files(summary),
-        comparison=comparison.compare(summary, income, drawn),
+        sheets=links.to_sheets(summary, Channel.CALL),
+        visit_sheets=links.to_sheets(summary.visits, Channel.VISIT)
+        if summary.visits and summary.visits.has_list
+        else None,
+        headline=evidence.headline(summary),
+        answers=evidence.answers(summary),
+        not_back=funnels.not_back(summary),
+        poorest=shifts[income.poor[0]] if shifts and income.poor else None,
+        comparison=comparison.compare(summary, income),
         together=visits.together(summary, income),
         covered=sections.coverage(summary, income),
         loss=advice.poorest_loss(summary, income, shifts),

@@ -75,6 +75,17 @@ class Draft:
         settings = self.provenance.settings | {"budget": budget}
         return replace(self, provenance=self.provenance.model_copy(update={"settings": settings}))
 
+    def counted(self) -> Summary:
+        """Return its summary with the counts that follow from its own tables, so that they are never out of date."""
+        listed = self.scores[self.scores["selected"]]
+        first = {"must_call": int(listed["must_call"].sum()), "call_back": int(listed["call_back"].sum())}
+        counts = {
+            "rows": len(self.call_list),
+            "withdrawn_for": self.withdrawn["reason"].astype("str").value_counts().to_dict(),
+            "allocation": self.summary.allocation.model_copy(update=first),
+        }
+        return self.summary.model_copy(update=counts)
+
     def calls_made(self, people: People) -> CallsMade:
         """Return the calls that count toward its budget. A replay is drawn as if none had been made."""
         return CallsMade.none() if self.provenance.backfill else people.calls_made(self.provenance.week)

@@ -227,6 +227,7 @@ def draft(run: Run, people: People, newest: Version | None, cohort: Cohort) -> D
     calls = len(cohort.kept.callers) + len(new)
     changes = {
         "change": _change(newest.get(formats.CALL_LIST), call_list, added_to is not None) if newest else None,
+        "topped_up": added_to is not None,
         "withdrawn": len(withdrawn),
         "as_drawn": summary.audit if len(withdrawn) else None,
         "dialled_earlier": len(allocation.order) - len(call_list),

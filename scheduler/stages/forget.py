@@ -18,14 +18,14 @@ from scheduler.holds.ledger import Ledger
 from scheduler.records.days import monday
 from scheduler.records.phones import Phones
 from scheduler.remedies import Line, in_words
-from scheduler.report import index, tables
+from scheduler.report import index, links, tables
 from scheduler.stages.performing import recheck_newest
 from scheduler.store.folder import Folder
 from scheduler.store.formats import CALL_LIST, WORKBOOK
 from scheduler.store.versions import CACHE, CALLS, EXPORTS, HOLDS, SET_ASIDE, STATE, WORK, Kind, published
 
 # What Faircall keeps in OUT.
-_OWN = (*Kind, SET_ASIDE, WORK, STATE, CACHE, CALLS, ERASED, EXPORTS, HOLDS, index.PAGE, tables.FOLDER)
+_OWN = (*Kind, SET_ASIDE, WORK, STATE, CACHE, CALLS, ERASED, EXPORTS, HOLDS, index.PAGE, tables.FOLDER, links.FOLDER)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Self
 
 from scheduler.records.channel import Channel
 from scheduler.remedies import Advice, Line, TopUp, Wording, for_the_shell, in_words
-from scheduler.report import index
+from scheduler.report.verdict import judge
 from scheduler.stages.decision import Action
 from scheduler.store.folder import Folder
 from scheduler.store.formats import (
@@ -22,7 +22,7 @@ from scheduler.store.formats import (
     Summary,
     name_for,
 )
-from scheduler.store.versions import Version, Week
+from scheduler.store.versions import Version
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Changes:
     reassigned: int = 0
     erased: bool = False  # a mother has been erased from the list since callers got it
     recounted: bool = False  # the audit covers other mothers than before
+    team: bool = False  # its size or capacity changed
     follow_up: bool = False  # that file changed
     review: bool = False
     for_staff: bool = False
@@ -119,8 +120,9 @@ class Result:
             said.append(f"{self.folder}/{REVIEW} now has {summary.review.rows:,} to decide.")
         if changes.for_staff:
             said.append(f"Give staff the new {FOR_STAFF.name}, and take back the old one.")
-        if not summary.audit.passed:
-            said.append("It no longer passes the audit; see the report.")
+        if changes.withdrawn:
+            said.append(f"Withdrawn so far: {'; '.join(f'{n} {why}' for why, n in summary.withdrawn_for.items())}.")
+        said.append(f"Version {self.version}: {judge(summary).heading}.")
         lines: list[Line] = [" ".join(said)]
         if self.waiting:
             lines.append(Advice(f"{self.waiting} in must_call not on the list. To add them,", TopUp()))
@@ -130,13 +132,13 @@ class Result:
         """Return what the week now has: its version, calls, verdict and files."""
         version = Version(self.folder, self.version)
         summary = version.get(SUMMARY)
-        verdict, _ = index.verdict(Week(self.folder), summary)
+        verdict = judge(summary)
         calls = len(version.get(CALL_LIST))
         earlier = f", after {summary.dialled_earlier:,} from earlier versions" if summary.dialled_earlier else ""
         lists = "" if summary.backfill else " (and .xlsx)"
         lines: list[Line] = [
-            f"Version {self.version}: {calls:,} calls{earlier}. {'A replay' if summary.backfill else verdict}.",
-            *(f"Concern:   {concern}" for concern in index.concerns(summary)),
+            f"Version {self.version}: {calls:,} calls{earlier}. {'A replay' if summary.backfill else verdict.heading}.",
+            *(f"Concern:   {concern}" for concern in (*verdict.failures, *verdict.concerns)),
             f"Call list: {self.folder}/{CALL_LIST.name}{lists}",
             f"Report:    {self.folder}/{REPORT}",
         ]

@@ -18,6 +18,7 @@ from scheduler.fairness.refill import Groups, refill
 from scheduler.records.bits import Array
 from scheduler.records.channel import Channel
 from scheduler.records.days import week_rng
+from scheduler.records.findings import TeamFindings
 from scheduler.records.ids import find
 from scheduler.records.labels import key
 from scheduler.records.phones import phone_digits
@@ -157,6 +158,21 @@ class _Reviser:
         }
         return summary.model_copy(update=changes)
 
+    def team(self, then: TeamFindings) -> TeamFindings:
+        """Return what the summary says of the team, as it is now. The rest held only for the team of the draw."""
+        team = self.people.team
+        if not (team and self.trusted):
+            return then
+        groups = self.groups.of[0][(self.rows >= 0) & ~team.can_serve[self.rows]]
+        now = {"callers": int((team.capacity > 0).sum()), "capacity": int(team.capacity.sum())}
+        unserved = np.bincount(groups[groups >= 0], minlength=len(then.unserved)).tolist()
+        is_the_same = now.items() <= dict(then).items()
+        return (
+            then
+            if is_the_same and unserved == then.unserved
+            else TeamFindings(**now, unserved=unserved, short=None, bottleneck=None)
+        )
+
     def entrants(self, added: list[int]) -> pd.DataFrame | None:
         old = self.old
         stated = old.provenance.settings.get("trial")
@@ -206,6 +222,9 @@ def revise(old: Draft, people: People, trusted: bool, is_over: bool = False) -> 
     withdrawn = _withdrawals(old, leaving)
     summary = reviser.recounted(old.summary, scores, counted, was_counted) if changes.recounted else old.summary
     news: dict[str, object] = {"dialled_earlier": int((counted & (reviser.rank == 0)).sum())}
+    if (team := summary.allocation.team) and not is_over and (now_team := reviser.team(team)) != team:
+        news["allocation"] = summary.allocation.model_copy(update={"team": now_team})
+        changes = replace(changes, team=(now_team.callers, now_team.capacity) != (team.callers, team.capacity))
     if changes.to_the_list:
         change = Change(
             by="recheck",
@@ -251,6 +270,9 @@ def revise_visits(
     revised = revise(old, calls.people_for_visits(people), trusted, is_over)
     own = revised.changes
     changes = Changes(
-        visits_withdrawn=own.withdrawn, to_the_visits=own.to_the_list or own.erased, recounted=own.recounted
+        visits_withdrawn=own.withdrawn,
+        to_the_visits=own.to_the_list or own.erased,
+        recounted=own.recounted,
+        team=own.team,
     )
     return revised.draft, changes

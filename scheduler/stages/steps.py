@@ -21,7 +21,7 @@ from scheduler.records.channel import Channel
 from scheduler.records.week import Allocation, Cohort, Forecast
 from scheduler.remedies import Advice, Line, UseSettings
 from scheduler.report import index, summary
-from scheduler.report.comparison import WEEKS
+from scheduler.report.funnels import QUARTER
 from scheduler.review import workbook
 from scheduler.review.queue import queue
 from scheduler.stages import drawn, guards, upkeep, visits
@@ -139,11 +139,10 @@ def predict(run: Run) -> None:
 
         logger.info("Fitting the model for the week of %s", run.week)
         memory.give_back(len(run.get(Cohort).state))
-        fitted = prediction.fit(run.settings, run.get(Cohort))
-        run.put(fitted.forecast)
+        run.put(prediction.predict(run.settings, run.get(Cohort)))
         if run.settings.visit_budget:
             own = run.for_visits()
-            own.put(visit_forecast.predict(own.settings, own.get(Cohort), fitted))
+            own.put(visit_forecast.predict(own.settings, own.get(Cohort), run.get(Cohort), run.get(Forecast)))
 
 
 def allocate(run: Run) -> None:
@@ -163,12 +162,12 @@ def _earlier_summaries(run: Run, cohort: Cohort) -> list[Summary]:
     """Return those of the lists that the report's first screen covers, in the versions that the run read."""
     if run.backfill:
         return []
-    since = run.week - timedelta(weeks=WEEKS)
+    since = run.week - timedelta(weeks=QUARTER)
     version = Version if run.channel is Channel.CALL else VisitVersion
     return [
         version(Week.at(run.settings, Kind.LIVE, day).folder, number).get(SUMMARY)
         for day, number in sorted(cohort.findings.earlier_lists.items())
-        if day > since
+        if day >= since
     ]
 
 
@@ -183,7 +182,7 @@ def _audited(run: Run, cohort: Cohort) -> Summary:
 
 def _held(run: Run, counts: Summary) -> Held:
     """Store the report of a list that fails the audit, and return the error that says so."""
-    from scheduler.fairness.allocation import cannot_pass
+    from scheduler.fairness.remedy import cannot_pass
 
     list_stands = run.target.newest() is not None
     people = run.people or People.read(run.settings, run.week)

@@ -6,12 +6,12 @@ from functools import partial
 from scheduler.cohort.people import People
 from scheduler.errors import FaircallError
 from scheduler.records.channel import Channel
-from scheduler.report import weekly
+from scheduler.report import links, weekly
 from scheduler.review import for_supervisor, workbook
 from scheduler.stages.draft import Draft
 from scheduler.store import formats, sheet
 from scheduler.store.formats import Files, Summary, encoded
-from scheduler.store.versions import Week, is_list
+from scheduler.store.versions import Week, is_list, is_sheet
 
 
 def verdict_files(summary: Summary) -> Files:
@@ -53,13 +53,12 @@ def _list_files(draft: Draft, people: People) -> Files:
 
 def _week_files(draft: Draft, people: People) -> Files:
     as_written: dict[str, object] = {
-        "rows": len(draft.call_list),
         "hold_files": people.ledger.journal.names,
         "erasure_files": people.erasures.journal.names,
     }
     if visits := draft.visits:
-        as_written["visits"] = visits.summary.model_copy(update={"rows": len(visits.call_list)})
-    files = verdict_files(draft.summary.model_copy(update=as_written)) | encoded(formats.FOLLOW_UP, draft.follow_up)
+        as_written["visits"] = visits.counted()
+    files = verdict_files(draft.counted().model_copy(update=as_written)) | encoded(formats.FOLLOW_UP, draft.follow_up)
     if draft.summary.trial and draft.entrants is not None:
         files |= encoded(formats.TRIAL, draft.summary.trial) | encoded(formats.ENTRANTS, draft.entrants)
     if draft.for_staff is not None:
@@ -79,4 +78,6 @@ def write_version(week: Week, number: int, draft: Draft, people: People, trusted
     files = _week_files(draft, people)
     for one, its_people in lists:
         files |= _list_files(one, its_people)
+    if any(one.summary.allocation.team for one, _ in lists) and not draft.provenance.backfill:
+        files[formats.SHEETS_PAGE] = links.sheets_page(draft.provenance.week, sorted(filter(is_sheet, files)))
     return week.claim(files, draft.provenance, number, made_by)

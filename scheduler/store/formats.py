@@ -98,6 +98,14 @@ class Coverage(Finding, frozen=True):
     unknown: list[int]  # no call is recorded, but she was on a sheet that is not back
 
 
+class Served(Finding, frozen=True):
+    """What staff did in the last quarter, from a list or not. Several attempts in one week count once."""
+
+    calls: int
+    visits: int
+    mothers: int  # who were reached by either
+
+
 class Alternative(Finding, frozen=True):
     """The targets under another setting."""
 
@@ -147,13 +155,16 @@ class Summary(InputFindings, frozen=True):
     outcomes_noted: bool
     calls_made: tuple[list[int], list[int]] | None  # in a backfill: attempted and reached in the week itself
     withdrawn: int = 0  # by rechecks
+    withdrawn_for: dict[str, int] = Field(default_factory=dict)  # the same, by reason
     corrected: int = 0
+    served: Served | None = None
     by_label: dict[str, LabelShare] | None = None
     added_earlier: dict[date, list[float]] = Field(default_factory=dict)  # each recent list's forecast, by group
     coverage: Coverage | None = None
     alternatives: list[Alternative] = Field(default_factory=list)
     as_drawn: Audit | None = None  # before any recheck withdrew a mother
     change: Change | None = None  # the latest
+    topped_up: bool = False  # the forecast is then of the list after that
     list_stands: bool = False  # a held replacement leaves the published list as it is
     dialled_earlier: int = 0  # of the audit's calls: mothers who were dialled, and are on the list no longer
     rows: int | None = None  # of the list, when it was written. If it has fewer now, a mother was erased
@@ -264,6 +275,7 @@ WORKBOOK = "call_list.xlsx"
 DATED_WORKBOOK = "call_list-{}.xlsx"  # the same with its week, to hand out where there is no team
 REVIEW = "review.xlsx"
 SHEETS = "sheets"  # a folder, with a workbook for each caller
+SHEETS_PAGE = "sheets.html"  # with a link to each
 REPORT = "report.html"
 MODEL = "model.safetensors"
 

@@ -291,7 +291,7 @@ class Week:
             return sha256(found) not in [one.hash_of(name) for one in manifests()]
 
         dated = [name_for(DATED_WORKBOOK.format(version.manifest.week), channel) for channel in Channel]
-        optional = {*(file.name for file in _OPTIONAL), *_OF_VISITS, *dated}.intersection(present)
+        optional = {*(file.name for file in _OPTIONAL), *_OF_VISITS, *dated, formats.SHEETS_PAGE}.intersection(present)
         for name in sorted({*optional, *sheets_in(self.folder)} - set(names)):
             if is_edited(found := self.folder.read(name), name):
                 self._keep(name, found)

@@ -72,10 +72,8 @@ def arms(standing: Standing, entrants: pd.DataFrame, reason: Array, kept: Kept, 
     asked = is_free & standing.must_call
     pool = is_free & ~asked
     enters = compared = np.zeros(len(pool), bool)
-    left_to_staff = 0
     if trial.compare is Comparison.STAFF:  # whom staff would have chosen is not known, so everyone is followed
         enters = pool
-        left_to_staff = min(round(trial.holdout * settings.budget), settings.budget - 1)
     else:
         calls_left = settings.budget - len(kept.callers)
         room = max(0, calls_left - int(asked.sum()))
@@ -99,5 +97,4 @@ def arms(standing: Standing, entrants: pd.DataFrame, reason: Array, kept: Kept, 
         candidates=pool & held,
         compared=compared,
         enters=enters,
-        left_to_staff=left_to_staff,
     )

@@ -6,14 +6,9 @@ import pytest
 
 from scheduler.eligibility.reasons import Reason
 from tests.helpers import BUDGET, WEEK, weeks_on
-from tests.tiny import IDS, Tiny
+from tests.tiny import IDS
 
 LAST, NEXT = weeks_on(-1), weeks_on(1)
-
-
-@pytest.fixture
-def tiny(tmp_path):
-    return Tiny(tmp_path)
 
 
 def logged(site, rows):

@@ -32,6 +32,7 @@ def visit_reasons(site, week=WEEK):
     )
 
 
+@pytest.mark.fitted
 def test_the_calls_are_as_without_visits_and_each_list_has_its_own_audit_and_chances(site):
     calls = site.run()
     before = {path.name for path in site.folder().iterdir()}
@@ -49,6 +50,7 @@ def test_the_calls_are_as_without_visits_and_each_list_has_its_own_audit_and_cha
     assert site.run("--replace") == calls and visit_list(site).equals(visits)
 
 
+@pytest.mark.fitted
 def test_a_blank_or_wrong_number_is_a_reason_to_visit_and_an_opt_out_is_a_bar(tiny):
     blank, wrong, opted_out = IDS[:3]
     tiny.save(calls=tiny.calls[(tiny.calls["user_id"] != blank) | (tiny.calls["startdatetime"] < weeks_on(-3))])
@@ -130,13 +132,14 @@ def test_a_backfill_replays_the_visits_whatever_was_done_that_week(tiny):
 
 
 @pytest.mark.parametrize("mends", [0.0, 0.7])
+@pytest.mark.fitted
 def test_it_learns_whom_a_visit_brings_back(site, mends):
     """Some phones stop. Those of mothers who live near can be mended."""
     rng = np.random.default_rng(0)
     ids = site.roster["user_id"].to_numpy()
     is_near = rng.random(len(ids)) < 0.5
     stops = np.where(rng.random(len(ids)) < 0.4, rng.integers(-24, -2, len(ids)), 0)
-    visited = np.where((stops < -8) & (rng.random(len(ids)) < 0.7), stops + 3, 0)
+    visited = np.where((stops < -8) & (rng.random(len(ids)) < 0.7), stops + 6, 0)
     resumes = np.where((visited < 0) & is_near & (rng.random(len(ids)) < mends), visited, 0)
     weeks = np.arange(-30, 0)[:, None]
     listens = ((weeks < stops) | (weeks >= resumes)) & (rng.random((30, len(ids))) < 0.8)

@@ -1,0 +1,62 @@
+"""The last quarter, as the index shows it to a funder. It is read from the newest week's summary."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+
+from scheduler.report import evidence, funnels, sections
+from scheduler.report.comparison import PER
+from scheduler.report.figures import Count
+from scheduler.report.funnels import Funnel
+from scheduler.report.groups import groups_of
+from scheduler.store.formats import Served, Summary
+
+
+@dataclass(frozen=True)
+class Row:
+    """One income group."""
+
+    title: str
+    enrolled: int  # now
+    listed: Count
+    dialled: Count
+    reached: Count
+
+    @property
+    def reached_rate(self) -> float:
+        return PER * self.reached.known / self.enrolled
+
+
+@dataclass(frozen=True)
+class Quarter:
+    until: date  # the Monday after its last week
+    enrolled: int
+    calls: Funnel | None  # None if it has had no list
+    lists: int
+    served: Served | None  # older releases did not count them
+    rows: list[Row]
+    forecast: float | None  # the engaged weeks that its calls add
+    answer: evidence.Answer
+    trial: evidence.Answer | None  # if that is not the answer already
+    trends: list[sections.Trend]
+
+
+def of(summary: Summary) -> Quarter:
+    income = groups_of(summary)[0]
+    ago = funnels.last_quarter(summary)
+    calls = funnels.of_lists(summary, income, ago) if ago else None
+    steps = zip(*(step.by_group for step in calls.steps.values()), strict=True) if calls else ()
+    answer, trial = evidence.headline(summary)
+    return Quarter(
+        until=summary.week,
+        enrolled=sum(group.enrolled for group in summary.audit.groups),
+        calls=calls,
+        lists=len(ago),
+        served=summary.served,
+        rows=[Row(group.title, group.enrolled, *counts) for group, counts in zip(income.rows, steps, strict=False)],
+        forecast=float(np.sum(list(summary.added_earlier.values()))) if summary.added_earlier else None,
+        answer=answer,
+        trial=trial,
+        trends=sections.trends(summary, income),
+    )
