@@ -23,7 +23,7 @@ _DUE = timedelta(weeks=1, hours=12)  # after a Monday has begun, by when the nex
 # If the job stops, nothing rewrites the page. So only the reader's browser can tell that it is out of date.
 _SCRIPT = (
     'const box = document.getElementById("verdict");'
-    "if (Date.now() >= Date.parse(box.dataset.until)) {"
+    "if (Date.now() >= Number(box.dataset.until)) {"
     'box.className = "box held"; document.getElementById("stale").hidden = false; }'
 )
 
@@ -97,7 +97,7 @@ def _page(settings: Settings, rows: list[Row], newest_summary: Summary | None) -
         rows=sorted(rows, key=lambda row: row.week),
         newest=newest,
         last_day=monday.date() + timedelta(days=6),
-        stale_from=(monday + _DUE).isoformat(),
+        stale_from=round(1000 * (monday + _DUE).timestamp()),
         is_stale=settings.today() > (monday + _DUE).date(),
         script=_SCRIPT,
         script_hash="sha256-" + base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode(),

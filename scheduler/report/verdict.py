@@ -168,7 +168,7 @@ def judge(summary: Summary) -> Verdict:
     concerns += _of_visits(summary)
     if not summary.audit.passed and summary.allocation.excused:
         return Verdict(
-            Tone.DOUBTFUL, "Ready, but mothers who are listed in any case break the audit", failures, concerns
+            Tone.DOUBTFUL, "Ready, but mothers who must be called, or were already, break the audit", failures, concerns
         )
     if not summary.audit.passed:
         return Verdict(Tone.BAD, "Changed, and no longer passes", failures, concerns)

@@ -225,8 +225,11 @@ def draft(run: Run, people: People, newest: Version | None, cohort: Cohort) -> D
     withdrawn = withdrawn[~withdrawn["user_id"].isin(call_list["user_id"])]
     summary = run.get(Summary)
     calls = len(cohort.kept.callers) + len(new)
+    # A top-up of the other list leaves this one as it is, and staff keep their sheets.
+    stands = added_to if added_to and added_to.same_list_as and not len(new) else None
+    change = _change(newest.get(formats.CALL_LIST), call_list, added_to is not None) if newest else None
     changes = {
-        "change": _change(newest.get(formats.CALL_LIST), call_list, added_to is not None) if newest else None,
+        "change": stands.summary.change if stands else change,
         "topped_up": added_to is not None,
         "withdrawn": len(withdrawn),
         "as_drawn": summary.audit if len(withdrawn) else None,
@@ -236,7 +239,7 @@ def draft(run: Run, people: People, newest: Version | None, cohort: Cohort) -> D
     drafted = Draft(
         provenance=_provenance(run, summary),
         summary=summary.model_copy(update=changes),
-        call_list=call_list,
+        call_list=stands.call_list if stands else call_list,
         scores=scores,
         draw=with_undrawn(draw, scores.iloc[allocation.order]),
         withdrawn=withdrawn,
@@ -244,5 +247,6 @@ def draft(run: Run, people: People, newest: Version | None, cohort: Cohort) -> D
         entrants=_entrants(run, cohort, people, scores, earlier),
         for_staff=_for_staff(cohort),
         model={formats.MODEL: forecast.model},
+        same_list_as=stands.same_list_as if stands else None,
     )
     return drafted.with_side_lists(people, trusted=True)

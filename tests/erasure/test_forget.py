@@ -202,13 +202,13 @@ def test_a_namesake_stays_and_a_later_registration_is_new(site):
 
 def test_a_run_that_read_her_before_the_erasure_does_not_bring_her_back(site, clean, monkeypatch):
     her = clean.listed()[0]
-    files = writing._files
+    files = writing._week_files
 
     def then_forget_her(*draft):
         monkeypatch.undo()
         return files(*draft), site.do("forget", her)
 
-    monkeypatch.setattr(writing, "_files", lambda *draft: then_forget_her(*draft)[0])
+    monkeypatch.setattr(writing, "_week_files", lambda *draft: then_forget_her(*draft)[0])
     assert her not in site.run() and not traces(site.out, f'"{her}"', f",{her},", f">{her}<")
 
 

@@ -33,6 +33,7 @@ def test_policies_are_ranked_and_the_sweep_lowers_kl(tmp_path):
     ]
     curve = choices.loc["budget"]
     assert curve["value"].head(4).is_monotonic_increasing and (curve["value"] / curve["calls"]).is_monotonic_decreasing
+    assert (choices["least_served_calls"] <= choices["poorest"]).all() and (choices["poorest"] <= 20).all()
     site.run()
     assert choices["value"]["target", "population"] == pytest.approx(site.json("summary")["allocation"]["value"])
     assert policies["kl"]["shipped"] < 0.015 < policies["kl"]["two_stage"]

@@ -145,7 +145,7 @@ def test_no_usable_number_sends_her_to_follow_up(begun, free):
     for user_id, phone in zip(free, ["", "NA", "9999999999", "+91 00000 00000", "12345", "1234567890"], strict=False):
         begun.edit(user_id, phone=phone)
     assert not set(begun.run("--budget", 900)) & set(free[:6])
-    assert set(begun.follow_up(WEEK)) == set(free[:6]) and "6 mothers are on hold" in begun.report()
+    assert set(begun.follow_up(WEEK)) == set(free[:6]) and "why 6 mothers cannot be phoned" in begun.report()
 
 
 def test_exclusions_or_numbers_that_vanish_stop_the_run(begun, free):

@@ -105,7 +105,7 @@ def test_a_hold_outlives_the_sheet_and_the_lists_until_she_is_reinstated(begun):
     her = returned(begun, "sheet.xlsx", outcome="loss")
     result = begun.do("run")
     assert "follow_up.csv (1 to follow up)" in result.out and list(begun.follow_up()) == [her]
-    assert "1 mother is on hold" in begun.report() and her not in begun.report()
+    assert "why 1 mother cannot be phoned" in begun.report() and her not in begun.report()
     assert "To follow up: loss" in begun.do("explain", her).out
     lose_the_sheets(begun)
     for folder in ("weeks", ".state/weeks"):

@@ -43,22 +43,26 @@ def test_every_number(lived):
     groups = roster.set_index("user_id")["income_bracket"].fillna("unknown").map(names)
     then = roster.assign(do_not_call=roster["do_not_call"].astype(bool))
     then.loc[then["user_id"].isin(site.scores().index), "do_not_call"] = False  # the recheck came after the draw
-    mothers = pd.concat([groups[enrolled(then, pd.Timestamp(week)).index] for week in lived.weeks]).value_counts() / 3
+    mothers = (
+        pd.concat([groups[enrolled(then, pd.Timestamp(week)).index] for week in lived.weeks[:2]]).value_counts() / 2
+    )
     rows = places(lived, groups)
-    sums = rows.drop(columns=["user_id", "week", "outcome"]).groupby("group").sum()
+    sums = rows[rows["week"] < WEEK].drop(columns=["user_id", "week", "outcome"]).groupby("group").sum()
+    sums, mothers = (
+        one.groupby(lambda group: group if group == POOREST else "all others").sum() for one in (sums, mothers)
+    )
 
     bars = re.findall(r'class="who">(.*?)<.*?class="rate">(.*?)<', html.unescape(page), re.S)
     ratios = []
     for k, step in enumerate(["listed", "dialled", "reached", "index"]):
         rates = 100 * sums[step] / mothers
-        best = bars[2 * k + 1][0]
-        assert bars[2 * k][0] == POOREST and abs(rates[best] - rates.drop(POOREST).max()) < 1e-9
+        assert [group for group, _ in bars[2 * k : 2 * k + 2]] == [POOREST, "all others"]
         for group, shown in bars[2 * k : 2 * k + 2]:
             partial = f"no_{step}" in sums and sums[f"no_{step}"][group] > 0
             assert shown == f"{rates[group]:.1f}" + ("+" if partial else "")
-        ratios.append(f"{rates[POOREST] / rates[best]:.2f}")
+        ratios.append(f"{rates[POOREST] / rates['all others']:.2f}")
     assert re.findall(r"\d+\.\d\d", text(page, "words")) == ratios
-    assert "over 3 weekly lists" in page and f"Not known: {rows['no_reached'].sum()} outcomes" in page
+    assert "over 2 weekly lists" in page and f"Not known: {rows['no_reached'].sum()} outcomes" in page
 
     now = groups[site.scores().index]
     gap = entropy(now.value_counts().sort_index(), now[site.listed()].value_counts().sort_index())

@@ -45,7 +45,7 @@ def test_a_backfill_shows_the_calls_really_made_and_a_missed_week_shows(site):
     site.run(week=weeks_on(-2))
     site.run()
     page = (site.out / "index.html").read_text()
-    assert "The calls made were over the limit" in page and "Passed" not in page and "Not run" in page
+    assert "The real calls were uneven" in page and "Passed" not in page and "Not run" in page
 
 
 def test_max_calls(begun):
@@ -96,4 +96,6 @@ def test_every_number_in_the_tables_against_a_recount(tmp_path, seed):
             named = {title: [label for label in title.split(" + ") if label in set(income)] for title in rows.index}
             unnamed = set(income) - {label for labels in named.values() for label in labels}
             counts = {t: income[ids].isin([*named[t], *(unnamed if "small" in t else [])]).sum() for t in rows.index}
-            assert rows[name].to_dict() == counts and totals[name][str(week)] == len(ids)
+            shown = rows[name].mask(rows[name].isna() & (rows["no_outcome"] > 0), 0)  # a blank is no zero
+            assert name != "reached" or not ((rows[name] == 0) & (rows["no_outcome"] > 0)).any()
+            assert shown.to_dict() == counts and totals[name][str(week)] == len(ids)

@@ -2,13 +2,14 @@
 
 import json
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import openpyxl
 import pandas as pd
 import pytest
 from scipy.stats import entropy
 
+from scheduler.config import Settings
 from tests import servers
 from tests.helpers import WEEK, Site, simulated, weeks_on
 from tests.stages.test_run import enrolled
@@ -55,6 +56,7 @@ def visit(browser, path, width=1200):
     page.on("request", lambda request: request.url == path.as_uri() or noise.append(request.url))
     page.goto(path.as_uri())
     assert noise == []
+    page.eval_on_selector_all("details", "all => all.forEach(one => one.open = true)")
     return page
 
 
@@ -69,7 +71,7 @@ def test_opens_cleanly(browser, pages, name, width):
     page = visit(browser, pages[name], width)
     assert page.evaluate("document.documentElement.scrollWidth") <= width and pages[name].stat().st_size < 10**6
     assert page.locator("svg").count() == page.locator("svg[role=img][aria-label]").count() > 0
-    assert page.locator("script").count() == 0
+    assert page.locator("script").count() == (name == "index")
     if name in ("ready", "held", "cold"):
         verdict = page.locator("#verdict")
         assert sum(verdict.bounding_box()[side] for side in ("y", "height")) < 740
@@ -185,3 +187,15 @@ def test_a_phone_shows_the_chart_at_once_and_can_be_dark(browser, pages):
     page.emulate_media(media="print")
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(255, 255, 255)"
     assert page.eval_on_selector("table", "table => getComputedStyle(table).breakInside") == "avoid"
+
+
+@pytest.mark.parametrize("days", [6, 8])
+def test_the_index_turns_red_when_the_job_has_stopped_and_prints_on_one_page(browser, site, monkeypatch, days):
+    monkeypatch.setattr(Settings, "today", lambda _: WEEK)
+    site.run(week=weeks_on(-1))
+    site.run()
+    page = browser.new_page()
+    page.clock.set_fixed_time(f"{WEEK + timedelta(days)}T06:00:00Z")
+    page.goto((site.out / "index.html").as_uri())
+    assert page.is_visible("#stale") == ("held" in page.get_attribute("#verdict", "class")) == (days == 8)
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 1

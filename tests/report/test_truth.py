@@ -123,7 +123,7 @@ def test_a_backfill_leads_with_the_real_calls(stored):
     size = len(stored["audit"]["groups"])
     page = render(stored | {"backfill": True, "calls_made": [[20] * size, [0] * size]})
     assert GREEN not in page and text(page, "verdict", "section").startswith("! The real calls were uneven")
-    assert "not known" in text(page, "made", "table") and "#replay-2026-05-25" in page
+    assert "not known" in text(page, "made", "table") and "links/backfill-before-2026-06-01.html" in page
 
 
 @pytest.mark.parametrize("target", ["reached", "benefit"])
@@ -135,7 +135,22 @@ def test_every_target_is_explained(stored, target):
 def test_a_summary_of_format_1_invents_nothing():
     path = Path(__file__).parents[1] / "stored/format-1/out/weeks/2026-05-25/summary.json"
     page = weekly.render(SUMMARY.decode(path.read_bytes())).decode()
-    assert 'id="coverage"' not in page and page.count('class="rate">not known') == 6
+    assert 'id="coverage"' not in page and page.count('class="step"') == 1
+
+
+TRIAL = {"name": "t", "compare": "no_calls", "weeks": 6, "planned_weeks": 8, "ended": False, "by_income": {}}
+TRIAL |= {"listed": 900, "held_out": 300}
+
+
+@pytest.mark.parametrize("field", ["trial", "past_trial"])
+def test_a_trial_answers_whether_calls_help(stored, field):
+    stored["model"].update(
+        belief=0.1, effect={"randomised": {"ess": 9, "value": 0, "low": -1, "high": 1}, "staff": None}
+    )
+    page = render(stored | {field: TRIAL | {"value": 29, "low": 14, "high": 43}})
+    assert GREEN in page and "did better than no calls" in text(page, "answer") and "Too early" not in page
+    page = render(stored | {field: TRIAL | {"value": -29, "low": -43, "high": -14}})
+    assert GREEN not in page and "by −29 against no calls" in text(page, "verdict", "section")
 
 
 def test_figures():

@@ -238,7 +238,8 @@ def test_a_visit_is_no_call(tiny):
         "interventions.csv",
         f"user_id,intervention_date,kind\n{called},{weeks_on(-1)},\n{visited},{weeks_on(-1)},Visit\n",
     )
-    assert [tiny.reasons()[her] for her in (called, visited)] == [Reason.RESTING, Reason.NONE]
+    assert [tiny.reasons()[her] for her in (called, visited)] == [Reason.RESTING, Reason.RESTING_AFTER_OTHER]
+    assert tiny.cohort().past_calls == 1
 
 
 def test_a_part_of_the_roster_that_is_named_for_a_loss(begun, free):

@@ -108,7 +108,9 @@ def test_a_team_that_can_only_fill_the_budget_unfairly_gets_a_shorter_fair_list(
 
     site.write("callers.csv", "caller,capacity,language\nAsha,1,Urdu\nBina,100,Hindi\n")
     held = site.do("run", "--replace")
-    assert held.code == 3 and "more callers" in held.err
+    assert held.code == 3 and "calls a week for mothers with language Urdu" in held.err
+    site.write("callers.csv", "caller,capacity,language\nBina,100,Hindi\n")
+    assert site.do("run", "--replace").code == 3 and "passes the audit" not in site.report()
 
 
 def test_the_report_names_the_language_that_is_short(site):
