@@ -5,6 +5,8 @@ FROM python:3.11-slim-bookworm
 
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 ENV PATH=/opt/faircall/bin:$PATH \
+    HOME=/home/faircall \
+    USER=faircall \
     AIRFLOW_HOME=/home/faircall/airflow \
     AIRFLOW__CORE__DAGS_FOLDER=/opt/faircall/dags \
     AIRFLOW__CORE__LOAD_EXAMPLES=False
@@ -18,10 +20,12 @@ COPY pyproject.toml README.md ./
 COPY dags dags
 COPY sql sql
 COPY scheduler scheduler
+# With --user, the container has a user that the image does not know, and Airflow must be able to make its home.
 # hadolint ignore=DL3013
 RUN pip install --no-cache-dir --constraint constraints.txt ".[airflow,sftp]" \
     && cp -r dags /opt/faircall/dags \
     && useradd --create-home --uid 10001 faircall \
+    && chmod 1777 /home/faircall \
     && install -d -o faircall -g faircall /programme
 
 USER 10001

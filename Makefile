@@ -1,9 +1,10 @@
 PYTHON ?= python3
+DOCKER ?= docker
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 PYTEST = OMP_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadgroup
 
-.PHONY: demo test test-all lint airflow test-spark test-celery
+.PHONY: demo test test-all lint airflow test-spark test-celery test-image
 
 demo: .venv/.base
 	.venv/bin/faircall demo
@@ -29,6 +30,14 @@ test-spark: .venv/.dev .venv/.spark
 
 test-celery: .venv/.dev
 	.venv/bin/pytest -m heavy tests/dags/test_airflow.py
+
+# Builds the image, and runs the job in it and through Airflow, as a user that the image does not know.
+test-image:
+	$(DOCKER) build $(BUILD_OPTIONS) -t faircall .
+	$(DOCKER) run --rm --user 1234 --workdir /tmp faircall sh -ec '\
+		export FAIRCALL_DATA=/tmp/data FAIRCALL_OUT=/tmp/out FAIRCALL_BUDGET=100; \
+		faircall simulate data --mothers 5000; faircall run; \
+		airflow db migrate; airflow dags test faircall_recheck'
 
 INSTALL = .venv/bin/pip install --quiet --constraint constraints.txt
 

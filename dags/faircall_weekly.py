@@ -8,7 +8,9 @@ Each version of the current week's list updates the asset `faircall_call_list` o
 `folder`. Both DAGs end with *announce*, even after a failure. It announces each version that is new, whichever command
 made it, and is skipped if there is none.
 
-| connection, all optional | gives |
+Name the connections that you use in the setting `connections`. Those must exist, and no other is asked for.
+
+| connection | gives |
 | --- | --- |
 | `faircall_data` (Postgres or MySQL) | the database, in place of the setting `data` |
 | `faircall_storage` (AWS) | the identity, region and endpoint for S3 |
@@ -31,6 +33,17 @@ The failed task's log ends with the cause and the remedy. Nothing is published u
 | any | a setting changed midway | Clear extract and everything downstream. |
 
 Running a published week again only rechecks it, unless you tick *Replace*, or *Top up* with a larger budget.
+Leave *Logical Date* as it is. A run with a future one waits, and fails after a day. It blocks no other run.
+
+#### Erasing mothers
+
+Under *Admin*, *Variables*, add the variable `faircall_forget_secret`, with their ids separated by commas. Then trigger
+`faircall_forget`. It deletes the variable when it has ended well. Airflow hides the value of a variable with such a
+name, so no id stays in its logs or its database, unless in your backups of that.
+
+#### The evaluation
+
+Trigger `faircall_evaluate`. Its log ends with the place of the report.
 
 #### Past weeks
 
@@ -41,19 +54,29 @@ alone. Unpausing the DAG runs the current week at once.
 """
 
 import logging
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import Asset, AssetAlias, Connection, CronTriggerTimetable, Param, dag, get_current_context, task
-from airflow.sdk.configuration import get_custom_secret_backend
+from airflow.sdk import (
+    Asset,
+    AssetAlias,
+    Connection,
+    CronTriggerTimetable,
+    Param,
+    Variable,
+    dag,
+    get_current_context,
+    task,
+)
 from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException, AirflowSkipException
 
 from scheduler import config
 from scheduler.errors import FaircallError, Held, InputError, Overtaken
-from scheduler.orchestration import mysql, plans
+from scheduler.orchestration import connections, mysql, plans
 from scheduler.orchestration.plans import Plan, Trigger
 from scheduler.orchestration.wording import for_the_form
 from scheduler.remedies import in_words
@@ -66,19 +89,14 @@ CALL_LIST = Asset("faircall_call_list")
 # A task updates an asset only once, unless it does so through an alias.
 FURTHER_VERSIONS = AssetAlias("faircall_further_versions")
 ALERT_SECONDS = 20
+TO_FORGET = "faircall_forget_secret"  # a variable. Airflow hides its value because of the last word
 
 
-def _connection(name: str) -> Connection | None:
-    with suppress(AirflowNotFoundException):
-        return Connection.get(name)
-    # Airflow says "not found" for a secrets backend that is down, too. Asked directly, the backend raises.
-    backend = get_custom_secret_backend(worker_mode=True)
+def _connection(name: str) -> Connection:
     try:
-        if backend is None or backend.get_connection(conn_id=name) is None:
-            return None
-    except Exception as error:
-        raise FaircallError(f"the secrets backend failed when asked for {name}: {type(error).__name__}") from None
-    return Connection.get(name)
+        return Connection.get(name)
+    except AirflowNotFoundException:  # Airflow says so for a secrets backend that is down, too
+        raise FaircallError(f"connection {name}: it does not exist, or the secrets backend failed") from None
 
 
 def _database(connection: Connection) -> str:
@@ -118,10 +136,13 @@ def _storage(connection: Connection) -> dict[str, Any]:
 
 
 def _settings(options: dict[str, Any], **fallback: Any) -> config.Settings:
-    database = _connection("faircall_data")
-    storage = _connection("faircall_storage")
-    secrets = {"data": database and _database(database), "storage_options": storage and _storage(storage)}
-    return config.load(None, fallback, **options, **secrets)
+    stated = config.load(None, {"data": "unset"} | fallback, **options)
+    data = _database(_connection("faircall_data")) if connections.is_in_use("faircall_data", stated) else None
+    settings = config.load(None, fallback, **options, data=data)
+    if connections.is_in_use("faircall_storage", settings):
+        settings = connections.with_s3(settings, _storage(_connection("faircall_storage")))
+    connections.refuse_a_lost_database(settings)
+    return settings
 
 
 @contextmanager
@@ -178,9 +199,10 @@ def _cause(context: Any) -> str:
 
 
 def _send(text: str) -> None:
-    if connection := _connection("faircall_alerts"):
+    if connections.is_in_use("faircall_alerts", SETTINGS):
         from airflow.providers.http.hooks.http import HttpHook
 
+        connection = _connection("faircall_alerts")
         secret_path = None if connection.login else connection.password
         hook = HttpHook("POST", connection.conn_id)
         hook.run(secret_path, json={"text": text}, extra_options={"timeout": ALERT_SECONDS})
@@ -209,7 +231,7 @@ def _parsing_settings() -> config.Settings:
     try:
         return config.load(fallback=unset)
     except InputError:  # the run must still start, so that it fails where somebody is told
-        return config.Settings.model_construct(None, **unset)
+        return config.Settings.model_construct(None, **unset, connections=("faircall_alerts",))
 
 
 def _field(title: str, description: str, kind: str, **limits: Any) -> Param:
@@ -239,12 +261,14 @@ COMMON: dict[str, Any] = {
     "catchup": False,
     "doc_md": __doc__,
     "tags": ["faircall"],
-    "max_active_runs": 1,
+    # A run with a future logical date counts as active while it waits. It must not keep a recheck from running.
+    "max_active_runs": 1000,
+    "dagrun_timeout": timedelta(days=1),
     "default_args": {
         "retries": 3,
         "retry_delay": timedelta(minutes=1),
         "execution_timeout": timedelta(hours=2),
-        "max_active_tis_per_dag": 1,  # a backfill ignores max_active_runs, but not this
+        "max_active_tis_per_dag": 1,  # so runs take turns, in a backfill too
         "show_return_value_in_logs": False,
         "multiple_outputs": False,
         "on_failure_callback": [_alert, _abandon_replay, _say_why],
@@ -324,5 +348,42 @@ def faircall_recheck() -> None:
     _end_with(recheck())
 
 
+@dag(schedule=None, is_paused_upon_creation=False, **COMMON)
+def faircall_forget() -> None:
+    @task
+    def forget() -> str:
+        from scheduler.stages.forget import forget
+
+        with _explained():
+            typed = Variable.get(TO_FORGET, "")
+            user_ids = re.findall(r"[^,\s][^,\n]*", typed)
+            if not user_ids:
+                raise InputError(f"Put the ids in the variable {TO_FORGET}, under Admin, and trigger this DAG again.")
+            account = forget(_settings({}, budget=1), user_ids).account(for_the_form)
+        if Variable.get(TO_FORGET, "") == typed:  # or someone has added an id meanwhile
+            Variable.delete(TO_FORGET)
+        logger.info("%s", account)
+        return account
+
+    _end_with(forget())
+
+
+@dag(schedule=None, is_paused_upon_creation=False, params={name: FORM[name] for name in ("week", "budget")}, **COMMON)
+def faircall_evaluate() -> None:
+    @task
+    def evaluate() -> None:
+        from scheduler.evaluation.evaluate import evaluate
+
+        context = get_current_context()
+        with _explained():
+            settings = _settings(plans.options(context["params"]))
+            week = plans.plan(_trigger(context), context["params"], settings)["week"]
+            logger.info("%s", evaluate(settings, date.fromisoformat(week)))
+
+    evaluate()
+
+
 faircall_weekly()
 faircall_recheck()
+faircall_forget()
+faircall_evaluate()

@@ -10,6 +10,10 @@ from datetime import date
 from decimal import Decimal
 from typing import assert_never
 
+# These sentences only point to a shortcut. The message around each says what to set, so Airflow leaves them out.
+SETUP_MAPS = "`faircall setup` proposes the mappings"
+RUN_SETUP = "`faircall setup` drafts such lines"
+
 
 @dataclass(frozen=True)
 class AcceptFeedGap:
@@ -97,4 +101,7 @@ Line = str | Advice
 
 def in_words(lines: list[Line], wording: Wording = for_the_shell) -> str:
     """Return the lines as text, with each remedy in the given wording."""
-    return "\n".join(line if isinstance(line, str) else f"{line.text} {wording(line.remedy)}" for line in lines)
+    text = "\n".join(line if isinstance(line, str) else f"{line.text} {wording(line.remedy)}" for line in lines)
+    if wording is for_the_shell:
+        return text
+    return "\n".join(line for line in text.replace(f" {RUN_SETUP}.", "").splitlines() if SETUP_MAPS not in line)

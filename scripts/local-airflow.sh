@@ -30,6 +30,10 @@ cp scripts/airflow_local_settings.py "$AIRFLOW_HOME/config/"
 airflow db migrate >"$log" 2>&1 || { tail "$log" >&2; exit 1; }
 trap 'kill $(jobs -p) 2>/dev/null' EXIT
 keep_running api-server -H 127.0.0.1 -p "$port" &
+# The scheduler starts the week's run at once, and its tasks fail if the API server is not yet there.
+until python -c "import http.client as h; c = h.HTTPConnection('127.0.0.1', $port); c.request('GET', '/api/v2/version'); assert c.getresponse().status == 200" 2>/dev/null; do
+  sleep 1
+done
 keep_running scheduler --skip-serve-logs &
 keep_running dag-processor &
 echo "Airflow is starting at $AIRFLOW__API__BASE_URL. Lists and reports go to $FAIRCALL_OUT."

@@ -20,6 +20,7 @@ import sqlalchemy as sa
 
 PASSWORD = "s3cr3t-p@ss/word"
 QUOTED = "s3cr3t-p%40ss%2Fword"
+ANSWER_LOST = (500, "InternalError")  # a fault that comes after the request has been carried out
 ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
 
 
@@ -121,18 +122,25 @@ class _Gate(BaseHTTPRequestHandler):
 
     protocol_version = "HTTP/1.1"
 
+    def _pass_on(self, body):
+        headers = {name: value for name, value in self.headers.items() if name.lower() not in self.server.dropped}
+        with closing(HTTPConnection("127.0.0.1", self.server.behind)) as moto:
+            moto.request(self.command, self.path, body, headers)
+            response = moto.getresponse()
+            return response.status, response.getheaders(), response.read()
+
     def answer(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.seen.append((self.command, self.path, self.headers))
-        if fault := self.server.fault(self.command, self.path):
+        fault = self.server.fault(self.command, self.path)
+        if fault == ANSWER_LOST:
+            self._pass_on(body)
+        if fault:
             status, code = fault
             data = f"<Error><Code>{code}</Code><Message>{code}</Message></Error>".encode()
             headers = [("Content-Length", len(data))]
         else:
-            with closing(HTTPConnection("127.0.0.1", self.server.behind)) as moto:
-                moto.request(self.command, self.path, body, dict(self.headers))
-                response = moto.getresponse()
-                status, headers, data = response.status, response.getheaders(), response.read()
+            status, headers, data = self._pass_on(body)
         self.send_response_only(status)
         for header in headers:
             self.send_header(*header)
@@ -152,6 +160,7 @@ def s3():
     ):
         wait_for(lambda: socket.create_connection(("127.0.0.1", port)).close() or True)
         gate.behind, gate.seen, gate.url = port, [], f"http://127.0.0.1:{gate.server_port}"
+        gate.dropped = []  # headers
         gate.fault = lambda method, path: None
         threading.Thread(target=gate.serve_forever, daemon=True).start()
         yield gate

@@ -106,9 +106,10 @@ def forget(options: Namespace) -> str:
     from scheduler.stages.forget import forget
 
     settings = _settings(options, budget=_ANY_BUDGET, data="data")
-    if sys.stdin and sys.stdin.isatty() and input(f"Erase {options.user_id} for good? Type yes: ").strip() != "yes":
+    question = f"Erase {', '.join(options.user_ids)} for good? Type yes: "
+    if sys.stdin and sys.stdin.isatty() and input(question).strip() != "yes":
         raise InputError("Nothing was erased.")
-    return str(forget(settings, options.user_id, _week(options, settings)))
+    return str(forget(settings, options.user_ids, _week(options, settings)))
 
 
 def explain(options: Namespace) -> str:

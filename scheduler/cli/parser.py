@@ -82,8 +82,8 @@ def build() -> ArgumentParser:
     reinstate = add(commands.reinstate, "lift a mother's hold, and record that", weekly)
     reinstate.add_argument("user_ids", nargs="+", metavar="USER_ID")
 
-    forget = add(commands.forget, "erase a mother from everything under out", weekly)
-    forget.add_argument("user_id", metavar="USER_ID")
+    forget = add(commands.forget, "erase mothers from everything under out", weekly)
+    forget.add_argument("user_ids", metavar="USER_ID", nargs="+")
 
     explain = add(commands.explain, "say why a mother was or was not listed", weekly)
     explain.add_argument("user_id", metavar="USER_ID")

@@ -34,7 +34,8 @@ COLD_EXPLORATION = 0.1  # until the log has COLD_CALLS service calls to learn fr
 COLD_CALLS = 500
 MOST_WEEKS = 520  # that a mother stays in a programme
 PREFIX = "FAIRCALL_"
-_WHERE_AND_HOW = ("data", "out", "engine", "spark_master", "keep_contacts_weeks")  # these cannot change a list
+# These cannot change a list.
+_WHERE_AND_HOW = ("data", "out", "engine", "spark_master", "keep_contacts_weeks", "connections")
 
 Target = Literal["population", "need", "stated", "reached", "benefit"]
 DateOrder = Literal["day_first", "month_first", "year_first"]
@@ -147,6 +148,7 @@ class Settings(BaseSettings):
 
     engine: Literal["duckdb", "spark"] = "duckdb"
     spark_master: str = "local[*]"
+    connections: tuple[Literal["faircall_data", "faircall_storage", "faircall_alerts"], ...] = ()  # in Airflow
     storage_options: dict[str, Secret[JsonValue]] = {}
 
     @classmethod
@@ -232,6 +234,13 @@ class Settings(BaseSettings):
             named |= {name.lower() for name in (*(self.features or ()), *(a.column for a in self.attributes))}
             named |= set() if self.weeks_after_due_date is None else {"due_date"}
         return [name for name in self.wanted(table) if name in REQUIRED[table] or name.lower() in named]
+
+    def storage_options_of(self, side: str) -> dict[str, JsonValue]:
+        """Return the options for `data` or for `out`: those in its own table or, if it has none, the shared ones."""
+        given = {name: secret.get_secret_value() for name, secret in self.storage_options.items()}
+        shared = {name: value for name, value in given.items() if name not in ("data", "out")}
+        own = given.get(side, shared)
+        return dict(own) if isinstance(own, dict) else shared
 
     def date_order_of(self, table: Table) -> DateOrder | None:
         return self.date_order.get(table) if isinstance(self.date_order, dict) else self.date_order

@@ -12,6 +12,7 @@ import pyarrow as pa
 from scheduler.config import MAY_BE_ABSENT, Settings, Table, redact
 from scheduler.errors import InputError
 from scheduler.records.days import monday
+from scheduler.remedies import SETUP_MAPS
 from scheduler.setup import evidence, mappings, proposals, samples
 from scheduler.setup.draft import Draft
 from scheduler.setup.evidence import Profile
@@ -22,7 +23,6 @@ from scheduler.sources.cells import statuses
 from scheduler.sources.files.source import Files
 from scheduler.sources.inputs import is_database, open_source, survey
 from scheduler.sources.report import ReadReport, is_quotable
-from scheduler.sources.roles import SETUP_MAPS
 
 _BUDGET_SHARE = 0.01  # of the roster
 _LEAST_BUDGET = 50  # a shorter list can seldom pass the audit

@@ -15,12 +15,11 @@ from scheduler.config.tables import (
 )
 from scheduler.errors import InputError
 from scheduler.records.labels import header_key
+from scheduler.remedies import SETUP_MAPS
 from scheduler.sources.chunk import Role, is_returned
 from scheduler.sources.report import MAX_COLUMNS, PastLimit, ReadReport, is_quotable
 
 COMMENTS = "cell comments"  # the header under which a workbook's comments are read
-SETUP_MAPS = "`faircall setup` proposes the mappings"
-RUN_SETUP = "`faircall setup` drafts such lines"
 
 # A bare name in ignore_columns may be meant for another table, so of Faircall's own columns it drops only these.
 _MAY_BE_IGNORED = {*FEATURES, *OPTIONAL["calls"], "kind", "second_phone", ADDRESS} - set(CONTACTS)

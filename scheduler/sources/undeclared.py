@@ -8,10 +8,10 @@ import pyarrow as pa
 from scheduler.config import Settings, Table
 from scheduler.config.tables import TEAMS
 from scheduler.errors import InputError
+from scheduler.remedies import RUN_SETUP
 from scheduler.sources.cells import values
 from scheduler.sources.chunk import Chunk, Role, is_returned
 from scheduler.sources.report import ReadReport, UndeclaredColumn, as_toml
-from scheduler.sources.roles import RUN_SETUP
 
 logger = logging.getLogger(__name__)
 

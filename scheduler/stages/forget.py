@@ -1,5 +1,6 @@
-"""Erases one mother from `out`, at her request. erasure/ has each step."""
+"""Erases mothers from `out`, at their request. erasure/ has each step."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -13,11 +14,11 @@ from scheduler.erasure import passing_on, subject
 from scheduler.erasure.cleaning import clean
 from scheduler.erasure.record import ERASED, Erasures, Subject
 from scheduler.erasure.rewriting import Rewritten
-from scheduler.errors import FaircallError
+from scheduler.errors import FaircallError, UsageError
 from scheduler.holds.ledger import Ledger
 from scheduler.records.days import monday
 from scheduler.records.phones import Phones
-from scheduler.remedies import Line, in_words
+from scheduler.remedies import Line, Wording, for_the_shell, in_words
 from scheduler.report import index, links, tables
 from scheduler.stages.performing import recheck_newest
 from scheduler.store.folder import Folder
@@ -31,6 +32,7 @@ _OWN = (*Kind, SET_ASIDE, WORK, STATE, CACHE, CALLS, ERASED, EXPORTS, HOLDS, ind
 @dataclass(frozen=True)
 class Forgotten:
     settings: Settings
+    count: int  # of mothers
     files: Rewritten
     listed_in: Folder | None  # this week's, if she was on its list
     on_her_phone: int  # other ids
@@ -38,21 +40,27 @@ class Forgotten:
     about_the_list: list[Line]
 
     def __str__(self) -> str:
+        return self.account()
+
+    def account(self, wording: Wording = for_the_shell) -> str:
+        """Return what was erased, and what a person must still do. It names no mother."""
         out = Folder.out(self.settings)
-        lines = [f"Erased her from {out}: {len(self.files.changed):,} files changed. She will not be listed again."]
+        her, she = ("her", "She") if self.count == 1 else (f"{self.count:,} mothers", "They")
+        lines = [f"Erased {her} from {out}: {len(self.files.changed):,} files changed. {she} will not be listed again."]
         if self.listed_in:
+            who = "She was" if self.count == 1 else "One or more were"
             lines.append(
-                f"She was on this week's list. Give callers {self.listed_in}/{WORKBOOK} again, and take back theirs."
+                f"{who} on this week's list. Give callers {self.listed_in}/{WORKBOOK} again, and take back theirs."
             )
         if self.about_the_list:
-            lines.append(in_words(self.about_the_list))
+            lines.append(in_words(self.about_the_list, wording))
         if self.on_her_phone:
             lines.append(
                 f"Other ids with her phone number: {self.on_her_phone}. They keep it. If one is hers, forget that too."
             )
         if self.held_for_her:
             lines.append(f"Of those, {self.held_for_her} were held on her account, and now have a hold of their own.")
-        lines.append("Faircall cannot reach these, so erase her there yourself:")
+        lines.append(f"Faircall cannot reach these, so erase {her} there yourself:")
         unreadable = sorted(self.files.unreadable)
         lines += [f"  {path}, which is damaged or not a kind of file that Faircall writes" for path in unreadable]
         lines += [f"  {out}/{name}, which Faircall did not put there" for name in out.list() if name not in _OWN]
@@ -84,33 +92,43 @@ def _numbers_dialled(her: Subject, row: int, people: People, week: date) -> list
     return on_lists + (people.roster.phones.take(np.array([row])).numbers.tolist() if was_dialled else [])
 
 
-def forget(settings: Settings, user_id: str, week: date | None = None) -> Forgotten:
-    """Erase her, and then recheck the current list."""
+def forget(settings: Settings, user_ids: str | Sequence[str], week: date | None = None) -> Forgotten:
+    """Erase these mothers, and then recheck the current list. If any id is unknown, nobody is erased."""
     week = monday(week or settings.today())
     people = _people(settings, week)
     erasures = people.erasures if people else Erasures(settings)
     ledger = people.ledger if people else Ledger(settings)
-    her, row = subject.identify(user_id, people.roster if people else None, erasures, ledger, settings)
-
-    numbers_stored = subject.stored_numbers(her, ledger, settings)
-    others = held_for_her = 0
-    if people:
-        held_for_her = passing_on.for_one(her, row, people.holds, people.roster, numbers_stored)
-        people.used_phones.add(_numbers_dialled(her, row, people, week), week)
-        sharing = people.roster.phones.sharing_with(np.array([row]))
-        others = max(int(sharing.sum()) - 1, held_for_her)
-    else:
-        passing_on.block(numbers_stored, ledger)
+    typed = [user_ids] if isinstance(user_ids, str) else list(dict.fromkeys(user_ids))
+    mothers = []
+    for number, user_id in enumerate(typed, start=1):
+        try:
+            mothers.append(subject.identify(user_id, people.roster if people else None, erasures, ledger, settings))
+        except UsageError as error:  # the message must not hold the id
+            raise UsageError(f"id {number} of {len(typed)}: {error}") if len(typed) > 1 else error from None
     newest_week, newest = max(published(settings).items(), default=(date.min, None))
-    was_listed = bool(newest and newest_week >= week and her.is_hers(newest.get(CALL_LIST)["user_id"]).any())
+    listed = newest.get(CALL_LIST)["user_id"] if newest and newest_week >= week else pd.Series(dtype="str")
+    was_listed = any(her.is_hers(listed).any() for her, _ in mothers)
 
-    erasures.add(her, week)
+    others = held_for_her = 0
+    for her, row in mothers:
+        numbers_stored = subject.stored_numbers(her, ledger, settings)
+        if people:
+            held = passing_on.for_one(her, row, people.holds, people.roster, numbers_stored)
+            people.used_phones.add(_numbers_dialled(her, row, people, week), week)
+            others += max(int(people.roster.phones.sharing_with(np.array([row])).sum()) - 1, held)
+            held_for_her += held
+        else:
+            passing_on.block(numbers_stored, ledger)
+    for her, _ in mothers:
+        erasures.add(her, week)
     files = clean(settings, everything=True)
     about_the_list: list[Line] = []
     try:
         rechecked = recheck_newest(settings, since=week) if people else None
     except FaircallError as error:
-        raise type(error)("She is erased, but the recheck of this week's list then failed.", *error.lines) from None
+        raise type(error)(
+            "The erasure is done, but the recheck of this week's list then failed.", *error.lines
+        ) from None
     if rechecked and (rechecked.changes.to_the_list or rechecked.changes.to_the_visits):
         about_the_list = rechecked.recheck_lines()
     if not people:
@@ -120,6 +138,7 @@ def forget(settings: Settings, user_id: str, week: date | None = None) -> Forgot
         ]
     return Forgotten(
         settings=settings,
+        count=len(mothers),
         files=files,
         listed_in=newest.folder if newest and was_listed else None,
         on_her_phone=others,

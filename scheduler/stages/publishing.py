@@ -14,7 +14,7 @@ from scheduler.remedies import Line
 from scheduler.report import index
 from scheduler.stages import drawn, guards, revision, visits
 from scheduler.stages.decision import NO_VERSION, Action, Situation, decide
-from scheduler.stages.draft import Draft
+from scheduler.stages.draft import Draft, budget_of
 from scheduler.stages.result import Changes, Result
 from scheduler.stages.run import Run
 from scheduler.stages.steps import DRAWING
@@ -161,7 +161,11 @@ def _result(run: Run, done: _Done, began_at: int) -> Result:
     newest = run.target.newest()
     assert newest
     action = Action.RECHECK if done.wrote else Action.RESUME if done.resumed else Action.LEAVE
+    is_unused = not (done.drew or run.recheck_only or run.backfill) and run.settings.budget != budget_of(
+        newest.manifest
+    )
     return Result(
+        unused_budget=run.settings.budget if is_unused else None,
         action=done.drew or action,
         week=run.week,
         version=newest.number,

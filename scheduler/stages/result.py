@@ -74,6 +74,7 @@ class Result:
     overtaken: bool = False  # another command published a version while this one worked
     superseded: bool = False  # a later week is published
     waiting: int = 0  # mothers in must_call who could be listed, and are not
+    unused_budget: int | None = None  # that was given, and is not the published list's
 
     def __str__(self) -> str:
         if self.action.makes_a_list:
@@ -124,6 +125,9 @@ class Result:
             said.append(f"Withdrawn so far: {'; '.join(f'{n} {why}' for why, n in summary.withdrawn_for.items())}.")
         said.append(f"Version {self.version}: {judge(summary).heading}.")
         lines: list[Line] = [" ".join(said)]
+        if self.unused_budget:
+            stands = f"The budget of {self.unused_budget:,} was not used: the week already has {summary.budget:,}."
+            lines.append(Advice(f"{stands} To add calls,", TopUp()) if self.unused_budget > summary.budget else stands)
         if self.waiting:
             lines.append(Advice(f"{self.waiting} in must_call not on the list. To add them,", TopUp()))
         return [*lines, *clinician_lines(summary, self.folder)]

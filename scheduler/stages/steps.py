@@ -110,8 +110,6 @@ def extract(run: Run, reading: Reading | None = None) -> None:
         if newest and run.settings.budget < budget_of(newest.manifest):
             logger.warning("The week's budget falls from %d to %d.", budget_of(newest.manifest), run.settings.budget)
         cohort = _live_cohort(run, newest)
-    elif not run.recheck_only and run.settings.budget != budget_of(newest.manifest):
-        logger.warning("The week is published with a budget of %d, which stands.", budget_of(newest.manifest))
 
     number = newest.number if newest else NO_VERSION
     supersede = bool(newest and cohort)

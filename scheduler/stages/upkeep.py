@@ -14,7 +14,7 @@ from scheduler.errors import FaircallError
 from scheduler.records.days import day_number, monday
 from scheduler.store.folder import Folder
 from scheduler.store.history import TYPED_IN_WEEKS, typed_in
-from scheduler.store.versions import SET_ASIDE, WORK, Kind, Week, archive_name, published, stored_weeks
+from scheduler.store.versions import SET_ASIDE, STATE, WORK, Kind, Week, archive_name, published, stored_weeks
 
 ABANDONED_AFTER = timedelta(days=7)  # a run that has stored no stage for this long will not be resumed
 
@@ -60,6 +60,7 @@ def remove_erased(settings: Settings) -> None:
 
 def tidy(settings: Settings) -> None:
     out = Folder.out(settings)
+    (out / STATE).prove_claims()
     out.remove_drafts()
     remove_erased(settings)
     for kind in (Kind.LIVE, Kind.BACKFILL):

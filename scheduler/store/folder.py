@@ -23,7 +23,13 @@ from scheduler.store import disk, remote
 _LIBRARIES = ("botocore", "aiohttp", "paramiko")  # whose errors are the storage's
 # What the file systems call the details of a file that change when it is written.
 _STAMP_FIELDS = ("size", "mtime", "created", "ETag", "etag", "generation")
-_NO_SAFE_CLAIM = ("sftp://", "ssh://", "ftp://", "http://", "https://")
+_CAN_CLAIM = ("file", "s3", "s3a", "gs", "gcs", "az", "abfs", "abfss")  # these can refuse to overwrite, in one step
+_PACKAGES = {"sftp": '"faircall[sftp]"', "ssh": '"faircall[sftp]"', "gs": "gcsfs", "gcs": "gcsfs"}
+_PACKAGES |= dict.fromkeys(("az", "abfs", "abfss"), "adlfs")
+
+
+def _protocol(location: str) -> str:
+    return location.partition("://")[0].lower() if "://" in location else "file"
 
 
 @contextmanager
@@ -56,7 +62,8 @@ class Folder:
                     location, **(remote.options(location, settings) if "://" in location else {})
                 )
         except ImportError:
-            raise InputError(f'{shown}: its package is not installed. For sftp://, install ".[sftp]"') from None
+            package = _PACKAGES.get(_protocol(location), f"fsspec's package for {_protocol(location)}")
+            raise InputError(f"{shown}: its package is not installed. Install {package}") from None
         except (ValueError, TypeError) as error:
             raise InputError(
                 f"{shown}: not a folder or URL that can be opened with these storage_options ({type(error).__name__})"
@@ -66,9 +73,10 @@ class Folder:
 
     @classmethod
     def out(cls, settings: Settings) -> Self:
-        if settings.out.lower().startswith(_NO_SAFE_CLAIM):
+        if _protocol(settings.out) not in _CAN_CLAIM:
             raise InputError(
-                "setting out: such a server cannot keep two runs from publishing one week; use a disk or S3"
+                "setting out: such a server is not known to keep two runs from publishing one week; "
+                "use a disk, S3, Google Cloud Storage or Azure"
             )
         return cls.at(settings.out, settings)
 
@@ -173,6 +181,14 @@ class Folder:
         with self.reaching(), suppress(FileNotFoundError):
             return self.fs.modified(f"{self.path}/{name}")
         return None
+
+    def prove_claims(self) -> None:
+        """Raise InputError unless the store really refuses to create a file that it has. An old client may not ask."""
+        if not self.is_local and all(self.write("claim-test", os.urandom(16), create_only=True) for _ in range(2)):
+            raise InputError(
+                "setting out: the store let a file be created twice, so two runs could both publish one week. "
+                "Upgrade its client library, or use a store that has conditional writes"
+            )
 
     def remove_drafts(self) -> None:
         if self.is_local:

@@ -18,7 +18,7 @@ _CONTESTED = ("ConditionalRequestConflict", "OperationAborted", "409")
 
 def options(location: str, settings: Settings) -> dict[str, Any]:
     """For fsspec. The environment gives every value as text, and S3 takes its region among the client's options."""
-    found: dict[str, Any] = {name: secret.get_secret_value() for name, secret in settings.storage_options.items()}
+    found: dict[str, Any] = settings.storage_options_of("out" if location == settings.out else "data")
     flags = {"true": True, "false": False}
     found |= {name: flags[str(value).lower()] for name, value in found.items() if str(value).lower() in flags}
     tables = [name for name, value in found.items() if name.endswith("_kwargs") and isinstance(value, str)]
@@ -33,14 +33,15 @@ def options(location: str, settings: Settings) -> dict[str, Any]:
 
 
 def create(fs: Any, path: str, data: bytes) -> bool:
-    """False if the object was there first. A write that is under way may yet fail, so that is waited out."""
+    """Return False if another object was there first. A write that is under way may yet fail, so that is waited out."""
     for attempt in range(_CLAIM_TRIES):
         try:
             fs.pipe_file(path, data, mode="create")
         except OSError as error:
             code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
             if isinstance(error, FileExistsError) or code in _TAKEN:
-                return False
+                # The client repeats a write whose answer was lost, and is then refused because of its own first try.
+                return bool(fs.cat_file(path) == data)
             if code not in _CONTESTED or attempt == _CLAIM_TRIES - 1:
                 raise
             time.sleep(_FIRST_PAUSE * 2**attempt)

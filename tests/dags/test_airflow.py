@@ -31,6 +31,7 @@ DAG = "faircall_weekly"
 ZONE = next(z for z in ("Asia/Kolkata", "America/Lima") if "1 0535" < f"{datetime.now(ZoneInfo(z)):%u %H%M}" < "7 2330")
 NOW = monday(datetime.now(ZoneInfo(ZONE)).date())
 AIRFLOW = str(Path(sys.executable).with_name("airflow"))
+ANNOUNCE = "SELECT state, try_number FROM task_instance WHERE run_id = '{}' AND task_id = 'announce'"
 DIALLER = """
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Asset
@@ -189,25 +190,51 @@ def test_an_aws_connection_with_a_role_a_region_and_keys_in_its_extra(site):
     assert signers and all("Credential=ASIA" in signer and "/ap-south-1/" in signer for signer in signers)
 
 
-def test_a_secrets_backend_that_is_down_is_not_taken_for_no_connection(site):
-    (site.root / "vault.py").write_text(
-        "from airflow.secrets import BaseSecretsBackend\n"
-        "class Down(BaseSecretsBackend):\n"
-        "    def get_conn_value(self, conn_id, team_name=None): raise TimeoutError\n"
-    )
-    places = os.pathsep.join([str(site.root), os.environ.get("PYTHONPATH", "")])
-    airflow = Airflow(site, PYTHONPATH=places, AIRFLOW__SECRETS__BACKEND="vault.Down")
-    with servers.running([AIRFLOW, "dags", "test", DAG, str(WEEK)], site.root / "log", env=airflow.env):
-        servers.wait_for(lambda: "the secrets backend failed" in (site.root / "log").read_text())
-    assert not site.out.exists()
+@pytest.mark.parametrize("is_named", [True, False])
+def test_only_the_named_connections_are_asked_for_and_they_are_required(site, is_named):
+    """The backend is AWS Secrets Manager. It fails for a connection that is named, and denies every other."""
+    with servers.s3() as gate:
+        gate.fault = lambda method, path: (500, "InternalServiceError") if is_named else (403, "AccessDeniedException")
+        backend = {
+            "endpoint_url": gate.url,
+            "region_name": "ap-south-1",
+            "variables_prefix": None,
+            "config_prefix": None,
+        }
+        airflow = Airflow(
+            site,
+            AIRFLOW__SECRETS__BACKEND="airflow.providers.amazon.aws.secrets.secrets_manager.SecretsManagerBackend",
+            AIRFLOW__SECRETS__BACKEND_KWARGS=json.dumps(
+                backend | {"aws_access_key_id": "a", "aws_secret_access_key": "b"}
+            ),
+            AWS_MAX_ATTEMPTS="1",
+            **{"FAIRCALL_CONNECTIONS": '["faircall_data"]'} if is_named else {},
+        )
+        if is_named:
+            with servers.running([AIRFLOW, "dags", "test", DAG, str(WEEK)], site.root / "log", env=airflow.env):
+                servers.wait_for(lambda: "the secrets backend failed" in (site.root / "log").read_text())
+        else:
+            airflow.cli("dags", "test", DAG, str(WEEK))
+        assert bool(gate.seen) == is_named != site.out.exists()
 
 
-def test_a_top_up_with_a_team(site):
+def test_a_top_up_with_a_team_and_visits(site):
     before = site.write("callers.csv", "caller,capacity\nAsha,40\nBina,40\n").run()
-    conf = json.dumps({"week": str(WEEK), "top_up": True, "budget": 70})
-    Airflow(site).cli("dags", "test", DAG, "--conf", conf)
+    conf = json.dumps({"week": str(WEEK), "top_up": True, "budget": 70, "visit_budget": 40})
+    Airflow(site, FAIRCALL_VISIT_BUDGET="30").cli("dags", "test", DAG, "--conf", conf)
+    assert site.json("visit_audit")["calls"] == 40
     assert len(site.listed()) == 70 and site.listed()[:60] == before
     assert sorted(path.stem for path in (site.folder() / "sheets").iterdir()) == [f"{WEEK} Asha", f"{WEEK} Bina"]
+
+
+@pytest.mark.heavy
+def test_the_local_launcher_publishes_at_the_first_try(tmp_path):
+    for name in ("scripts", "dags"):
+        shutil.copytree(Path(__file__).parents[2] / name, tmp_path / name)
+    env = os.environ | {"PATH": f"{Path(AIRFLOW).parent}:{os.environ['PATH']}", "PORT": str(servers.free_port())}
+    with servers.running([str(tmp_path / "scripts/local-airflow.sh")], tmp_path / "log", env=env):
+        servers.wait_for(lambda: list(tmp_path.glob(".airflow/out/*/*/manifest.json")), 300)
+    assert not list(tmp_path.glob(".airflow/logs/*/*/*/attempt=2.log"))
 
 
 def test_the_local_launchers_sqlite_lets_a_savepoint_read_and_then_write(tmp_path):
@@ -249,6 +276,8 @@ def test_a_manual_run_with_no_logical_date(live):
 def test_a_run_that_publishes_nothing_announces_nothing(live):
     assert live.trigger("again") == {"success"}
     assert "no new version" in str(live.log("again", "announce"))
+    assert live.trigger("typed", budget=80) == {"success"}
+    assert re.search("budget of 80 was not used.*Top up ticked", str(live.log("typed", "announce")))
     live.assert_each_version_was_dialled_once()
 
 
@@ -290,12 +319,43 @@ def test_a_held_top_up_announces_its_withdrawal(live):
 def test_the_daily_recheck_announces_a_withdrawal_even_as_it_fails(live):
     programme = _programme(live)
     live.api("api/v2/dags/faircall_recheck?update_mask=is_paused", {"is_paused": False}, "PATCH")
+    mistake = {"dag_run_id": "future", "logical_date": f"{NOW + timedelta(weeks=5)}T00:00:00Z"}
+    live.api("api/v2/dags/faircall_recheck/dagRuns", mistake)
+    servers.wait_for(lambda: live.sql("SELECT 1 FROM dag_run WHERE run_id = 'future' AND state = 'running'"))
     assert live.trigger("quiet", dag="faircall_recheck") == {"success"}
+    for name, rename in (
+        ("no_roster", "beneficiaries RENAME TO gone"),
+        ("mended_roster", "gone RENAME TO beneficiaries"),
+    ):
+        servers.execute(programme, f"ALTER TABLE {rename}")
+        assert live.trigger(name, dag="faircall_recheck") == {"failed" if name == "no_roster" else "success"}
+    assert live.sql(ANNOUNCE.format("no_roster")) == [("skipped", 1)]
+    live.api("api/v2/dags/faircall_recheck/dagRuns", {"dag_run_id": "no_list", "logical_date": "2025-01-07T00:00:00Z"})
+    assert live.finished("run_id = 'no_list'") == {"success"} and live.sql(ANNOUNCE.format("no_list")) == [
+        ("skipped", 1)
+    ]
     her = _opt_out(live)
     servers.execute(programme, "CREATE TABLE must_call AS SELECT 1 AS no_such_column")
     assert live.trigger("broken", dag="faircall_recheck") == {"failed"} and her not in live.site.listed(NOW)
+    assert re.search(r"asked not to be called.*Version \d", str(live.log("broken", "recheck")))
+    assert "Announced version" in str(live.log("broken", "announce"))
     servers.execute(programme, "DROP TABLE must_call")
     live.api("api/v2/dags/faircall_recheck?update_mask=is_paused", {"is_paused": True}, "PATCH")
+    live.assert_each_version_was_dialled_once()
+
+
+def test_erasure_and_the_evaluation_need_no_shell_and_leave_no_id_in_airflow(live):
+    mothers = live.site.listed(NOW)[:2]
+    assert live.trigger("nobody", dag="faircall_forget") == {"failed"}
+    live.api("api/v2/variables", {"key": "faircall_forget_secret", "value": ", ".join(mothers)})
+    assert live.trigger("erase", dag="faircall_forget") == live.trigger("weigh", dag="faircall_evaluate") == {"success"}
+    assert "Erased 2 mothers" in str(live.log("erase", "forget")) and not set(mothers) & set(live.site.listed(NOW))
+    assert (live.site.folder(NOW, "evaluation") / "report.html").exists()
+    tables = live.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+    stored = [str(live.sql(f'SELECT CAST(t AS text) FROM "{name}" t')) for (name,) in tables]
+    stored += [path.read_text() for path in live.home.rglob("*.log")]
+    assert not live.sql("SELECT 1 FROM variable")
+    assert not re.findall(rf"(?<![\w.:-])(?:{'|'.join(mothers)})\b", " ".join(stored))
     live.assert_each_version_was_dialled_once()
 
 

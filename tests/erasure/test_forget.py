@@ -212,6 +212,13 @@ def test_a_run_that_read_her_before_the_erasure_does_not_bring_her_back(site, cl
     assert her not in site.run() and not traces(site.out, f'"{her}"', f",{her},", f">{her}<")
 
 
+def test_several_at_once_or_none(tiny):
+    first, second, *others = tiny.run()
+    assert "id 2 of 2" in tiny.do("forget", first, "nobody").err and first in tiny.listed()
+    assert "Erased 2 mothers" in tiny.do("forget", first, second).out
+    assert tiny.listed() == others and not traces(tiny.out, first, second)
+
+
 def test_format_1(tmp_path):
     root = Path(shutil.copytree(ROOT / "tests/stored/format-1", tmp_path / "site"))
     week, config = root / "out/weeks/2026-05-25", ["--config", root / "faircall.toml"]

@@ -252,5 +252,5 @@ def test_benefit_stays_sane(case):
 
 def test_a_solver_that_gives_up_is_not_a_held_week(monkeypatch):
     monkeypatch.setattr(programme, "TIME_LIMIT", 0)
-    with pytest.raises(FaircallError, match="the solver gave up"):
+    with pytest.raises(FaircallError, match="ran out of time"):
         attempt(*skewed(), budget=300)

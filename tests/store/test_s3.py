@@ -8,6 +8,7 @@ import s3fs
 from scheduler import stages
 from scheduler.config import load
 from scheduler.errors import FaircallError
+from scheduler.store import sftp
 from tests import servers
 from tests.helpers import WEEK, assert_whole, snapshot, unpacked
 
@@ -70,6 +71,30 @@ def test_a_contested_claim_is_tried_again(site, bucket, gate):
     gate.fault = lambda method, path: next(conflicts, None) if method == "PUT" and path.endswith(".zip") else None
     assert site.do("run").code == 0 and not list(conflicts)
     fetch(bucket, site)
+
+
+def test_a_claim_whose_answer_was_lost_is_still_won(site, bucket, gate):
+    site.do("run")
+    faults = iter([servers.ANSWER_LOST])
+    gate.fault = lambda method, path: next(faults, None) if method == "PUT" and path.endswith(".zip") else None
+    result = site.do("run", "--replace", "--seed", 1)
+    assert result.code == 0 and "Published version 2" in result.err and not list(faults)
+
+
+def test_a_store_that_cannot_claim_gets_no_list(site, bucket, gate):
+    gate.dropped = ["if-none-match"]
+    assert "created twice" in site.do("run").err and not bucket.find("programme/out/weeks")
+    for place in ("memory://out", "smb://127.0.0.1/out", "hdfs://127.0.0.1/out"):
+        assert "setting out" in site.refusal("--out", place)
+
+
+def test_sftp_in_and_s3_out(site, clean, bucket, monkeypatch):
+    with servers.sftp(site.root) as url:
+        monkeypatch.setattr(sftp, "KNOWN_HOSTS", str(site.root / "host"))
+        site.config.write_text(f'{site.config.read_text()}\n[storage_options.data]\npassword = "s3cr3t"')
+        assert site.do("run", "--data", url.replace(":s3cr3t", "") + "/data").code == 0
+    fetch(bucket, site)
+    assert site.listed() == clean.listed()
 
 
 def test_a_denied_delete_is_a_failure(site, bucket, gate):

@@ -10,8 +10,11 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from scheduler.errors import FaircallError
 from scheduler.records.bits import Array
 
-TIME_LIMIT = 60  # seconds, for one solve
-_INFEASIBLE = 2  # milp's status
+TIME_LIMIT = 600  # seconds, for one solve. Reaching it stops the run
+MOST_NODES = 10_000  # of a search
+# milp gives status 2 for a faulty model too, so only its message tells.
+_INFEASIBLE = "The problem is infeasible"
+_OUT_OF_TIME = "Time limit reached"
 
 
 class GaveUp(FaircallError):
@@ -69,18 +72,27 @@ class Programme:
         return sum(placed[1:], placed[0])
 
     def solve(self, gap: float = 1e-4, nodes: int | None = None) -> Array | None:
-        """None only if it is proven that there is no solution. At a limit, the best so far will do.
+        """Return the solution, or None if it is proven that there is none.
 
-        A limit on the search's `nodes`, unlike one on its time, gives the same answer on a busy machine.
+        At the limit on the search's `nodes`, the best so far will do. It is the same on a fast and a slow machine.
         """
         constraints = [LinearConstraint(self._matrix(terms), low, high) for terms, low, high in self._rows]
         for presolve in (True, False):  # HiGHS's presolve sometimes fails on a programme that it can solve
-            options = {"time_limit": TIME_LIMIT, "mip_rel_gap": gap, "presolve": presolve, "node_limit": nodes}
+            options = {
+                "time_limit": TIME_LIMIT,
+                "mip_rel_gap": gap,
+                "presolve": presolve,
+                "node_limit": nodes or MOST_NODES,
+            }
             bounds = Bounds(self._low, self._high)
             result = milp(self._cost, constraints=constraints, integrality=self._whole, bounds=bounds, options=options)
-            if result.x is not None or result.status == _INFEASIBLE:
+            if result.message.startswith(_OUT_OF_TIME):  # the best so far would depend on the machine's speed
+                raise FaircallError(
+                    "the solver ran out of time. Run again on a less busy machine, or with fewer groups"
+                )
+            if result.x is not None or result.message.startswith(_INFEASIBLE):
                 return result.x
         raise GaveUp(
             "the solver gave up before it found a list, so it is not known whether one can pass the audit. "
-            "Run again on a less busy machine, or with fewer groups"
+            "Run again with fewer groups"
         )

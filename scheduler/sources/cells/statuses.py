@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from scheduler.config import Settings
 from scheduler.records.outcomes import Outcome, Vocabulary, plain
+from scheduler.remedies import RUN_SETUP
 from scheduler.sources.cells import values
 from scheduler.sources.report import ReadReport, as_toml, is_quotable
-from scheduler.sources.roles import RUN_SETUP
 
 MOST_STATUSES = 100  # a column with more different values is something else
 ANSWERED = ("answered", "completed", "connected", "success", "successful", "call successful", "reached", "yes", "true")

@@ -87,7 +87,7 @@ def _refuse_plain_text(connection: sa.Connection) -> None:
     """Some releases of PyMySQL go on without TLS where the server has none."""
     _, cipher = connection.exec_driver_sql("SHOW SESSION STATUS LIKE 'Ssl_cipher'").one()
     if not cipher:
-        raise InputError("setting data: ssl-mode asks for an encrypted connection, and the server offers none")
+        raise InputError("setting data: its ssl options ask for an encrypted connection, and the server offers none")
 
 
 def _begin_read_only(connection: sa.Connection, dialect: Dialect, zone: str) -> None:

@@ -11,6 +11,8 @@ from scheduler.errors import InputError
 
 _MODES = ("disabled", "preferred", "required", "verify_ca", "verify_identity")
 _FILES = ("ssl_ca", "ssl_capath", "ssl_cert", "ssl_key")
+_FLAGS = ("ssl_verify_identity", "ssl_check_hostname", "ssl_verify_cert")
+_YES = ("1", "true", "yes", "on")
 _KNOWN = {*inspect.signature(pymysql.Connection).parameters, *_FILES, "ssl_cipher", "ssl_check_hostname"}
 
 
@@ -21,10 +23,22 @@ def _context(mode: str, files: dict[str, Any]) -> ssl.SSLContext:
             context.load_cert_chain(files["ssl_cert"], files["ssl_key"])
     except OSError as error:
         raise InputError(f"setting data: a certificate or key that it names cannot be read: {error.strerror}") from None
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 sets it, and MySQL's self-made certificates fail it
     context.check_hostname = mode == "verify_identity"
     if mode == "required" and not (files["ssl_ca"] or files["ssl_capath"]):
         context.verify_mode = ssl.CERT_NONE
     return context
+
+
+def _implied_mode(query: dict[str, Any]) -> str:
+    """Return the mode that the other options for TLS ask for. Whoever gives one does not want plain text."""
+    flags = {name: str(query.pop(name)).lower() in _YES for name in _FLAGS if name in query}
+    has_ca = "ssl_ca" in query or "ssl_capath" in query
+    if flags.get("ssl_verify_identity", flags.get("ssl_check_hostname", has_ca)):
+        return "verify_identity"
+    if has_ca or flags.get("ssl_verify_cert"):
+        return "verify_ca"
+    return "required" if query.keys() & {*_FILES, "ssl_cipher"} else "preferred"
 
 
 def adapted(url: sa.URL) -> tuple[sa.URL, dict[str, Any]]:
@@ -38,6 +52,8 @@ def adapted(url: sa.URL) -> tuple[sa.URL, dict[str, Any]]:
         raise InputError(f"setting data: MySQL's driver has no option {unknown[0]}")
     if "ssl" in query:
         raise InputError("setting data: in place of ssl, give ssl-mode=REQUIRED or ssl-mode=VERIFY_IDENTITY")
+    if mode == "preferred":
+        mode = _implied_mode(query)
     if mode == "preferred":
         return url.set(query=query), {}
     files = {name: query.pop(name, None) for name in _FILES}

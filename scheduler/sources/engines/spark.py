@@ -1,6 +1,7 @@
 """The call log on Spark: each task cleans one file, the weekly query runs there, and only its result returns."""
 
 import os
+import shutil
 import sys
 from collections.abc import Iterator
 from datetime import date
@@ -39,11 +40,14 @@ def summarise(paths: list[str], settings: Settings, week: date, report: ReadRepo
     except ImportError:
         raise InputError('setting engine: Spark is not installed; install the extra, "faircall[spark]"') from None
 
-    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    java_home = os.environ.get("JAVA_HOME")
+    if not shutil.which("java", path=os.path.join(java_home, "bin") if java_home else None):
+        raise InputError("setting engine: Spark needs Java 17 or later. Install it, and put it on PATH or in JAVA_HOME")
     if "://" not in settings.data:
         settings = settings.model_copy(update={"data": os.path.abspath(settings.data)})
     builder = SparkSession.builder.appName("faircall").config("spark.ui.showConsoleProgress", "false")
     if settings.spark_master.startswith("local"):  # nothing else needs to reach this machine
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)  # on a cluster, executors have their own
         loopback = {"spark.driver.bindAddress": "127.0.0.1", "spark.driver.host": "127.0.0.1"}
         builder = builder.config(map=loopback | {"spark.ui.enabled": "false", "spark.driver.memory": "4g"})
     spark = builder.master(settings.spark_master).config("spark.driver.maxResultSize", "0").getOrCreate()

@@ -8,6 +8,7 @@ from typing import get_args
 
 from scheduler.config import MAY_BE_ABSENT, Settings, Table
 from scheduler.errors import InputError
+from scheduler.remedies import RUN_SETUP
 from scheduler.sources.report import ReadReport
 from scheduler.store.folder import Folder
 
@@ -129,7 +130,7 @@ class DataFolder:
         if not own and (table not in MAY_BE_ABSENT or (name and table in self.settings.tables)):
             raise InputError(
                 f"{self.folder}: no {name}.csv, {name}.parquet, {name}.xlsx or folder {name} with such files; "
-                f"if it has another name, set tables.{table}, or run `faircall setup`"
+                f"if it has another name, set tables.{table}. {RUN_SETUP}."
             )
         places = [name] if is_wildcard(name) else sorted({path.partition("/")[0] for path in own})
         report.origin = " and ".join(places + ["returned sheets"] * (len(own) < len(paths)))

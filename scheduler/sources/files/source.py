@@ -10,12 +10,13 @@ from scheduler.config import Settings
 from scheduler.records.ids import find
 from scheduler.records.phones import Phones
 from scheduler.records.tables import Roster
+from scheduler.remedies import RUN_SETUP
 from scheduler.sources.chunk import Chunk
 from scheduler.sources.engines import local
 from scheduler.sources.files import reading, snapshots
 from scheduler.sources.files.finding import DataFolder, is_wildcard
 from scheduler.sources.report import ReadReport, as_toml
-from scheduler.sources.roles import RUN_SETUP, Roles
+from scheduler.sources.roles import Roles
 from scheduler.store.sheet_cache import SheetCache
 
 _MOST_NAMED = 20  # files

@@ -27,11 +27,12 @@ def fill(url, tables, **types):
 
 
 def at_the_edges(root):
-    """Calls within a second of midnight between Sunday and Monday, and ids that differ only in case or zeros."""
+    """Calls within a second of the edge of a week or of a slot, and ids that differ only in case or zeros."""
     tables = simulated(mothers=300, weeks=26, week=pd.Timestamp("2026-06-01").date())[0]
     calls = tables["calls"]
     monday = calls["startdatetime"].dt.to_period("W").dt.start_time
-    calls["startdatetime"] = monday + pd.to_timedelta(np.where(calls.index % 2, 7 * 86400 - 1, 0), "s")
+    seconds = np.array([0, 7 * 86400 - 1, 9 * 3600 - 1, 86400 + 11 * 3600, 2 * 86400 + 15 * 3600])
+    calls["startdatetime"] = monday + pd.to_timedelta(seconds[calls.index % len(seconds)], "s")
     calls["duration"] = calls["duration"].astype(float).replace(29, 29.6).replace(0, np.nan)
     names = dict(zip(calls["user_id"].tail(8).unique(), ["007", "7", "ab", "AB"], strict=True))
     return Site(
@@ -74,7 +75,7 @@ def test_the_shipped_schema_read_by_a_user_who_can_only_select(site, database):
     servers.execute(database, *filter(str.strip, script.split(";")))
     with sa.create_engine(database, poolclass=sa.NullPool).begin() as connection:
         roster = site.roster[
-            [c["name"] for c in sa.inspect(connection).get_columns("beneficiaries") if c["name"] != "name"]
+            [c["name"] for c in sa.inspect(connection).get_columns("beneficiaries") if c["name"] in site.roster]
         ]
         for name, frame in {"beneficiaries": roster, "calls": site.calls}.items():
             frame.to_sql(name, connection, index=False, if_exists="append")
@@ -197,10 +198,16 @@ def test_mysql_over_tls(site, clean, tmp_path):
         url = f"{server}/programme"
         fill(url, site.tables)
         stored = {"charset": "utf8", "cursor": "sscursor", "client": "mysqlclient", "ssl": f'{{"ca": "{certificate}"}}'}
-        for options in ("ssl-mode=REQUIRED", "ssl-mode=DISABLED&charset=latin1", urlencode(mysql.query(stored))):
+        for options in (
+            "ssl-mode=REQUIRED",
+            "ssl-mode=DISABLED&charset=latin1",
+            urlencode(mysql.query(stored)),
+            f"ssl-mode=VERIFY_CA&ssl-ca={certificate}",
+        ):
             assert site.prints(data=f"{url}?{options}") == clean.prints()
         for options in ("ssl-mode=VERIFY_CA", f"ssl-mode=VERIFY_IDENTITY&ssl-ca={certificate}"):
             assert "certificate" in site.do("check", "--data", f"{url}?{options}").err
     with servers.mariadb("--tls-version=" if "MYSQLD" in os.environ else "--skip-ssl") as server:
-        result = site.do("check", "--data", f"{server}/mysql?ssl-mode=REQUIRED")
-        assert result.code and ("ssl" in result.err.lower() or "handshake" in result.err)
+        for options in ("ssl-mode=REQUIRED", f"ssl-ca={certificate}"):
+            result = site.do("check", "--data", f"{server}/mysql?{options}")
+            assert result.code and ("ssl" in result.err.lower() or "handshake" in result.err)

@@ -21,3 +21,8 @@ def test_spark_and_duckdb_give_the_same_list(tmp_path):
         "calls/c.csv, row 2, column duration"
         in site.write("calls/c.csv", "user_id,startdatetime,duration\n1,2026-05-01,x").do("check").err
     )
+
+
+def test_with_no_java_it_says_so(site, monkeypatch):
+    monkeypatch.setenv("JAVA_HOME", str(site.root))
+    assert "needs Java" in site.configure('engine = "spark"').refusal()
