@@ -253,7 +253,9 @@ class Oracle:
         if world.has_trial:
             entrants = set(pd.read_parquet(world.folder() / "trial.parquet")["user_id"])
             for day in self.last_list:
-                due = self.dialled_from_list(day, self.calls) - erased - self.asked_for[day]
+                # A promise to call back is kept without a draw, so it has no counterpart in the other arm.
+                promised = {c.mother for c in self.ever_returned if c.outcome == "call back" and c.week < day}
+                due = self.dialled_from_list(day, self.calls) - erased - self.asked_for[day] - promised
                 self.expect(4, due <= entrants, f"{due - entrants} were dialled, and are not in the trial")
 
         table = pd.read_csv(world.out / "tables/weeks.csv").set_index("week").fillna(0)
