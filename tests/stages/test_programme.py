@@ -16,6 +16,7 @@ import pytest
 from tests.helpers import Site, assert_whole, simulated, weeks_on
 
 REST = 4
+RETRY = 1  # weeks of rest after a call that she did not pick up
 TYPED = {
     "reached": ["reached", "done", "✓", "हाँ"],
     "missed": ["no-answer", "busy"],
@@ -64,6 +65,7 @@ class Play:
         self.sheets = {}  # by file: its week, and each mother's outcome and number
         self.out_with_callers = []
         self.holds = set()  # (mother, outcome, week, number), once a command has read them
+        self.calls = set()  # the same. Faircall remembers what came of a call, though its sheet is then lost
         self.lifted = set()
         self.done = Counter()
 
@@ -87,8 +89,9 @@ class Play:
         barred |= set(roster.index[roster["phone"].isin(refused)])
         for back in range(1, REST + 1):
             week = self.week - timedelta(weeks=back)
-            said = {(her, kind) for her, kind, day, _ in self.in_sheets() if day == week}
-            barred |= self.lists.get(week, set()) - {her for her, kind in said if kind in ("not dialled", "call back")}
+            said = {(her, kind) for her, kind, day, _ in self.in_sheets() | self.calls if day == week}
+            frees = ("not dialled", "call back", "missed") if back > RETRY else ("not dialled", "call back")
+            barred |= self.lists.get(week, set()) - {her for her, kind in said if kind in frees}
         return barred
 
     def state(self):
@@ -102,6 +105,7 @@ class Play:
 
     def read_the_sheets(self):
         self.holds |= {row for row in self.in_sheets() if row[1] in HOLDS}
+        self.calls |= {row for row in self.in_sheets() if row[1] in ("missed", "call back")}
 
     def command(self, *words):
         before = self.state()
@@ -118,7 +122,7 @@ class Play:
     def check_the_list(self):
         self.read_the_sheets()
         listed = self.site.sheet(self.week)
-        assert not set(listed.index) & self.must_not_be_phoned()
+        assert not sorted(set(listed.index) & self.must_not_be_phoned())
         assert listed["phone"].is_unique and listed["phone"].to_dict() == self.roster["phone"][listed.index].to_dict()
         enrolled = set(self.site.scores(self.week).index) - set(self.roster.index[self.roster["exit_date"].notna()])
         certain = {her for her, kind, *_ in self.holds - self.lifted if kind == "loss"}
