@@ -5,8 +5,8 @@
 Settings come from `FAIRCALL_*` variables, or from the file that `FAIRCALL_CONFIG` names.
 
 Each version of the current week's list updates the asset `faircall_call_list` once, with its `week`, `version` and
-`folder`. Both DAGs end with *announce*, even after a failure. It announces each version that is new, whichever command
-made it, and is skipped if there is none.
+`folder`. A weekly run, a recheck and an erasure end with *announce*, even after a failure. It announces each version
+that is new, whichever command made it, and is skipped if there is none.
 
 Name the connections that you use in the setting `connections`. Those must exist, and no other is asked for.
 

@@ -51,9 +51,8 @@ class OtherChannel:
 
     contact: Contact
     listed_as: Contacts
-    this_week: (
-        Array  # [mother]: she has, or will have, that kind of contact this week, or shares a phone with one who has
-    )
+    # For each mother: she has that kind of contact this week, or will have, or shares a phone with one who has.
+    this_week: Array
 
 
 def is_tried_enough(contact: Contact, phones: Phones) -> Array:

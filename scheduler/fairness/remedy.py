@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from scheduler.config import Settings
 from scheduler.core.allocate.counts import fairest
 from scheduler.eligibility.reasons import Reason
 from scheduler.fairness.sizing import Demands
@@ -20,6 +19,8 @@ from scheduler.remedies import UseSettings, for_the_shell
 
 _BUDGET_STEP = 20  # the search for a budget that passes takes steps of one part in this many of the rise so far
 _MOST_KINDS = 12  # of mothers, that one more caller is asked to serve
+_LEAST_OWED = 1e-9  # calls, so that nothing is divided by zero
+_LEAST_MISSING = 0.01  # so that groups with callers enough are still ranked
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ class CallerNeeded:
     calls: int
 
 
-def _under(demands: Demands, settings: Settings) -> Demands:
-    return Demands(settings, demands.cohort, demands.forecast)
+def _with_settings(demands: Demands, **changes: object) -> Demands:
+    return Demands(demands.settings.model_copy(update=changes), demands.cohort, demands.forecast)
 
 
 def _thresholds_needed(demands: Demands, calls: int) -> dict[str, float]:
@@ -46,7 +47,7 @@ def _thresholds_needed(demands: Demands, calls: int) -> dict[str, float]:
     if settings.second_attribute and second[0] > settings.second_attribute.kl_threshold:
         needed["second_attribute.kl_threshold"] = second[0]
         changes["second_attribute"] = settings.second_attribute.model_copy(update={"kl_threshold": second[0]})
-    return needed if _under(demands, settings.model_copy(update=changes)).goes_out() else {}
+    return needed if _with_settings(demands, **changes).goes_out() else {}
 
 
 def _budget_needed(demands: Demands) -> int | None:
@@ -55,7 +56,7 @@ def _budget_needed(demands: Demands) -> int | None:
     most = demands.most()
     while longer.budget < most:
         budget += 1 + (budget - tried) // _BUDGET_STEP
-        longer = _under(demands, demands.settings.model_copy(update={"budget": budget}))
+        longer = _with_settings(demands, budget=budget)
         if longer.can_pass(min(most, max(longer.budget, longer.fixed))) and longer.goes_out():
             return budget
     return None
@@ -82,9 +83,9 @@ def _wanted_first(demands: Demands, team: Team, calls: int) -> pd.DataFrame:
     for standard in standards(demands.settings, cohort, demands.forecast, calls):
         groups = standard.groups[waiting]
         owed = (standard.target * calls)[groups]
-        shortfall += (1 - np.bincount(groups, rate[kinds])[groups] / owed.clip(1e-9)).clip(0.01) / np.bincount(groups)[
-            groups
-        ]
+        available = np.bincount(groups, rate[kinds])[groups]
+        share_missing = (1 - available / owed.clip(_LEAST_OWED)).clip(_LEAST_MISSING)
+        shortfall += share_missing / np.bincount(groups)[groups]
     values = pd.DataFrame({name: labels.codes[cohort.enrolled][waiting] for name, labels in team.columns.items()})
     return pd.Series(shortfall).groupby([values[name] for name in values]).sum().nlargest(_MOST_KINDS).index.to_frame()
 
@@ -134,7 +135,7 @@ def find(demands: Demands, calls: int, channel: Channel) -> tuple[str, list[dict
         everyone = np.ones(len(team.kinds), bool)
         unlimited = _with_one_more(demands, team, everyone, capacity=len(everyone))
         budget = _budget_needed(unlimited) or demands.settings.budget
-        longer = _under(demands, demands.settings.model_copy(update={"budget": budget}))
+        longer = _with_settings(demands, budget=budget)
         if needed := _caller_needed(longer, max(longer.budget, longer.fixed)):
             return f"{cannot} It would pass with both {setting} = {budget} and {_in_words(needed, channel)}.", []
     return f"{cannot} It needs more staff for the groups that are short, and a larger {setting}.", []

@@ -104,7 +104,9 @@ def forget(settings: Settings, user_ids: str | Sequence[str], week: date | None 
         try:
             mothers.append(subject.identify(user_id, people.roster if people else None, erasures, ledger, settings))
         except UsageError as error:  # the message must not hold the id
-            raise UsageError(f"id {number} of {len(typed)}: {error}") if len(typed) > 1 else error from None
+            if len(typed) == 1:
+                raise
+            raise UsageError(f"id {number} of {len(typed)}: {error}") from None
     newest_week, newest = max(published(settings).items(), default=(date.min, None))
     listed = newest.get(CALL_LIST)["user_id"] if newest and newest_week >= week else pd.Series(dtype="str")
     was_listed = any(her.is_hers(listed).any() for her, _ in mothers)

@@ -161,9 +161,8 @@ def _result(run: Run, done: _Done, began_at: int) -> Result:
     newest = run.target.newest()
     assert newest
     action = Action.RECHECK if done.wrote else Action.RESUME if done.resumed else Action.LEAVE
-    is_unused = not (done.drew or run.recheck_only or run.backfill) and run.settings.budget != budget_of(
-        newest.manifest
-    )
+    found_published = not (done.drew or run.recheck_only or run.backfill)
+    is_unused = found_published and run.settings.budget != budget_of(newest.manifest)
     return Result(
         unused_budget=run.settings.budget if is_unused else None,
         action=done.drew or action,

@@ -24,6 +24,7 @@ _LIBRARIES = ("botocore", "aiohttp", "paramiko")  # whose errors are the storage
 # What the file systems call the details of a file that change when it is written.
 _STAMP_FIELDS = ("size", "mtime", "created", "ETag", "etag", "generation")
 _CAN_CLAIM = ("file", "s3", "s3a", "gs", "gcs", "az", "abfs", "abfss")  # these can refuse to overwrite, in one step
+_CLAIM_TEST = "claim-test"  # a file
 _PACKAGES = {"sftp": '"faircall[sftp]"', "ssh": '"faircall[sftp]"', "gs": "gcsfs", "gcs": "gcsfs"}
 _PACKAGES |= dict.fromkeys(("az", "abfs", "abfss"), "adlfs")
 
@@ -184,7 +185,7 @@ class Folder:
 
     def prove_claims(self) -> None:
         """Raise InputError unless the store really refuses to create a file that it has. An old client may not ask."""
-        if not self.is_local and all(self.write("claim-test", os.urandom(16), create_only=True) for _ in range(2)):
+        if not self.is_local and all(self.write(_CLAIM_TEST, os.urandom(16), create_only=True) for _ in range(2)):
             raise InputError(
                 "setting out: the store let a file be created twice, so two runs could both publish one week. "
                 "Upgrade its client library, or use a store that has conditional writes"
