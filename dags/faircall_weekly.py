@@ -56,7 +56,7 @@ alone. Unpausing the DAG runs the current week at once.
 import logging
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -198,11 +198,23 @@ def _cause(context: Any) -> str:
     return f"Faircall's {context['ti'].task_id} failed in {context['run_id']}: {context.get('exception')}"
 
 
-def _send(text: str) -> None:
+def _webhook() -> Connection | None:
+    """Return the connection for alerts. If the settings do not list the connections, use it if it can be found.
+
+    An alert that is lost in silence is worse than a lookup that fails, and no list depends on this one.
+    """
     if connections.is_in_use("faircall_alerts", SETTINGS):
+        return _connection("faircall_alerts")
+    if not connections.are_listed(SETTINGS):
+        with suppress(Exception):  # each secrets backend has its own error for a name that it does not have
+            return Connection.get("faircall_alerts")
+    return None
+
+
+def _send(text: str) -> None:
+    if connection := _webhook():
         from airflow.providers.http.hooks.http import HttpHook
 
-        connection = _connection("faircall_alerts")
         secret_path = None if connection.login else connection.password
         hook = HttpHook("POST", connection.conn_id)
         hook.run(secret_path, json={"text": text}, extra_options={"timeout": ALERT_SECONDS})

@@ -17,6 +17,11 @@ def is_in_use(name: str, settings: Settings) -> bool:
     return name in settings.connections or f"AIRFLOW_CONN_{name.upper()}" in os.environ
 
 
+def are_listed(settings: Settings) -> bool:
+    """Return whether the setting `connections` is given, even as an empty list."""
+    return "connections" in settings.model_fields_set
+
+
 def with_s3(settings: Settings, options: dict[str, Any]) -> Settings:
     """Return the settings with these options added for `data` and for `out`, where those are on S3."""
     own = {
@@ -31,7 +36,7 @@ def refuse_a_lost_database(settings: Settings) -> None:
     from scheduler import sources
     from scheduler.store.versions import published
 
-    if "connections" in settings.model_fields_set or sources.is_database(settings):
+    if are_listed(settings) or sources.is_database(settings):
         return
     _, newest = max(published(settings).items(), default=(None, None))
     if newest and sources.is_database(settings.model_copy(update={"data": str(newest.manifest.settings["data"])})):

@@ -152,8 +152,10 @@ def alerts():
 
 @pytest.fixture(scope="module")
 def live(tmp_path_factory, alerts):
-    hook = json.dumps({"conn_type": "http", "host": "127.0.0.1", "port": alerts.server_port, "password": "/hook/t0ken"})
-    with deployed(tmp_path_factory.mktemp("live"), AIRFLOW_CONN_FAIRCALL_ALERTS=hook) as (airflow, _):
+    """The webhook is in Airflow's database, and the settings do not list it, as after an upgrade."""
+    hook = {"conn_type": "http", "host": "127.0.0.1", "port": alerts.server_port, "password": "/hook/t0ken"}
+    with deployed(tmp_path_factory.mktemp("live")) as (airflow, _):
+        airflow.api("api/v2/connections", hook | {"connection_id": "faircall_alerts"})
         assert airflow.finished("run_type = 'scheduled'") == {"success"}
         airflow.scheduled_list = airflow.site.listed(NOW)  # a test may replace it
         yield airflow
@@ -346,8 +348,11 @@ def test_the_daily_recheck_announces_a_withdrawal_even_as_it_fails(live):
 
 def test_erasure_and_the_evaluation_need_no_shell_and_leave_no_id_in_airflow(live):
     mothers = live.site.listed(NOW)[:2]
-    assert live.trigger("nobody", dag="faircall_forget") == {"failed"}
-    live.api("api/v2/variables", {"key": "faircall_forget_secret", "value": ", ".join(mothers)})
+    variable = {"key": "faircall_forget_secret", "value": ", ".join(mothers)}
+    live.api("api/v2/variables", variable | {"value": f"{variable['value']}, M-unknown"})
+    assert live.trigger("mistyped", dag="faircall_forget") == {"failed"}
+    assert "id 3 of 3" in str(live.log("mistyped", "forget"))
+    live.api("api/v2/variables/faircall_forget_secret", variable, "PATCH")
     assert live.trigger("erase", dag="faircall_forget") == live.trigger("weigh", dag="faircall_evaluate") == {"success"}
     assert "Erased 2 mothers" in str(live.log("erase", "forget")) and not set(mothers) & set(live.site.listed(NOW))
     assert (live.site.folder(NOW, "evaluation") / "report.html").exists()
@@ -355,7 +360,7 @@ def test_erasure_and_the_evaluation_need_no_shell_and_leave_no_id_in_airflow(liv
     stored = [str(live.sql(f'SELECT CAST(t AS text) FROM "{name}" t')) for (name,) in tables]
     stored += [path.read_text() for path in live.home.rglob("*.log")]
     assert not live.sql("SELECT 1 FROM variable")
-    assert not re.findall(rf"(?<![\w.:-])(?:{'|'.join(mothers)})\b", " ".join(stored))
+    assert not re.findall(rf"(?<![\w.:-])(?:{'|'.join(mothers)}|M-unknown)\b", " ".join(stored))
     live.assert_each_version_was_dialled_once()
 
 
