@@ -15,8 +15,8 @@ from scipy import stats
 
 from scheduler.cohort import Reading
 from scheduler.config import load
-from scheduler.evaluation.replay import Replay, half
-from scheduler.evaluation.shipped import Shipped
+from scheduler.evaluation.replay import LogReplay, half
+from scheduler.evaluation.weekly_policy import WeeklyPolicy
 from scheduler.fairness.allocation import allocate
 from scheduler.forecast.prediction import predict
 from scheduler.forecast.scoring import one_thread
@@ -42,14 +42,16 @@ def lived(world, seed, horizon=None):
         yield settings, cohort, programme.gains()[rows], np.array(past)[:, rows] if horizon else None
 
 
-def replay_of(settings, cohort, shipped):
-    return Replay(cohort, [half(settings, cohort, is_first) for is_first in (True, False)], shipped)
+def replay_of(settings, cohort, weekly):
+    return LogReplay(cohort, [half(settings, cohort, is_first) for is_first in (True, False)], weekly)
 
 
 def replayed(settings, cohort):
     """What `faircall evaluate` replays."""
     forecast = predict(settings, cohort)
-    return replay_of(settings, cohort, Shipped.of(settings, cohort, forecast, allocate(settings, cohort, forecast)))
+    return replay_of(
+        settings, cohort, WeeklyPolicy.from_run(settings, cohort, forecast, allocate(settings, cohort, forecast))
+    )
 
 
 def repeat(function, cases):

@@ -17,7 +17,7 @@ from common import WEEK, repeat, replay_of
 from scheduler.cohort import Reading
 from scheduler.config import load
 from scheduler.evaluation.policies import LOGGED, TITLES, Policies
-from scheduler.evaluation.shipped import Shipped
+from scheduler.evaluation.weekly_policy import WeeklyPolicy
 from scheduler.fairness.allocation import allocate
 from scheduler.forecast.prediction import predict
 from scheduler.forecast.scoring import one_thread
@@ -33,14 +33,14 @@ def once(folder):
         settings = load(data=folder / "data", out=out, budget=round(CALL_RATE * cohort.enrolled.sum()))
     with one_thread():
         forecast = predict(settings, cohort)
-        shipped = Shipped.of(settings, cohort, forecast, allocate(settings, cohort, forecast))
-        replay = replay_of(settings, cohort, shipped)
+        weekly = WeeklyPolicy.from_run(settings, cohort, forecast, allocate(settings, cohort, forecast))
+        replay = replay_of(settings, cohort, weekly)
         # The truth is known for this week alone, so each policy is applied to it as if it had just ended.
         policies = Policies(settings, cohort, replay.standard, np.ones(len(cohort.state), bool), cohort.rng(0, "rank"))
         mothers = np.flatnonzero(cohort.eligible)
         scores = policies.scores(policies.listening.view(mothers, 0), policies.untuned)
         now = replace(Draws.none(), mothers=mothers, ago=np.zeros(len(mothers), int), mass=np.ones(len(mothers)))
-        chances = policies.chances(now, scores, shipped)
+        chances = policies.chances(now, scores, weekly)
     truth = pd.read_parquet(folder / "truth.parquet").set_index("user_id")["gain"]
     gains = truth[cohort.roster.ids.iloc[mothers].astype(int)].to_numpy()
     return [

@@ -21,9 +21,9 @@ from trial_worlds import BUDGET, Ours, Published
 
 from scheduler.cohort import Reading
 from scheduler.config import load
-from scheduler.evaluation.rehearsal import Rehearsal
-from scheduler.evaluation.shipped import Shipped
+from scheduler.evaluation.dry_run import DryRun
 from scheduler.evaluation.trial_plans import trial_plans
+from scheduler.evaluation.weekly_policy import WeeklyPolicy
 from scheduler.fairness.allocation import allocate
 from scheduler.forecast import stored
 from scheduler.forecast.prediction import predict
@@ -147,9 +147,9 @@ def programme(name, compare, seed, trials):
         settings = load(data=folder, out=f"{folder}/out", budget=BUDGET, trial=trial, features=world.features)
         cohort = Reading(settings, WEEK, WEEK).cohort(WEEK, live=False)
         forecast = predict(settings, cohort)
-        shipped = Shipped.of(settings, cohort, forecast, allocate(settings, cohort, forecast))
-        borne_out = replay_of(settings, cohort, shipped).borne_out()
-        plans = trial_plans(Rehearsal(settings, cohort, forecast, shipped, borne_out), int(cohort.enrolled.sum()))
+        weekly = WeeklyPolicy.from_run(settings, cohort, forecast, allocate(settings, cohort, forecast))
+        borne_out = replay_of(settings, cohort, weekly).borne_out()
+        plans = trial_plans(DryRun(settings, cohort, forecast, weekly, borne_out), int(cohort.enrolled.sum()))
         plan = next(plan for plan in plans if plan.current)
         weeks = WEEKS_WITH_NO_EFFECT if name in NO_EFFECT else plan.weeks
         case = {"world": name, "compare": compare.value, "weeks": weeks, "stated power": plan.power}

@@ -75,7 +75,7 @@ from airflow.sdk import (
 from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException, AirflowSkipException
 
 from scheduler import config
-from scheduler.errors import FaircallError, Held, InputError, Overtaken
+from scheduler.errors import BlockedByAudit, ConcurrentChange, FaircallError, InputError
 from scheduler.orchestration import connections, mysql, plans
 from scheduler.orchestration.plans import Plan, Trigger
 from scheduler.orchestration.wording import for_the_form
@@ -150,7 +150,7 @@ def _explained() -> Iterator[None]:
     """Trying again cannot mend bad input, pass a held audit, or win a race that is over."""
     try:
         yield
-    except (InputError, Held, Overtaken) as error:
+    except (InputError, BlockedByAudit, ConcurrentChange) as error:
         raise AirflowFailException(in_words(error.lines, for_the_form)) from None
     except FaircallError as error:
         raise FaircallError(in_words(error.lines, for_the_form)) from None

@@ -26,15 +26,15 @@ class UsageError(InputError):
     """The command asks for something that cannot be done. Nothing is wrong with the week."""
 
 
-class Held(FaircallError):
+class BlockedByAudit(FaircallError):
     """No list of this size can pass the audit."""
 
     exit_code = 3
 
 
-class NotOurs(UsageError):
+class ForeignFolder(UsageError):
     """The output folder is another programme's, so nothing at all may be written to it."""
 
 
-class Overtaken(FaircallError):
+class ConcurrentChange(FaircallError):
     """Another command changed the week first. A person should look at its list before this one is tried again."""

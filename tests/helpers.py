@@ -174,7 +174,7 @@ class Site:
         return self.reading(**options).people.roster
 
     def to_follow_up(self):
-        return self.reading().people.standing(WEEK).follow_up()
+        return self.reading().people.eligibility(WEEK).follow_up()
 
     def prints(self, **options):
         """Hashes of everything that the list is made from."""

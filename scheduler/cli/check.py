@@ -9,7 +9,7 @@ from scheduler.cohort import Reading
 from scheduler.config import Settings
 from scheduler.fairness.standard import standards
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.days import NEVER
 from scheduler.records.week import Cohort
 from scheduler.sources import ColumnReport, ReadReport

@@ -11,8 +11,8 @@ import pandas as pd
 from scheduler.cohort.people import People
 from scheduler.config import Settings
 from scheduler.config.tables import BEST_TIME
-from scheduler.eligibility.leaving import barred
 from scheduler.eligibility.reasons import NOT_ENROLLED, Reason
+from scheduler.eligibility.withdrawal import barred
 from scheduler.erasure.record import Erasures
 from scheduler.errors import FaircallError, InputError
 from scheduler.records.days import day_number
@@ -41,7 +41,7 @@ def _not_enrolled(settings: Settings, user_id: str, week: date) -> str:
     row = find_one(people.roster.ids, user_id)
     if row is None:
         raise InputError(_UNKNOWN)
-    reason = Reason(people.standing(week).reason[row])
+    reason = Reason(people.eligibility(week).reason[row])
     if reason in NOT_ENROLLED:
         return f"Not listed: she was not enrolled ({reason.text})."
     return f"Not listed: she was not enrolled then. The roster has changed, and shows her as enrolled ({reason.text})."
@@ -52,12 +52,12 @@ def _now(settings: Settings, her: pd.Series, week: date) -> _Now | None:
     with suppress(FaircallError):
         people = People.read(settings, week)
         mother = people.history.numbering.find(pd.Series([her["user_id"]], dtype="str"))
-        standing = people.standing(week)
+        eligibility = people.eligibility(week)
         dialled = bool(np.isin(mother, people.calls_made(week).mothers).any())
         if week < max(people.history.versions):  # what bars her today says nothing of a past list
             return _Now(Reason.NONE, dialled, follow_up=None)
-        (reason,) = barred(mother, np.array([her["must_call"]]), standing, trusted=True)
-        follow_up = [entry.reason for entry in standing.follow_up() if entry.user_id == her["user_id"]]
+        (reason,) = barred(mother, np.array([her["must_call"]]), eligibility, trusted=True)
+        follow_up = [entry.reason for entry in eligibility.follow_up() if entry.user_id == her["user_id"]]
         return _Now(Reason(reason), dialled, follow_up)
     return None
 

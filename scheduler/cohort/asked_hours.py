@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.times import FIRST_HOUR, HOURS, SLOT_HOURS
 
 PARTS_OF_THE_DAY = {"morning": (7, 12), "afternoon": (12, 17), "evening": (17, 21)}

@@ -11,7 +11,7 @@ from scheduler.cohort import asked_hours
 from scheduler.config.tables import BEST_DAY, BEST_TIME, SECOND_TIME
 from scheduler.core import pick_up
 from scheduler.core.model.encoding import encoding_of
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.days import day_number, monday_number
 from scheduler.records.labels import header_key
 from scheduler.records.tables import UNKNOWN, Attempts, Labels, Roster

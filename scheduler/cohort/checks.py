@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 from scheduler import sources
 from scheduler.cohort import continuity, drift
-from scheduler.cohort.feed import LAST_WEEK, Health, Listening
+from scheduler.cohort.feed import LAST_WEEK, FeedHealth, WeeklyListening
 from scheduler.cohort.people import People
 from scheduler.eligibility.reasons import Reason
 from scheduler.errors import InputError
@@ -18,7 +18,7 @@ _MESSAGED_WITHIN = 2  # weeks
 _FAR_FEWER = 0.5
 
 
-class Review:
+class CheckResults:
     def __init__(self, inputs: sources.Inputs, people: People, week: date) -> None:
         self.people = people
         self.settings = people.settings
@@ -40,7 +40,7 @@ class Review:
             else:
                 self.problems.append(Advice(f"{loss}. If that cannot be done,", AcceptFeedGap()))
 
-    def ids_match(self, listening: Listening) -> None:
+    def ids_match(self, listening: WeeklyListening) -> None:
         share = self.settings.max_doubtful_share
         if listening.strangers_last_week > max(sources.FEW, share * listening.ids_last_week):
             self.problems.append(
@@ -49,7 +49,7 @@ class Review:
                 f"That is more than max_doubtful_share = {share:g} allows"
             )
 
-    def exclusions_are_the_right_way_round(self, listening: Listening) -> bool:
+    def exclusions_are_the_right_way_round(self, listening: WeeklyListening) -> bool:
         """If messages go to those whom the roster excludes, and not to the others, its column is read backwards."""
         roster = self.people.roster
         current = (roster.registered < day_number(self.week)) & (roster.ends >= day_number(self.week))
@@ -68,7 +68,7 @@ class Review:
         )
         return False
 
-    def last_week_is_whole(self, listening: Listening, health: Health) -> None:
+    def last_week_is_whole(self, listening: WeeklyListening, health: FeedHealth) -> None:
         if listening.silence.worked_out:
             self.warnings.append(listening.silence.worked_out)
         if LAST_WEEK not in health.faults:
@@ -96,7 +96,7 @@ class Review:
                 f"{self.origin['beneficiaries']}: nobody is eligible in the week of {self.week}: {why}"
             )
 
-    def conclude(self, health: Health) -> list[str]:
+    def conclude(self, health: FeedHealth) -> list[str]:
         """Raises every problem at once. If there is none, returns the warnings for the report."""
         if self.problems:
             raise InputError(*self.problems)

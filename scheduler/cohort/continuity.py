@@ -7,7 +7,7 @@ import pandas as pd
 
 from scheduler.config import Settings
 from scheduler.eligibility.resting import weeks_of
-from scheduler.errors import NotOurs
+from scheduler.errors import ForeignFolder
 from scheduler.records import bits
 from scheduler.records.days import NEVER, date_of, day_number
 from scheduler.records.ids import find
@@ -37,7 +37,9 @@ def _are_other_mothers(last: LastRun, roster: Roster) -> bool:
         numbers = then["number"][then["number"] != NO_NUMBER]
         return numbers.empty or bool(np.isin(numbers, roster.phones.numbers).mean() < RECOGNISED)
     then = then[found].reset_index(drop=True)
-    still_hers = [number in roster.phones.of(row) for number, row in zip(then["number"], rows[found], strict=True)]
+    still_hers = [
+        number in roster.phones.numbers_of(row) for number, row in zip(then["number"], rows[found], strict=True)
+    ]
     now = pd.Series(np.where(still_hers, then["number"], roster.numbers[rows[found]]))
     other_numbers = _mostly_differ(then["number"], now, NO_NUMBER)
     return other_numbers or _mostly_differ(then["registered"], pd.Series(roster.registered[rows[found]]), NEVER)
@@ -55,8 +57,8 @@ def refuse_another_programme(last: LastRun | None, roster: Roster, settings: Set
         "Give each programme its own out. If it is the same programme, and its ids, numbers or dates have all changed,"
     )
     if same_place:
-        raise NotOurs(Advice(problem, AcceptRosterChange()))
-    raise NotOurs(f"{problem} first run it from its earlier data location")
+        raise ForeignFolder(Advice(problem, AcceptRosterChange()))
+    raise ForeignFolder(f"{problem} first run it from its earlier data location")
 
 
 def calls_read(calls: ServiceCalls, week: date) -> dict[date, int]:

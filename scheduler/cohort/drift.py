@@ -18,7 +18,7 @@ _MAY_GO_IF_EMPTY = ("end_date", "phone")
 
 
 @dataclass(frozen=True)
-class Changes:
+class RosterChanges:
     faults: list[str] = field(default_factory=list)  # these stop a run
     notes: list[str] = field(default_factory=list)  # these are only reported
 
@@ -63,10 +63,10 @@ def _losses(now: RosterProfile, before: RosterProfile, header: dict[str, str]) -
         yield f"callable_when excludes {now.ruled_out:,}, down from {before.ruled_out:,}"
 
 
-def compare(roster: Roster, enrolled: int, before: RosterProfile | None, settings: Settings) -> Changes:
+def compare(roster: Roster, enrolled: int, before: RosterProfile | None, settings: Settings) -> RosterChanges:
     now = profile(roster, enrolled)
     header = settings.wanted("beneficiaries")
-    changes = Changes()
+    changes = RosterChanges()
     if not now.filled["income_bracket"]:
         changes.faults.append(f"column {header['income_bracket']} is blank, so nothing could be audited")
     if before is None:

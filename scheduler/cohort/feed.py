@@ -7,7 +7,7 @@ import numpy as np
 
 from scheduler.cohort.silence import Silence
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 
 LAST_WEEK = 0
 NEARBY = 8  # weeks on either side
@@ -42,7 +42,7 @@ _ACTIVITY = _Limits(thin=0.4, dead_day=0.1)  # its rows thin out in a holiday, s
 
 
 @dataclass(frozen=True)
-class Listening:
+class WeeklyListening:
     """The call log before one Monday, as masks for the roster's mothers."""
 
     active: Array
@@ -58,7 +58,7 @@ class Listening:
 
 
 @dataclass(frozen=True)
-class Health:
+class FeedHealth:
     faults: dict[int, str]  # by weeks ago
     unusable: int  # the weeks in which even the rows that came cannot be trusted
 
@@ -69,10 +69,10 @@ class _Fault:
     rows_are_sound: bool = False  # those that came
 
 
-class _Weeks:
+class _FeedWeeks:
     """Counts and rates for each past week, among the mothers who were enrolled in it."""
 
-    def __init__(self, log: Listening) -> None:
+    def __init__(self, log: WeeklyListening) -> None:
         edges = np.linspace(0, len(log.active), SLICES + 1).astype(int)
 
         def by_slice(mask: Array) -> Array:
@@ -166,7 +166,7 @@ class _Weeks:
         return None
 
 
-def _dip(log: Listening, weeks: _Weeks) -> _Fault | None:
+def _dip(log: WeeklyListening, weeks: _FeedWeeks) -> _Fault | None:
     """Return a fault if last week of an activity log has far fewer rows than usual. A holiday looks the same.
 
     With many rows a day, only their count shows the loss. With few, the days do.
@@ -179,8 +179,8 @@ def _dip(log: Listening, weeks: _Weeks) -> _Fault | None:
     return _Fault(f"has only {share:.0%} of the usual rows") if share < DIP else None
 
 
-def inspect(log: Listening) -> Health:
-    weeks = _Weeks(log)
+def inspect(log: WeeklyListening) -> FeedHealth:
+    weeks = _FeedWeeks(log)
     length = int(weeks.logged.max(initial=-1)) + 1
     off = [ago for ago in range(length) if weeks.is_off(ago)]
     faults = {ago: fault for ago in range(max(length, 1)) if ago not in off and (fault := weeks.fault(ago))}
@@ -188,7 +188,7 @@ def inspect(log: Listening) -> Health:
         faults = {LAST_WEEK: dip} | faults
     before_the_log = bits.ALL & ~int(bits.recent(length))
     spoilt = [ago for ago, fault in faults.items() if not fault.rows_are_sound]
-    return Health(
+    return FeedHealth(
         faults={ago: fault.text for ago, fault in faults.items()},
         unusable=sum(1 << ago for ago in (*spoilt, *off)) | before_the_log,
     )

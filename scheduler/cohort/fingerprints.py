@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scheduler.cohort.people import People
+from scheduler.records.arrays import Array
 from scheduler.records.arrow import arrow
-from scheduler.records.bits import Array
 from scheduler.records.tables import Roster
 from scheduler.records.week import Log
 
@@ -30,7 +30,7 @@ def _of_roster(roster: Roster) -> str:
     return digest([ids, *dates, roster.do_not_call, *codes])
 
 
-def of(roster: Roster, log: Log, reason: Array) -> dict[str, str]:
+def fingerprint_inputs(roster: Roster, log: Log, reason: Array) -> dict[str, str]:
     return ({"visits": digest([log.other_contact])} if log.other_contact.any() else {}) | {
         "beneficiaries": _of_roster(roster),
         "calls": digest([log.observed, log.engaged, log.brief, log.long, log.two_days, log.four_days, log.weekend]),
@@ -46,7 +46,7 @@ def of_team(people: People, week: date) -> dict[str, str]:
     if callers := people.callers:
         team = callers.team
         prints["callers"] = digest(["\n".join(callers.names).encode(), team.capacity, team.serves, team.kinds])
-    asked = people.standing(week).must_call
+    asked = people.eligibility(week).must_call
     if asked.any() or people.requests.strangers:
         prints["must_call"] = digest(["\n".join(people.roster.ids[asked]).encode()])
     return prints

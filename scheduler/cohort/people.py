@@ -15,9 +15,9 @@ from scheduler.cohort import continuity, export
 from scheduler.cohort.service_calls import KnownCalls
 from scheduler.config import Settings
 from scheduler.eligibility import resting
+from scheduler.eligibility.assessment import Eligibility
 from scheduler.eligibility.reasons import NOT_ENROLLED, Facts
-from scheduler.eligibility.standing import Standing
-from scheduler.erasure import inputs, passing_on
+from scheduler.erasure import inputs, shared_phones
 from scheduler.erasure.record import Erasures
 from scheduler.erasure.used_phones import UsedPhones
 from scheduler.holds import cells
@@ -25,14 +25,14 @@ from scheduler.holds.causes import Hold
 from scheduler.holds.decisions import LIFTING, Answer
 from scheduler.holds.in_force import Holds, InForce
 from scheduler.holds.ledger import Ledger
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.channel import Channel
 from scheduler.records.days import NEVER, day_number, monday_number
+from scheduler.records.duplicate_ids import Contacts
 from scheduler.records.ids import Numbering, find, words_of
 from scheduler.records.outcomes import Vocabulary
 from scheduler.records.phones import NO_NUMBER
 from scheduler.records.team import CallsMade, MustCall, Team
-from scheduler.records.twins import Contacts
 from scheduler.remedies import Line
 from scheduler.store.history import History, typed_in, version_numbers
 from scheduler.store.versions import published
@@ -91,7 +91,7 @@ class People:
     def _start_caches(self) -> None:
         self.contact = lru_cache(maxsize=_WEEKS_AT_ONCE)(self._contact)
         self.past = lru_cache(maxsize=_WEEKS_AT_ONCE)(self.history.past)
-        self.standing = lru_cache(maxsize=_WEEKS_AT_ONCE)(self._standing)
+        self.eligibility = lru_cache(maxsize=_WEEKS_AT_ONCE)(self._eligibility)
         self.calls_made = lru_cache(maxsize=1)(self._calls_made)
 
     @property
@@ -110,7 +110,7 @@ class People:
         view.callers = self._visitors
         view.requests = MustCall(until=np.zeros_like(self.requests.until), strangers={}, reasons={})
         view.history = self._visit_history
-        view.calls = self.calls.of(Channel.VISIT)
+        view.calls = self.calls.for_channel(Channel.VISIT)
         view._beside = self.on_roster(call_list)
         view._start_caches()
         return view
@@ -139,7 +139,7 @@ class People:
             return holds, answers
         rows = find(true_ids, ids)
         erased &= (rows < 0) | np.isin(rows, self.erased_rows)  # or else she has registered again
-        vocabulary = Vocabulary.of(self.settings.outcomes)
+        vocabulary = Vocabulary.with_own_words(self.settings.outcomes)
         lifts = [False] * len(holds) + [answer.decision in LIFTING for answer in answers]
         for k in np.flatnonzero(erased & ~np.array(lifts)):
             hold = replace(everything[k], numbers=(everything[k].number_on_row or NO_NUMBER,))
@@ -153,7 +153,9 @@ class People:
         self.erasures.journal.write_receipts()
         self.ledger.commit()
         shown = self.holds.exclusions.shown
-        passing_on.pass_on(self._holds_of_erased, shown[shown["row"].isin(self.erased_rows)], self.roster, self.ledger)
+        shared_phones.pass_on(
+            self._holds_of_erased, shown[shown["row"].isin(self.erased_rows)], self.roster, self.ledger
+        )
         self.record_exclusions(roster_is_checked=False)
         self.calls.record(self.week)
         self.used_phones.remove_before(self.week)
@@ -174,7 +176,7 @@ class People:
         new = new[~new["row"].isin(self.erased_rows)]
         if len(new) and not roster_is_checked:
             excluded = int((self.roster.exits[new["row"].unique()] == NEVER).sum())
-            enrolled = int((~np.isin(self.standing(self.week).reason, NOT_ENROLLED)).sum())
+            enrolled = int((~np.isin(self.eligibility(self.week).reason, NOT_ENROLLED)).sum())
             if excluded > max(enrolled, sources.FEW):
                 return
         self.holds.exclusions.record(new)
@@ -182,7 +184,7 @@ class People:
     def lift(self, holds: list[Hold], source: str) -> None:
         self.holds.lift(holds, source)
         self.write_cache_and_export()
-        self.standing.cache_clear()
+        self.eligibility.cache_clear()
 
     def has_changed(self, own_versions: dict[date, int] | None = None) -> bool:
         """Return whether an input file, a stored record or a list has changed since this was read."""
@@ -222,7 +224,7 @@ class People:
         listed_as = self.history.contacts_listed(week, self.settings.rest_weeks)
         return resting.contact(self.calls.attempts, self.past(week), week), listed_as
 
-    def _standing(self, week: date) -> Standing:
+    def _eligibility(self, week: date) -> Eligibility:
         other = None
         if self.other:
             made = self.other.calls.attempts
@@ -231,4 +233,4 @@ class People:
             other = resting.OtherChannel(*self.other.contact(week), this_week=self._with_their_phones(busy))
         on_hold = self.holds.in_week(week, self.channel)
         facts = Facts(self.roster, week, self.settings, *self.contact(week), on_hold, self.channel, other)
-        return Standing(facts, self.team, self.requests)
+        return Eligibility(facts, self.team, self.requests)

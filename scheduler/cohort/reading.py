@@ -11,7 +11,7 @@ import pandas as pd
 
 from scheduler import sources
 from scheduler.cohort import best_times, checks, continuity, drift, feed, fingerprints, recent, silence, weekly_outcomes
-from scheduler.cohort.feed import Listening
+from scheduler.cohort.feed import WeeklyListening
 from scheduler.cohort.people import People
 from scheduler.config import Settings
 from scheduler.config.tables import LAST_LISTENED
@@ -19,7 +19,7 @@ from scheduler.eligibility import past_weeks, resting
 from scheduler.eligibility.reasons import NOT_ENROLLED, Reason, count_reasons
 from scheduler.holds.causes import ABOUT_HER_NUMBER
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.days import NEVER, date_of, week_rng
 from scheduler.records.findings import InputFindings
 from scheduler.records.team import Kept
@@ -57,7 +57,7 @@ class Reading:
         for masks in self.inputs.feed.masks.values():
             masks[:, self.people.erased_rows] = 0
 
-    def _listening(self, week: date) -> Listening:
+    def _listening(self, week: date) -> WeeklyListening:
         def mask(name: sources.MaskName) -> Array:
             return self.inputs.feed.mask(name, week)
 
@@ -68,7 +68,7 @@ class Reading:
         active = past_weeks.active_weeks(self.people.roster, week)
         brief = mask("brief")[:mothers]
         engaged = mask("engaged")[:mothers]
-        return Listening(
+        return WeeklyListening(
             active=active,
             days=[day[:mothers] for day in days],
             brief=brief,
@@ -88,11 +88,11 @@ class Reading:
             return 1.0
         return log.rows_last_week / (log.rows_month_before / sources.MONTH_BEFORE)
 
-    def _log(self, people: People, week: date, listening: Listening, unusable: int) -> Log:
+    def _log(self, people: People, week: date, listening: WeeklyListening, unusable: int) -> Log:
         on_roster = slice(len(people.roster.ids))
-        standing = people.standing(week)
-        contact = standing.contact.take(on_roster)
-        other = standing.other.contact.take(on_roster) if standing.other else None
+        eligibility = people.eligibility(week)
+        contact = eligibility.contact.take(on_roster)
+        other = eligibility.other.contact.take(on_roster) if eligibility.other else None
         rests = contact.rests | other.rests if other else contact.rests
         known = listening.seen | (listening.active & listening.silence.means_not_engaged)
         observed = bits.without(known, unusable)
@@ -115,12 +115,12 @@ class Reading:
             other_contact=other.called | other.awaited if other else np.zeros(len(rests), np.int64),
         )
 
-    def _heard(self, week: date, listening: Listening, unusable: int) -> weekly_outcomes.Heard:
+    def _heard(self, week: date, listening: WeeklyListening, unusable: int) -> weekly_outcomes.ListeningLog:
         log = self.inputs.feed
         seen = reduce(or_, (log.mask(name, week) for name in sources.DAYS))
         observed = bits.without(seen | listening.silence.means_not_engaged, unusable)
         rows_of = partial(log.rows_of, self.people.roster.ids)
-        return weekly_outcomes.Heard(observed, log.mask("engaged", week) & observed, rows_of)
+        return weekly_outcomes.ListeningLog(observed, log.mask("engaged", week) & observed, rows_of)
 
     def _hints(self, week: date, eligible: Array | None) -> dict[str, Texts]:
         """Return when each mother last listened and, if the log has times of day, when to phone the `eligible`."""
@@ -139,18 +139,18 @@ class Reading:
         Only a `live` list needs all that earlier runs read. `kept` is what the week has already.
         """
         people = self.people
-        standing = people.standing(week)
+        eligibility = people.eligibility(week)
         kept = kept or Kept.none(len(people.roster.ids))
-        reason = standing.for_the_draw(kept)
+        reason = eligibility.for_the_draw(kept)
         running = follow_up.running(people.history.versions, week, self.settings, top_up) if live else None
         in_trial = None
         if running and running.now.covers(week):
-            in_trial = arms(standing, running.entrants(), reason, kept, self.settings)
-            reason[in_trial.candidates & ~in_trial.compared] = Reason.HELD_OUT
+            in_trial = arms(eligibility, running.entrants(), reason, kept, self.settings)
+            reason[in_trial.candidates & ~in_trial.compared] = Reason.CONTROL_ARM
         listening = self._listening(week)
         health = feed.inspect(listening)
         warnings = self._checked(week, listening, health, reason, live)
-        if unmet := standing.unmet_requests(reason):
+        if unmet := eligibility.unmet_requests(reason):
             warnings.append(f"{unmet:,} in must_call cannot be listed. follow_up.csv says why.")
         if kept.other_calls:
             warnings.append(f"{kept.other_calls:,} calls were made beside the list, and count toward the budget.")
@@ -158,7 +158,7 @@ class Reading:
         cohort = self._unchecked(people, week, listening, health, reason, kept, live)
         trial = None
         if running:
-            on_list, engaged = standing.contact.on_list, cohort.log.engaged
+            on_list, engaged = eligibility.contact.on_list, cohort.log.engaged
             followed = running.followed(week, people.history.numbering, on_list, people.roster.ids, engaged)
             trial = running.findings(followed, week)
         before = people.history.last_run(week) if live else None
@@ -166,7 +166,7 @@ class Reading:
             "warnings": warnings,
             "missing_lists": continuity.missing_lists(people.history, people.calls_in_data, week, self.settings),
             "calls_read": continuity.calls_read(people.calls_in_data, week),
-            "follow_up": len(standing.follow_up()),
+            "follow_up": len(eligibility.follow_up()),
             "trial": trial,
             "past_trial": None if trial or not before else before.summary.trial or before.summary.past_trial,
         }
@@ -177,20 +177,24 @@ class Reading:
         """Return the week's cohort for visits, from the `people` for visits. A replay has nothing `kept`."""
         hints = self._hints(week, eligible=None) if kept else {}
         kept = kept or Kept.none(len(people.roster.ids))
-        standing = people.standing(week)
+        eligibility = people.eligibility(week)
         listening = self._listening(week)
         cohort = self._unchecked(
-            people, week, listening, feed.inspect(listening), standing.for_the_draw(kept), kept, False
+            people, week, listening, feed.inspect(listening), eligibility.for_the_draw(kept), kept, False
         )
         is_heard = bits.in_last(cohort.log.engaged | cohort.log.brief, _HEARD_WITHIN)
-        has_no_phone = standing.lacks_a_number & ~is_heard
-        wrong = [found.row for found in standing.on_hold.current if found.cause in ABOUT_HER_NUMBER and found.row >= 0]
+        has_no_phone = eligibility.lacks_a_number & ~is_heard
+        wrong = [
+            found.row for found in eligibility.on_hold.current if found.cause in ABOUT_HER_NUMBER and found.row >= 0
+        ]
         has_no_phone[wrong] = True
         return replace(cohort, hints=hints, has_no_phone=has_no_phone)
 
-    def _checked(self, week: date, listening: Listening, health: feed.Health, reason: Array, live: bool) -> list[str]:
+    def _checked(
+        self, week: date, listening: WeeklyListening, health: feed.FeedHealth, reason: Array, live: bool
+    ) -> list[str]:
         """Raise InputError if the inputs cannot be believed, and otherwise return the warnings."""
-        review = checks.Review(self.inputs, self.people, week)
+        review = checks.CheckResults(self.inputs, self.people, week)
         if live:
             review.nothing_has_vanished()
         review.ids_match(listening)
@@ -204,23 +208,24 @@ class Reading:
         self,
         people: People,
         week: date,
-        listening: Listening,
-        health: feed.Health,
+        listening: WeeklyListening,
+        health: feed.FeedHealth,
         reason: Array,
         kept: Kept,
         live: bool,
     ) -> Cohort:
         """Return what the cohorts for calls and for visits both have."""
-        standing = people.standing(week)
+        eligibility = people.eligibility(week)
         enrolled = ~np.isin(reason, NOT_ENROLLED)
         eligible = reason == Reason.NONE
         log = self._log(people, week, listening, health.unusable)
-        other = standing.other.contact.take(slice(len(reason))) if standing.other else None
+        other = eligibility.other.contact.take(slice(len(reason))) if eligibility.other else None
         findings = InputFindings(
             reasons=count_reasons(reason),
             warnings=[],
             roster=drift.profile(people.roster, int(enrolled.sum())),
-            fingerprints=fingerprints.of(people.roster, log, reason) | fingerprints.of_team(people, week),
+            fingerprints=fingerprints.fingerprint_inputs(people.roster, log, reason)
+            | fingerprints.of_team(people, week),
             earlier_lists=people.past(week).versions,
             erasure_files=people.erasures.journal.names,
             aftermath=weekly_outcomes.count(people, week, log, self._heard(week, listening, health.unusable), live),
@@ -235,15 +240,15 @@ class Reading:
             eligible=eligible,
             reason=reason,
             findings=findings,
-            must_call=standing.must_call & eligible,
-            call_back=standing.call_back & eligible,
+            must_call=eligibility.must_call & eligible,
+            call_back=eligibility.call_back & eligible,
             hints={},
             kept=kept,
             arms=None,
             other_contacts=RealCalls(attempted=other.called, reached=other.reached) if other else None,
             team=people.team,
             recent={
-                name: recent.of(name, labels, enrolled, log.on_list, people.past(week))
+                name: recent.recent_calls(name, labels, enrolled, log.on_list, people.past(week))
                 for name, labels in people.roster.attributes.items()
             },
         )

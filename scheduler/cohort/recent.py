@@ -3,7 +3,7 @@
 import numpy as np
 
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.findings import AttributeAudit
 from scheduler.records.labels import key
 from scheduler.records.tables import Labels
@@ -20,7 +20,7 @@ def _shares(audit: AttributeAudit, labels: Labels, sizes: Array) -> Array:
     return shares
 
 
-def of(attribute: str, labels: Labels, enrolled: Array, on_list: Array, past: Past) -> Recent:
+def recent_calls(attribute: str, labels: Labels, enrolled: Array, on_list: Array, past: Past) -> Recent:
     sizes = np.bincount(labels.codes[enrolled], minlength=len(labels.names))
     listed = np.flatnonzero(on_list)
     calls = np.zeros(len(sizes))

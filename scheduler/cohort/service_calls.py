@@ -11,7 +11,7 @@ import pandas as pd
 from scheduler.config import Settings
 from scheduler.erasure.inputs import is_pseudonym
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.channel import Channel
 from scheduler.records.days import NEVER, day_number, monday_number, mother_weeks
 from scheduler.records.labels import key
@@ -49,7 +49,7 @@ class KnownCalls:
             self.by_channel[channel] = Attempts.join([new, old.take(~self._is_superseded(old, new))])
         self.attempts = self.by_channel[Channel.CALL]
 
-    def of(self, channel: Channel) -> Self:
+    def for_channel(self, channel: Channel) -> Self:
         view = copy(self)
         view.attempts = self.by_channel[channel]
         view._history = self._histories[channel]
@@ -94,7 +94,7 @@ class KnownCalls:
         """Store the calls from lists, as far back as they are learnt from, and the other calls that start a rest."""
         week = max([week, *self._history.versions])
         in_use = [channel for channel in Channel if channel is Channel.CALL or len(self.by_channel[channel].days)]
-        rows = pd.concat([self.of(channel)._to_store(week) for channel in in_use])
+        rows = pd.concat([self.for_channel(channel)._to_store(week) for channel in in_use])
         self.store.replace(rows.sort_values(list(rows.columns)))
 
     def _to_store(self, week: date) -> pd.DataFrame:

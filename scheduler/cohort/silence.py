@@ -6,7 +6,7 @@ import numpy as np
 
 from scheduler.config import Settings
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 
 RECENT = 8  # logged weeks, which decide what kind of log it is
 NO_FAILED_CALLS = 0.005  # a log of all attempts has more mothers than this who picked up nothing in a week

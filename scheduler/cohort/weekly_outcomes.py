@@ -16,22 +16,22 @@ import pandas as pd
 from scheduler.cohort.people import People
 from scheduler.errors import FaircallError
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.days import weeks_ago
-from scheduler.records.findings import REVISED_FOR, Aftermath, WeekAfterwards
+from scheduler.records.findings import REVISED_FOR, WeeklyOutcomes, WeekOutcome
 from scheduler.records.labels import key
 from scheduler.records.week import Log
 from scheduler.store.formats import SCORES
 from scheduler.store.versions import Version
 
-Counts = dict[str, Counter[str]]  # by a field of WeekAfterwards, and then by a label's key; left out if not known
+Counts = dict[str, Counter[str]]  # by a field of WeekOutcome, and then by a label's key; left out if not known
 
 _OF_ENROLLED = ("enrolled", "observed", "engaged")
 _OF_LIST = ("listed", "dialled", "reached", "missed")
 
 
 @dataclass(frozen=True)
-class Heard:
+class ListeningLog:
     """The call log's masks for all its ids, those that the roster lacks included."""
 
     observed: Array
@@ -52,7 +52,7 @@ def _labels(then: pd.Series, mothers: Array, people: People) -> pd.Series:
 
 def _of_lists(people: People, week: date) -> tuple[dict[int, Counts], Counter[int]]:
     """Return the counts of each earlier list, and how many mothers were on any version of it, by weeks ago."""
-    contact = people.standing(week).contact
+    contact = people.eligibility(week).contact
     past = people.past(week)
     # A returned sheet may show that she was dialled from a version that has been lost.
     only_on_sheets = bits.without(contact.on_list, past.listed)
@@ -79,7 +79,7 @@ def _counter(counts: pd.Series) -> Counter[str]:
     return Counter({str(label): count for label, count in counts.items() if count})
 
 
-def _of_version(version: Version, ago: int, heard: Heard, people: People) -> Counts:
+def _of_version(version: Version, ago: int, heard: ListeningLog, people: People) -> Counts:
     """Count the mothers who were enrolled when this version was made."""
     scores = SCORES.decode(version.read(SCORES.name), columns=["user_id", "income"])
     rows = heard.rows_of(scores["user_id"])
@@ -95,14 +95,14 @@ def _of_todays_roster(log: Log, ago: int, people: People) -> Counts:
     return {"engaged": Counter(dict(zip(map(key, income.names), engaged.tolist(), strict=True)))}
 
 
-def _of_enrolled(version: Version | None, ago: int, heard: Heard, log: Log, people: People) -> Counts:
+def _of_enrolled(version: Version | None, ago: int, heard: ListeningLog, log: Log, people: People) -> Counts:
     if version:
         with suppress(FaircallError):  # no list depends on these counts, so damaged scores do not stop a run
             return _of_version(version, ago, heard, people)
     return _of_todays_roster(log, ago, people)
 
 
-def _counts(stored: WeekAfterwards, labels: list[str]) -> Counts:
+def _counts(stored: WeekOutcome, labels: list[str]) -> Counts:
     by_name = {name: counts for name, counts in stored if isinstance(counts, list)}
     return {name: Counter(dict(zip(map(key, labels), counts, strict=True))) for name, counts in by_name.items()}
 
@@ -111,10 +111,10 @@ def _at_least(counts: Counts, floor: Counts) -> Counts:
     return {name: counts.get(name, Counter()) | floor.get(name, Counter()) for name in {*counts, *floor}}
 
 
-def count(people: People, week: date, log: Log, heard: Heard, live: bool) -> Aftermath:
+def count(people: People, week: date, log: Log, heard: ListeningLog, live: bool) -> WeeklyOutcomes:
     """Return the counts of the weeks that had a list, and of the latest others. A replay counts only the lists."""
     last_run = people.history.last_run(week) if live else None
-    earlier = (last_run and last_run.summary.aftermath) or Aftermath(labels=[], weeks={})
+    earlier = (last_run and last_run.summary.aftermath) or WeeklyOutcomes(labels=[], weeks={})
     of_lists, places = _of_lists(people, week)
     versions = {weeks_ago(day, week): version for day, version in people.history.versions.items() if day < week}
     listeners = bits.per_week(heard.engaged).tolist()
@@ -124,7 +124,7 @@ def count(people: People, week: date, log: Log, heard: Heard, live: bool) -> Aft
     found: dict[date, tuple[Counts, int, int]] = {}
     for ago in sorted({*range(REVISED_FOR), *(ago for ago in versions if ago < bits.WEEKS)}):
         day = week - timedelta(weeks=ago + 1)
-        stored = earlier.weeks.get(day, WeekAfterwards())
+        stored = earlier.weeks.get(day, WeekOutcome())
         before = _counts(stored, earlier.labels)
         counts = of_lists.get(ago, {}) if ago in versions else {}
         has_more_rows = "enrolled" not in before or listeners[ago] > stored.listeners
@@ -137,12 +137,12 @@ def count(people: People, week: date, log: Log, heard: Heard, live: bool) -> Aft
         found[day] = _at_least(counts, floor), max(places[ago], stored.places), listeners[ago]
         names |= {label: label for by_label in counts.values() for label in by_label if label not in names}
 
-    def stored_form(counts: Counts, places: int, listeners: int) -> WeekAfterwards:
+    def stored_form(counts: Counts, places: int, listeners: int) -> WeekOutcome:
         lists = {name: [by_label[label] for label in names] for name, by_label in counts.items()}
         if not counts.get("listed", Counter()) - counts.get("awaited", Counter()):  # no row is back
             lists.pop("dialled", None)
         if not any(lists.get("reached", []) + lists.get("missed", [])):
             lists.pop("reached", None)
-        return WeekAfterwards(**lists, places=places, listeners=listeners)
+        return WeekOutcome(**lists, places=places, listeners=listeners)
 
-    return Aftermath(labels=list(names.values()), weeks={day: stored_form(*one) for day, one in found.items()})
+    return WeeklyOutcomes(labels=list(names.values()), weeks={day: stored_form(*one) for day, one in found.items()})

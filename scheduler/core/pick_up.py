@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.times import PickUps
 
 SAMPLE = 20_000  # mothers from whom the means and Σ are learnt

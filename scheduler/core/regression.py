@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 
 POOL = 0.15  # in columns' worth of evidence
 SHRINKING_ROUNDS = 12

@@ -14,7 +14,7 @@ from scheduler.core.model.gains import Gains
 from scheduler.core.model.listening import View
 from scheduler.core.model.past_calls import Calls
 from scheduler.core.offpolicy.decisions import Decisions
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.findings import Tuning
 
 TUNING_SOFTNESS = 0.25  # of the listed mothers' mean index. A sharper policy would learn from too few logged calls

@@ -2,8 +2,8 @@
 
 reasons.py     every reason why a mother may not, with its properties
 resting.py     which past weeks start a rest
-standing.py    each mother's reasons in one week, and who enters the draw
-leaving.py     who must leave a list
+assessment.py    each mother's reasons in one week, and who enters the draw
+withdrawal.py     who must leave a list
 callers.py     who phones those who stay
 past_weeks.py  in which earlier weeks she was enrolled or eligible
 """

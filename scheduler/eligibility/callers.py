@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.team import NOBODY, Team
 
 
 def _deal(team: Team, mothers: Array, given: Array) -> Array:
     if not len(mothers):
         return np.empty(0, np.int64)
-    from scheduler.core.allocate.dealing import deal  # the solver is slow to import
+    from scheduler.core.allocate.assign_callers import deal  # the solver is slow to import
 
     return deal(team, mothers, given)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from scheduler.config import Settings
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.days import day_number
 from scheduler.records.tables import Mothers, Roster
 
@@ -17,7 +17,7 @@ def active_weeks(roster: Roster, week: date) -> Array:
     since_registering = bits.recent((day - 1 - roster.registered) // 7)
     first_monday_out = np.minimum(roster.ends + 1, roster.exits - 6)
     since_leaving = bits.recent((day - first_monday_out) // 7)
-    return bits.of(bits.without(since_registering, since_leaving), ~(roster.do_not_call | roster.ruled_out))
+    return bits.only_for(bits.without(since_registering, since_leaving), ~(roster.do_not_call | roster.ruled_out))
 
 
 def weeks_past_warm_up(roster: Mothers, week: date, settings: Settings) -> Array:

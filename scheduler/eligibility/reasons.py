@@ -12,8 +12,8 @@ import numpy as np
 from scheduler.config import Settings
 from scheduler.eligibility.resting import Contact, OtherChannel, is_tried_enough
 from scheduler.holds.in_force import OnHold
-from scheduler.records import bits, twins
-from scheduler.records.bits import Array
+from scheduler.records import bits, duplicate_ids
+from scheduler.records.arrays import Array
 from scheduler.records.channel import Channel
 from scheduler.records.days import day_number, sunday_number
 from scheduler.records.phones import NO_NUMBER
@@ -30,7 +30,7 @@ class Facts:
     week: date
     settings: Settings
     contact: Contact  # it goes on past those, for the ids that the roster lacks
-    listed_as: twins.Contacts  # on the lists after which mothers may be resting
+    listed_as: duplicate_ids.Contacts  # on the lists after which mothers may be resting
     on_hold: OnHold
     channel: Channel
     other: OtherChannel | None  # None in a programme that has only calls
@@ -51,10 +51,10 @@ class Facts:
         lacks = self.has_not_left & (self.roster.numbers == NO_NUMBER)
         return lacks & (lacks.sum() < self.has_not_left.sum() / 2)
 
-    def is_resting_after(self, contacts: Array, listed_as: twins.Contacts | None = None) -> Array:
+    def is_resting_after(self, contacts: Array, listed_as: duplicate_ids.Contacts | None = None) -> Array:
         """Return whether she has had one of these contacts within `rest_weeks`, under any of her ids."""
         rests = bits.in_last(contacts, self.settings.rest_weeks)
-        return twins.with_other_ids(rests, listed_as or self.listed_as, self.roster.phones, self.roster.names)
+        return duplicate_ids.with_other_ids(rests, listed_as or self.listed_as, self.roster.phones, self.roster.names)
 
     def that_start_a_rest(self, contact: Contact) -> Array:
         """Return the weeks of calls that do. One that she did not pick up counts only for `retry_weeks`."""
@@ -104,7 +104,7 @@ class Reason(IntEnum):
     LEFT = Rule("left the programme", lambda now: now.roster.exits <= sunday_number(now.week), enrolled=False)
     OPTED_OUT = Rule("asked not to be called", lambda now: now.roster.do_not_call, enrolled=False)
     RULED_OUT = Rule("excluded by the setting callable_when", lambda now: now.roster.ruled_out, enrolled=False)
-    HELD = Rule("on hold", lambda now: now.on_hold.held)
+    ON_HOLD = Rule("on hold", lambda now: now.on_hold.has_hold)
     AWAITS_REVIEW = Rule(
         "on hold until a note is reviewed", lambda now: now.on_hold.awaits_review, clinician_overrides=True
     )
@@ -148,10 +148,10 @@ class Reason(IntEnum):
     )
     NO_CALLER = Rule("without a caller who can take her")
     TAKEN = Rule("listed or phoned earlier this week, or shares a phone with one who was")
-    HELD_OUT = Rule("held out for the trial")
+    CONTROL_ARM = Rule("held out for the trial")
     PHONE_IN_USE = Rule("shares a phone with another mother who is listed or was phoned this week")
     OVER_BUDGET = Rule("past the budget, which calls already made have used")
-    WAS_HELD = Rule("on hold when the list was drawn, but no longer")
+    WAS_ON_HOLD = Rule("on hold when the list was drawn, but no longer")
     OFF_ROSTER = Rule("no longer on the roster", enrolled=False, is_a_blank=True)
 
     @property

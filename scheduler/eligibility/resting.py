@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.columns import Columns
 from scheduler.records.days import NEVER, day_number
+from scheduler.records.duplicate_ids import Contacts
 from scheduler.records.phones import Phones
 from scheduler.records.tables import Attempts
-from scheduler.records.twins import Contacts
 from scheduler.records.week import Past
 
 PROMISE_WEEKS = 4  # for which a promise to call back stands

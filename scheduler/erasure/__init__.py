@@ -3,7 +3,7 @@
 record.py      OUT/erased/, which knows her by a hash of her id
 subject.py     finds the mother whom a typed id means
 inputs.py      keeps her out of inputs that still hold her
-passing_on.py  keeps her opt-out or loss in force for other ids on her phone
+shared_phones.py  keeps her opt-out or loss in force for other ids on her phone
 used_phones.py keeps her phone from a second call in the week of her erasure
 cleaning.py    takes her out of every stored file, again after a restore or a race
 contacts.py    drops the names and phones from old lists

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from scheduler.erasure.record import PSEUDONYM, Erasures
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.days import day_number
 from scheduler.records.tables import Roster, ServiceCalls
 from scheduler.records.team import MustCall

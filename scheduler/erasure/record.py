@@ -8,8 +8,8 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from scheduler.config import Settings
+from scheduler.records.arrays import Array
 from scheduler.records.arrow import arrow, series
-from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, day_number
 from scheduler.records.ids import bare, hashed, positions
 from scheduler.store.formats import FORMAT, sha256
@@ -72,7 +72,7 @@ class _Hashes:
         self._ids = pa.array([], pa.string())
         self._hashes = np.empty(0, np.uint64)
 
-    def of(self, ids: pd.Series) -> Array:
+    def look_up(self, ids: pd.Series) -> Array:
         cells = arrow(ids)
         places = positions(cells, self._ids) if len(self._ids) else np.full(len(cells), -1)
         is_new = places < 0
@@ -109,7 +109,7 @@ class Erasures:
             return {}
         bare_ids = bare(ids)
         rows = _with_ending_of(erasures, bare_ids)
-        loose = self._hashes.of(bare_ids.iloc[rows])
+        loose = self._hashes.look_up(bare_ids.iloc[rows])
         matches = np.isin(loose, np.array([one.loose for one in erasures], np.uint64))
         found = {}
         for row, hers in zip(rows[matches].tolist(), loose[matches].tolist(), strict=True):

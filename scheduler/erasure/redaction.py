@@ -20,7 +20,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from scheduler.config.tables import HINTS, SHEET_OWN
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.ids import words_of
 from scheduler.store import archive
 from scheduler.store.formats import parquet_bytes

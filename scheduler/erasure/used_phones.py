@@ -7,7 +7,7 @@ import numpy as np
 
 from scheduler.config import Settings
 from scheduler.holds import coverage
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.tables import Roster
 from scheduler.store.folder import Folder
 from scheduler.store.versions import STATE

@@ -8,7 +8,7 @@ import numpy as np
 
 from scheduler.config import Settings
 from scheduler.core.model.interval import interval
-from scheduler.evaluation.rehearsal import Rehearsal
+from scheduler.evaluation.dry_run import DryRun
 from scheduler.fairness.allocation import allocate
 from scheduler.records.labels import poorest_first
 from scheduler.records.tables import UNKNOWN
@@ -108,7 +108,7 @@ def choice(today: Settings, cohort: Cohort, forecast: Forecast, variation: Varia
     )
 
 
-def with_settled_budgets(rows: list[Choice], rehearsal: Rehearsal) -> list[Choice]:
+def with_settled_budgets(rows: list[Choice], rehearsal: DryRun) -> list[Choice]:
     """Each budget's row is for a week in which it has left its share of the best mothers resting."""
     budgets = [row for row in rows if row.setting == "budget"]
     if rehearsal.can_settle:

@@ -11,12 +11,12 @@ from scheduler.cohort import Reading
 from scheduler.config import Settings
 from scheduler.core.offpolicy import estimators
 from scheduler.evaluation.choices import Choice, choice, variations, with_settled_budgets
+from scheduler.evaluation.dry_run import DryRun
 from scheduler.evaluation.policies import SHIPPED, TITLES, WEIGHTS
-from scheduler.evaluation.rehearsal import Rehearsal
-from scheduler.evaluation.replay import Replay, half
+from scheduler.evaluation.replay import LogReplay, half
 from scheduler.evaluation.rows import PolicyRow, TradeoffRow, to_csv
-from scheduler.evaluation.shipped import Shipped
 from scheduler.evaluation.trial_plans import POWER, TrialPlan, trial_plans
+from scheduler.evaluation.weekly_policy import WeeklyPolicy
 from scheduler.fairness.allocation import allocate
 from scheduler.forecast.prediction import predict
 from scheduler.forecast.scoring import one_thread, threads
@@ -38,11 +38,11 @@ def evaluate(settings: Settings, week: date) -> str:
         halves = pool.map(partial(half, settings, cohort), (True, False))
         forecast = forecasting.result()
         trying = [pool.submit(choice, settings, cohort, forecast, one) for one in variations(settings)]
-        shipped = Shipped.of(settings, cohort, forecast, allocate(settings, cohort, forecast))
+        weekly = WeeklyPolicy.from_run(settings, cohort, forecast, allocate(settings, cohort, forecast))
         drawn = [row.result() for row in progress.steps(trying, "Trying other settings")]
         logger.info("Replaying the log under other policies, and planning a trial")
-        replay = Replay(cohort, halves, shipped)
-        rehearsal = Rehearsal(settings, cohort, forecast, shipped, replay.borne_out())
+        replay = LogReplay(cohort, halves, weekly)
+        rehearsal = DryRun(settings, cohort, forecast, weekly, replay.borne_out())
         plans = trial_plans(rehearsal, enrolled=int(cohort.enrolled.sum()))
         folder = _write(settings, week, replay, with_settled_budgets(drawn, rehearsal), plans)
     index.refresh(settings)
@@ -52,7 +52,7 @@ def evaluate(settings: Settings, week: date) -> str:
     return "\n".join([*said, f"Report: {folder}/{REPORT}"])
 
 
-def _write(settings: Settings, week: date, replay: Replay, options: list[Choice], plans: list[TrialPlan]) -> Folder:
+def _write(settings: Settings, week: date, replay: LogReplay, options: list[Choice], plans: list[TrialPlan]) -> Folder:
     kinds = np.unique(np.where(replay.data.stored[replay.data.acted], "stored", "estimated"))
     chances = " and ".join(kinds) or "none"
     policies = [
@@ -76,7 +76,7 @@ def _write(settings: Settings, week: date, replay: Replay, options: list[Choice]
         power=POWER,
         comparisons=AGAINST,
         titles=TITLES,
-        shipped=SHIPPED,
+        weekly=SHIPPED,
         policies=policies,
         tradeoff=tradeoff,
         estimator=estimators.DEFAULT,

@@ -15,11 +15,11 @@ from scheduler.core.model.effect import Effect
 from scheduler.core.model.gains import Gains
 from scheduler.core.model.listening import View
 from scheduler.core.offpolicy import baselines
-from scheduler.evaluation.shipped import Shipped
+from scheduler.evaluation.weekly_policy import WeeklyPolicy
 from scheduler.fairness.audit import kl
-from scheduler.forecast.learning import Learnt, goal_for, income_groups, learn
+from scheduler.forecast.learning import FittedParts, goal_for, income_groups, learn
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.week import Cohort, Draws, Standard
 
 Policy = str | float  # a name in TITLES, or a weight in WEIGHTS
@@ -123,7 +123,7 @@ class Policies:
         self.effects = dict.fromkeys(names, learnt.effect) | (self._tuned(learnt) if learnt.can_tune else {})
         self.effects["decision_focused"] = self.effects[0.0]
 
-    def _tuned(self, learnt: Learnt) -> dict[Policy, Effect]:
+    def _tuned(self, learnt: FittedParts) -> dict[Policy, Effect]:
         scores = self.untuned(learnt.view)
         goal = goal_for(self.cohort, self.standard, learnt.decisions, scores)
         goals: dict[Policy, tuning.Objective] = {weight: replace(goal, fairness=weight) for weight in WEIGHTS}
@@ -139,7 +139,7 @@ class Policies:
             for name, effect in self.effects.items()
         }
 
-    def chances(self, draws: Draws, scores: dict[Policy, Array], shipped: Shipped) -> dict[Policy, Array]:
+    def chances(self, draws: Draws, scores: dict[Policy, Array], weekly: WeeklyPolicy) -> dict[Policy, Array]:
         """Each policy's chance of calling each row, but for LOGGED."""
         cohort = self.cohort
         call_rates = np.minimum(1, self.settings.budget / np.maximum(1, bits.per_week(cohort.log.eligible)))
@@ -149,7 +149,7 @@ class Policies:
         waited = np.minimum(since_call, cohort.tenure[draws.mothers] - draws.ago - 1)
         own_scores = weeks.above_cut(scores[self.settings.learner])
         return {
-            SHIPPED: shipped.chances(draws.mothers, own_scores, draws.mass, weeks.calls.sum()),
+            SHIPPED: weekly.chances(draws.mothers, own_scores, draws.mass, weeks.calls.sum()),
             "no_calls": np.zeros(len(draws.ago)),
             "random": weeks.random,
             "round_robin": weeks.top(waited),

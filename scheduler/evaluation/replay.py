@@ -15,13 +15,13 @@ from scheduler.core.offpolicy.decisions import Decisions
 from scheduler.errors import InputError
 from scheduler.evaluation.policies import LOGGED, SHIPPED, WEIGHTS, Policies, Policy
 from scheduler.evaluation.rows import Figures
-from scheduler.evaluation.shipped import Shipped
+from scheduler.evaluation.weekly_policy import WeeklyPolicy
 from scheduler.fairness.audit import kl
 from scheduler.fairness.standard import standards
 from scheduler.forecast.learning import income_groups
 from scheduler.forecast.scoring import CHUNK, one_thread, threads
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.week import Cohort, Draws
 
 ROWS = 80_000  # for each half: at most about this many past calls, and as many weeks without one
@@ -31,7 +31,7 @@ _MOST_BORNE_OUT = 2  # a forecast near zero can be exceeded any number of times
 
 
 @dataclass(frozen=True)
-class Rows:
+class ReplayRows:
     """Past decisions, with a column for each policy or model."""
 
     data: Decisions
@@ -40,18 +40,18 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class BorneOut:
+class ForecastCheck:
     """What the replay finds that calls add, as a multiple of what the model forecasts."""
 
     listed: float
     at_random: float
 
 
-def _joined(parts: list[Rows]) -> Rows:
+def _joined(parts: list[ReplayRows]) -> ReplayRows:
     def join(tables: list[dict[Policy, Array]]) -> dict[Policy, Array]:
         return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
 
-    return Rows(
+    return ReplayRows(
         data=Decisions.join([part.data for part in parts]),
         by_policy=join([part.by_policy for part in parts]),
         losses=join([part.losses for part in parts]),
@@ -62,7 +62,7 @@ def _logged(cohort: Cohort, among: Array, rng: np.random.Generator) -> Draws:
     log = cohort.log
     if decisions.listed_weeks(log) | decisions.staff_weeks(log):
         return decisions.sample(log, cohort.draws, among, ROWS, rng)
-    recent = bits.of(log.eligible & bits.recent(WEEKS_WITHOUT_CALLS), among)
+    recent = bits.only_for(log.eligible & bits.recent(WEEKS_WITHOUT_CALLS), among)
     return decisions.unplanned(recent, called=False, most=ROWS, rng=rng)
 
 
@@ -78,7 +78,7 @@ def _losses(policies: Policies, first_week: Gains, draws: Draws, view: View) -> 
     return found
 
 
-class Half:
+class Fold:
     """Some mothers' past decisions, scored by models that were learnt from the others."""
 
     def __init__(self, policies: Policies, draws: Draws) -> None:
@@ -90,16 +90,16 @@ class Half:
             some = draws.take(np.arange(start, min(start + CHUNK, len(draws.ago))))
             view = policies.listening.view(some.mothers, some.ago + 1)
             scores = policies.scores(view, policies.untuned)
-            parts.append(Rows(policies.annotate(some, view), scores, _losses(policies, first_week, some, view)))
+            parts.append(ReplayRows(policies.annotate(some, view), scores, _losses(policies, first_week, some, view)))
         self._scored = _joined(parts)
 
-    def replayed(self, shipped: Shipped) -> Rows:
+    def replayed(self, weekly: WeeklyPolicy) -> ReplayRows:
         """With each policy's chances in place of the scores."""
-        chances = self.policies.chances(self.draws, self._scored.by_policy, shipped)
+        chances = self.policies.chances(self.draws, self._scored.by_policy, weekly)
         return replace(self._scored, by_policy=chances | {LOGGED: self._scored.data.chance})
 
 
-def half(settings: Settings, cohort: Cohort, is_first: bool) -> Half | None:
+def half(settings: Settings, cohort: Cohort, is_first: bool) -> Fold | None:
     """None if none of its mothers was eligible and observed."""
     held = (cohort.rng(settings.seed, "halves").random(len(cohort.state)) < 1 / 2) == is_first
     rng = cohort.rng(settings.seed, "first half" if is_first else "second half")
@@ -108,13 +108,13 @@ def half(settings: Settings, cohort: Cohort, is_first: bool) -> Half | None:
         return None
     income, *_others = standards(settings, cohort, None)
     with one_thread():
-        return Half(Policies(settings, cohort, income, ~held, rng), draws)
+        return Fold(Policies(settings, cohort, income, ~held, rng), draws)
 
 
-class Replay:
+class LogReplay:
     """Every policy's chances, beside what was done and what followed."""
 
-    def __init__(self, cohort: Cohort, halves: Iterable[Half | None], shipped: Shipped) -> None:
+    def __init__(self, cohort: Cohort, halves: Iterable[Fold | None], weekly: WeeklyPolicy) -> None:
         found = [one for one in halves if one]
         if not found:
             raise InputError(
@@ -125,7 +125,7 @@ class Replay:
         self.horizon = decisions.horizon(cohort.log)
         self.doubt = max(spread(one.policies.untuned.effect.error) for one in found)
         with threads() as pool:
-            rows = _joined(list(pool.map(lambda one: one.replayed(shipped), found)))
+            rows = _joined(list(pool.map(lambda one: one.replayed(weekly), found)))
         self.data = rows.data
         self.chances = rows.by_policy
         self._losses = rows.losses
@@ -135,13 +135,13 @@ class Replay:
         seen = ~np.isnan(self._losses[weight])
         return float(np.average(self._losses[weight][seen], weights=self.data.mass[seen]))
 
-    def borne_out(self) -> BorneOut:
+    def borne_out(self) -> ForecastCheck:
         def multiple(found: Figures) -> float:
             if found.value is None or found.model_value <= 0:
                 return 1.0
             return float(np.clip(found.value / found.model_value, 0, _MOST_BORNE_OUT))
 
-        return BorneOut(listed=multiple(self.figures(SHIPPED)), at_random=multiple(self.figures("random")))
+        return ForecastCheck(listed=multiple(self.figures(SHIPPED)), at_random=multiple(self.figures("random")))
 
     def figures(self, policy: Policy, estimator: str = estimators.DEFAULT) -> Figures:
         chances = self.chances[policy]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from scheduler.core.model.interval import spread
-from scheduler.evaluation.rehearsal import Rehearsal
-from scheduler.records.bits import Array
+from scheduler.evaluation.dry_run import DryRun
+from scheduler.records.arrays import Array
 from scheduler.records.trial import Comparison
 from scheduler.trial import power
 
@@ -45,7 +45,7 @@ class TrialPlan:
         )
 
 
-def _powers(rehearsal: Rehearsal, holdout: float, compare: Comparison) -> Array:
+def _powers(rehearsal: DryRun, holdout: float, compare: Comparison) -> Array:
     """[weeks - 1]. Round robin and staff's choice are taken to do as well as calls at random."""
     budget = float(rehearsal.settings.budget)
     if compare is Comparison.NO_CALLS:  # the others get the whole budget
@@ -71,7 +71,7 @@ def _powers(rehearsal: Rehearsal, holdout: float, compare: Comparison) -> Array:
     )
 
 
-def trial_plans(rehearsal: Rehearsal, enrolled: int) -> list[TrialPlan]:
+def trial_plans(rehearsal: DryRun, enrolled: int) -> list[TrialPlan]:
     """For the comparison in the settings, if they name a trial. There are none where the log is too short."""
     if rehearsal.weeks < SHORTEST:
         return []

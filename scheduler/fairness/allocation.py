@@ -3,16 +3,16 @@
 import numpy as np
 
 from scheduler.config import Settings
+from scheduler.core.allocate.assign_callers import deal
 from scheduler.core.allocate.counts import Quotas
-from scheduler.core.allocate.dealing import deal
 from scheduler.core.allocate.draw import in_sheets
 from scheduler.core.allocate.policy import plan
 from scheduler.core.model.interval import interval
-from scheduler.fairness import promises, remedy
+from scheduler.fairness import call_backs, remedy
 from scheduler.fairness.bottleneck import bottleneck
 from scheduler.fairness.sizing import Demands, Size
 from scheduler.fairness.standard import standards
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.channel import Channel
 from scheduler.records.findings import AllocationFindings, TeamFindings
 from scheduler.records.team import NOBODY
@@ -72,7 +72,7 @@ def allocate(settings: Settings, cohort: Cohort, forecast: Forecast, channel: Ch
     exploration = settings.exploration_after(forecast.findings.past_calls)
     plain = Demands(settings, cohort, forecast)
     size = plain.size()
-    demands = promises.kept(plain, size.calls)
+    demands = call_backs.kept(plain, size.calls)
     quotas, cells = demands.quotas(size.calls)
     rng = cohort.rng(settings.seed, "draw")
     drawn = plan(scores, cells, quotas, exploration, rng)

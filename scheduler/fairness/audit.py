@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.findings import AttributeAudit, Audit, GroupAudit
 from scheduler.records.week import Standard
 

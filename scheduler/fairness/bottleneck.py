@@ -3,7 +3,7 @@
 import numpy as np
 
 from scheduler.eligibility.reasons import Reason
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.findings import Bottleneck
 from scheduler.records.tables import UNKNOWN
 from scheduler.records.team import Team

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.findings import AttributeAudit, Audit
 from scheduler.records.labels import key
 from scheduler.records.phones import Phones
@@ -18,7 +18,7 @@ def _groups_of(labels: Iterable[str], audit: AttributeAudit) -> Array:
     return np.array([position.get(key(name), -1) for name in labels], np.int64)
 
 
-class Groups:
+class RefillGroups:
     """Each scored mother's group in the published audit, or -1, for every attribute."""
 
     def __init__(self, roster: Roster, rows: Array, income: pd.Series, audit: Audit) -> None:
@@ -49,7 +49,7 @@ def refill(
     callers: Array,
     vacated: dict[int, int],
     room: int,
-    groups: Groups,
+    groups: RefillGroups,
     merit: Array,
     phones: Phones,
     team: Team,
@@ -73,6 +73,6 @@ def refill(
                 rank[new] = place
                 callers[new] = np.argmax(team.serves[team.kinds[new]] * spare.capacity / team.capacity.clip(1))
                 merit[new] = -np.inf
-                merit[phones.on(np.array(list(phones.of(new))))] = -np.inf
+                merit[phones.on(np.array(list(phones.numbers_of(new))))] = -np.inf
                 break
     return added

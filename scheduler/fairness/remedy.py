@@ -11,7 +11,7 @@ from scheduler.core.allocate.counts import fairest
 from scheduler.eligibility.reasons import Reason
 from scheduler.fairness.sizing import Demands
 from scheduler.fairness.standard import standards
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.channel import Channel
 from scheduler.records.tables import UNKNOWN
 from scheduler.records.team import Team

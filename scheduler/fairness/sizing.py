@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scheduler.config import Settings
+from scheduler.core.allocate.assign_callers import most_calls
 from scheduler.core.allocate.counts import Quotas, can_pass
-from scheduler.core.allocate.dealing import most_calls
 from scheduler.core.allocate.policy import quotas_for
 from scheduler.core.allocate.routes import Routes
 from scheduler.fairness.standard import standards
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.team import Team
 from scheduler.records.week import Cohort, Forecast
 
@@ -52,7 +52,7 @@ class Demands:
         if not (cohort.team or (with_fixed and self.fixed) or len(quotas.supply) > MANY_CELLS):
             return quotas, cells
         team = self.spare if with_fixed else self.team
-        routes = Routes.of(team, cells, team.kinds[self.rows], self.must & with_fixed, self.kept & with_fixed)
+        routes = Routes.for_team(team, cells, team.kinds[self.rows], self.must & with_fixed, self.kept & with_fixed)
         return replace(quotas, routes=routes), cells
 
     def can_pass(self, calls: int, with_fixed: bool = True) -> bool:

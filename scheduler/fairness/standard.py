@@ -5,7 +5,7 @@ import numpy as np
 from scheduler.config import Attribute, Settings
 from scheduler.eligibility.reasons import Reason
 from scheduler.fairness import targets
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.tables import UNKNOWN
 from scheduler.records.week import BALANCE_WEEKS, Balance, Cohort, Forecast, Recent, Standard
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from scheduler.config import Attribute
 from scheduler.errors import InputError
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.labels import key
 from scheduler.records.week import Cohort, Forecast
 

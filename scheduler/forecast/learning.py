@@ -9,13 +9,13 @@ from scheduler.core.model import fitting
 from scheduler.core.model.effect import Effect
 from scheduler.core.model.features import Features
 from scheduler.core.model.habit_training import Examples
-from scheduler.core.model.listening import Listening, View
+from scheduler.core.model.listening import ListeningModel, View
 from scheduler.core.model.past_calls import Calls
 from scheduler.core.offpolicy import decisions
 from scheduler.core.offpolicy.annotator import Annotator
 from scheduler.core.offpolicy.decisions import Decisions
 from scheduler.core.offpolicy.past_effects import weigh
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.findings import FitCheck, PastEffects
 from scheduler.records.week import Cohort, Standard
 
@@ -24,11 +24,11 @@ TUNING_CALLS = 200  # fewer cannot say anything about a policy
 
 
 @dataclass(frozen=True)
-class Learnt:
+class FittedParts:
     """The model before any tuning, and a sample of past decisions to tune it on."""
 
-    listening: Listening
-    held_out: Examples
+    listening: ListeningModel
+    validation: Examples
     check: FitCheck
     effect: Effect
     calls: Calls | None
@@ -42,17 +42,17 @@ class Learnt:
         return self.calls is not None and bool(self.decisions.acted.sum() >= TUNING_CALLS)
 
 
-def learn(cohort: Cohort, among: Array, rng: np.random.Generator) -> Learnt:
-    listening, held_out, check = fitting.fit_listening(Features(cohort), among, rng)
+def learn(cohort: Cohort, among: Array, rng: np.random.Generator) -> FittedParts:
+    listening, validation, check = fitting.fit_listening(Features(cohort), among, rng)
     effect, calls = fitting.fit_effect(listening, among, rng)
     past_effects, belief, error = weigh(listening, cohort.draws, among, DECISIONS, rng)
     effect = replace(effect, belief=belief, error=error)
     draws = decisions.sample(cohort.log, cohort.draws, among, DECISIONS, rng)
     view = listening.view(draws.mothers, draws.ago + 1)
     annotate = Annotator(listening, effect, draws, view)
-    return Learnt(
+    return FittedParts(
         listening=listening,
-        held_out=held_out,
+        validation=validation,
         check=check,
         effect=effect,
         calls=calls,

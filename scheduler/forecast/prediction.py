@@ -10,9 +10,9 @@ from scheduler.core.model.gains import Gains
 from scheduler.core.offpolicy import past_effects
 from scheduler.fairness.standard import standards
 from scheduler.forecast import stored
-from scheduler.forecast.learning import Learnt, goal_for, learn
+from scheduler.forecast.learning import FittedParts, goal_for, learn
 from scheduler.forecast.scoring import one_thread, score
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.findings import Calibration, ModelFindings, Tuning
 from scheduler.records.week import Cohort, Forecast
 
@@ -36,7 +36,9 @@ def predict(settings: Settings, cohort: Cohort) -> Forecast:
         )
 
 
-def _tune(settings: Settings, cohort: Cohort, learnt: Learnt, rng: np.random.Generator) -> tuple[Effect, Tuning | None]:
+def _tune(
+    settings: Settings, cohort: Cohort, learnt: FittedParts, rng: np.random.Generator
+) -> tuple[Effect, Tuning | None]:
     """The effect to use and, if a tuning was tried, how it was judged."""
     held = rng.random(len(cohort.state)) < JUDGES
     judging = held[learnt.decisions.mothers]
@@ -56,7 +58,7 @@ def _tune(settings: Settings, cohort: Cohort, learnt: Learnt, rng: np.random.Gen
 
 
 def _findings(
-    settings: Settings, cohort: Cohort, learnt: Learnt, effect: Effect, verdict: Tuning | None
+    settings: Settings, cohort: Cohort, learnt: FittedParts, effect: Effect, verdict: Tuning | None
 ) -> ModelFindings:
     return ModelFindings(
         learner=settings.learner if verdict and verdict.kept else "two_stage",
@@ -73,10 +75,10 @@ def _findings(
     )
 
 
-def _calibration(cohort: Cohort, learnt: Learnt) -> Calibration:
+def _calibration(cohort: Cohort, learnt: FittedParts) -> Calibration:
     """Held-out sums for each income label."""
     income = cohort.roster.attributes["income_bracket"]
-    test = learnt.held_out
+    test = learnt.validation
     logit = learnt.listening.see(test.rows).logit + learnt.listening.habits.shocks[test.ago]
 
     def by_income(values: Array) -> list[float]:

@@ -14,8 +14,8 @@ from threadpoolctl import ThreadpoolController
 from scheduler import progress
 from scheduler.core.model.effect import Effect
 from scheduler.core.model.gains import Gains, Prospects, still_sent, this_week
-from scheduler.core.model.listening import Listening
-from scheduler.records.bits import Array
+from scheduler.core.model.listening import ListeningModel
+from scheduler.records.arrays import Array
 from scheduler.records.week import Cohort
 
 CHUNK = 8_192  # mothers scored at once
@@ -57,7 +57,7 @@ def threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count, initializer=torch.set_flush_denormal, initargs=(True,))
 
 
-def score(listening: Listening, effect: Effect, cohort: Cohort) -> Scored:
+def score(listening: ListeningModel, effect: Effect, cohort: Cohort) -> Scored:
     index = Gains(effect)
     first_week = Gains(effect, horizon=1)
     shock = listening.shock
@@ -65,8 +65,8 @@ def score(listening: Listening, effect: Effect, cohort: Cohort) -> Scored:
     def chunk(rows: Array) -> Array:
         view = listening.view(rows, 0)
         prospects = Prospects(effect, view)
-        engaging = this_week(view, first_week.of(prospects), shock)
-        return np.array([engaging.no_call, engaging.call, index.of(prospects), prospects.reached.sum(1).numpy()])
+        engaging = this_week(view, first_week.estimate(prospects), shock)
+        return np.array([engaging.no_call, engaging.call, index.estimate(prospects), prospects.reached.sum(1).numpy()])
 
     mothers = np.flatnonzero(cohort.enrolled)
     with threads() as pool:

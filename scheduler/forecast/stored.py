@@ -14,10 +14,10 @@ from scheduler.core.model.encoding import Encoded, Encoding
 from scheduler.core.model.features import Features
 from scheduler.core.model.habits import Habits
 from scheduler.core.model.history import HISTORY
-from scheduler.core.model.listening import Listening
+from scheduler.core.model.listening import ListeningModel
 from scheduler.errors import InputError
 from scheduler.forecast.scoring import Scored, one_thread, score
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.week import Cohort
 
 _DESCRIPTION = "description"  # a tensor of JSON's bytes, since safetensors reads metadata only from a local file
@@ -35,7 +35,7 @@ class _Description(BaseModel):
     error: float
 
 
-def to_bytes(listening: Listening, effect: Effect) -> bytes:
+def to_bytes(listening: ListeningModel, effect: Effect) -> bytes:
     encoding = listening.features.encoding
     description = _Description(
         history=[feature.name for feature in HISTORY],
@@ -60,10 +60,10 @@ class Model:
     fallback: Array | None
     effect: Effect
 
-    def listening(self, cohort: Cohort) -> Listening:
+    def listening(self, cohort: Cohort) -> ListeningModel:
         if missing := [name for name in self.encoding if name not in cohort.roster.features]:
             raise InputError(f"the model reads the roster's column {missing[0]}, which is not among the features")
-        return Listening(Features(cohort, self.encoding), self.habits, self.fallback)
+        return ListeningModel(Features(cohort, self.encoding), self.habits, self.fallback)
 
     def score(self, cohort: Cohort) -> Scored:
         """The cohort's enrolled mothers. For the week that the model was fitted in, this gives the published scores."""

@@ -94,7 +94,7 @@ def with_contacts(hold: Hold, row: int, roster: Roster, numbers_listed: NumbersL
     if hold.decided_on and hold.numbers:  # those of the item, from when it was first read
         return hold
     # With no phones on the roster, a column that is added later must not pass for a change of her number.
-    numbers = roster.phones.of(row) if row >= 0 and roster.has_phones else set()
+    numbers = roster.phones.numbers_of(row) if row >= 0 and roster.has_phones else set()
     if row < 0 and hold.number_on_row:
         numbers = {hold.number_on_row}
     if hold.day:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from scheduler.holds.causes import Cause, Hold
-from scheduler.records import twins
-from scheduler.records.bits import Array
+from scheduler.records import duplicate_ids
+from scheduler.records.arrays import Array
 from scheduler.records.days import NEVER
 from scheduler.records.ids import hashed
 from scheduler.records.tables import Roster
@@ -47,6 +47,6 @@ def on_blocked_numbers(hashes: set[int], roster: Roster) -> Covered:
 
 def same_mother(numbers: Array, names: Array, until: Array, roster: Roster) -> Covered:
     """Return those who have one of these numbers with its name, and had registered by its day `until`."""
-    gone = twins.Departures(numbers=numbers, names=names, since=np.full(len(numbers), -NEVER), until=until)
-    mothers, covering = twins.matches(gone, roster.phones, roster.names, roster.own_registration)
+    gone = duplicate_ids.Departures(numbers=numbers, names=names, since=np.full(len(numbers), -NEVER), until=until)
+    mothers, covering = duplicate_ids.matches(gone, roster.phones, roster.names, roster.own_registration)
     return Covered(mothers, covering.numbers)

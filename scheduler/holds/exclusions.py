@@ -22,7 +22,7 @@ from scheduler.holds import coverage
 from scheduler.holds.causes import Cause, Hold
 from scheduler.holds.coverage import Covered
 from scheduler.holds.ledger import EXCLUSIONS, Ledger
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.days import NEVER, date_of, day_number, sunday_number
 from scheduler.records.ids import find
 from scheduler.records.phones import NO_NUMBER

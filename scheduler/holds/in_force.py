@@ -25,7 +25,7 @@ from scheduler.holds.coverage import Covered
 from scheduler.holds.decisions import Answer, Settlement
 from scheduler.holds.exclusions import Exclusions
 from scheduler.holds.ledger import Decided, Decision, Ledger, LedgerEntry
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.channel import Channel
 from scheduler.records.days import NEVER, day_number, sunday_number
 from scheduler.records.outcomes import Alarm, Vocabulary
@@ -82,13 +82,13 @@ class InForce:
     def applies(self, roster: Roster) -> bool:
         """Return False once her number has changed, or she has registered again, if that is what ends it."""
         if self.cause in ABOUT_HER_NUMBER:
-            return not self.hold.numbers or not roster.phones.of(self.row).isdisjoint(self.hold.numbers)
+            return not self.hold.numbers or not roster.phones.numbers_of(self.row).isdisjoint(self.hold.numbers)
         registered = roster.own_registration[self.row]
         return bool(registered <= self.until or registered == NEVER)
 
     def numbers(self, roster: Roster) -> set[int]:
         """Return her numbers, then and now."""
-        now = roster.phones.of(self.row) if self.row >= 0 else set()
+        now = roster.phones.numbers_of(self.row) if self.row >= 0 else set()
         return {*self.hold.numbers, *now} - {NO_NUMBER}
 
     def name(self, roster: Roster) -> str:
@@ -116,7 +116,7 @@ class OnHold:
     own: dict[int, list[str]]  # by the roster's row: her own holds
     indirect: list[tuple[str, Array]]  # other causes, each with a flag for each mother
     strangers: list[FollowUp]  # whose id is not on the roster
-    held: Array  # a flag for each mother, as is the next
+    has_hold: Array  # a flag for each mother, as is the next
     awaits_review: Array
     current: list[InForce]  # the holds that apply, and those on other ids that are still worth a look
 
@@ -145,7 +145,7 @@ class Holds:
         self.exclusions = Exclusions(ledger, roster, history.last, settings)
         self._roster = roster
         self._settings = settings
-        self._vocabulary = Vocabulary.of(settings.outcomes)
+        self._vocabulary = Vocabulary.with_own_words(settings.outcomes)
         self._open_week = max(history.versions, default=history.last)  # callers are working on its list
         found = cells.without_known_remarks(cells.numbered(in_cells, ledger, roster), ledger, self._vocabulary)
         new = cells.unrecorded(found, ledger, roster, history.numbers_listed)
@@ -211,7 +211,7 @@ class Holds:
             own=reasons,
             indirect=[*indirect, (SHARES_NOTE, waits)],
             strangers=sorted((entry for entry in strangers if entry.user_id), key=astuple),
-            held=held,
+            has_hold=held,
             awaits_review=waits,
             current=own + others,
         )

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from scheduler.config import Settings
 from scheduler.holds.causes import ADDED_ROW, NOT_FROM_A_CELL, Hold, Statement
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.store.formats import FORMAT, ParquetFile, sha256
 from scheduler.store.journal import Journal
 from scheduler.store.versions import HOLDS

@@ -3,7 +3,7 @@
 import pandas as pd
 import pyarrow as pa
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 
 
 def series(cells: pa.Array) -> pd.Series:

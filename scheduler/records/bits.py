@@ -3,12 +3,9 @@
 Going back k weeks is `mask >> k`, and counting weeks is a population count.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from scheduler.records.arrays import Array
 
 WEEKS = 62  # fits a signed BIGINT in every SQL engine
 ALL = (1 << WEEKS) - 1
@@ -120,6 +117,6 @@ def window(first_ago: Array | int, weeks: int) -> Array:
     return without(recent(first_ago + 1), recent(first_ago + 1 - weeks))
 
 
-def of(mask: Array, mothers: Array) -> Array:
+def only_for(mask: Array, mothers: Array) -> Array:
     """The masks of the flagged mothers, and no weeks for the others."""
     return np.where(mothers, mask, 0)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 
 
 @dataclass(frozen=True)

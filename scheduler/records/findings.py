@@ -27,7 +27,7 @@ class RosterProfile(Finding, frozen=True):
     incomes: list[str]
 
 
-class WeekAfterwards(Finding, frozen=True):
+class WeekOutcome(Finding, frozen=True):
     """One week's mothers by label. None where it is not known."""
 
     listed: list[int] | None = None  # on the list's newest version, or dialled from any
@@ -42,11 +42,11 @@ class WeekAfterwards(Finding, frozen=True):
     listeners: int = 0  # engaged ids in the whole call log. If there are more later, rows came late
 
 
-class Aftermath(Finding, frozen=True):
+class WeeklyOutcomes(Finding, frozen=True):
     """What came of the weeks before."""
 
     labels: list[str]
-    weeks: dict[date, WeekAfterwards]
+    weeks: dict[date, WeekOutcome]
 
 
 class TrialEffect(Finding, frozen=True):
@@ -79,7 +79,7 @@ class InputFindings(Finding, frozen=True):
     hold_files: list[str] = []
     erasure_files: list[str] = []
     follow_up: int = 0  # mothers
-    aftermath: Aftermath | None = None
+    aftermath: WeeklyOutcomes | None = None
     trial: TrialFindings | None = None
     past_trial: TrialFindings | None = None  # the last result of one that is no longer in the settings
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from scheduler.records.arrays import Array
 from scheduler.records.arrow import arrow, series, true
-from scheduler.records.bits import Array
 from scheduler.records.outcomes import ascii_digits
 
 _STRIPPED_FILE = 10  # ids; a spreadsheet strips the zeros of a whole file, never of fewer

@@ -195,7 +195,7 @@ class Vocabulary:
         self.alarm = cache(self._alarm)
 
     @staticmethod
-    def of(own: Mapping[str, Outcome]) -> "Vocabulary":
+    def with_own_words(own: Mapping[str, Outcome]) -> "Vocabulary":
         """Return the vocabulary with these words of the programme's. It is built once, since that is slow."""
         return _vocabulary(tuple(own.items()))
 

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 
 NO_NUMBER = -1
 _PLACEHOLDER = "|".join([*(f".?{digit}+" for digit in range(10)), "0?1234567(8|89|890)?", "9876543210"])
@@ -119,7 +119,7 @@ class Phones:
         found[self.mothers[leads]] = self.numbers[leads]
         return found
 
-    def of(self, mother: int) -> set[int]:
+    def numbers_of(self, mother: int) -> set[int]:
         """Her numbers, or NO_NUMBER alone."""
         start, end = np.searchsorted(self.mothers, [mother, mother + 1])
         return set(self.numbers[start:end].tolist()) or {NO_NUMBER}
@@ -166,7 +166,7 @@ class Phones:
             return found
         taken: set[int] = set()
         for mother in np.unique(self.mothers[self.shared]).tolist():
-            hers = self.of(mother)
+            hers = self.numbers_of(mother)
             found[mother] = not taken.isdisjoint(hers)
             if not found[mother]:
                 taken |= hers

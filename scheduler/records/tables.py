@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.columns import Columns
 from scheduler.records.outcomes import Outcome
 from scheduler.records.phones import Phones

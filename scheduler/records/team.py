@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.labels import key
 from scheduler.records.tables import Labels
 

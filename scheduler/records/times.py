@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.columns import Columns
 
 # sql/weekly_states.sql has these four numbers too.

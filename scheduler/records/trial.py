@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 
 
 class Comparison(StrEnum):
@@ -20,7 +20,7 @@ class Arms:
     """One week of a trial. Arrays are by mother."""
 
     household: Array  # the first row among those who share her phone
-    held_out: Array
+    is_control: Array
     candidates: Array  # held out, and eligible but for that
     compared: Array  # those of them whom the comparison lists
     enters: Array  # those of either arm whom the comparison's rule picks

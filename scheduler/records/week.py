@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.columns import Columns
 from scheduler.records.days import day_number, week_rng
 from scheduler.records.findings import AllocationFindings, Audit, InputFindings, ModelFindings, RosterProfile

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.report import figures, funnels
 from scheduler.report.figures import Count
 from scheduler.report.groups import Groups, added_by_group
@@ -60,7 +60,7 @@ class Pair:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PoorestComparison:
     focus: str
     is_poorest: bool  # or else it is the group that was listed least
     pairs: list[Pair]
@@ -94,7 +94,7 @@ def _counts(by_row: Array) -> list[Count]:
     return [Count(value) for value in by_row.tolist()]
 
 
-def compare(summary: Summary, income: Groups) -> Comparison | None:
+def compare(summary: Summary, income: Groups) -> PoorestComparison | None:
     """Return the rates over the last quarter's lists, so that every step is about the same lists.
 
     With no earlier list, they are those of this week's. Rates are over the group's mean enrolment.
@@ -120,7 +120,7 @@ def compare(summary: Summary, income: Groups) -> Comparison | None:
     listed = np.array([count.known for count in counts["listed"]])
     focus = income.poor[0] if income.poor else int(np.argmin(listed / mothers))
     pairs = [_pair(step, by_row, mothers, income, focus) for step, by_row in counts.items()]
-    return Comparison(
+    return PoorestComparison(
         focus=income.rows[focus].title,
         is_poorest=bool(income.poor),
         pairs=pairs,

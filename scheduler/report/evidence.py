@@ -18,7 +18,7 @@ _PER_CALLS = 100
 
 
 @dataclass(frozen=True)
-class Answer:
+class EvidenceSummary:
     sign: int  # 1 if it shows a gain, -1 if it shows a loss, and otherwise 0
     heading: str
     figures: str
@@ -29,22 +29,22 @@ def _sign(low: float, high: float) -> int:
     return (low > 0) - (high < 0)
 
 
-def of_trial(trial: TrialFindings) -> Answer:
+def of_trial(trial: TrialFindings) -> EvidenceSummary:
     against = AGAINST[trial.compare]
     if trial.value is None or trial.low is None or trial.high is None:
-        return Answer(0, TOO_EARLY, f"The trial {trial.name} has followed too few mothers for an estimate.")
+        return EvidenceSummary(0, TOO_EARLY, f"The trial {trial.name} has followed too few mothers for an estimate.")
     sign = _sign(trial.low, trial.high)
     headings = {1: f"Faircall's calls did better than {against}.", -1: f"Faircall's calls did worse than {against}."}
     figures = (
         f"In the trial {trial.name}, 100 calls changed engaged weeks by {signed(trial.value)} against {against} "
         f"(95% interval: {signed(trial.low)} to {signed(trial.high)})."
     )
-    return Answer(
+    return EvidenceSummary(
         sign, headings.get(sign, "The trial ended with no proven difference." if trial.ended else TOO_EARLY), figures
     )
 
 
-def _of_past_calls(found: Estimate | None, weeks: int, is_randomised: bool) -> Answer | None:
+def _of_past_calls(found: Estimate | None, weeks: int, is_randomised: bool) -> EvidenceSummary | None:
     if not found or found.value is None or found.low is None or found.high is None:
         return None
     sign = _sign(found.low, found.high)
@@ -59,10 +59,10 @@ def _of_past_calls(found: Estimate | None, weeks: int, is_randomised: bool) -> A
     if not is_randomised:
         figures += " That is not randomised, and is wrong if staff chose on something that the data does not show."
     gain = "Calls help." if is_randomised else "Mothers who were called listened more."
-    return Answer(sign, {1: gain, -1: "Calls may do harm."}.get(sign, TOO_EARLY), figures, is_randomised)
+    return EvidenceSummary(sign, {1: gain, -1: "Calls may do harm."}.get(sign, TOO_EARLY), figures, is_randomised)
 
 
-def answers(summary: Summary) -> list[Answer]:
+def answers(summary: Summary) -> list[EvidenceSummary]:
     """Return what each source shows, with the one that answers the question first.
 
     That is the first of a trial and Faircall's own draws to prove something. Calls that staff chose speak only if
@@ -79,10 +79,12 @@ def answers(summary: Summary) -> list[Answer]:
     if trial and trial.value is None:
         ranked.append(of_trial(trial))
     notes = (one.note for one in (model.effect.randomised, model.effect.staff) if one)
-    return ranked or [Answer(0, TOO_EARLY, next(notes, "There are no past calls with enough weeks after them."))]
+    return ranked or [
+        EvidenceSummary(0, TOO_EARLY, next(notes, "There are no past calls with enough weeks after them."))
+    ]
 
 
-def headline(summary: Summary) -> tuple[Answer, Answer | None]:
+def headline(summary: Summary) -> tuple[EvidenceSummary, EvidenceSummary | None]:
     """Return the answer and, if there is a trial that is not the answer, what that shows."""
     best, *_others = answers(summary)
     trial = summary.trial or summary.past_trial

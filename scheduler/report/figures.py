@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 
 NOT_KNOWN = "not known"
 _GAP_DIGITS = 4

@@ -7,7 +7,7 @@ import numpy as np
 
 from scheduler.fairness.audit import kl
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.days import weeks_ago
 from scheduler.report import figures
 from scheduler.report.figures import Count

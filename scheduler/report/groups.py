@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scheduler.fairness.standard import pool
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.findings import AttributeAudit, GroupAudit
 from scheduler.records.labels import key, poorest_first
 from scheduler.records.tables import UNKNOWN

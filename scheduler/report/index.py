@@ -15,7 +15,7 @@ from scheduler.report.pages import page
 from scheduler.report.verdict import Tone, Verdict, judge
 from scheduler.store.folder import Folder
 from scheduler.store.formats import REPORT, SUMMARY, Files, Summary
-from scheduler.store.versions import FAILED, HELD, Kind, Week, stored_weeks
+from scheduler.store.versions import BLOCKED, FAILED, Kind, Week, stored_weeks
 
 PAGE = "index.html"
 _LOOKS = 5  # at most, for pages that no other run has changed
@@ -29,12 +29,12 @@ _SCRIPT = (
 
 
 @dataclass(frozen=True)
-class Row:
+class IndexRow:
     week: date
     is_live: bool
     verdict: Verdict
     link: str | None = None
-    held_link: str | None = None  # to the report of a replacement that was held
+    blocked_link: str | None = None  # to the report of a replacement that was held
     has_failed: bool = False
     calls: int | None = None
     kl: float | None = None  # None where a group had no calls
@@ -48,17 +48,17 @@ def _summary(folder: Folder) -> Summary | None:
         return None
 
 
-def _live_row(day: date, week: Week, summary: Summary | None) -> Row:
+def _live_row(day: date, week: Week, summary: Summary | None) -> IndexRow:
     """Return the week's own verdict, unless something has gone wrong since its report was written."""
     names = week.folder.list()
     has_list = bool(week.newest())
-    row = Row(day, is_live=True, verdict=Verdict(Tone.BAD, "Unfinished"), has_failed=FAILED in names)
+    row = IndexRow(day, is_live=True, verdict=Verdict(Tone.BAD, "Unfinished"), has_failed=FAILED in names)
     if summary:
         row = replace(
             row,
             verdict=judge(summary),
             link=f"{Kind.LIVE}/{day}/{REPORT}",
-            held_link=f"{Kind.LIVE}/{day}/{HELD}/{REPORT}" if HELD in names else None,
+            blocked_link=f"{Kind.LIVE}/{day}/{BLOCKED}/{REPORT}" if BLOCKED in names else None,
             calls=summary.audit.calls if has_list else 0,
             kl=summary.audit.kl,
             threshold=summary.audit.threshold,
@@ -67,29 +67,29 @@ def _live_row(day: date, week: Week, summary: Summary | None) -> Row:
         return replace(row, verdict=Verdict(Tone.BAD, "Run failed: no list"))
     if row.has_failed:
         return replace(row, verdict=row.verdict.but("its last run or recheck failed", Tone.BAD))
-    return replace(row, verdict=row.verdict.but("its replacement was held", Tone.DOUBTFUL)) if row.held_link else row
+    return replace(row, verdict=row.verdict.but("its replacement was held", Tone.DOUBTFUL)) if row.blocked_link else row
 
 
-def _replay_row(summary: Summary) -> Row:
+def _replay_row(summary: Summary) -> IndexRow:
     """Its point is the calls that were really made, not the list that nobody dialled."""
     attempted, _reached = summary.calls_made or ([], [])
     link = f"{Kind.BACKFILL}/{summary.week}/{REPORT}"
-    row = Row(summary.week, is_live=False, verdict=judge(summary), link=link, calls=sum(attempted))
+    row = IndexRow(summary.week, is_live=False, verdict=judge(summary), link=link, calls=sum(attempted))
     if not sum(attempted):
         return row
     gap = kl([group.enrolled for group in summary.audit.groups], attempted)
     return replace(row, kl=gap, threshold=summary.audit.threshold)
 
 
-def _missed(days: list[date]) -> list[Row]:
+def _missed(days: list[date]) -> list[IndexRow]:
     """Return the weeks between the first live one and the last in which nothing ran."""
     if not days:
         return []
     every = (days[0] + timedelta(weeks=k) for k in range((days[-1] - days[0]).days // 7))
-    return [Row(day, is_live=True, verdict=Verdict(Tone.BAD, "Not run")) for day in every if day not in days]
+    return [IndexRow(day, is_live=True, verdict=Verdict(Tone.BAD, "Not run")) for day in every if day not in days]
 
 
-def _page(settings: Settings, rows: list[Row], newest_summary: Summary | None) -> bytes:
+def _page(settings: Settings, rows: list[IndexRow], newest_summary: Summary | None) -> bytes:
     newest = max((row for row in rows if row.is_live), key=lambda row: row.week, default=None)
     monday = datetime.combine(newest.week if newest else settings.today(), time(), ZoneInfo(settings.timezone))
     return page(
@@ -101,7 +101,7 @@ def _page(settings: Settings, rows: list[Row], newest_summary: Summary | None) -
         is_stale=settings.today() > (monday + _DUE).date(),
         script=_SCRIPT,
         script_hash="sha256-" + base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode(),
-        quarter=newest_summary and quarter.of(newest_summary),
+        quarter=newest_summary and quarter.last_quarter(newest_summary),
         evaluations=stored_weeks(settings, Kind.EVALUATION),
         has_tables=newest_summary is not None,
     )

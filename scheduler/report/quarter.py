@@ -14,7 +14,7 @@ from scheduler.store.formats import Served, Summary
 
 
 @dataclass(frozen=True)
-class Row:
+class QuarterRow:
     """One income group."""
 
     title: str
@@ -35,14 +35,14 @@ class Quarter:
     calls: Funnel | None  # None if it has had no list
     lists: int
     served: Served | None  # older releases did not count them
-    rows: list[Row]
+    rows: list[QuarterRow]
     forecast: float | None  # the engaged weeks that its calls add
-    answer: evidence.Answer
-    trial: evidence.Answer | None  # if that is not the answer already
+    answer: evidence.EvidenceSummary
+    trial: evidence.EvidenceSummary | None  # if that is not the answer already
     trends: list[sections.Trend]
 
 
-def of(summary: Summary) -> Quarter:
+def last_quarter(summary: Summary) -> Quarter:
     income = groups_of(summary)[0]
     ago = funnels.last_quarter(summary)
     calls = funnels.of_lists(summary, income, ago) if ago else None
@@ -54,7 +54,9 @@ def of(summary: Summary) -> Quarter:
         calls=calls,
         lists=len(ago),
         served=summary.served,
-        rows=[Row(group.title, group.enrolled, *counts) for group, counts in zip(income.rows, steps, strict=False)],
+        rows=[
+            QuarterRow(group.title, group.enrolled, *counts) for group, counts in zip(income.rows, steps, strict=False)
+        ],
         forecast=float(np.sum(list(summary.added_earlier.values()))) if summary.added_earlier else None,
         answer=answer,
         trial=trial,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.labels import key
 from scheduler.report.groups import SMALL, Groups
 from scheduler.store.formats import Summary, Waiting
@@ -17,7 +17,7 @@ NOTABLE_ERRORS = 3
 
 
 @dataclass(frozen=True)
-class Covered:
+class CoverageSection:
     """Enrolled mothers, by how often they have been called."""
 
     title: str
@@ -31,13 +31,15 @@ class Covered:
         return self.never + self.once + self.repeatedly + self.unknown
 
 
-def coverage(summary: Summary, income: Groups) -> list[Covered]:
+def coverage(summary: Summary, income: Groups) -> list[CoverageSection]:
     """A row for each group, and a last one for all."""
     if not summary.coverage or not income.rows:
         return []
     counts = {name: income.merge(by_group).tolist() for name, by_group in summary.coverage}
-    rows = [Covered(row.title, **{name: counts[name][k] for name in counts}) for k, row in enumerate(income.rows)]
-    return [*rows, Covered("All", **{name: sum(counts[name]) for name in counts})]
+    rows = [
+        CoverageSection(row.title, **{name: counts[name][k] for name in counts}) for k, row in enumerate(income.rows)
+    ]
+    return [*rows, CoverageSection("All", **{name: sum(counts[name]) for name in counts})]
 
 
 @dataclass(frozen=True)

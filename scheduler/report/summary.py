@@ -5,7 +5,7 @@ import numpy as np
 from scheduler import __version__
 from scheduler.config import Settings
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.days import weeks_ago
 from scheduler.records.findings import Audit, Calibration
 from scheduler.records.labels import key

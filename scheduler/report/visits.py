@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.labels import key
 from scheduler.report.comparison import PER
 from scheduler.report.groups import Groups, added_by_group
@@ -12,7 +12,7 @@ from scheduler.store.formats import Summary
 
 
 @dataclass(frozen=True)
-class Row:
+class VisitRow:
     """What this week's two lists give one income group, for every PER mothers."""
 
     group: str
@@ -24,7 +24,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Together:
-    rows: list[Row]
+    rows: list[VisitRow]
     poorest_over_others: tuple[float, float] | None  # their engaged weeks over other mothers': by calls, and by both
 
 
@@ -43,7 +43,7 @@ def together(summary: Summary, income: Groups) -> Together | None:
     calls, by_calls = _by_row(summary, income)
     visits, by_visits = _by_row(summary.visits, income)
     rates = PER * np.array([calls, visits, by_calls, by_calls + by_visits]) / [row.enrolled for row in income.rows]
-    rows = [Row(group.title, *own) for group, own in zip(income.rows, rates.T.tolist(), strict=True)]
+    rows = [VisitRow(group.title, *own) for group, own in zip(income.rows, rates.T.tolist(), strict=True)]
     if not income.poor:
         return Together(rows, None)
     added = rates[2:]

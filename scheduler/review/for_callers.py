@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scheduler.cohort.people import People
 from scheduler.config.tables import ADDRESS, BEFORE_YOU_DIAL, CALL_BACK, FROM_THE_LOG, LAST_CALL, MUST_CALL
 from scheduler.holds.causes import Cause
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.channel import Channel
 from scheduler.records.days import date_of, day_number
 from scheduler.records.labels import header_key
@@ -24,7 +24,7 @@ def _to_read(people: People, week: date, rows: Array) -> list[str]:
     for row, requests in people.requests.reasons.items():
         lines[row] += [f"Clinician: {reason}" for until, reason in requests if until >= day_number(week)]
     unreviewed = set()
-    for found in people.standing(week).on_hold.current:
+    for found in people.eligibility(week).on_hold.current:
         if found.awaits_review:
             header = f"{found.hold.column}: " if found.cause is Cause.ADDED_COLUMN else ""
             lines[found.row].append(f"Not yet reviewed: {header}{found.hold.text}")

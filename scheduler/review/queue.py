@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from scheduler.cohort.people import People
+from scheduler.eligibility.assessment import Eligibility
 from scheduler.eligibility.reasons import Reason
-from scheduler.eligibility.standing import Standing
 from scheduler.holds.causes import ADDED_ROW, NOT_FROM_A_CELL, Cause
 from scheduler.holds.in_force import InForce
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.tables import Roster
 from scheduler.sources import FEW
 from scheduler.sources.roles import COMMENTS
@@ -80,15 +80,15 @@ def _contacts(holds: list[InForce], roster: Roster) -> dict[str, list[str]]:
     return on_sheet
 
 
-def _table(holds: list[InForce], standing: Standing, today: date) -> pd.DataFrame:
+def _table(holds: list[InForce], eligibility: Eligibility, today: date) -> pd.DataFrame:
     """Return the sheet's columns, with her `row` of the roster and each hold's `urgency`."""
-    has_left = [found.row >= 0 and not standing.has_not_left[found.row] for found in holds]
+    has_left = [found.row >= 0 and not eligibility.has_not_left[found.row] for found in holds]
     # The date of a hold that no cell calls for is not that of any event.
     days = [found.hold.seen if found.cause in NOT_FROM_A_CELL else found.hold.when for found in holds]
     table = pd.DataFrame(
         {
             "user_id": [found.hold.user_id for found in holds],
-            **_contacts(holds, standing.roster),
+            **_contacts(holds, eligibility.roster),
             "date": list(map(str, days)),
             "caller": [found.hold.caller for found in holds],
             "why": list(map(_why, holds, has_left)),
@@ -108,18 +108,20 @@ def _table(holds: list[InForce], standing: Standing, today: date) -> pd.DataFram
     return table.iloc[np.lexsort([np.asarray(key) for key in keys])]
 
 
-def _kept_from_calls(people: People, standing: Standing) -> Array:
+def _kept_from_calls(people: People, eligibility: Eligibility) -> Array:
     """Return the rows of the mothers who would be eligible, but for a note."""
-    rows = np.flatnonzero(standing.reason == Reason.AWAITS_REVIEW)
-    otherwise = standing.reasons.first(rows, standing.must_call[rows], lambda rule: rule is Reason.AWAITS_REVIEW.rule)
+    rows = np.flatnonzero(eligibility.reason == Reason.AWAITS_REVIEW)
+    otherwise = eligibility.reasons.first(
+        rows, eligibility.must_call[rows], lambda rule: rule is Reason.AWAITS_REVIEW.rule
+    )
     rows = rows[otherwise == Reason.NONE]
-    return rows[~people.taken(standing.week)[rows]] if len(rows) else rows
+    return rows[~people.taken(eligibility.week)[rows]] if len(rows) else rows
 
 
-def _counts(undecided: pd.DataFrame, people: People, standing: Standing) -> ReviewQueue:
+def _counts(undecided: pd.DataFrame, people: People, eligibility: Eligibility) -> ReviewQueue:
     if undecided.empty:
         return ReviewQueue()
-    kept = _kept_from_calls(people, standing)
+    kept = _kept_from_calls(people, eligibility)
     income = people.roster.income
 
     def waiting(table: pd.DataFrame, mothers: Array) -> Waiting:
@@ -141,12 +143,12 @@ def _counts(undecided: pd.DataFrame, people: People, standing: Standing) -> Revi
 
 def queue(people: People, week: date) -> Queue:
     """Return every caller's text that nobody has decided on, and the other holds that the roster does not yet show."""
-    standing = people.standing(week)
+    eligibility = people.eligibility(week)
     undecided: list[InForce] = []
     decided: list[InForce] = []
-    for found in standing.on_hold.current:
-        if found.row < 0 or standing.has_not_left[found.row] or found.cause in _CALLERS_TEXTS:
+    for found in eligibility.on_hold.current:
+        if found.row < 0 or eligibility.has_not_left[found.row] or found.cause in _CALLERS_TEXTS:
             may_be_mistyped = found.row < 0 and found.hold.decided_on == ADDED_ROW
             (decided if found.hold.decided_on and not may_be_mistyped else undecided).append(found)
-    first, second = (_table(holds, standing, people.ledger.today) for holds in (undecided, decided))
-    return Queue(first[list(COLUMNS)], second[list(COLUMNS)], _counts(first, people, standing))
+    first, second = (_table(holds, eligibility, people.ledger.today) for holds in (undecided, decided))
+    return Queue(first[list(COLUMNS)], second[list(COLUMNS)], _counts(first, people, eligibility))

@@ -14,7 +14,7 @@ from scheduler.errors import InputError
 from scheduler.records.days import monday
 from scheduler.remedies import SETUP_MAPS
 from scheduler.setup import evidence, mappings, proposals, samples
-from scheduler.setup.draft import Draft
+from scheduler.setup.draft import SettingsDraft
 from scheduler.setup.evidence import Profile
 from scheduler.setup.mappings import Mapper
 from scheduler.setup.questions import Ask, Questions
@@ -31,7 +31,7 @@ _UNANSWERED = re.compile(
 )
 
 
-def _write_location(draft: Draft, is_given: bool) -> None:
+def _write_location(draft: SettingsDraft, is_given: bool) -> None:
     data = draft.settings.data
     if redact(data) != data:
         draft.note("data has a password or options, so it is not written here. Put it in the variable FAIRCALL_DATA.")
@@ -42,7 +42,7 @@ def _write_location(draft: Draft, is_given: bool) -> None:
         draft.write("data", data)
 
 
-def _propose_mappings(draft: Draft) -> dict[Table, Mapper]:
+def _propose_mappings(draft: SettingsDraft) -> dict[Table, Mapper]:
     if not is_database(draft.settings):
         samples.propose_tables(draft)
     with open_source(draft.settings) as source:
@@ -100,7 +100,7 @@ def _ask_about_columns(columns: list[Profile], questions: Questions) -> None:
 
 def set_up(path: Path, settings: Settings, given: set[str], ask: Ask | None = None) -> str:
     """Draft the settings in the file, and return what to tell the user. `given` names those from the command line."""
-    draft = Draft(path, settings)
+    draft = SettingsDraft(path, settings)
     _write_location(draft, is_given="data" in given)
     if not path.exists() and "out" not in settings.model_fields_set:
         draft.write("out", settings.out)  # so that it lies beside the file, wherever cron starts

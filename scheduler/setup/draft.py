@@ -19,7 +19,7 @@ _HEADING = """\
 """
 
 
-class Draft:
+class SettingsDraft:
     def __init__(self, path: Path, settings: Settings) -> None:
         """`settings` are those that apply before anything is drafted."""
         self.path = path

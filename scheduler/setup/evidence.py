@@ -12,8 +12,8 @@ import pyarrow as pa
 from scipy.special import bdtr
 
 from scheduler.config import Settings, Table
+from scheduler.records.arrays import Array
 from scheduler.records.arrow import series
-from scheduler.records.bits import Array
 from scheduler.records.ids import find
 from scheduler.records.outcomes import Vocabulary
 from scheduler.records.phones import Phones, phone_numbers
@@ -133,7 +133,9 @@ def _grouped(cells: pd.Series) -> pd.Series:
 def _values(cells: pd.Series, signs: Signs | None, settings: Settings) -> Iterator[Value]:
     groups = _grouped(cells)
     distinct = cells.drop_duplicates()
-    alarming = set(groups[distinct.index[list(values.alarms_in(distinct, Vocabulary.of(settings.outcomes)))]])
+    alarming = set(
+        groups[distinct.index[list(values.alarms_in(distinct, Vocabulary.with_own_words(settings.outcomes)))]]
+    )
     for text, rows in groups.value_counts().items():
         among = (groups == text).to_numpy()
         is_rare_status = rows < _RARE * len(cells) and bool(_STATUS.search(words(str(text))))

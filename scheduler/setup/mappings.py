@@ -15,7 +15,7 @@ from scheduler.records.ids import find
 from scheduler.records.labels import header_key
 from scheduler.records.outcomes import plain
 from scheduler.records.phones import NO_NUMBER, Phones, phone_numbers
-from scheduler.setup.draft import Draft
+from scheduler.setup.draft import SettingsDraft
 from scheduler.sources.cells import dates
 from scheduler.sources.report import ReadReport
 from scheduler.sources.roles import Roles
@@ -133,7 +133,7 @@ _GUESSES: dict[Table, dict[str, _Guess]] = {
 class Mapper:
     """Proposes the mappings of one table."""
 
-    def __init__(self, table: Table, frame: pd.DataFrame, draft: Draft) -> None:
+    def __init__(self, table: Table, frame: pd.DataFrame, draft: SettingsDraft) -> None:
         self.table = table
         self.frame = frame
         self.draft = draft
@@ -220,7 +220,7 @@ def _map_id(other: Mapper, roster: Mapper) -> None:
     other.map("user_id", by_header or other.likeliest(_ID, options))
 
 
-def propose(frames: dict[Table, pd.DataFrame], draft: Draft) -> dict[Table, Mapper]:
+def propose(frames: dict[Table, pd.DataFrame], draft: SettingsDraft) -> dict[Table, Mapper]:
     """Add the mappings that the settings lack."""
     mappers = {table: Mapper(table, frame, draft) for table, frame in frames.items() if len(frame.columns)}
     for mapper in mappers.values():

@@ -6,7 +6,7 @@ import numpy as np
 
 from scheduler.records.labels import header_key, key, poorest_first, rank
 from scheduler.records.outcomes import Vocabulary
-from scheduler.setup.draft import Draft
+from scheduler.setup.draft import SettingsDraft
 from scheduler.setup.evidence import NOTES
 from scheduler.setup.mappings import Mapper, words
 from scheduler.sources.cells import values
@@ -23,7 +23,7 @@ _LONGEST_IN_SECONDS = 1800  # of a usual answered call
 _LONGEST_IN_MINUTES = 15  # of any call
 
 
-def duration_unit(log: Mapper, draft: Draft) -> None:
+def duration_unit(log: Mapper, draft: SettingsDraft) -> None:
     header = log.header_of("duration")
     if not header or draft.settings.duration_unit:
         return
@@ -38,7 +38,7 @@ def duration_unit(log: Mapper, draft: Draft) -> None:
         draft.set(("duration_unit",), unit)
 
 
-def incomes(roster: Mapper, draft: Draft) -> None:
+def incomes(roster: Mapper, draft: SettingsDraft) -> None:
     """Propose which labels mean "not known", and the order of the others where their spelling does not give it."""
     header = roster.header_of("income_bracket")
     if not header:
@@ -64,7 +64,7 @@ def incomes(roster: Mapper, draft: Draft) -> None:
     draft.suggested.append(f"  income_order: {why}")
 
 
-def last_day(roster: Mapper, draft: Draft) -> tuple[str, int] | None:
+def last_day(roster: Mapper, draft: SettingsDraft) -> tuple[str, int] | None:
     """Return the setting that would give her last day, with a usual value. None if she has a last day already."""
     settings = draft.settings
     if roster.header_of("end_date") or settings.weeks_after_registration or settings.weeks_after_due_date is not None:
@@ -72,14 +72,14 @@ def last_day(roster: Mapper, draft: Draft) -> tuple[str, int] | None:
     return ("weeks_after_due_date", 52) if roster.header_of("due_date") else ("weeks_after_registration", 72)
 
 
-def notes(roster: Mapper, draft: Draft) -> None:
+def notes(roster: Mapper, draft: SettingsDraft) -> None:
     """Propose which of the columns that have a role already should also be searched for words."""
     settings = draft.settings
     searched = set(map(header_key, [*settings.note_columns, *settings.callable_when]))
     own = [roster.header_of(name) for name in ("name", *settings.feature_names)]
     shown = [header for header in roster.frame.columns if header_key(header) in map(header_key, settings.sheet_columns)]
     for header in dict.fromkeys(header for header in (*own, *shown) if header and header_key(header) not in searched):
-        alarms = values.alarms_in(roster.frame[header].drop_duplicates(), Vocabulary.of(settings.outcomes))
+        alarms = values.alarms_in(roster.frame[header].drop_duplicates(), Vocabulary.with_own_words(settings.outcomes))
         has_a_death = any(alarm.death for alarm in alarms.values())
         if NOTES.search(words(header)) or (has_a_death and header == roster.header_of("name")):
             draft.extend("note_columns", [header])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from scheduler.setup.draft import Draft
+from scheduler.setup.draft import SettingsDraft
 from scheduler.setup.evidence import Profile
 from scheduler.sources.report import as_toml
 from scheduler.sources.undeclared import ignore_entry
@@ -28,7 +28,7 @@ def _describe(column: Profile) -> list[str]:
 class Questions:
     """`ask` is None where there is no terminal. `open` has a line for each question that is not yet answered."""
 
-    def __init__(self, draft: Draft, ask: Ask | None) -> None:
+    def __init__(self, draft: SettingsDraft, ask: Ask | None) -> None:
         self.draft = draft
         self.ask = ask
         self.open: list[str] = []

@@ -10,7 +10,7 @@ import pandas as pd
 from scheduler.config import MAY_BE_ABSENT, Settings, Table
 from scheduler.errors import InputError
 from scheduler.records.arrow import series
-from scheduler.setup.draft import Draft
+from scheduler.setup.draft import SettingsDraft
 from scheduler.sources.cells import values
 from scheduler.sources.chunk import Chunk, Role
 from scheduler.sources.files import finding, reading
@@ -73,7 +73,7 @@ def sample(source: Source, table: Table, settings: Settings) -> pd.DataFrame:
     return found
 
 
-def propose_tables(draft: Draft) -> None:
+def propose_tables(draft: SettingsDraft) -> None:
     """Name the files of each table that is not found. A date in a name becomes a wildcard, for next week's file."""
     data = finding.DataFolder(draft.settings)
     sizes: dict[str, int] = defaultdict(int)

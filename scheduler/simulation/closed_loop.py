@@ -10,7 +10,7 @@ import pandas as pd
 
 from scheduler import stages
 from scheduler.config import Settings
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.simulation import callers, export
 from scheduler.simulation.programme import Programme
 from scheduler.store.formats import REVIEW

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.simulation.programme import Programme
 from scheduler.simulation.worlds import World
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.simulation.worlds import World
 
 STAY = 70  # weeks

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.simulation.population import CALLING_HOURS, STAY, draw_population
 from scheduler.simulation.worlds import World
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.sources.report import FEW, ReadReport, is_quotable
 
 LOOSE = "loose text"  # the column of a chunk that holds what was typed outside a returned sheet's table

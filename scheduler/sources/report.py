@@ -64,7 +64,7 @@ class UndeclaredColumn:
         self.numbers_the_rows &= other.numbers_the_rows
 
 
-class GraveCall(NamedTuple):
+class CallWithHold(NamedTuple):
     """An automated call whose status is an opt-out or a loss."""
 
     user_id: str
@@ -96,7 +96,7 @@ class ReadReport:
     unknown_statuses: dict[tuple[str, str], bool] = field(
         default_factory=dict
     )  # header, value: whether any has seconds
-    grave_calls: set[GraveCall] = field(default_factory=set)
+    grave_calls: set[CallWithHold] = field(default_factory=set)
     tabs_read: set[str] = field(default_factory=set)
     tabs_unread: dict[str, UnreadTab] = field(default_factory=dict)  # as file/tab
     holds: list[Hold] = field(default_factory=list)  # that its cells call for

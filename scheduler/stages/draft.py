@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from scheduler.cohort.people import People
-from scheduler.eligibility import leaving
-from scheduler.eligibility.leaving import Budget, Leaving, Listed
+from scheduler.eligibility import withdrawal
 from scheduler.eligibility.reasons import Reason
+from scheduler.eligibility.withdrawal import Budget, Listed, Withdrawals
 from scheduler.holds.causes import FollowUp
 from scheduler.records.channel import Channel
 from scheduler.records.days import NEVER
@@ -103,12 +103,12 @@ class Draft:
         """Return the people for the list of visits that goes beside this list of calls."""
         return people.for_visits(self.listed(people).mothers)
 
-    def must_leave(self, people: People, trusted: bool) -> Leaving:
+    def must_leave(self, people: People, trusted: bool) -> Withdrawals:
         """Return who must leave its list, and why."""
         asked_for = people.history.numbering.find(self.scores["user_id"][self.scores["must_call"]])
         budget = Budget(self.budget, passed_by=self.summary.over_budget, must_call=asked_for)
-        standing = people.standing(self.provenance.week)
-        return leaving.must_leave(self.listed(people), standing, self.calls_made(people), budget, trusted)
+        eligibility = people.eligibility(self.provenance.week)
+        return withdrawal.must_leave(self.listed(people), eligibility, self.calls_made(people), budget, trusted)
 
     def may_be_written(self, people: People, trusted: bool) -> bool:
         """Return whether everyone may stay on its list, with the caller that it gives her."""
@@ -119,14 +119,14 @@ class Draft:
         """Return it with the review, follow_up.csv and for_staff.csv as they should be beside its list."""
         if people.channel is Channel.VISIT:
             return self
-        standing = people.standing(self.provenance.week)
+        eligibility = people.eligibility(self.provenance.week)
         listed = people.on_roster(self.listed(people).mothers)
-        follow_up = follow_up_table(standing.follow_up(listed, self.calls_made(people)))
+        follow_up = follow_up_table(eligibility.follow_up(listed, self.calls_made(people)))
         for_staff = self.for_staff
         if for_staff is not None:
             mothers = people.history.numbering.find(for_staff["user_id"])
             for_staff = for_staff[
-                leaving.barred(mothers, np.zeros(len(mothers), bool), standing, trusted) == Reason.NONE
+                withdrawal.barred(mothers, np.zeros(len(mothers), bool), eligibility, trusted) == Reason.NONE
             ]
         review = None if self.provenance.backfill else queue(people, self.provenance.week)
         summary = self.summary.model_copy(update={"follow_up": len(follow_up), "review": review and review.counts})

@@ -10,7 +10,7 @@ import pandas as pd
 from scheduler import sources
 from scheduler.cohort.people import People
 from scheduler.config import Settings, redact
-from scheduler.erasure import passing_on, subject
+from scheduler.erasure import shared_phones, subject
 from scheduler.erasure.cleaning import clean
 from scheduler.erasure.record import ERASED, Erasures, Subject
 from scheduler.erasure.rewriting import Rewritten
@@ -20,7 +20,7 @@ from scheduler.records.days import monday
 from scheduler.records.phones import Phones
 from scheduler.remedies import Line, Wording, for_the_shell, in_words
 from scheduler.report import index, links, tables
-from scheduler.stages.performing import recheck_newest
+from scheduler.stages.runner import recheck_newest
 from scheduler.store.folder import Folder
 from scheduler.store.formats import CALL_LIST, WORKBOOK
 from scheduler.store.versions import CACHE, CALLS, EXPORTS, HOLDS, SET_ASIDE, STATE, WORK, Kind, published
@@ -115,12 +115,12 @@ def forget(settings: Settings, user_ids: str | Sequence[str], week: date | None 
     for her, row in mothers:
         numbers_stored = subject.stored_numbers(her, ledger, settings)
         if people:
-            held = passing_on.for_one(her, row, people.holds, people.roster, numbers_stored)
+            held = shared_phones.for_one(her, row, people.holds, people.roster, numbers_stored)
             people.used_phones.add(_numbers_dialled(her, row, people, week), week)
             others += max(int(people.roster.phones.sharing_with(np.array([row])).sum()) - 1, held)
             held_for_her += held
         else:
-            passing_on.block(numbers_stored, ledger)
+            shared_phones.block(numbers_stored, ledger)
     for her, _ in mothers:
         erasures.add(her, week)
     files = clean(settings, everything=True)

@@ -8,17 +8,17 @@ from scheduler.cohort.people import People
 from scheduler.config import Settings
 from scheduler.eligibility.reasons import Reason
 from scheduler.erasure import contacts
-from scheduler.errors import FaircallError, InputError, Overtaken, UsageError
+from scheduler.errors import ConcurrentChange, FaircallError, InputError, UsageError
 from scheduler.records.week import Cohort
 from scheduler.remedies import Line
 from scheduler.report import index
-from scheduler.stages import drawn, guards, revision, visits
+from scheduler.stages import list_drafts, preconditions, recheck_draft, visits
+from scheduler.stages.cleanup import remove_erased
 from scheduler.stages.decision import NO_VERSION, Action, Situation, decide
 from scheduler.stages.draft import Draft, budget_of
 from scheduler.stages.result import Changes, Result
 from scheduler.stages.run import Run
 from scheduler.stages.steps import DRAWING
-from scheduler.stages.upkeep import remove_erased
 from scheduler.stages.writing import write_version
 from scheduler.store.versions import Version, note_published
 
@@ -72,13 +72,13 @@ def _draw_again(run: Run) -> None:
 
 def _publish_the_draw(run: Run, newest: Version | None, action: Action, done: _Done) -> bool:
     """Try to publish the list that the run has drawn. Return whether the week is then up to date."""
-    guards.refuse_stale(run)
+    preconditions.refuse_stale(run)
     people = _people(run, run.settings)
     if people.faults:
         raise InputError(*people.faults)
     memory.give_back(len(run.get(Cohort).state))
     number = (newest.number if newest else NO_VERSION) + 1
-    draft = drawn.draft(run, people, newest, run.get(Cohort))
+    draft = list_drafts.draft(run, people, newest, run.get(Cohort))
     draft = draft and visits.with_visits(draft, run, people, newest)
     if not (draft and write_version(run.target, number, draft, people, trusted=True, made_by=run.name)):
         if run.target.newest() == newest:  # nobody was first, so it is the draw that is out of date
@@ -86,7 +86,7 @@ def _publish_the_draw(run: Run, newest: Version | None, action: Action, done: _D
         return False
     done.drew = action
     done.wrote.add(number)
-    run.target.clear_held()
+    run.target.clear_blocked()
     return run.backfill or not people.has_changed({run.week: number})
 
 
@@ -108,14 +108,14 @@ def _recheck(run: Run, newest: Version, done: _Done) -> bool:
 
     old = Draft.stored(newest)
     old_visits = Draft.stored(newest.visits) if newest.visits else None
-    done.faults = revision.faults(old, people)
+    done.faults = recheck_draft.faults(old, people)
     if old_visits and not done.faults:
-        done.faults = revision.faults(old_visits, people.for_visits())
+        done.faults = recheck_draft.faults(old_visits, people.for_visits())
     trusted = not done.faults
-    revised = revision.revise(old, people, trusted, is_over)
+    revised = recheck_draft.revise(old, people, trusted, is_over)
     draft, changes = revised.draft, revised.changes
     if old_visits:
-        new_visits, visit_changes = revision.revise_visits(old_visits, draft, people, trusted, is_over)
+        new_visits, visit_changes = recheck_draft.revise_visits(old_visits, draft, people, trusted, is_over)
         draft, changes = replace(draft, visits=new_visits), changes + visit_changes
     number = newest.number
     if changes:
@@ -127,7 +127,7 @@ def _recheck(run: Run, newest: Version, done: _Done) -> bool:
     else:
         run.target.install()
     listed = people.on_roster(draft.listed(people).mothers)
-    requests = people.standing(run.week).request_reasons(listed, people.calls_made(run.week))
+    requests = people.eligibility(run.week).request_reasons(listed, people.calls_made(run.week))
     done.waiting = sum(reason is Reason.NONE for reason in requests.values())
     return not people.has_changed({run.week: number})
 
@@ -148,7 +148,7 @@ def _try(run: Run, done: _Done) -> bool:
         if start.supersede and not run.backfill:
             run.target.install()
             run.finish()
-            raise Overtaken(
+            raise ConcurrentChange(
                 f"Another command published version {number} of the week of {run.week} meanwhile, so this run's "
                 "list was not published. Look at that one, and run again if you still want yours."
             )

@@ -9,8 +9,8 @@ from scheduler.errors import InputError
 from scheduler.holds.in_force import InForce
 from scheduler.records.ids import find_one
 from scheduler.remedies import in_words
-from scheduler.stages.performing import recheck_newest
-from scheduler.stages.upkeep import remove_erased
+from scheduler.stages.cleanup import remove_erased
+from scheduler.stages.runner import recheck_newest
 
 
 def _what_remains(people: People, user_id: str, week: date) -> str | None:
@@ -18,13 +18,13 @@ def _what_remains(people: People, user_id: str, week: date) -> str | None:
     row = find_one(people.roster.ids, user_id)
     if row is None:
         return None
-    standing = people.standing(week)
-    reason = Reason(standing.reason[row])
+    eligibility = people.eligibility(week)
+    reason = Reason(eligibility.reason[row])
     passes_with_time = reason.rule.may_stay or reason.rule.clinician_overrides
     if passes_with_time and reason is not Reason.AWAITS_REVIEW:
         return None
     user_id = people.roster.ids.iat[row]
-    return next((entry.reason for entry in standing.follow_up() if entry.user_id == user_id), reason.text)
+    return next((entry.reason for entry in eligibility.follow_up() if entry.user_id == user_id), reason.text)
 
 
 def _holds_of(people: People, user_id: str, week: date) -> list[InForce]:

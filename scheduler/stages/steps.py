@@ -14,7 +14,7 @@ from scheduler.cohort.people import People
 from scheduler.eligibility.reasons import Reason
 from scheduler.erasure.cleaning import work_marker
 from scheduler.erasure.record import Erasures
-from scheduler.errors import Held, InputError, UsageError
+from scheduler.errors import BlockedByAudit, InputError, UsageError
 from scheduler.fairness import audit as auditor
 from scheduler.fairness.standard import standards
 from scheduler.records.channel import Channel
@@ -24,7 +24,7 @@ from scheduler.report import index, summary
 from scheduler.report.funnels import QUARTER
 from scheduler.review import workbook
 from scheduler.review.queue import queue
-from scheduler.stages import drawn, guards, upkeep, visits
+from scheduler.stages import cleanup, list_drafts, preconditions, visits
 from scheduler.stages.decision import NO_VERSION, Action, Situation, decide
 from scheduler.stages.draft import Draft, budget_of, follow_up_table
 from scheduler.stages.result import clinician_lines
@@ -45,7 +45,7 @@ def _is_outdated(replay: Version, run: Run, cohort: Cohort) -> bool:
 def _has_room(run: Run, people: People, added_to: Draft, calls: int) -> bool:
     """Return whether a top-up has anything to add to the week's `calls`."""
     listed = people.on_roster(added_to.listed(people).mothers)
-    requests = people.standing(run.week).request_reasons(listed, people.calls_made(run.week))
+    requests = people.eligibility(run.week).request_reasons(listed, people.calls_made(run.week))
     if calls < run.settings.budget or Reason.NONE in requests.values():
         return True
     logger.warning("The week has %d calls already, made or listed. To add to it, give a larger budget.", calls)
@@ -54,13 +54,13 @@ def _has_room(run: Run, people: People, added_to: Draft, calls: int) -> bool:
 
 def _live_cohort(run: Run, newest: Version | None) -> Cohort | None:
     """Return the cohort to draw from, or None for a top-up that has nothing to add."""
-    guards.refuse_stale(run)
+    preconditions.refuse_stale(run)
     reading = Reading(run.settings, run.week, run.week)
     people = run.people = reading.people
     people.record()  # first, so that holds and calls are kept even if the inputs stop the run
     people.write_cache_and_export()
-    added_to = drawn.to_add_to(run, people, newest)
-    kept = drawn.kept(run, people, added_to)
+    added_to = list_drafts.to_add_to(run, people, newest)
+    kept = list_drafts.kept(run, people, added_to)
     for_visits = visits.cohort_of(run, reading, newest, added_to) if run.settings.visit_budget else None
     can_add_visits = for_visits and visits.has_room(run, for_visits)
     if added_to and not can_add_visits and not _has_room(run, people, added_to, len(kept.callers)):
@@ -87,7 +87,7 @@ def _live_cohort(run: Run, newest: Version | None) -> Cohort | None:
 def extract(run: Run, reading: Reading | None = None) -> None:
     """Decide whether the run draws a list and, if so, read its cohort. A backfill has one `reading` for all weeks."""
     if not reading:
-        upkeep.tidy(run.settings)
+        cleanup.tidy(run.settings)
     newest = run.target.newest()
     if run.recheck_only and not newest:
         raise UsageError(f"{run.target.folder}: the week is not published, so there is no list to recheck")
@@ -178,30 +178,30 @@ def _audited(run: Run, cohort: Cohort) -> Summary:
     return summary.build(run.settings, cohort, forecast, allocation, fair[0], verdict, run.backfill, earlier)
 
 
-def _held(run: Run, counts: Summary) -> Held:
+def _held(run: Run, counts: Summary) -> BlockedByAudit:
     """Store the report of a list that fails the audit, and return the error that says so."""
     from scheduler.fairness.remedy import cannot_pass
 
     list_stands = run.target.newest() is not None
     people = run.people or People.read(run.settings, run.week)
-    follow_up = follow_up_table(people.standing(run.week).follow_up())
+    follow_up = follow_up_table(people.eligibility(run.week).follow_up())
     # If a list stands, its recheck writes the review.
     review = None if list_stands or run.backfill else queue(people, run.week)
     news = {"list_stands": list_stands, "follow_up": len(follow_up), "review": review and review.counts}
     counts = counts.model_copy(update=news)
     files = verdict_files(counts) | (encoded(FOLLOW_UP, follow_up) if len(follow_up) else {})
-    folder = run.target.store_held(files | ({REVIEW: workbook.to_xlsx(review, run.week)} if review else {}))
+    folder = run.target.store_blocked(files | ({REVIEW: workbook.to_xlsx(review, run.week)} if review else {}))
     index.refresh(run.settings)
     run.finish()
     problem: Line = f"The week of {run.week} is held. {counts.allocation.remedy}"
     if choices := counts.allocation.would_pass:
         remedy = UseSettings(choices, replace=list_stands and run.replace, top_up=list_stands and run.top_up)
         problem = Advice(f"The week of {run.week} is held. {cannot_pass(counts.audit.calls)} It would pass", remedy)
-    return Held(problem, f"See {folder}/{REPORT}", *clinician_lines(counts, folder))
+    return BlockedByAudit(problem, f"See {folder}/{REPORT}", *clinician_lines(counts, folder))
 
 
 def audit(run: Run) -> None:
-    """Audit the list. If it fails, write the report and raise Held."""
+    """Audit the list. If it fails, write the report and raise BlockedByAudit."""
     if not run.start().action.makes_a_list:
         return
     cohort = run.get(Cohort)

@@ -9,10 +9,10 @@ import pandas as pd
 from scheduler.cohort import Reading
 from scheduler.cohort.people import People
 from scheduler.eligibility.reasons import Reason, count_reasons
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.phones import Phones
 from scheduler.records.week import Allocation, Cohort
-from scheduler.stages import drawn, revision
+from scheduler.stages import list_drafts, recheck_draft
 from scheduler.stages.draft import Draft
 from scheduler.stages.run import Run
 from scheduler.store.formats import Summary
@@ -30,8 +30,8 @@ class Households:
 
 def _before_the_draw(run: Run, people: People, added_to: Draft | None) -> People:
     """Return the people for visits, beside the mothers who are sure to be phoned."""
-    standing = people.standing(run.week)
-    asked = np.flatnonzero(standing.must_call & (standing.reason == Reason.NONE))
+    eligibility = people.eligibility(run.week)
+    asked = np.flatnonzero(eligibility.must_call & (eligibility.reason == Reason.NONE))
     return people.for_visits(np.append(asked, added_to.listed(people).mothers) if added_to else asked)
 
 
@@ -40,8 +40,8 @@ def cohort_of(run: Run, reading: Reading, newest: Version | None, calls_added_to
     people = _before_the_draw(run, reading.people, calls_added_to)
     if run.backfill:
         return reading.visit_cohort(people, run.week)
-    added_to = drawn.to_add_to(run.for_visits(), people, newest.visits if newest else None)
-    return reading.visit_cohort(people, run.week, drawn.kept(run, people, added_to))
+    added_to = list_drafts.to_add_to(run.for_visits(), people, newest.visits if newest else None)
+    return reading.visit_cohort(people, run.week, list_drafts.kept(run, people, added_to))
 
 
 def has_room(run: Run, cohort: Cohort) -> bool:
@@ -94,12 +94,12 @@ def with_visits(calls: Draft, run: Run, people: People, newest: Version | None) 
         assert cohort
         own = run.for_visits()
         own.put(summary)
-        before = _before_the_draw(run, people, drawn.to_add_to(run, people, newest))
-        visits = drawn.draft(own, before, newest.visits if newest else None, cohort)
+        before = _before_the_draw(run, people, list_drafts.to_add_to(run, people, newest))
+        visits = list_drafts.draft(own, before, newest.visits if newest else None, cohort)
         return visits and replace(calls, visits=visits)
     if newest and newest.visits:
         if summary:
             logger.warning("The published list of visits stands.")
-        visits, _ = revision.revise_visits(Draft.stored(newest.visits), calls, people, trusted=True)
+        visits, _ = recheck_draft.revise_visits(Draft.stored(newest.visits), calls, people, trusted=True)
         return replace(calls, visits=visits)
     return calls

@@ -12,7 +12,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from scheduler.errors import InputError
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.remedies import Advice, StartAgain
 from scheduler.store import archive
 from scheduler.store.folder import Folder
@@ -59,7 +59,7 @@ def _decode(kind: Any, node: Any, files: zipfile.ZipFile) -> Any:
     if type(None) in get_args(kind):
         kind = get_args(kind)[0]
     base = get_origin(kind) or kind
-    if kind == Array:
+    if base is get_origin(Array):
         return np.load(io.BytesIO(files.read(node)), allow_pickle=False)
     if base is pd.Series:
         return pd.read_parquet(io.BytesIO(files.read(node)))["values"]

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.channel import Channel
 from scheduler.records.days import day_number, mother_weeks, weeks_ago
+from scheduler.records.duplicate_ids import Contacts
 from scheduler.records.ids import Numbering, find
 from scheduler.records.phones import NO_NUMBER, Phones, phone_numbers
-from scheduler.records.twins import Contacts
 from scheduler.records.week import BALANCE_WEEKS, Draws, Past, Places
 from scheduler.store.folder import Folder
 from scheduler.store.formats import (
@@ -191,7 +191,7 @@ class History:
         for call_list in self._call_lists(week):
             if "phone" in call_list:
                 phones = Phones.read(call_list["phone"])
-                found.append({user_id: phones.of(row) for row, user_id in enumerate(call_list["user_id"])})
+                found.append({user_id: phones.numbers_of(row) for row, user_id in enumerate(call_list["user_id"])})
         return found
 
     def numbers_listed(self, user_id: str, week: date) -> list[set[int]]:

@@ -22,7 +22,7 @@ from scheduler.config.tables import (
     NEW_PHONE,
     ON_A_VISIT_SHEET,
 )
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.channel import Channel
 from scheduler.records.outcomes import AFTER_A_CALL, AFTER_A_VISIT
 from scheduler.records.tables import Roster

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 from scheduler import __version__
 from scheduler.config import Settings
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.store.folder import Folder
 from scheduler.store.formats import sha256
 from scheduler.store.versions import CACHE, HOLDS

@@ -40,7 +40,7 @@ from scheduler.store.formats import (
 )
 
 EDITED = "edited-"  # starts the name under which a list that someone typed into is kept
-HELD = "held"  # the folder of a replacement that the audit holds
+BLOCKED = "held"  # the folder of a replacement that the audit holds
 FAILED = "failed.txt"  # there from a run or recheck that fails until one that does not
 SET_ASIDE = "set-aside"  # the folder of OUT for lists that were made before their week
 WORK = ".work"  # and that through which a run's stages hand over
@@ -257,8 +257,8 @@ class Week:
     def clear_failure(self) -> None:
         self.folder.remove(FAILED)
 
-    def clear_held(self) -> None:
-        self.folder.remove(HELD)
+    def clear_blocked(self) -> None:
+        self.folder.remove(BLOCKED)
 
     def install(self) -> None:
         """Make the folder hold the newest version, looking again in case another run claims one meanwhile."""
@@ -322,9 +322,9 @@ class Week:
         published = version.archived(name)
         return published is None or sheet.lists_the_same(found, published)
 
-    def store_held(self, files: Files) -> Folder:
+    def store_blocked(self, files: Files) -> Folder:
         """Stores the report of a week that the audit holds: in its folder or, if it has a list, below it."""
-        folder = self.folder / HELD if self.newest() else self.folder
+        folder = self.folder / BLOCKED if self.newest() else self.folder
         if REVIEW in files and (earlier := folder.read(REVIEW)) and not sheet.is_as_written(earlier):
             self._keep(REVIEW, earlier)  # it may have decisions in it
         for name, data in files.items():

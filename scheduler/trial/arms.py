@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from scheduler.config import Settings, Trial
+from scheduler.eligibility.assessment import Eligibility
 from scheduler.eligibility.reasons import Reason
-from scheduler.eligibility.standing import Standing
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.days import week_rng
 from scheduler.records.ids import find, hashed
 from scheduler.records.tables import Roster
@@ -58,18 +58,18 @@ def picked(
     return pool & (turn >= turns.min(initial=np.inf))
 
 
-def arms(standing: Standing, entrants: pd.DataFrame, reason: Array, kept: Kept, settings: Settings) -> Arms:
+def arms(eligibility: Eligibility, entrants: pd.DataFrame, reason: Array, kept: Kept, settings: Settings) -> Arms:
     """Return the week's arms. `reason` is each mother's without the trial.
 
     The comparison gets its share of the calls that the week has left.
     """
     trial = settings.trial
     assert trial
-    household = households(standing.roster)
-    held = _held_out(standing.roster, household, entrants, trial, settings.seed)
+    household = households(eligibility.roster)
+    held = _held_out(eligibility.roster, household, entrants, trial, settings.seed)
     is_free = reason == Reason.NONE
     is_free[kept.mothers] = False
-    asked = is_free & standing.must_call
+    asked = is_free & eligibility.must_call
     pool = is_free & ~asked
     enters = compared = np.zeros(len(pool), bool)
     if trial.compare is Comparison.STAFF:  # whom staff would have chosen is not known, so everyone is followed
@@ -80,20 +80,20 @@ def arms(standing: Standing, entrants: pd.DataFrame, reason: Array, kept: Kept, 
         share = 0
         if trial.compare is not Comparison.NO_CALLS:
             share = min(max(0, round(trial.holdout * calls_left)), room)
-            contacted = (standing.contact.called | standing.contact.listed)[: len(pool)]
-            rng = week_rng(standing.week, settings.seed, "comparison")
+            contacted = (eligibility.contact.called | eligibility.contact.listed)[: len(pool)]
+            rng = week_rng(eligibility.week, settings.seed, "comparison")
             enters = picked(trial.compare, contacted, pool, held, share, rng)
         compared = enters & held
         # A promise to call back is kept in both arms.
-        compared[np.flatnonzero(pool & held & standing.call_back & ~compared)[: (room - share) // 2]] = True
-        if standing.team and compared.any():
-            from scheduler.core.allocate.dealing import deal  # the solver is slow to import
+        compared[np.flatnonzero(pool & held & eligibility.call_back & ~compared)[: (room - share) // 2]] = True
+        if eligibility.team and compared.any():
+            from scheduler.core.allocate.assign_callers import deal  # the solver is slow to import
 
             wanted = np.append(np.flatnonzero(asked), np.flatnonzero(compared))
-            compared[wanted[deal(standing.team, wanted, given=kept.callers) == NOBODY]] = False
+            compared[wanted[deal(eligibility.team, wanted, given=kept.callers) == NOBODY]] = False
     return Arms(
         household=household,
-        held_out=held,
+        is_control=held,
         candidates=pool & held,
         compared=compared,
         enters=enters,

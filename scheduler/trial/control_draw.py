@@ -4,7 +4,7 @@ import numpy as np
 
 from scheduler.config import Settings
 from scheduler.fairness.standard import standards
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.week import Allocation, Cohort, Forecast
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.columns import Columns
 
 # Brownian motion leaves ±2.24 before time 1 with chance 0.05. So an interval of that many standard errors, widened by

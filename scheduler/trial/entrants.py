@@ -8,7 +8,7 @@ import pandas as pd
 
 from scheduler.config import Settings, Trial
 from scheduler.eligibility.reasons import Reason
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.tables import Roster
 from scheduler.records.week import Allocation, Cohort, Forecast
 from scheduler.trial import arms, control_draw
@@ -38,7 +38,7 @@ def of_draw(
     picked[control_draw.would_be_listed(settings, cohort, forecast, allocation)] = True
     picked &= ~(scores["must_call"] | scores["call_back"]).to_numpy()
     rows = np.flatnonzero(cohort.enrolled)[picked]
-    return _new_rows(scores[picked], cohort.arms.held_out[rows], cohort.roster.ids.iloc[cohort.arms.household[rows]])
+    return _new_rows(scores[picked], cohort.arms.is_control[rows], cohort.roster.ids.iloc[cohort.arms.household[rows]])
 
 
 def of_refill(
@@ -49,7 +49,7 @@ def of_refill(
     A counterpart is the held-out mother with the same income and the nearest index. She enters with the chance that
     keeps the arms in proportion. `rows` gives each scored mother's row of the roster.
     """
-    is_free = (scores["reason"] == Reason.HELD_OUT.text).to_numpy() & (rows >= 0)
+    is_free = (scores["reason"] == Reason.CONTROL_ARM.text).to_numpy() & (rows >= 0)
     index = scores["index"].to_numpy()
     counterparts = []
     for mother in added:

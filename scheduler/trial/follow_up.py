@@ -13,7 +13,7 @@ import pandas as pd
 from scheduler.config import Settings, Trial
 from scheduler.errors import InputError
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.days import monday
 from scheduler.records.findings import TrialEffect, TrialFindings
 from scheduler.records.ids import Numbering, find

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import nnls
 from scipy.special import ndtr, ndtri
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.trial.effect import BOUNDARY
 
 _QUANTILES = ndtri(np.linspace(0, 1, 41)[1::2])  # of the forecast's error, equally likely

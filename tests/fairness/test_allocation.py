@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.stats import entropy
 
 from scheduler.config import load
-from scheduler.core.allocate import programme
+from scheduler.core.allocate import integer_program
 from scheduler.errors import FaircallError
 from scheduler.fairness.allocation import allocate
 from scheduler.fairness.audit import audit
@@ -251,6 +251,6 @@ def test_benefit_stays_sane(case):
 
 
 def test_a_solver_that_gives_up_is_not_a_held_week(monkeypatch):
-    monkeypatch.setattr(programme, "TIME_LIMIT", 0)
+    monkeypatch.setattr(integer_program, "TIME_LIMIT", 0)
     with pytest.raises(FaircallError, match="ran out of time"):
         attempt(*skewed(), budget=300)

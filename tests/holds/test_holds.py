@@ -12,7 +12,7 @@ from scheduler.eligibility.reasons import Reason
 from tests.helpers import WEEK, assert_whole, snapshot, weeks_on
 
 LAST = weeks_on(-1)
-ON_HOLD = (Reason.HELD, Reason.AWAITS_REVIEW)
+ON_HOLD = (Reason.ON_HOLD, Reason.AWAITS_REVIEW)
 
 
 def returned(site, file="sheet.csv", **cells):
@@ -293,7 +293,7 @@ def test_sheets_are_read_beside_a_log_with_its_own_name(begun, setting):
     other = next(user_id for user_id, reason in begun.reasons().items() if reason is Reason.NONE)
     begun.write("Staff log.csv", f"user_id,intervention_date\n{other},{LAST}\n")
     reasons = begun.configure(f'tables.interventions = "{setting}"').reasons()
-    assert (reasons[her], reasons[other]) == (Reason.HELD, Reason.RESTING)
+    assert (reasons[her], reasons[other]) == (Reason.ON_HOLD, Reason.RESTING)
 
 
 def test_sheets_that_a_setting_turns_off_are_pointed_out(begun):

@@ -257,7 +257,7 @@ def test_an_exclusion_that_vanishes_holds_her_each_time_until_she_is_reinstated(
     for _ in range(2):
         tiny.edit(her, **{column: excluding}).run()
         tiny.edit(her, **{column: later}).recheck()
-        assert "and no longer does" in tiny.follow_up()[her] and tiny.reasons()[her] is Reason.HELD
+        assert "and no longer does" in tiny.follow_up()[her] and tiny.reasons()[her] is Reason.ON_HOLD
         assert tiny.do("reinstate", her).code == 0 and tiny.reasons()[her] is Reason.NONE
 
 
@@ -289,7 +289,7 @@ def test_a_lifted_remark_stays_lifted_in_next_weeks_export(tiny):
 def test_a_column_that_was_the_wrong_way_round_for_a_day_holds_nobody(tiny):
     tiny.run()
     tiny.edit(IDS, do_not_call="yes").do("recheck")
-    assert Reason.HELD not in tiny.edit(IDS, do_not_call="").reasons().values()
+    assert Reason.ON_HOLD not in tiny.edit(IDS, do_not_call="").reasons().values()
 
 
 @pytest.mark.parametrize("second", ["a further file", "in place of the first", "a further row", "a new note"])
@@ -357,7 +357,7 @@ def test_forgetting_her_frees_no_other_id(tiny, cause, twist):
         tiny.drop(her) if twist == "left the roster" else tiny.edit(her, phone="")
     assert tiny.do("forget", her).code == 0
     shutil.rmtree(tiny.data / "interventions", ignore_errors=True)
-    assert tiny.drop(her).reasons()[other] is Reason.HELD and not traces(tiny, her)
+    assert tiny.drop(her).reasons()[other] is Reason.ON_HOLD and not traces(tiny, her)
     assert tiny.do("reinstate", other).code == 0 and tiny.reasons()[other] is Reason.NONE
 
 
@@ -370,7 +370,7 @@ def test_an_opt_out_that_comes_back_after_her_erasure_covers_her_phone(tiny, han
     tiny.hand_in(row) if handed_in else row.to_excel(tiny.folder() / "call_list.xlsx", index=False)
     assert len(tiny.drop(her).run("--top-up")) == BUDGET - 1
     shutil.rmtree(tiny.data / "interventions", ignore_errors=True)
-    assert tiny.reasons()[sister] is Reason.HELD and not traces(tiny, her)
+    assert tiny.reasons()[sister] is Reason.ON_HOLD and not traces(tiny, her)
 
 
 # 6. Erasure is final.

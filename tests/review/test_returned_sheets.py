@@ -52,7 +52,7 @@ def test_a_line_outside_the_table_holds_the_mother_whom_it_names(tiny, line, abo
     parts = [tiny.sheet(WEEK).to_csv(index=False), line.format(her=her, phone=tiny.phone(her)) + "\n"]
     tiny.write("interventions/sheet.csv", "".join(reversed(parts) if above else parts))
     ((user_id, text),) = questions(tiny)
-    assert user_id == her and "baby died" in text and tiny.reasons()[her] in (Reason.HELD, Reason.AWAITS_REVIEW)
+    assert user_id == her and "baby died" in text and tiny.reasons()[her] in (Reason.ON_HOLD, Reason.AWAITS_REVIEW)
 
 
 @pytest.mark.parametrize("place", ["A9", "B9", "G9", "M20", "comment", "tab"])
@@ -70,7 +70,7 @@ def test_text_that_names_no_mother_goes_to_review_where_she_can_be_named(tiny, p
     assert her in tiny.listed()
     assert questions(tiny.hand_in(tiny.review().assign(decision="loss"), "first.csv")) == [("", TEXT)]
     assert questions(tiny.hand_in(tiny.review().assign(decision="loss", user_id=her), "second.csv")) == []
-    assert tiny.reasons()[her] is Reason.HELD
+    assert tiny.reasons()[her] is Reason.ON_HOLD
 
 
 def test_a_column_that_only_numbers_the_rows_is_no_note_and_a_repeated_header_stops_nothing(tiny):

@@ -58,21 +58,23 @@ def test_a_decision_settles_only_its_own_item(tiny):
     (her,) = noted(tiny, HARMLESS, outcome=["loss", "", "", ""])
     assert len(tiny.review()) == 2
     decide(tiny, {HARMLESS: "no concern"}).recheck()
-    assert later(tiny, her) == [Reason.HELD] and tiny.review()["text"].tolist() == ["loss"]
+    assert later(tiny, her) == [Reason.ON_HOLD] and tiny.review()["text"].tolist() == ["loss"]
     decide(tiny, {"loss": "no concern"}, "second.csv").recheck()
     assert later(tiny, her) == [Reason.NONE]
 
 
 def test_reinstate_does_not_lift_a_loss_along_with_a_note(tiny):
     (her,) = noted(tiny, HARMLESS, outcome=["loss", "", "", ""])
-    assert "still not be listed, because: loss" in tiny.do("reinstate", her).out and later(tiny, her) == [Reason.HELD]
+    assert "still not be listed, because: loss" in tiny.do("reinstate", her).out and later(tiny, her) == [
+        Reason.ON_HOLD
+    ]
 
 
 @pytest.mark.parametrize("names", [("a.csv", "b.csv"), ("b.csv", "a.csv")])
 def test_copies_that_disagree_keep_her_on_hold_until_that_is_lifted(tiny, names):
     (her,) = noted(tiny, GRAVE)
     decide(decide(tiny, {GRAVE: "loss"}, names[0]), {GRAVE: "no concern"}, names[1]).recheck()
-    assert later(tiny, her) == [Reason.HELD]
+    assert later(tiny, her) == [Reason.ON_HOLD]
     decide(tiny, {GRAVE: "no concern"}, "c.csv", tab=1).recheck()
     shutil.rmtree(tiny.out / ".cache")
     assert later(tiny, her) == [Reason.NONE]
@@ -102,7 +104,7 @@ def test_decisions_that_were_sorted_apart_from_their_items_lift_nothing(tiny):
     first, second = noted(tiny, HARMLESS, GRAVE)
     review = tiny.review().assign(decision=lambda rows: rows["text"].map({HARMLESS: "no concern", GRAVE: "loss"}))
     result = tiny.hand_in(review.assign(item=review["item"].to_numpy()[::-1]), "r.csv").do("recheck")
-    assert "changes nothing" in result.err and later(tiny, first, second) == [Reason.AWAITS_REVIEW, Reason.HELD]
+    assert "changes nothing" in result.err and later(tiny, first, second) == [Reason.AWAITS_REVIEW, Reason.ON_HOLD]
 
 
 def test_a_decision_that_is_not_understood_changes_nothing(tiny):
@@ -114,9 +116,9 @@ def test_a_decision_that_is_not_understood_changes_nothing(tiny):
 def test_a_wrong_number_ends_with_the_number_and_a_kept_hold_does_not(tiny):
     mothers = noted(tiny, "a man answered", "moved to Pune")
     decide(tiny, {"a man answered": "wrong number", "moved to Pune": "keep on hold"}).recheck()
-    assert later(tiny, *mothers) == [Reason.HELD] * 2
+    assert later(tiny, *mothers) == [Reason.ON_HOLD] * 2
     tiny.edit(mothers[0], phone="9822012112").edit(mothers[1], phone="9822012113")
-    assert later(tiny, *mothers) == [Reason.NONE, Reason.HELD]
+    assert later(tiny, *mothers) == [Reason.NONE, Reason.ON_HOLD]
 
 
 def test_a_mother_who_rang_in_is_added_by_id_or_by_phone(tiny):
@@ -129,11 +131,11 @@ def test_a_mother_who_rang_in_is_added_by_id_or_by_phone(tiny):
     ]
     tiny.hand_in(pd.concat([tiny.review(), pd.DataFrame(rows)]), "review.xlsx")
     assert not set(listed[:3]) & set(tiny.recheck())
-    assert later(tiny, *listed[:3]) == [Reason.HELD, Reason.HELD, Reason.AWAITS_REVIEW]
+    assert later(tiny, *listed[:3]) == [Reason.ON_HOLD, Reason.ON_HOLD, Reason.AWAITS_REVIEW]
     assert set(tiny.review()["user_id"]) == {listed[2], ""} and "Sunita" in " ".join(tiny.review()["text"])
     decide(tiny, {"": "no concern"}, "lifted.csv", tab=1).recheck()
     shutil.rmtree(tiny.out / ".cache")
-    assert later(tiny, *listed[:2]) == [Reason.NONE, Reason.HELD]
+    assert later(tiny, *listed[:2]) == [Reason.NONE, Reason.ON_HOLD]
 
 
 def test_a_vanished_opt_out_can_be_confirmed_or_lifted(tiny):
@@ -141,7 +143,7 @@ def test_a_vanished_opt_out_can_be_confirmed_or_lifted(tiny):
     tiny.edit(IDS[:2], do_not_call="").recheck()
     review = tiny.review().set_index("user_id", drop=False).loc[IDS[:2]]
     tiny.hand_in(review.assign(decision=["keep on hold", "no concern"])).recheck()
-    assert later(tiny, *IDS[:2]) == [Reason.HELD, Reason.NONE] and tiny.review().empty
+    assert later(tiny, *IDS[:2]) == [Reason.ON_HOLD, Reason.NONE] and tiny.review().empty
 
 
 def test_decisions_typed_where_the_sheet_lies_count(tiny):
@@ -252,14 +254,14 @@ def test_a_review_that_libreoffice_saved_sorted_and_filtered_still_reads(tiny, k
         book.active.row_dimensions[number + 2].hidden = True
     book.save(tiny.root / "mine.xlsx")
     servers.save_with_libreoffice(tiny.root / "mine.xlsx", kind, tiny.data / "interventions")
-    assert later(tiny, *mothers) == [Reason.NONE, Reason.HELD, Reason.NONE]
+    assert later(tiny, *mothers) == [Reason.NONE, Reason.ON_HOLD, Reason.NONE]
 
 
 def test_the_export_and_the_scores_follow_a_change_of_mind(tiny):
     tiny.configure('note_columns = "remarks"').edit(IDS[0], remarks="previous stillbirth").run()
     first = tiny.review()
     tiny.hand_in(first.assign(decision="no concern")).recheck()
-    assert tiny.scores()["reason"][IDS[0]] == Reason.WAS_HELD.text
+    assert tiny.scores()["reason"][IDS[0]] == Reason.WAS_ON_HOLD.text
     tiny.hand_in(first.assign(decision="loss")).recheck()
     assert tiny.outcomes()[["outcome", "stands"]].to_numpy().tolist() == [["no concern", "no"], ["loss", "yes"]]
 

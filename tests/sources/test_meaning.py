@@ -149,7 +149,7 @@ def test_date_order_decides_a_short_year(begun, free):
     ids=str,
 )
 def test_a_date_that_cannot_be_true_holds_her(begun, free, cells):
-    assert begun.edit(free[0], **cells).reasons()[free[0]] is Reason.HELD
+    assert begun.edit(free[0], **cells).reasons()[free[0]] is Reason.ON_HOLD
     assert [(entry.user_id, "cannot be true" in entry.reason) for entry in begun.to_follow_up()] == [(free[0], True)]
 
 
@@ -163,14 +163,14 @@ def test_an_import_that_resets_registrations_brings_nobody_back(tiny):
     tiny.write("interventions.csv", f"user_id,intervention_date,outcome\n{bereaved},2026-02-17,loss\n").run()
     tiny.save(beneficiaries=tiny.roster.assign(registration_date="2026-03-16"))
     reasons = tiny.reasons(accept_roster_change=True)
-    assert (reasons[left], reasons[bereaved]) == (Reason.LEFT, Reason.HELD)
+    assert (reasons[left], reasons[bereaved]) == (Reason.LEFT, Reason.ON_HOLD)
 
 
 def test_only_notes_are_searched_on_the_roster_or_on_a_sheet(begun, free):
     begun.edit(free, language="Varli", **{"Obstetrics history": "Still Birth"})
     listed = begun.configure('sheet_columns = ["Obstetrics history"]').run()
     begun.hand_in(begun.sheet(WEEK).assign(outcome="reached"))
-    assert set(listed) & set(free) and Reason.HELD not in begun.reasons().values()
+    assert set(listed) & set(free) and Reason.ON_HOLD not in begun.reasons().values()
 
 
 def test_a_header_is_never_taken_for_an_exclusion(site):

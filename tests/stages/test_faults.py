@@ -14,7 +14,7 @@ import pytest
 
 from scheduler import stages
 from scheduler.config import load
-from scheduler.errors import Held, InputError, Overtaken
+from scheduler.errors import BlockedByAudit, ConcurrentChange, InputError
 from scheduler.store.formats import Provenance
 from scheduler.store.versions import Kind, Week
 from tests.helpers import WEEK, assert_whole, faircall, snapshot, weeks_on
@@ -107,7 +107,7 @@ def test_settings_that_change_between_stages(site):
 def test_a_stage_whose_records_are_gone_does_the_earlier_ones_again(site):
     site.configure(budget=9)
     for names in (["extract", "predict", "allocate", "audit"], ["audit"], ["publish"]):
-        with pytest.raises(Held, match="would pass with"):
+        with pytest.raises(BlockedByAudit, match="would pass with"):
             staged(site, *names)
     staged(site.configure("kl_threshold = 1", budget=9), "audit", "publish")
     assert len(site.listed()) == 9
@@ -122,7 +122,7 @@ def test_a_replacement_that_is_overtaken_fails_and_a_retried_one_does_not(site):
         stage(name, "live-one")
         stage(name, "live-two")
     assert [(done.version, done.is_new) for done in map(stage, ["publish"] * 2, ["live-one"] * 2)] == [(2, True)] * 2
-    with pytest.raises(Overtaken, match="version 2"):
+    with pytest.raises(ConcurrentChange, match="version 2"):
         stage("publish", "live-two")
     assert site.json("manifest")["version"] == 2 and not snapshot(site.out / ".work")
 

@@ -80,7 +80,7 @@ def test_every_mother_has_a_caller_and_the_sheets_come_back(team):
     for name, hers in sheets(team).items():
         team.hand_in(hers.assign(outcome=["baby died"] + ["not dialled"] * (len(hers) - 1)), f"{name}.xlsx")
     reasons = team.reasons(weeks_on(1), accept_feed_gap=True)
-    assert sum(reasons[user_id] is Reason.HELD for user_id in listed.index) == len(SPEAKS)
+    assert sum(reasons[user_id] is Reason.ON_HOLD for user_id in listed.index) == len(SPEAKS)
 
 
 def test_stages_in_other_processes_and_a_backfill_give_the_same_callers(team):

@@ -28,7 +28,7 @@ def visit_sheet(site, name="visit_list.xlsx"):
 def visit_reasons(site, week=WEEK):
     reading = site.reading(week)
     return dict(
-        zip(reading.people.roster.ids, map(Reason, reading.people.for_visits().standing(week).reason), strict=True)
+        zip(reading.people.roster.ids, map(Reason, reading.people.for_visits().eligibility(week).reason), strict=True)
     )
 
 
@@ -77,7 +77,7 @@ def test_a_returned_sheet(tiny, lost_columns):
     assert tiny.reasons(NEXT)[moved] is Reason.RESTING_AFTER_OTHER
     assert visit_reasons(tiny, NEXT)[skipped] in (Reason.NONE, Reason.OTHER_LIST)
     later = weeks_on(7)
-    assert tiny.reasons(later)[moved] is Reason.NONE and visit_reasons(tiny, later)[moved] is Reason.HELD
+    assert tiny.reasons(later)[moved] is Reason.NONE and visit_reasons(tiny, later)[moved] is Reason.ON_HOLD
 
 
 def test_visitors_keep_to_their_areas_and_only_they_see_the_address(tiny):

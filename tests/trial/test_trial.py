@@ -23,7 +23,7 @@ def plan(start=WEEK, end=None, holdout=0.3, compare="no_calls", before=""):
 
 def held_out(site, week=WEEK):
     cohort = site.cohort(week)
-    return set(cohort.roster.ids[cohort.arms.held_out])
+    return set(cohort.roster.ids[cohort.arms.is_control])
 
 
 def entrants(site, week=WEEK):
@@ -68,7 +68,7 @@ def test_mothers_on_one_phone_fall_together_and_must_call_is_never_held_out(site
     held = held_out(site.configure(plan()))
     arms = site.roster["user_id"].astype(str).isin(held).groupby(site.roster.index // 3)
     assert (arms.nunique() == 1).all() and 0.2 < arms.first().mean() < 0.4
-    her = next(user_id for user_id, why in site.reasons().items() if why is Reason.HELD_OUT)
+    her = next(user_id for user_id, why in site.reasons().items() if why is Reason.CONTROL_ARM)
     assert site.write("must_call.csv", f"user_id\n{her}\n").run()[0] == her
     assert her not in entrants(site).index
 

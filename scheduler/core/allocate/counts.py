@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scheduler.core.allocate.programme import GaveUp, Programme, Terms, Unknowns
+from scheduler.core.allocate.integer_program import IntegerProgram, SolverFailed, Terms, Variables
 from scheduler.core.allocate.routes import Flows, Routes
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.week import Balance
 
 _SCALE = 1e4  # lifts KL well above the solver's feasibility tolerance
@@ -63,7 +63,7 @@ class Counts:
     ) -> None:
         self.quotas = quotas
         self.fair = quotas.shares.sum(0) * quotas.budget  # [group]
-        self.programme = programme = Programme()
+        self.programme = programme = IntegerProgram()
         self.counts = programme.unknowns(len(quotas.supply), low=least, high=quotas.supply, cost=cost, whole=whole)
         self.flows = Flows(programme, quotas.routes, self.counts) if quotas.routes else None
         floors = np.maximum(quotas.floors, (self.fair > 0) & quotas.every_group)
@@ -94,13 +94,13 @@ class Counts:
 
     def solve(self, nodes: int | None = None) -> Array | None:
         while (solution := self.programme.solve(nodes=nodes)) is not None:
-            counts = np.round(self.counts.of(solution)).astype(np.int64)
+            counts = np.round(self.counts.values_in(solution)).astype(np.int64)
             if (self.must_pass and self.quotas.passes(counts)) or not self.add_chords(counts @ self.quotas.member):
                 return counts
         return None
 
 
-def _steer(programme: Programme, counts: Unknowns, steering: Steering) -> None:
+def _steer(programme: IntegerProgram, counts: Variables, steering: Steering) -> None:
     """For some rate, ratio · rate ≤ calls / owed ≤ rate for every unit, as nearly as the audit allows."""
     balance = steering.balance
     steered = balance.owed > 0
@@ -145,7 +145,7 @@ def nearest(quotas: Quotas, wanted: Array, explored: Array, worth: Array) -> Arr
                 problem.programme.require({distance: 1, problem.counts: -side}, low=-(side + discount) * wanted)
         for steering in quotas.steering:
             _steer(problem.programme, problem.counts, steering)
-        with suppress(GaveUp):  # the caller has counts that pass
+        with suppress(SolverFailed):  # the caller has counts that pass
             counts = problem.solve(_NODES)
             if counts is not None and quotas.passes(counts):
                 return counts

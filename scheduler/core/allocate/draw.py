@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 
 BLOCK = 20
 

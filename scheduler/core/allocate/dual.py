@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 
 BONUSES = slice(1, None)  # of the duals, after the cut-off
 CUT_OFF = 0

@@ -9,14 +9,14 @@ from scheduler.core.allocate.counts import Quotas, Steering, fairest, nearest
 from scheduler.core.allocate.draw import draw
 from scheduler.core.allocate.soft import SoftPolicy
 from scheduler.core.allocate.topk import cross
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.week import Standard
 
 CURVE_WEIGHTS = (0, *np.geomspace(0.3, 1000, 9))  # λ along the report's curve, in temperatures
 
 
 @dataclass(frozen=True)
-class Plan:
+class PolicyResult:
     chances: Array  # [mother]: exact chances of being listed
     drawn: Array  # the listed rows, without those that were fixed
     fairness: list[float]  # λ for each attribute, or none where there are routes
@@ -67,7 +67,7 @@ def _choose(soft: SoftPolicy, cells: Array, rng: np.random.Generator) -> tuple[A
     return chances, listed, fairness
 
 
-def plan(scores: Array, cells: Array, quotas: Quotas, exploration: float, rng: np.random.Generator) -> Plan:
+def plan(scores: Array, cells: Array, quotas: Quotas, exploration: float, rng: np.random.Generator) -> PolicyResult:
     """Draw a list that passes the audit if any can, and otherwise the fairest list there is."""
     soft = SoftPolicy(scores, cells, quotas, exploration)
     no_weight = np.zeros(len(quotas.thresholds))
@@ -80,7 +80,7 @@ def plan(scores: Array, cells: Array, quotas: Quotas, exploration: float, rng: n
     else:
         chances, listed, fairness = _choose(soft, cells, rng)
     unconstrained = soft.chances(no_weight, floors=False)
-    return Plan(
+    return PolicyResult(
         chances=chances,
         drawn=listed,
         fairness=fairness.tolist(),

@@ -9,7 +9,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 
 WHOLE_WITHIN = 1e-6
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from scheduler.core.allocate.counts import Counts, Quotas, fairest, nearest
 from scheduler.core.allocate.draw import draw
-from scheduler.core.allocate.programme import GaveUp, Programme, incidence
+from scheduler.core.allocate.integer_program import IntegerProgram, SolverFailed, incidence
 from scheduler.core.allocate.routes import Flows, Routes
 from scheduler.core.allocate.soft import chances_within
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.remedies import Advice, AnotherSeed
 
 GROWTH = 1.4  # from one step of a route's calls to the next
@@ -36,7 +36,7 @@ class _Worth:
         self.value = np.hstack([explored, best]) - best.max()
         self.width = np.hstack([even * supply, (1 - even) * np.diff(ends)])
 
-    def add_to(self, programme: Programme, flows: Flows) -> None:
+    def add_to(self, programme: IntegerProgram, flows: Flows) -> None:
         routes, steps = self.width.shape
         parts = programme.unknowns(routes * steps, high=self.width.ravel(), cost=-self.value.ravel())
         by_route = incidence(np.repeat(np.arange(routes), steps), routes)
@@ -57,7 +57,7 @@ def _counts(quotas: Quotas, worth: _Worth, explored: Array) -> Array:
     assert relaxed.flows
     worth.add_to(relaxed.programme, relaxed.flows)
     solution = relaxed.programme.solve()
-    wanted = counts if solution is None else relaxed.counts.of(solution)
+    wanted = counts if solution is None else relaxed.counts.values_in(solution)
     close = nearest(quotas, wanted, explored, worth=np.zeros(len(wanted)))
     return counts if close is None else close
 
@@ -75,13 +75,13 @@ def choose(
     worth = _Worth(scores, routes, calls, even, temperature)
     counts = _counts(quotas, worth, explored=routes.fixed + even * (quotas.supply - routes.fixed))
 
-    programme = Programme()
+    programme = IntegerProgram()
     flows = Flows(programme, routes, programme.unknowns(len(counts), low=counts, high=counts))
     worth.add_to(programme, flows)
     solution = programme.solve()
     if solution is None:
-        raise GaveUp(Advice("the solver lost a list that it had found;", AnotherSeed()))
-    expected = flows.calls.of(solution).clip(0, routes.supply)
+        raise SolverFailed(Advice("the solver lost a list that it had found;", AnotherSeed()))
+    expected = flows.calls.values_in(solution).clip(0, routes.supply)
     chances = chances_within(scores, np.ones(len(scores)), routes.of_mother, expected, even, temperature)
     by_route = np.split(np.argsort(routes.of_mother, kind="stable"), np.cumsum(routes.supply)[:-1])
     whole = flows.rounded(solution, rng)

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from scheduler.core.allocate.dealing import Dealing
-from scheduler.core.allocate.programme import Programme, Unknowns, incidence
+from scheduler.core.allocate.assign_callers import CallerAssignment
+from scheduler.core.allocate.integer_program import IntegerProgram, Variables, incidence
 from scheduler.core.allocate.rounding import rounded_flow
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.team import Team
 
 
@@ -25,7 +25,7 @@ class Routes:
     must_by_kind: Array  # those of them who still need a caller
 
     @classmethod
-    def of(cls, team: Team, cells: Array, kinds: Array, must: Array, kept: Array) -> Self:
+    def for_team(cls, team: Team, cells: Array, kinds: Array, must: Array, kept: Array) -> Self:
         """The arrays have one row for each eligible mother. The kept have callers already."""
         free = np.flatnonzero(~(must | kept))
         keys, of_mother = np.unique((cells * len(team.serves) + kinds)[free], return_inverse=True)
@@ -48,26 +48,26 @@ class Routes:
 class Flows:
     """Adds to a programme the demand that every one of its `counts[cell]` calls has a caller."""
 
-    def __init__(self, programme: Programme, routes: Routes, counts: Unknowns) -> None:
+    def __init__(self, programme: IntegerProgram, routes: Routes, counts: Variables) -> None:
         self.routes = routes
         self.calls = programme.unknowns(len(routes.cells), high=routes.supply)
-        self.dealing = dealing = Dealing(programme, routes.team)
+        self.assignment = assignment = CallerAssignment(programme, routes.team)
         by_cell = incidence(routes.cells, counts.size)
         by_kind = incidence(routes.kinds, len(routes.team.serves))
         programme.require({counts: 1, self.calls: -by_cell}, routes.fixed, routes.fixed)
         must = routes.must_by_kind
-        programme.require({dealing.calls: dealing.by_kind, self.calls: -by_kind}, must, must)
+        programme.require({assignment.calls: assignment.by_kind, self.calls: -by_kind}, must, must)
 
     def rounded(self, solution: Array, rng: np.random.Generator) -> Array:
         """[route]: whole calls that keep each cell's count and each caller's capacity, and are right on average."""
         routes = self.routes
-        dealing = self.dealing
+        assignment = self.assignment
         first_kind = len(routes.fixed)
         first_caller = first_kind + len(routes.team.serves)
         callers = first_caller + np.arange(len(routes.team.capacity))
         end = np.full(len(callers), first_caller + len(callers))
-        dealt = dealing.calls.of(solution)
-        tails = np.concatenate([routes.cells, first_kind + dealing.kinds, callers])
-        heads = np.concatenate([first_kind + routes.kinds, first_caller + dealing.callers, end])
-        flow = np.concatenate([self.calls.of(solution), dealt, dealing.by_caller @ dealt])
+        dealt = assignment.calls.values_in(solution)
+        tails = np.concatenate([routes.cells, first_kind + assignment.kinds, callers])
+        heads = np.concatenate([first_kind + routes.kinds, first_caller + assignment.callers, end])
+        flow = np.concatenate([self.calls.values_in(solution), dealt, assignment.by_caller @ dealt])
         return rounded_flow(tails, heads, flow, rng)[: len(routes.cells)]

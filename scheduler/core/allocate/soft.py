@@ -9,7 +9,7 @@ from scipy.special import expit
 from scheduler.core.allocate.counts import Quotas
 from scheduler.core.allocate.dual import Problem, solve
 from scheduler.core.allocate.search import least_weight
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 
 LIST_SOFTNESS = 0.02  # the temperature, as a share of the mean index of the best `budget` mothers
 LONG_LIST = 300  # calls. A shorter list is softer, so that enough of it is left to chance to show what calls do

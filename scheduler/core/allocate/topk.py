@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from scheduler.core.allocate.dual import Problem, solve
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from scheduler.core.model.effect_weights import Normal, Weights
 from scheduler.core.model.features import EffectColumns
 from scheduler.core.model.past_calls import Calls
 from scheduler.core.regression import shrinkage
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 
 FIRST_ITERATIONS = 8  # of L-BFGS, with the columns' weights pinned
 LATER_ITERATIONS = (8, 12)  # after each round of shrinkage

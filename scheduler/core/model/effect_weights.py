@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from scheduler.core.model.features import EffectColumns
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 
 PRIOR_PROFILE = (0.8, 0.2, 0.1, 0.0, 0.0, 0.0, 0.0, 0.0)
 PROFILE_DEVIATION = (0.6, 0.5, 0.35, 0.25, 0.2, 0.15, 0.1, 0.1)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scheduler.core.model.roster_columns import encode
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.labels import key
 from scheduler.records.tables import Labels
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from scheduler.core.model.encoding import Encoding, encoding_of
-from scheduler.core.model.history import HISTORY, History, Role
+from scheduler.core.model.history import HISTORY, FeatureRole, MotherHistory
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.week import Cohort, Log
 
 BY_STATE = 0.25  # scales the columns that let the roster act differently in her two states
@@ -16,7 +16,7 @@ PATTERNS = 2 * (PATTERN_WEEKS + 1)  # her state, by how many of those weeks were
 
 
 @dataclass(frozen=True)
-class Rows:
+class MotherWeeks:
     """Mothers at the start of some week."""
 
     inputs: Array  # [row, column]: the roster, then her history
@@ -32,24 +32,24 @@ class EffectColumns:
     """What the model of a call's effect reads: the roster, the features with Role.EFFECT, and the roster by state."""
 
     roster_width: int
-    own: Array  # where those features are in Rows.inputs
+    own: Array  # where those features are in MotherWeeks.inputs
     blocks: Array  # [column]: those in one block share a prior variance
     answering_prior: Array  # [column]
     responding_prior: Array  # [column]
     shows_pick_ups: bool  # whether the log records calls that were too brief to count
 
-    def of(self, rows: Rows) -> Array:
+    def values(self, rows: MotherWeeks) -> Array:
         roster = rows.inputs[:, : self.roster_width]
         side = np.where(rows.state, BY_STATE, -BY_STATE).astype(np.float32)
         return np.hstack([roster, rows.inputs.take(self.own, axis=1), roster * side[:, None]])
 
 
-def _places(role: Role) -> Array:
+def _places(role: FeatureRole) -> Array:
     return np.flatnonzero([feature.role is role for feature in HISTORY])
 
 
 def _effect_columns(roster_widths: list[int], log: Log) -> EffectColumns:
-    own = _places(Role.EFFECT)
+    own = _places(FeatureRole.EFFECT)
     widths = roster_widths + [1] * len(own)
     # The columns by state seldom matter. In two large blocks, trends and indicators, the evidence can silence them.
     is_trend = np.repeat(np.array(roster_widths, int) == 1, roster_widths)
@@ -85,18 +85,18 @@ class Features:
         widths = [width for column in self.encoding.values() for width in column.widths]
         self.effect_columns = _effect_columns(widths, self.log)
 
-    def at(self, mothers: Array, weeks_back: Array | int) -> Rows:
+    def at(self, mothers: Array, weeks_back: Array | int) -> MotherWeeks:
         log = self.log.rewind(mothers, weeks_back)
-        history = History(
+        history = MotherHistory(
             log, tenure=self.tenure[mothers] - weeks_back, weeks_left=self.weeks_left[mothers] + weeks_back
         )
         own = np.array([feature.value(history) for feature in HISTORY], np.float32)
         roster = [table.take(codes[mothers], axis=0) for codes, table in self.tables]
-        return Rows(
+        return MotherWeeks(
             inputs=np.hstack([*roster, own.T]),
             counts=np.array([*history.recent_steps, *history.earlier_steps, *history.steps_after_calls]).T,
             state=log.state,
             weeks_left=history.weeks_left,
             pattern=pattern(log),
-            cues=own[_places(Role.CUE)].T,
+            cues=own[_places(FeatureRole.CUE)].T,
         )

@@ -9,13 +9,13 @@ from scheduler.core.model.effect import Effect
 from scheduler.core.model.features import PATTERNS, Features
 from scheduler.core.model.habit_training import Examples
 from scheduler.core.model.habits import Habits
-from scheduler.core.model.listening import Listening
+from scheduler.core.model.listening import ListeningModel
 from scheduler.core.model.past_calls import Calls
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.findings import FitCheck, Losses
 
-HELD_OUT = 0.08  # the share of mothers on whom the network is checked
+VALIDATION_SHARE = 0.08  # the share of mothers on whom the network is checked
 TEST_WEEKS = 20_000
 TRAINING_WEEKS = 120_000  # at an effort of 1
 TRAINING_CALLS = 20_000  # likewise
@@ -27,8 +27,8 @@ FALLBACK_PRIOR_WEEKS = 2  # the evidence that it is worth
 
 
 class ListeningFit(NamedTuple):
-    listening: Listening
-    held_out: Examples
+    listening: ListeningModel
+    validation: Examples
     check: FitCheck
 
 
@@ -44,17 +44,17 @@ def losses(p: Array, y: Array) -> Array:
 
 def fit_listening(features: Features, among: Array, rng: np.random.Generator) -> ListeningFit:
     """The network or, if held-out mothers find it worse, a table of her last four weeks."""
-    held = rng.random(len(among)) < HELD_OUT
+    held = rng.random(len(among)) < VALIDATION_SHARE
     effort = _effort(features)
     train = habit_training.examples(features, among & ~held, int(TRAINING_WEEKS * effort), rng)
     test = habit_training.examples(features, among & held, TEST_WEEKS, rng)
     table = _fallback_table(train)
-    simple = Listening(features, habits=Habits(train.rows.inputs.shape[1], rng), fallback=table)
+    simple = ListeningModel(features, habits=Habits(train.rows.inputs.shape[1], rng), fallback=table)
     if not len(test.ago):
-        return ListeningFit(simple, held_out=test, check=FitCheck(used="fallback", weeks=0))
+        return ListeningFit(simple, validation=test, check=FitCheck(used="fallback", weeks=0))
 
     habits = habit_training.train(train, int(habit_training.STEPS * effort), rng)
-    network = Listening(features, habits=habits, fallback=None)
+    network = ListeningModel(features, habits=habits, fallback=None)
     usual_shock = habits.shocks[test.ago].mean()
     of_network = losses((network.see(test.rows).logit + usual_shock).sigmoid().double().numpy(), test.engaged)
     of_table = losses(table[test.rows.pattern], test.engaged)
@@ -66,16 +66,16 @@ def fit_listening(features: Features, among: Array, rng: np.random.Generator) ->
         weeks=len(test.ago),
         log_loss=Losses(network=_if_finite(network_loss), fallback=_if_finite(fallback_loss)),
     )
-    return ListeningFit(network if better else simple, held_out=test, check=check)
+    return ListeningFit(network if better else simple, validation=test, check=check)
 
 
-def fit_effect(listening: Listening, among: Array, rng: np.random.Generator) -> EffectFit:
+def fit_effect(listening: ListeningModel, among: Array, rng: np.random.Generator) -> EffectFit:
     log = listening.features.log
     chains = listening.habits.logits
     columns = listening.features.effect_columns
     # Where the log lacks the week before a call, staff knew more than it shows, and the call would seem to harm.
     usable = log.called & log.active & bits.week_after(np.array(bits.anyone(log.observed)))
-    mothers, ago, _ = bits.sample(bits.of(usable, among), int(TRAINING_CALLS * _effort(listening.features)), rng)
+    mothers, ago, _ = bits.sample(bits.only_for(usable, among), int(TRAINING_CALLS * _effort(listening.features)), rng)
     if not len(mothers):
         return EffectFit(effect_fitting.before_any_call(chains, columns), calls=None)
     calls = Calls.gather(listening, mothers, ago)

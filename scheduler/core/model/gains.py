@@ -9,7 +9,7 @@ from torch import Tensor
 from scheduler.core.model.effect import DISCOUNT, LONGEST, MISSED, REACHED, Effect
 from scheduler.core.model.listening import View
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.week import Log
 
 NO_DISCOUNT = 0.9999  # the index needs one below 1
@@ -51,11 +51,11 @@ class Gains:
         """[row, response]: the mean over habit and answering."""
         return self._by_response(Prospects(self.effect, view), self.horizon)
 
-    def of(self, prospects: Prospects) -> Array:
+    def estimate(self, prospects: Prospects) -> Array:
         return prospects.mean(self._by_response(prospects, self.horizon)).double().numpy()
 
     def __call__(self, view: View) -> Array:
-        return self.of(Prospects(self.effect, view))
+        return self.estimate(Prospects(self.effect, view))
 
     def by_horizon(self, view: View) -> Array:
         """[horizon - 1]: the rows' mean gain, over each number of weeks up to its own."""

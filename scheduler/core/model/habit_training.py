@@ -10,11 +10,11 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.optim.adam import adam
 
-from scheduler.core.model.features import Features, Rows
+from scheduler.core.model.features import Features, MotherWeeks
 from scheduler.core.model.habits import AHEAD, DEAD_LOGIT, GRID, Event, Habits
 from scheduler.core.model.transitions import Transitions, transitions
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 
 BATCH = 512
 STEPS = 240
@@ -32,7 +32,7 @@ EXAMPLE_HALF_LIFE = 30  # weeks, of an example's weight, so that the fit follows
 class Examples:
     """Weeks with no service call, and what followed."""
 
-    rows: Rows
+    rows: MotherWeeks
     mothers: Array
     ago: Array
     engaged: Array
@@ -89,7 +89,7 @@ class _Adam:
 def examples(features: Features, among: Array, most: int, rng: np.random.Generator) -> Examples:
     log = features.log
     uncalled = bits.without(log.observed & log.active, log.contacted)
-    mothers, ago, _ = bits.sample(bits.of(uncalled, among), most, rng)
+    mothers, ago, _ = bits.sample(bits.only_for(uncalled, among), most, rng)
     own = log.rewind(mothers, 0)
     window = bits.window(ago, AHEAD)
     steps = Transitions(*(mask & window for mask in transitions(own)))

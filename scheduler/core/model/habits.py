@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from scheduler.core.model.features import Rows
+from scheduler.core.model.features import MotherWeeks
 from scheduler.core.model.transitions import log_chances
 from scheduler.records import bits
 
@@ -109,6 +109,6 @@ class Habits(nn.Module):
         by_tail = torch.stack([died_in_silence, died_in_silence + died_at_stop], 1).flatten(0, 1)
         return torch.addmm((HAZARD * by_tail).log1p().index_select(0, tail), ahead, events)
 
-    def predict(self, rows: Rows) -> Prediction:
+    def predict(self, rows: MotherWeeks) -> Prediction:
         state = torch.from_numpy(rows.state.astype(np.int64))
         return self(torch.from_numpy(rows.inputs), torch.from_numpy(rows.counts), state)

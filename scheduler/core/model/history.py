@@ -13,7 +13,7 @@ import numpy as np
 
 from scheduler.core.model.transitions import Transitions, transitions
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.week import Log
 
 AFTERGLOW = 4  # weeks from a service call whose transitions are counted apart, as it may still be acting
@@ -24,7 +24,7 @@ def count(mask: Array) -> Array:
     return bits.count(mask).astype(np.float32)
 
 
-class History:
+class MotherHistory:
     """Some mothers' pasts at the start of a week, and the quantities that several features share."""
 
     def __init__(self, log: Log, tenure: Array, weeks_left: Array) -> None:
@@ -58,7 +58,7 @@ class History:
         return self.log.observed & bits.since(mask)
 
 
-class Role(Enum):
+class FeatureRole(Enum):
     """Who reads a feature, besides the network."""
 
     NETWORK_ONLY = auto()
@@ -70,8 +70,8 @@ class Role(Enum):
 class Feature:
     name: str
     meaning: str
-    value: Callable[[History], Array]
-    role: Role = Role.NETWORK_ONLY
+    value: Callable[[MotherHistory], Array]
+    role: FeatureRole = FeatureRole.NETWORK_ONLY
     answering_prior: float = 0.0  # with Role.EFFECT: the prior mean of its weight in the log-odds of answering
     responding_prior: float = 0.0  # the same in her score for responding
 
@@ -81,7 +81,7 @@ def _engaged_in_week(ago: int) -> Feature:
         name=f"engaged_{ago}_weeks_before_last",
         meaning="Up if she was engaged in that week, down if she was not, and 0 if it was not observed",
         value=lambda h: bits.at(h.log.engaged, ago) - 0.5 * bits.at(h.log.observed, ago),
-        role=Role.CUE,
+        role=FeatureRole.CUE,
     )
 
 
@@ -106,7 +106,7 @@ def _shares_of_last(weeks: int) -> list[Feature]:
     if weeks > 1:  # for one week, this is her state
         masks["engaged"] = "was engaged"
 
-    def share(mask: str) -> Callable[[History], Array]:
+    def share(mask: str) -> Callable[[MotherHistory], Array]:
         return lambda h: count(getattr(h.log, mask) & window) * (2 / (count(h.log.observed & window) + 0.5))
 
     return [
@@ -119,7 +119,7 @@ def _shares_of_last(weeks: int) -> list[Feature]:
     ]
 
 
-def _chain(period: str, steps: Callable[[History], Transitions[Array]]) -> list[Feature]:
+def _chain(period: str, steps: Callable[[MotherHistory], Transitions[Array]]) -> list[Feature]:
     """Her own two-state chain, from her counts of transitions."""
 
     def smoothed_log(counts: Array) -> Array:
@@ -154,121 +154,121 @@ HISTORY = (
         name="state",
         meaning="Engaged in her last observed week",
         value=lambda h: 2 * (h.log.state - 0.5),
-        role=Role.EFFECT,
+        role=FeatureRole.EFFECT,
     ),
     Feature(
         name="silent_run",
         meaning="Weeks since she was last engaged",
         value=lambda h: np.log1p(count(h.silence)) - 0.6,
-        role=Role.EFFECT,
+        role=FeatureRole.EFFECT,
     ),
     Feature(
         name="engaged_share",
         meaning="The share of her observed weeks in which she was engaged",
         value=lambda h: 4 * (h.weeks_engaged + 1) / (h.weeks_observed + 2) - 2,
-        role=Role.EFFECT,
+        role=FeatureRole.EFFECT,
     ),
     Feature(
         name="tenure",
         meaning="Weeks since she registered, up to two years",
         value=lambda h: np.minimum(h.tenure, 104) / 26 - 1.3,
-        role=Role.EFFECT,
+        role=FeatureRole.EFFECT,
     ),
     Feature(
         name="calls_reached",
         meaning="Service calls that reached her, up to three",
         value=lambda h: count(h.log.reached).clip(0, 3),
-        role=Role.EFFECT,
+        role=FeatureRole.EFFECT,
         answering_prior=0.2,
     ),
     Feature(
         name="calls_missed",
         meaning="Service calls that missed her, up to three",
         value=lambda h: count(h.log.missed).clip(0, 3),
-        role=Role.EFFECT,
+        role=FeatureRole.EFFECT,
         answering_prior=-0.2,
     ),
     Feature(
         name="reached_lately",
         meaning="A service call reached her in the last eight weeks",
         value=lambda h: 2 * bits.in_last(h.log.reached, 8),
-        role=Role.EFFECT,
+        role=FeatureRole.EFFECT,
     ),
     Feature(
         name="unanswered_run",
         meaning="Weeks since she last picked up a message at all",
         value=lambda h: np.log1p(count(h.observed_since(h.log.engaged | h.log.brief))) - 0.5,
-        role=Role.EFFECT,
+        role=FeatureRole.EFFECT,
         answering_prior=-0.2,
     ),
     Feature(
         name="brief_share",
         meaning="How often she picks up a message only briefly",
         value=lambda h: 8 * (count(h.log.brief) + 1) / (h.chances_of_brief + 5) - 1.6,
-        role=Role.EFFECT,
+        role=FeatureRole.EFFECT,
         answering_prior=0.2,
     ),
     Feature(
         name="only_brief_last_week",
         meaning="She picked up last week, but not for long enough",
         value=lambda h: 2 * bits.at(h.only_brief, 0),
-        role=Role.EFFECT,
+        role=FeatureRole.EFFECT,
     ),
     Feature(
         name="just_enough_last_week",
         meaning="She was engaged last week, but did not listen for long",
         value=lambda h: 2 * bits.at(bits.without(h.log.engaged, h.log.long), 0),
-        role=Role.EFFECT,
+        role=FeatureRole.EFFECT,
     ),
     Feature(
         name="woken_before",
         meaning="Her log-odds of engaging when she was called after a silent week",
         value=lambda h: h.odds_after_calls(bits.without(h.log.observed, h.log.engaged)),
-        role=Role.EFFECT,
+        role=FeatureRole.EFFECT,
         responding_prior=0.2,
     ),
     Feature(
         name="kept_before",
         meaning="Her log-odds of engaging when she was called after an engaged week",
         value=lambda h: h.odds_after_calls(h.log.engaged),
-        role=Role.EFFECT,
+        role=FeatureRole.EFFECT,
         responding_prior=0.05,
     ),
     Feature(
         name="engaged_run",
         meaning="Weeks since she was last silent",
         value=lambda h: np.log1p(count(h.observed_since(bits.without(h.log.observed, h.log.engaged)))) - 0.8,
-        role=Role.CUE,
+        role=FeatureRole.CUE,
     ),
     Feature(
         name="weeks_observed",
         meaning="How much of her past the log shows",
         value=lambda h: np.log1p(h.weeks_observed) - 2.5,
-        role=Role.CUE,
+        role=FeatureRole.CUE,
     ),
     Feature(
         name="last_week_unobserved",
         meaning="The log says nothing of her in the week just ended",
         value=lambda h: ~bits.at(h.log.observed, 0),
-        role=Role.CUE,
+        role=FeatureRole.CUE,
     ),
     Feature(
         name="brief_in_silence",
         meaning="Weeks of her present silence in which she picked up briefly",
         value=lambda h: np.log1p(count(h.silence & h.only_brief)),
-        role=Role.CUE,
+        role=FeatureRole.CUE,
     ),
     Feature(
         name="unanswered_in_silence",
         meaning="Weeks of her present silence in which she did not pick up",
         value=lambda h: np.log1p(count(bits.without(h.silence, h.only_brief))) - 0.5,
-        role=Role.CUE,
+        role=FeatureRole.CUE,
     ),
     Feature(
         name="long_silence",
         meaning="Weeks since she was last engaged, on a straight scale up to 24",
         value=lambda h: (count(h.silence) / 8).clip(0, 3),
-        role=Role.CUE,
+        role=FeatureRole.CUE,
     ),
     *(_engaged_in_week(ago) for ago in (1, 2, 3)),
     *_shares_of_last(weeks=1),

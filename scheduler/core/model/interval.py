@@ -2,7 +2,7 @@
 
 import math
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.findings import ModelFindings
 
 MISFIT = 0.2  # the standard deviation of the log of truth over forecast, however many calls there are

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scheduler.core.model.features import Features, Rows
+from scheduler.core.model.features import Features, MotherWeeks
 from scheduler.core.model.habits import Habits
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 
 NUDGE_LIMIT = 3.0
 SHOCK_WEEKS = 5  # the logged weeks from which this week's shock is expected
@@ -19,7 +19,7 @@ SHOCK_WEEKS = 5  # the logged weeks from which this week's shock is expected
 class View:
     """What the model makes of some mothers at the start of a week."""
 
-    rows: Rows
+    rows: MotherWeeks
     logit: Tensor  # of engaging with no call, before the week's shock
     habits: Tensor  # [row, habit]: chances
     by_habits: Tensor  # her chance of engaging by those alone
@@ -32,7 +32,7 @@ class View:
 
 
 @dataclass(frozen=True)
-class Listening:
+class ListeningModel:
     features: Features
     habits: Habits
     fallback: Array | None  # [pattern]: chances to use in place of the network's
@@ -40,7 +40,7 @@ class Listening:
     def view(self, mothers: Array, weeks_back: Array | int) -> View:
         return self.see(self.features.at(mothers, weeks_back))
 
-    def see(self, rows: Rows) -> View:
+    def see(self, rows: MotherWeeks) -> View:
         logit, log_habits = self.habits.predict(rows)
         if self.fallback is not None:
             logit = torch.from_numpy(self.fallback[rows.pattern]).float().logit()
@@ -51,7 +51,7 @@ class Listening:
             logit=logit,
             habits=habits,
             by_habits=torch.where(torch.from_numpy(rows.state), if_engaged, if_silent),
-            x=torch.from_numpy(self.features.effect_columns.of(rows)),
+            x=torch.from_numpy(self.features.effect_columns.values(rows)),
         )
 
     @property

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scheduler.core.model.listening import Listening
+from scheduler.core.model.listening import ListeningModel
 from scheduler.core.model.transitions import KINDS
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.week import Log
 
 LAGS = 8  # weeks in which a call acts, its own included
@@ -35,7 +35,7 @@ class Calls:
     weight: Tensor  # [call]: 0 for padding
 
     @classmethod
-    def gather(cls, listening: Listening, mothers: Array, ago: Array) -> Self:
+    def gather(cls, listening: ListeningModel, mothers: Array, ago: Array) -> Self:
         """Return the calls that were made to these mothers in these weeks."""
         weeks, sizes = np.unique(ago, return_counts=True)
         blocks = np.ceil(sizes / BLOCK).astype(np.int64)

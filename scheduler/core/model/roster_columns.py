@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.tables import Labels
 
 CATEGORIES = 24  # the most common of a column; the rest share a zero

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.week import Log
 
 KINDS = 4  # of transition

@@ -12,10 +12,10 @@ from scipy.special import expit, ndtri
 
 from scheduler.core.model.effect import LONGEST, Effect
 from scheduler.core.model.gains import Gains
-from scheduler.core.model.listening import Listening
+from scheduler.core.model.listening import ListeningModel
 from scheduler.core.regression import logistic
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.findings import Returns
 
 RETURN_WEEKS = 2  # from a visit, its own included, in which a pick-up counts as her return
@@ -55,10 +55,10 @@ class _Silence(NamedTuple):
         return np.column_stack([self.x, self.dead]).astype(np.float32)
 
 
-class _Weeks:
+class _VisitWeeks:
     """The masks from which visits are learnt."""
 
-    def __init__(self, listening: Listening, visited: Array) -> None:
+    def __init__(self, listening: ListeningModel, visited: Array) -> None:
         self.listening = listening
         self.log = log = listening.features.log
         self.visited = visited
@@ -124,7 +124,7 @@ def _fit_returns(rows: _Silence, came_back: Array, anyway: Array, cut_off: Array
     return mean + deviation * minimize(loss, np.zeros(len(mean)), jac=True, method="L-BFGS-B").x
 
 
-def _fit_staying(weeks: _Weeks, mothers: Array, ago: Array, keenness: Array) -> float:
+def _fit_staying(weeks: _VisitWeeks, mothers: Array, ago: Array, keenness: Array) -> float:
     """Return the weekly chance that a mother whom a visit brought back is still there, by its most probable value."""
     lags = np.arange(RETURN_WEEKS, FOLLOWED_WEEKS)
     week = ago[:, None] - lags
@@ -140,7 +140,7 @@ def _fit_staying(weeks: _Weeks, mothers: Array, ago: Array, keenness: Array) -> 
     return float(expit(max(np.linspace(-1, 6, 36), key=log_posterior)))
 
 
-def _fit_as_a_call(weeks: _Weeks, effect: Effect, rng: np.random.Generator) -> float:
+def _fit_as_a_call(weeks: _VisitWeeks, effect: Effect, rng: np.random.Generator) -> float:
     """Return what a visit adds in its own week, over what a call would, where she picked up in the week before."""
     mothers, ago, _ = bits.sample(weeks.visited & weeks.log.observed & bits.week_after(weeks.heard), SAMPLE, rng)
     view = weeks.listening.view(mothers, ago + 1)
@@ -166,7 +166,7 @@ def _returns(came_back: Array, anyway: Array) -> Returns | None:
 class VisitEffect:
     """The fitted model."""
 
-    weeks: _Weeks
+    weeks: _VisitWeeks
     cut_off_weights: Array
     return_weights: Array
     stays: float
@@ -187,9 +187,9 @@ class VisitEffect:
         return found
 
 
-def fit(listening: Listening, effect: Effect, visited: Array, rng: np.random.Generator) -> VisitEffect:
+def fit(listening: ListeningModel, effect: Effect, visited: Array, rng: np.random.Generator) -> VisitEffect:
     """Learn from the `visited` weeks of each mother. `effect` is that of a call."""
-    weeks = _Weeks(listening, visited)
+    weeks = _VisitWeeks(listening, visited)
     briefly_weights = weeks.chance_of_no_pick_up(RETURN_WEEKS, rng)
     cut_off_weights = weeks.chance_of_no_pick_up(CUT_OFF_WEEKS, rng)
     mothers, ago, _ = bits.sample(

@@ -9,11 +9,11 @@ from scipy.special import expit, logit
 from scheduler.core.model.effect import Effect
 from scheduler.core.model.gains import Gains
 from scheduler.core.model.habits import Habits
-from scheduler.core.model.listening import Listening, View
+from scheduler.core.model.listening import ListeningModel, View
 from scheduler.core.offpolicy.decisions import Decisions, horizon
 from scheduler.core.regression import logistic, ridge
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.week import Draws, Log
 
 BASELINE_PENALTY = 30
@@ -52,7 +52,7 @@ class StaffChoice:
 class Annotator:
     """Learns a no-call baseline and the chances of staff's calls from some draws, and applies them to any."""
 
-    def __init__(self, listening: Listening, effect: Effect, draws: Draws, view: View) -> None:
+    def __init__(self, listening: ListeningModel, effect: Effect, draws: Draws, view: View) -> None:
         self.log = listening.features.log
         self.habits = listening.habits
         self.horizon = horizon(self.log)

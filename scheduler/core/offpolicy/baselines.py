@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import bdtr
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 
 
 def top(scores: Array, mass: Array, strata: Array, calls: Array) -> Array:

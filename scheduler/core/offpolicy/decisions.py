@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.columns import Columns
 from scheduler.records.week import Draws, Log
 
@@ -72,7 +72,7 @@ def unplanned(weeks: Array, called: bool, most: int, rng: np.random.Generator) -
 
 def staff_draws(log: Log, among: Array, most: int, rng: np.random.Generator, weeks_after: int | None = None) -> Draws:
     """From the weeks in which staff chose: up to `most` of the eligible who were called, and as many who were not."""
-    pool = bits.of(log.eligible & staff_weeks(log, weeks_after), among)
+    pool = bits.only_for(log.eligible & staff_weeks(log, weeks_after), among)
     called = unplanned(pool & log.called, called=True, most=most, rng=rng)
     return Draws.join([called, unplanned(bits.without(pool, log.called), called=False, most=most, rng=rng)])
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from scheduler.core.offpolicy.decisions import Decisions
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.findings import Estimate
 
 DEFAULT = "shrunk_doubly_robust"

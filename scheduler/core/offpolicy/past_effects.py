@@ -12,12 +12,12 @@ import numpy as np
 from scipy.linalg import toeplitz
 from scipy.special import expit, logit, ndtri
 
-from scheduler.core.model.listening import Listening
+from scheduler.core.model.listening import ListeningModel
 from scheduler.core.offpolicy import decisions
 from scheduler.core.offpolicy.annotator import BASELINE_PENALTY, StaffChoice, expected_weeks
 from scheduler.core.regression import ridge
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.columns import Columns
 from scheduler.records.findings import Estimate, PastEffects
 from scheduler.records.week import Draws
@@ -60,7 +60,7 @@ class Evidence(NamedTuple):
     error: float  # the standard error of their effect, as a share of it
 
 
-def _comparisons(listening: Listening, draws: Draws) -> _Comparisons:
+def _comparisons(listening: ListeningModel, draws: Draws) -> _Comparisons:
     log = listening.features.log
     view = listening.view(draws.mothers, draws.ago + 1)
     weeks = draws.ago[:, None] - np.arange(WEEKS)
@@ -137,7 +137,7 @@ def _log_bayes_factor(rows: _Comparisons) -> float:
     return float(np.logaddexp(with_columns(1), with_columns(len(pull))) - np.log(2))
 
 
-def weigh(listening: Listening, stored: Draws, among: Array, most: int, rng: np.random.Generator) -> Evidence:
+def weigh(listening: ListeningModel, stored: Draws, among: Array, most: int, rng: np.random.Generator) -> Evidence:
     """Return what up to `most` calls of each kind show, beside as many mothers who were not called."""
     draws = decisions.sample(listening.features.log, stored, among, most, rng, weeks_after=1)
     if not len(draws.mothers):

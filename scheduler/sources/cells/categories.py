@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from scheduler.errors import InputError
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.labels import key, rank
 from scheduler.records.tables import UNKNOWN, Labels
 from scheduler.sources.cells import values

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from scheduler.config import Settings
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.days import NEVER, day_number
 from scheduler.sources.cells.dates import BAD, ORDERS, YEAR_FIRST, readings_with_hours, span_of
 from scheduler.sources.chunk import Chunk

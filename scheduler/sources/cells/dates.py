@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scheduler.config import Settings
+from scheduler.records.arrays import Array
 from scheduler.records.arrow import arrow
-from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, date_of, day_number
 from scheduler.records.times import HOURS, NO_HOUR
 from scheduler.sources.cells import values
@@ -46,7 +46,7 @@ _OFFSET = re.compile(r"(?:z|utc|gmt)?(?:([-+])(\d\d?):?(\d\d)?)?")
 # What systems write when they have no date. A time zone may move it by a day.
 _NO_DATE = r"none|invalid date|[-+]?infinity|[0 :./-]+|1900\W0?1\W00?|(00?\W(0?1|jan)|0?1\W00?)\W(19)?00"
 _ZEROS = "0001-01-01 1601-01-01 1753-01-01 1899-12-30 1900-01-01 1904-01-01 1970-01-01 9999-12-31"
-_STAND_INS = [day_number(date.fromisoformat(zero)) + shift for zero in _ZEROS.split() for shift in (-1, 0, 1)]
+_PLACEHOLDER_DAYS = [day_number(date.fromisoformat(zero)) + shift for zero in _ZEROS.split() for shift in (-1, 0, 1)]
 
 # A bare number is a date only within these ranges.
 _EXCEL_DAYS = (20_000, 80_000)  # 1954 to 2119
@@ -62,10 +62,10 @@ def is_blank(texts: pd.Series) -> Array:
     return values.is_blank(texts) | texts.str.lower().str.fullmatch(_NO_DATE).to_numpy(bool)
 
 
-def _without_stand_ins(days: Array) -> Array:
+def _without_placeholders(days: Array) -> Array:
     if not len(days) or (days.min() > 1 and days.max() <= NEVER):  # the usual case, at little cost
         return days
-    return np.where(np.isin(days, _STAND_INS) | (days > NEVER) | (days < BAD), NEVER, days)
+    return np.where(np.isin(days, _PLACEHOLDER_DAYS) | (days > NEVER) | (days < BAD), NEVER, days)
 
 
 def _parsed(texts: pd.Series, formats: Iterable[str]) -> Array:
@@ -109,8 +109,10 @@ def _from_numbers(texts: pd.Series) -> tuple[Array, Array]:
         numbers[is_number] = values.numbers(texts[is_number], ".")
     numbers = np.where(np.abs(numbers) > _LEAST_UNIX_MILLISECONDS, numbers / 1000, numbers)
     is_excel = ((_EXCEL_DAYS[0] < numbers) & (numbers < _EXCEL_DAYS[1])) | (np.floor(numbers) == _EXCEL_9999)
-    is_stand_in = np.isin(np.floor(numbers / DAY), _STAND_INS) & ((numbers <= 0) | (numbers > _UNIX_SECONDS[0]))
-    is_unix = ((_UNIX_SECONDS[0] < numbers) & (numbers < _UNIX_SECONDS[1])) | is_stand_in
+    is_placeholder = np.isin(np.floor(numbers / DAY), _PLACEHOLDER_DAYS) & (
+        (numbers <= 0) | (numbers > _UNIX_SECONDS[0])
+    )
+    is_unix = ((_UNIX_SECONDS[0] < numbers) & (numbers < _UNIX_SECONDS[1])) | is_placeholder
     return np.select([is_excel, is_unix], [np.round((numbers - _EXCEL_1970) * DAY), numbers], np.nan), is_unix
 
 
@@ -175,7 +177,7 @@ def _from_texts(texts: pd.Series, settings: Settings) -> Readings:
     if settings.date_format and (fits := (stated := _by_setting(texts, stamps, settings)) != HOURS * BAD).any():
         # Beside dates in the stated format, one that needs an order is a mistake.
         hours = np.where(fits, stated, np.where(np.isfinite(certain)[codes], hours[0], HOURS * BAD))[None]
-    days = np.array([_without_stand_ins(one) for one in hours // HOURS])
+    days = np.array([_without_placeholders(one) for one in hours // HOURS])
     # A stand-in is often written by another hand than the dates are, so it says nothing of their order.
     days = np.where(blank | (days == NEVER).any(axis=0), NEVER, days)
     return Readings(days, (hours.max(axis=0) % HOURS).astype(np.int8))
@@ -197,11 +199,11 @@ def readings_with_hours(cells: pa.Array, settings: Settings) -> Readings:
     if pa.types.is_timestamp(cells.type):
         hours = _local_hours(cells, settings.timezone)
         days = hours // HOURS
-        return Readings(_without_stand_ins(days)[None], (hours - HOURS * days).astype(np.int8))
+        return Readings(_without_placeholders(days)[None], (hours - HOURS * days).astype(np.int8))
     no_hours = np.full(len(cells), NO_HOUR, np.int8)
     if pa.types.is_date(cells.type):
         days = cells.cast(pa.date32()).view(pa.int32()).fill_null(NEVER).to_numpy()
-        return Readings(_without_stand_ins(days)[None], no_hours)
+        return Readings(_without_placeholders(days)[None], no_hours)
     if cells.null_count == len(cells):
         return Readings(np.full((1, len(cells)), NEVER, np.int32), no_hours)
     codes, texts = values.distinct(cells)

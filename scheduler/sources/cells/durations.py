@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scheduler.config import Settings
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.sources.cells import values
 from scheduler.sources.cells.dates import DAY, seconds_of_day
 from scheduler.sources.chunk import Chunk

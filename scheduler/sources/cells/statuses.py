@@ -22,7 +22,7 @@ def _spelling(text: str) -> str:
 
 def grave(statuses: Iterable[str], settings: Settings) -> list[str]:
     """Return the statuses that mean an opt-out or a loss, as when she presses a key to stop the messages."""
-    vocabulary = Vocabulary.of(settings.outcomes)
+    vocabulary = Vocabulary.with_own_words(settings.outcomes)
     return [status for status in statuses if vocabulary.outcome(status) in (Outcome.OPTED_OUT, Outcome.LOSS)]
 
 

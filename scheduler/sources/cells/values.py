@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scheduler.errors import InputError
+from scheduler.records.arrays import Array
 from scheduler.records.arrow import arrow, series, true
-from scheduler.records.bits import Array
 from scheduler.records.outcomes import Alarm, Vocabulary, ascii_digits
 from scheduler.sources.chunk import Chunk
 

@@ -20,7 +20,7 @@ from scheduler.sources.engines import local
 from scheduler.sources.engines.catalogue import Catalogue, Column, Table
 from scheduler.sources.engines.dialects import Dialect, weekly_states
 from scheduler.sources.files.reading import check_lengths
-from scheduler.sources.report import GraveCall, ReadReport, UndeclaredColumn
+from scheduler.sources.report import CallWithHold, ReadReport, UndeclaredColumn
 from scheduler.sources.roles import Roles
 from scheduler.sources.tables import calls
 
@@ -124,7 +124,7 @@ class Database:
             if grave := statuses.grave(found, self.settings):
                 cells = (table.columns["user_id"].text, exp.cast(table.columns["startdatetime"].cell, "date"), status)
                 for user_id, day, text in self._rows(exp.select(*cells).from_(table.name).where(status.isin(*grave))):
-                    call = GraveCall(str(user_id or ""), cast(date, day), str(text), table.columns[name].title)
+                    call = CallWithHold(str(user_id or ""), cast(date, day), str(text), table.columns[name].title)
                     report.grave_calls.add(call)
         return seconds
 

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.labels import header_key
 from scheduler.sources.chunk import LOOSE, as_one_text
 

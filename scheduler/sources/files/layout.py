@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from scheduler.records.arrays import Array
 from scheduler.records.arrow import series, true
-from scheduler.records.bits import Array
 from scheduler.records.labels import header_key
 from scheduler.sources.cells import dates, values
 from scheduler.sources.chunk import is_returned

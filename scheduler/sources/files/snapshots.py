@@ -12,7 +12,7 @@ from scheduler.records.ids import bare
 from scheduler.sources.files import reading
 from scheduler.sources.report import ReadReport
 from scheduler.sources.roles import Roles
-from scheduler.sources.tables.roster_rows import RosterRows
+from scheduler.sources.tables.roster_rows import RawRoster
 from scheduler.store.folder import Folder
 
 _STAMP = re.compile(r"(?<!\d)(20\d\d)[-_.]?(0[1-9]|1[0-2])(?:[-_.]?([0-3]\d))?")
@@ -30,7 +30,7 @@ def _contents(folder: Folder, paths: list[str], settings: Settings) -> _Contents
     chunks = list(reading.read(folder, paths, Roles(settings, report)))
     if report.problems:  # those of its cells are reported only if it is the copy that is used
         raise InputError(*report.problems.values())
-    rows = RosterRows(chunks, settings, report)
+    rows = RawRoster(chunks, settings, report)
     if not rows.count:
         return _Contents(ids=set(), excluded=set())
     marks = rows.marks

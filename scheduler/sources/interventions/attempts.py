@@ -7,15 +7,15 @@ import pandas as pd
 import pyarrow as pa
 
 from scheduler.config import Settings
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.channel import Channel
 from scheduler.records.days import NEVER, monday_number
 from scheduler.records.outcomes import Outcome, Vocabulary
 from scheduler.records.times import NO_HOUR
 from scheduler.sources.cells import values
 from scheduler.sources.chunk import Chunk, Role
-from scheduler.sources.interventions.notes import Column, OutcomeColumn
-from scheduler.sources.interventions.sheet_dates import Moments, sheet_moments
+from scheduler.sources.interventions.notes import NoteColumn, OutcomeColumn
+from scheduler.sources.interventions.sheet_dates import SheetDates, sheet_moments
 from scheduler.store.sheet_cache import ATTEMPTS
 
 
@@ -36,21 +36,21 @@ class Attempt:
         return (self.column.filled | (self.own_days != NEVER)) & ~self.undialled
 
 
-def _blank(rows: int) -> Moments:
-    return Moments(days=np.full(rows, NEVER), hours=np.full(rows, NO_HOUR, np.int8))
+def _blank(rows: int) -> SheetDates:
+    return SheetDates(days=np.full(rows, NEVER), hours=np.full(rows, NO_HOUR, np.int8))
 
 
-class Rows:
+class AttemptRows:
     """`weeks` are the Mondays of the sheets that the rows are on. The other rows have NEVER, and are `logged`."""
 
-    def __init__(self, chunk: Chunk, ids: pa.Array, weeks: Array, logged: Moments, settings: Settings) -> None:
+    def __init__(self, chunk: Chunk, ids: pa.Array, weeks: Array, logged: SheetDates, settings: Settings) -> None:
         self.chunk = chunk
         self.ids = ids
         self.weeks = weeks
         self._settings = settings
         self._on_sheet = weeks != NEVER
         on_sheet = self._moments_in("intervention_date", weeks)
-        first = Moments(*(np.where(self._on_sheet, *pair) for pair in zip(on_sheet, logged, strict=True)))
+        first = SheetDates(*(np.where(self._on_sheet, *pair) for pair in zip(on_sheet, logged, strict=True)))
         self.first_days = first.days
         self.days = np.where(self.first_days == NEVER, weeks, self.first_days)
         # A further attempt's date is settled by the week of the first.
@@ -60,13 +60,13 @@ class Rows:
         count = max(len(moments), len(names))
         moments += [_blank(len(weeks))] * (count - len(moments))
         names += ["absent"] * (count - len(names))
-        vocabulary = Vocabulary.of(settings.outcomes)
+        vocabulary = Vocabulary.with_own_words(settings.outcomes)
         self.attempts = [
             Attempt(OutcomeColumn(chunk, name, vocabulary), *moment)
             for name, moment in zip(names, moments, strict=True)
         ]
 
-    def _moments_in(self, name: str, mondays: Array) -> Moments:
+    def _moments_in(self, name: str, mondays: Array) -> SheetDates:
         known = mondays != NEVER
         found = _blank(len(known))
         if known.any():
@@ -76,7 +76,7 @@ class Rows:
 
     def _is_visit(self, listed_for_a_visit: Array) -> Array:
         """Flag the visits. A sheet's row with no kind has that of the other rows, or that of her list."""
-        kinds = Column(self.chunk, "kind")
+        kinds = NoteColumn(self.chunk, "kind")
         unknown = (
             kinds.rows(lambda kind: kind.lower() not in list(Channel)) & ~self._on_sheet
         )  # on a sheet, it is a note
@@ -114,7 +114,7 @@ class Rows:
 
     def outcomes_in_log(self) -> list[pd.DataFrame]:
         """Return every outcome that is filled in and on no sheet, with its week and its place."""
-        vocabulary = Vocabulary.of(self._settings.outcomes)
+        vocabulary = Vocabulary.with_own_words(self._settings.outcomes)
         found = []
         for attempt in [] if self._on_sheet.all() else self.attempts:
             column = attempt.column

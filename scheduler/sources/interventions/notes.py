@@ -14,8 +14,8 @@ from scheduler.config import Settings
 from scheduler.config.tables import NEW_PHONE
 from scheduler.holds.causes import CAUSE_OF, Cause, Hold
 from scheduler.holds.cells import cause_of_text
+from scheduler.records.arrays import Array
 from scheduler.records.arrow import series
-from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, date_of
 from scheduler.records.ids import find, words_of
 from scheduler.records.outcomes import Outcome, Vocabulary, plain
@@ -30,7 +30,7 @@ _POSSIBLE_PHONES = re.compile(r"\d[\d -]{7,}\d")
 _CERTAIN = (Outcome.LOSS, Outcome.OPTED_OUT, Outcome.WRONG_NUMBER, Outcome.MOVED_AWAY)
 
 
-class Column:
+class NoteColumn:
     """A column's distinct texts, each read once. A blank is always the empty text."""
 
     def __init__(self, chunk: Chunk, name: str) -> None:
@@ -52,7 +52,7 @@ class Column:
         return self.texts[self.codes[row]]
 
 
-class OutcomeColumn(Column):
+class OutcomeColumn(NoteColumn):
     def __init__(self, chunk: Chunk, name: str, vocabulary: Vocabulary) -> None:
         super().__init__(chunk, name)
         meanings = [OUTCOMES.index(vocabulary.outcome(text) or "") for text in self.texts]
@@ -67,16 +67,16 @@ def short_hash(content: object) -> str:
 
 
 @dataclass(frozen=True)
-class Finding:
+class NoteFinding:
     """Rows that call for a hold."""
 
     cause: Cause
-    column: Column
+    column: NoteColumn
     rows: Array
 
 
 @dataclass
-class Written:
+class CallerNotes:
     """All that callers wrote in one chunk."""
 
     chunk: Chunk
@@ -86,8 +86,8 @@ class Written:
     settings: Settings
 
     @cached_property
-    def _notes(self) -> dict[str, Column]:
-        return {name: Column(self.chunk, name) for name in ("notes", *self.chunk.with_role(Role.NOTE))}
+    def _notes(self) -> dict[str, NoteColumn]:
+        return {name: NoteColumn(self.chunk, name) for name in ("notes", *self.chunk.with_role(Role.NOTE))}
 
     def _notes_hash(self, row: int) -> str:
         return short_hash([words for column in self._notes.values() if (words := plain(column.text(row)))])
@@ -101,34 +101,34 @@ class Written:
         texts = [np.array(list(map(plain, column.texts)), object)[column.codes] for column in columns]
         return short_hash(sorted(zip(self.ids.to_pylist(), self.days.tolist(), *texts, strict=True)))
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self) -> Iterator[NoteFinding]:
         """Yield the grave outcomes, and every text that is neither a harmless outcome nor mapped to one."""
-        vocabulary = Vocabulary.of(self.settings.outcomes)
+        vocabulary = Vocabulary.with_own_words(self.settings.outcomes)
 
-        def doubtful(column: Column, kind: Cause) -> Array:
+        def doubtful(column: NoteColumn, kind: Cause) -> Array:
             return column.rows(lambda text: cause_of_text(text, column.header, kind, vocabulary))
 
         for outcomes in self.outcomes:
-            certain = [Finding(CAUSE_OF[outcome], outcomes, outcomes.says(outcome)) for outcome in _CERTAIN]
+            certain = [NoteFinding(CAUSE_OF[outcome], outcomes, outcomes.says(outcome)) for outcome in _CERTAIN]
             yield from certain
             is_certain = np.any([finding.rows for finding in certain], axis=0)
-            yield Finding(Cause.NOTE, outcomes, doubtful(outcomes, Cause.NOTE) & ~is_certain)
+            yield NoteFinding(Cause.NOTE, outcomes, doubtful(outcomes, Cause.NOTE) & ~is_certain)
         if NEW_PHONE in self.chunk.columns:
-            phones = Column(self.chunk, NEW_PHONE)
+            phones = NoteColumn(self.chunk, NEW_PHONE)
             is_number = phones.rows(_POSSIBLE_PHONES.search)
-            yield Finding(Cause.NEW_PHONE, phones, is_number)
-            yield Finding(Cause.NOTE, phones, doubtful(phones, Cause.NOTE) & ~is_number)
+            yield NoteFinding(Cause.NEW_PHONE, phones, is_number)
+            yield NoteFinding(Cause.NOTE, phones, doubtful(phones, Cause.NOTE) & ~is_number)
         for name, column in self._notes.items():
             kind = Cause.NOTE if name == "notes" else Cause.ADDED_COLUMN
             if kind is Cause.NOTE or not undeclared.numbers_the_rows(self.chunk, name):
-                yield Finding(kind, column, doubtful(column, kind))
+                yield NoteFinding(kind, column, doubtful(column, kind))
 
     @cached_property
-    def _contacts(self) -> tuple[list[int], Column, Column]:
+    def _contacts(self) -> tuple[list[int], NoteColumn, NoteColumn]:
         numbers = phone_numbers(series(values.unwrap(values.text(self.chunk.get("phone")))))
-        return numbers.tolist(), Column(self.chunk, "name"), Column(self.chunk, "caller")
+        return numbers.tolist(), NoteColumn(self.chunk, "name"), NoteColumn(self.chunk, "caller")
 
-    def holds(self, finding: Finding) -> Iterator[Hold]:
+    def holds(self, finding: NoteFinding) -> Iterator[Hold]:
         today = self.settings.today()
         for row in np.flatnonzero(finding.rows).tolist():
             numbers, names, callers = self._contacts

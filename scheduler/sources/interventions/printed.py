@@ -14,8 +14,8 @@ from scheduler.config import Settings
 from scheduler.config.tables import ALREADY_DIALLED, ON_A_VISIT_SHEET
 from scheduler.errors import FaircallError
 from scheduler.holds.causes import Cause
+from scheduler.records.arrays import Array
 from scheduler.records.arrow import series
-from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, date_of
 from scheduler.records.ids import bare, find
 from scheduler.records.labels import header_key
@@ -24,7 +24,7 @@ from scheduler.records.phones import Phones
 from scheduler.records.tables import Roster
 from scheduler.sources.cells import values
 from scheduler.sources.chunk import Chunk, Role
-from scheduler.sources.interventions.notes import Column, Finding
+from scheduler.sources.interventions.notes import NoteColumn, NoteFinding
 from scheduler.sources.interventions.sheet_dates import is_date
 from scheduler.store.versions import Kind, Week
 
@@ -48,7 +48,7 @@ class _Lists:
 
 
 @dataclass(frozen=True)
-class Mother:
+class PrintedRow:
     """What may have been printed on one row of a sheet."""
 
     rows: list[dict[str, str]]  # hers on the week's lists, or else on the roster
@@ -66,7 +66,7 @@ def _numbers(texts: list[str]) -> set[int]:
     return set(Phones.read(series(values.unwrap(pa.array(texts, pa.string())))).numbers.tolist())
 
 
-class Printed:
+class PrintedText:
     """`team` are the names in the callers table."""
 
     def __init__(self, roster: Roster | None, team: list[str], settings: Settings) -> None:
@@ -91,7 +91,7 @@ class Printed:
                     lists.rows[user_id].append(row)  # type: ignore[arg-type]
         return lists
 
-    def mothers(self, chunk: Chunk, ids: pa.Array, weeks: Array) -> list[Mother]:
+    def mothers(self, chunk: Chunk, ids: pa.Array, weeks: Array) -> list[PrintedRow]:
         """Return one for each row."""
         lists = list(map(self._lists, weeks.tolist()))
         pairs = list(zip(lists, bare(series(ids)), strict=True))
@@ -108,11 +108,11 @@ class Printed:
             cells = {header_key(str(name)): column.tolist() for name, column in contacts.items()}
             for k in np.flatnonzero(rows >= 0).tolist():
                 printed[lacking[k]] = [*printed[lacking[k]], {name: column[k] for name, column in cells.items()}]
-        has_week = Column(chunk, "list_week").rows(lambda text: is_date(text, self._settings))
-        return list(map(Mother, printed, lists, has_week.tolist(), has_contacts, for_a_visit))
+        has_week = NoteColumn(chunk, "list_week").rows(lambda text: is_date(text, self._settings))
+        return list(map(PrintedRow, printed, lists, has_week.tolist(), has_contacts, for_a_visit))
 
     @staticmethod
-    def is_loose(ids: pa.Array, mothers: list[Mother]) -> Array:
+    def is_loose(ids: pa.Array, mothers: list[PrintedRow]) -> Array:
         """Flag the rows that are lines of text, and not rows of the table."""
         pairs = zip(ids.to_pylist(), mothers, strict=True)
         is_id = (her.rows or (_ONE_WORD if her.has_list_week else _CODE).fullmatch(cell) for cell, her in pairs)
@@ -129,7 +129,7 @@ class Printed:
         columns = {names[name]: cells for name, cells in chunk.columns.items()}
         return replace(chunk, columns=columns, headers={names[name]: chunk.headers[name] for name in names})
 
-    def _may_have_been_printed(self, column: str, mother: Mother) -> list[str] | None:
+    def _may_have_been_printed(self, column: str, mother: PrintedRow) -> list[str] | None:
         """Return what may have stood in her cell, or None if that is not known."""
         if column == "caller":
             return [*self._team, *mother.lists.callers] or None
@@ -137,11 +137,11 @@ class Printed:
         is_added = bool(mother.lists.columns) and column not in mother.lists.columns
         return printed if printed or is_added or not mother.has_list_week else None
 
-    def _is_typed(self, text: str, column: str, mother: Mother) -> bool:
+    def _is_typed(self, text: str, column: str, mother: PrintedRow) -> bool:
         """Return whether a cell says something else than was printed in it."""
         printed = self._may_have_been_printed(column, mother)
         if printed is None:
-            return bool(Vocabulary.of(self._settings.outcomes).alarm(text))
+            return bool(Vocabulary.with_own_words(self._settings.outcomes).alarm(text))
         if text in printed:
             return False
         # Numbers often change, so today's roster does not show which one was printed.
@@ -153,20 +153,20 @@ class Printed:
             return False
         return _words(text) not in map(_words, printed) and self._is_more_than_a_date(text)
 
-    def typed_over(self, chunk: Chunk, mothers: list[Mother]) -> Iterator[Finding]:
+    def typed_over(self, chunk: Chunk, mothers: list[PrintedRow]) -> Iterator[NoteFinding]:
         """Yield the text that was typed into Faircall's own columns, or in place of a date."""
         for name in chunk.columns:
             if name in (*_ROSTER_COLUMNS, "caller", "kind") or name.startswith(Role.SHOWN):
-                column = Column(chunk, name)
+                column = NoteColumn(chunk, name)
                 key = header_key(column.header) if name.startswith(Role.SHOWN) else name
                 texts = (column.texts[code] for code in column.codes.tolist())
                 typed = [
                     bool(text) and self._is_typed(text, key, her) for text, her in zip(texts, mothers, strict=True)
                 ]
-                yield Finding(Cause.NOTE, column, np.array(typed, bool))
+                yield NoteFinding(Cause.NOTE, column, np.array(typed, bool))
             elif name in ("intervention_date", "list_week") or name.startswith(Role.ATTEMPT_DATE):
-                column = Column(chunk, name)
-                yield Finding(Cause.NOTE, column, column.rows(self._is_more_than_a_date))
+                column = NoteColumn(chunk, name)
+                yield NoteFinding(Cause.NOTE, column, column.rows(self._is_more_than_a_date))
 
     def _is_more_than_a_date(self, text: str) -> bool:
         return bool(_words(text)) and not is_date(text, self._settings)

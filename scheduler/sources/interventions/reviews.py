@@ -16,7 +16,7 @@ from scheduler.records.phones import Phones
 from scheduler.records.tables import Roster
 from scheduler.sources.cells import dates, values
 from scheduler.sources.chunk import Chunk, as_one_text
-from scheduler.sources.interventions.notes import Column, short_hash
+from scheduler.sources.interventions.notes import NoteColumn, short_hash
 
 logger = logging.getLogger(__name__)
 
@@ -46,8 +46,8 @@ def _days(chunk: Chunk, settings: Settings) -> list[int]:
 def read(chunk: Chunk, roster: Roster | None, settings: Settings) -> None:
     """Add the chunk's answers to its report. A row that the reviewer added, with no clear decision, becomes a note."""
     report = chunk.report
-    vocabulary = Vocabulary.of(settings.outcomes)
-    columns = {name: Column(chunk, name) for name in dict.fromkeys([*chunk.columns, "item", "text", "phone"])}
+    vocabulary = Vocabulary.with_own_words(settings.outcomes)
+    columns = {name: NoteColumn(chunk, name) for name in dict.fromkeys([*chunk.columns, "item", "text", "phone"])}
     ids = values.ids(chunk).to_pylist()
     # The tab's name has its week, so these tell a later review with the same file name from the same one.
     _, _, tab = chunk.origin.partition(", sheet ")

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from scheduler.config import Settings
+from scheduler.records.arrays import Array
 from scheduler.records.arrow import arrow
-from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, date_of, day_number, monday_number
 from scheduler.sources.cells import values
 from scheduler.sources.cells.date_order import ASK_FOR_ORDER
@@ -22,7 +22,7 @@ DIALLED_WITHIN = 28  # days from the sheet's Monday
 _LEAP_YEAR = 2024  # lent to a date that has no year, so that 29 February can be read
 
 
-class Moments(NamedTuple):
+class SheetDates(NamedTuple):
     days: Array  # NEVER where the cell is blank
     hours: Array  # NO_HOUR where it has no time
 
@@ -85,7 +85,7 @@ def _settled(options: list[int], monday: int, today: int) -> int:
     return min(likely or late or [monday])
 
 
-def sheet_moments(cells: pa.Array, weeks: Array, settings: Settings) -> Moments:
+def sheet_moments(cells: pa.Array, weeks: Array, settings: Settings) -> SheetDates:
     """Return each cell's day and hour. A date that fits nowhere counts for the sheet's Monday."""
     codes, texts = values.distinct(cells)
     with_year = texts.str.replace(r"^(\w+\W+\w+)\W*?(\s.*)?$", rf"\1/{_LEAP_YEAR}", regex=True)
@@ -96,4 +96,4 @@ def sheet_moments(cells: pa.Array, weeks: Array, settings: Settings) -> Moments:
     today = day_number(settings.today())
     pairs, position = np.unique([codes, weeks], axis=1, return_inverse=True)
     days = [_settled(options[code], monday, today) for code, monday in pairs.T.tolist()]
-    return Moments(np.where(found[0, codes] == NEVER, NEVER, np.array(days, np.int64)[position]), hours[codes])
+    return SheetDates(np.where(found[0, codes] == NEVER, NEVER, np.array(days, np.int64)[position]), hours[codes])

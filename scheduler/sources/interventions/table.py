@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from scheduler.config import Settings
 from scheduler.holds.causes import Cause, Hold
+from scheduler.records.arrays import Array
 from scheduler.records.arrow import series, true
-from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, date_of, day_number, monday_number, mother_weeks
 from scheduler.records.ids import find
 from scheduler.records.outcomes import Outcome
@@ -21,9 +21,9 @@ from scheduler.sources.cells.date_order import dated, hour_of
 from scheduler.sources.cells.dates import span_of
 from scheduler.sources.chunk import LOOSE, Chunk, Role, as_one_text
 from scheduler.sources.interventions import notes, reviews
-from scheduler.sources.interventions.attempts import Rows
-from scheduler.sources.interventions.printed import Printed
-from scheduler.sources.interventions.sheet_dates import Moments, is_date, sheet_weeks
+from scheduler.sources.interventions.attempts import AttemptRows
+from scheduler.sources.interventions.printed import PrintedText
+from scheduler.sources.interventions.sheet_dates import SheetDates, is_date, sheet_weeks
 from scheduler.sources.report import FEW, ReadReport, is_quotable
 from scheduler.sources.tables.feed import STRANGERS
 from scheduler.store.sheet_cache import SheetCache
@@ -41,7 +41,7 @@ class _Reader:
         self.roster = roster
         self.settings = settings
         self.report = report
-        self.printed = Printed(roster, team, settings)
+        self.printed = PrintedText(roster, team, settings)
         self.parts: list[pa.Table] = []
         self.outcomes_in_logs: list[pd.DataFrame] = []
         self.paths: set[str] = set()
@@ -52,7 +52,7 @@ class _Reader:
         for chunk, dates in dated(self._with_attempts(chunks), [_LOG_DATE], self.settings):
             weeks = chunk.columns[_SHEET_WEEK].to_numpy()
             columns = {name: cells for name, cells in chunk.columns.items() if name not in (_LOG_DATE, _SHEET_WEEK)}
-            self._add(replace(chunk, columns=columns), weeks, Moments(dates[_LOG_DATE], dates[hour_of(_LOG_DATE)]))
+            self._add(replace(chunk, columns=columns), weeks, SheetDates(dates[_LOG_DATE], dates[hour_of(_LOG_DATE)]))
         if _LOG_DATE in self.report.columns:
             self.report.columns["intervention_date"] = self.report.columns.pop(_LOG_DATE)
 
@@ -91,7 +91,7 @@ class _Reader:
                 self.report.holds.append(hold)
 
     def _add_loose_rows(self, chunk: Chunk) -> None:
-        columns = {name: notes.Column(chunk, name) for name in chunk.columns}
+        columns = {name: notes.NoteColumn(chunk, name) for name in chunk.columns}
         texts = []
         for row in range(len(chunk.rows)):
             cells = {name: column.text(row) for name, column in columns.items()}
@@ -100,9 +100,9 @@ class _Reader:
             texts.append(as_one_text(cells.values()))
         self._add_loose(chunk, [""] * len(texts), texts)
 
-    def _add(self, chunk: Chunk, weeks: Array, logged: Moments) -> None:
+    def _add(self, chunk: Chunk, weeks: Array, logged: SheetDates) -> None:
         ids = values.ids(chunk)
-        typed_over: list[notes.Finding] = []
+        typed_over: list[notes.NoteFinding] = []
         mothers = []
         if "list_week" in chunk.columns:
             chunk = self.printed.with_columns_known(chunk, weeks)
@@ -111,14 +111,14 @@ class _Reader:
                 self._add_loose_rows(chunk.keep(is_loose))
                 kept = ~is_loose
                 chunk, ids, weeks = chunk.keep(kept), ids.filter(kept), weeks[kept]
-                logged = Moments(logged.days[kept], logged.hours[kept])
+                logged = SheetDates(logged.days[kept], logged.hours[kept])
                 mothers = [mothers[row] for row in np.flatnonzero(kept)]
             typed_over += self.printed.typed_over(chunk, mothers)
         if "list_week" not in chunk.columns or (weeks == NEVER).any():
             self.logs.add(chunk.path)
 
-        rows = Rows(chunk, ids, weeks, logged, self.settings)
-        written = notes.Written(chunk, ids, [attempt.column for attempt in rows.attempts], rows.days, self.settings)
+        rows = AttemptRows(chunk, ids, weeks, logged, self.settings)
+        written = notes.CallerNotes(chunk, ids, [attempt.column for attempt in rows.attempts], rows.days, self.settings)
         findings = [*written.findings(), *typed_over]
         self.report.holds += [hold for finding in findings for hold in written.holds(finding)]
         self._describe(rows)
@@ -129,7 +129,7 @@ class _Reader:
         self.parts.append(rows.table(np.array([her.is_for_a_visit for her in mothers] or False)))
         self.outcomes_in_logs += rows.outcomes_in_log()
 
-    def _describe(self, rows: Rows) -> None:
+    def _describe(self, rows: AttemptRows) -> None:
         """Record how the columns were read, for `faircall check`."""
         chunk = rows.chunk
         ways = dict.fromkeys(["outcome", *chunk.with_role(Role.ATTEMPT)], "outcomes")

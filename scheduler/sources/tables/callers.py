@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from scheduler.errors import InputError
+from scheduler.records.arrays import Array
 from scheduler.records.arrow import series
-from scheduler.records.bits import Array
 from scheduler.records.labels import header_key, key
 from scheduler.records.tables import UNKNOWN, Labels, Roster
 from scheduler.records.team import Callers, Team

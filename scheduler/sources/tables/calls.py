@@ -10,13 +10,13 @@ import pyarrow.compute as pc
 
 from scheduler import shipped
 from scheduler.config import Settings
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.days import NEVER, date_of
 from scheduler.records.times import NO_HOUR, SLOTS
 from scheduler.sources.cells import durations, statuses, values
 from scheduler.sources.cells.date_order import dated, hour_of
 from scheduler.sources.chunk import Chunk, Role
-from scheduler.sources.report import GraveCall
+from scheduler.sources.report import CallWithHold
 
 MaskName = Literal["day_0", "day_1", "day_2", "day_3", "day_4", "day_5", "day_6", "brief", "engaged", "lengthy"]
 DAYS: list[MaskName] = ["day_0", "day_1", "day_2", "day_3", "day_4", "day_5", "day_6"]  # from Monday
@@ -93,7 +93,7 @@ def _talk_seconds(chunk: Chunk, days: Array, settings: Settings) -> pa.Array:
             ids = values.unwrap(values.text(chunk.columns["user_id"].take(rows))).to_pylist()
             for user_id, day, status in zip(ids, days[rows], texts[codes[rows]], strict=True):
                 chunk.report.grave_calls.add(
-                    GraveCall(user_id, None if day == NEVER else date_of(day), status, chunk.headers[name])
+                    CallWithHold(user_id, None if day == NEVER else date_of(day), status, chunk.headers[name])
                 )
     return seconds
 

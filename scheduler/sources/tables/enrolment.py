@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 
 from scheduler.config import Settings
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.days import NEVER, day_number
 from scheduler.sources.report import FEW, ReadReport
 

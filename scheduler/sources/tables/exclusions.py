@@ -9,8 +9,8 @@ import pandas as pd
 
 from scheduler.config import Settings
 from scheduler.holds.causes import Cause, Hold
+from scheduler.records.arrays import Array
 from scheduler.records.arrow import arrow
-from scheduler.records.bits import Array
 from scheduler.records.columns import Columns
 from scheduler.records.days import NEVER
 from scheduler.records.labels import header_key, key
@@ -26,7 +26,7 @@ _BLANKS = values.BLANKS - values.FAILED_LOOKUPS  # an error may hide a refusal
 
 
 @dataclass(frozen=True)
-class Marks(Columns):
+class ExclusionMarks(Columns):
     """One flag a row."""
 
     opted_out: Array
@@ -52,7 +52,7 @@ def records_refusals(column: str, settings: Settings) -> bool:
 
 
 def _do_not_call(chunk: Chunk, settings: Settings) -> tuple[Array, Array, Array]:
-    """Return the first three fields of Marks."""
+    """Return the first three fields of ExclusionMarks."""
     codes, texts = values.distinct_of(chunk, "do_not_call")
     meanings = texts.map(meaning).to_numpy()
     days = dates.readings(arrow(texts.mask(np.isin(meanings, ("yes", "no")), "?")), settings)
@@ -63,7 +63,7 @@ def _do_not_call(chunk: Chunk, settings: Settings) -> tuple[Array, Array, Array]
     return opted_out[codes], (answered & ~opted_out & (meanings != "no"))[codes], answered[codes]
 
 
-def marks(chunk: Chunk, settings: Settings) -> Marks:
+def marks(chunk: Chunk, settings: Settings) -> ExclusionMarks:
     """Return what do_not_call and callable_when say of each row."""
     ruled_out, by_value, refused = np.zeros((3, len(chunk.rows)), bool)
     for column, allowed in settings.callable_when.items():
@@ -73,10 +73,10 @@ def marks(chunk: Chunk, settings: Settings) -> Marks:
         refuses = ~values.is_blank(texts)  # a blank is no refusal that would cover her family's number
         by_value |= (excludes & refuses)[codes]
         if not records_refusals(column, settings):
-            refuses = np.array([Vocabulary.of(settings.outcomes).alarm(text).refusal for text in texts])
+            refuses = np.array([Vocabulary.with_own_words(settings.outcomes).alarm(text).refusal for text in texts])
         refused |= (excludes & refuses)[codes]
         ruled_out |= excludes[codes]
-    return Marks(*_do_not_call(chunk, settings), ruled_out, by_value, refused)
+    return ExclusionMarks(*_do_not_call(chunk, settings), ruled_out, by_value, refused)
 
 
 def use_callable_when(header: str) -> str:
@@ -100,7 +100,7 @@ def alarming_remarks(chunk: Chunk, ids: pd.Series, settings: Settings) -> Iterat
     """Yield the position and the hold of each remark that has a word for death, refusal or a wrong number."""
     for name in chunk.with_role(Role.NOTE):
         codes, texts = values.distinct_of(chunk, name)
-        alarms = values.alarms_in(texts, Vocabulary.of(settings.outcomes))
+        alarms = values.alarms_in(texts, Vocabulary.with_own_words(settings.outcomes))
         header = chunk.headers[name]
         chunk.report.understood(header, header, "free text")
         for row in np.flatnonzero(np.isin(codes, list(alarms))).tolist():

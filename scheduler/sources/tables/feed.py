@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from scheduler.config import Settings
 from scheduler.holds.causes import CAUSE_OF, Hold
 from scheduler.records import bits
+from scheduler.records.arrays import Array
 from scheduler.records.arrow import series, true
-from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, day_number, no_days
 from scheduler.records.ids import find
 from scheduler.records.outcomes import Outcome, Vocabulary
@@ -162,7 +162,7 @@ def holds_in_the_log(roster: Roster, report: ReadReport, settings: Settings) -> 
         pairs = list(zip(rows[mothers >= 0].tolist(), roster.ids.iloc[mothers[mothers >= 0]], strict=True))
     holds = []
     for call, user_id in ((found[row], user_id) for row, user_id in pairs):
-        cause = CAUSE_OF[Outcome(str(Vocabulary.of(settings.outcomes).outcome(call.status)))]
+        cause = CAUSE_OF[Outcome(str(Vocabulary.with_own_words(settings.outcomes).outcome(call.status)))]
         holds.append(Hold(user_id, cause, call.day, call.status, settings.today(), report.origin, column=call.header))
     return holds
 

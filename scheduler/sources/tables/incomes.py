@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scheduler.config import Settings
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.labels import key, rank
 from scheduler.records.tables import UNKNOWN, Labels
 from scheduler.sources.cells.categories import MAX_GROUPS, bracketed, categorise, without_unknown_codes

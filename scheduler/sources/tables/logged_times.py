@@ -7,7 +7,7 @@ from operator import or_
 import numpy as np
 
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.times import HOURS, WEEKS, LoggedTimes, PickUps
 from scheduler.sources.tables.calls import ANSWERED_DAYS, HOURS_MASK, SLOT_MASKS
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from scheduler.records.arrays import Array
 from scheduler.records.arrow import series, true
-from scheduler.records.bits import Array
 from scheduler.records.days import NEVER
 from scheduler.records.ids import as_integers, without_zeros
 from scheduler.records.labels import key

@@ -19,14 +19,14 @@ from scheduler.sources.cells.categories import MAX_CATEGORIES, MAX_GROUPS, categ
 from scheduler.sources.chunk import Chunk, Role
 from scheduler.sources.report import PastLimit, ReadReport
 from scheduler.sources.tables import enrolment, incomes
-from scheduler.sources.tables.leaving import Leaving
+from scheduler.sources.tables.exit_coverage import ExitCoverage
 from scheduler.sources.tables.repeats import Repeats
-from scheduler.sources.tables.roster_rows import RosterRows
+from scheduler.sources.tables.roster_rows import RawRoster
 
 MAX_PAIRS = 900  # of an income group and a group of the second attribute
 
 
-def _labels(name: str, rows: RosterRows, repeats: Repeats, settings: Settings, report: ReadReport) -> Labels:
+def _labels(name: str, rows: RawRoster, repeats: Repeats, settings: Settings, report: ReadReport) -> Labels:
     codes, texts = rows.take_coded(name)
     header = rows.headers[name]
     place = f"{report.origin}, column {header}"
@@ -44,7 +44,7 @@ def _labels(name: str, rows: RosterRows, repeats: Repeats, settings: Settings, r
     return replace(found, codes=repeats.agreed(header, found.codes, blank=len(known)))
 
 
-def _categories(rows: RosterRows, repeats: Repeats, settings: Settings, report: ReadReport) -> dict[str, Labels]:
+def _categories(rows: RawRoster, repeats: Repeats, settings: Settings, report: ReadReport) -> dict[str, Labels]:
     found = {}
     for name in [name for name in rows.coded if name in rows.headers]:
         with report.noting_faults():
@@ -58,7 +58,7 @@ def _categories(rows: RosterRows, repeats: Repeats, settings: Settings, report: 
     return found
 
 
-def _contacts(rows: RosterRows, repeats: Repeats, report: ReadReport) -> pd.DataFrame:
+def _contacts(rows: RawRoster, repeats: Repeats, report: ReadReport) -> pd.DataFrame:
     """Return what callers see: her contacts, and the sheet_columns that are not among those."""
     own = [name for name in (*CONTACTS, ADDRESS) if name in rows.headers]
     taken = [rows.headers[name] for name in own]
@@ -71,25 +71,23 @@ def _contacts(rows: RosterRows, repeats: Repeats, report: ReadReport) -> pd.Data
     return pd.DataFrame(columns, index=pd.RangeIndex(len(repeats.first)))
 
 
-def _holds(roster: Roster, rows: RosterRows, repeats: Repeats, settings: Settings) -> Iterable[Hold]:
+def _holds(roster: Roster, rows: RawRoster, repeats: Repeats, settings: Settings) -> Iterable[Hold]:
     """Yield the holds for the alarming remarks that the row's own exit or opt-out does not explain."""
     today = day_number(settings.today())
     for row, hold in rows.alarming:
         mother = repeats.mother_of[row]
-        alarm = Vocabulary.of(settings.outcomes).alarm(hold.text)
+        alarm = Vocabulary.with_own_words(settings.outcomes).alarm(hold.text)
         has_ended = repeats.is_earlier[row] or roster.exits[mother] <= today
         if not (roster.do_not_call[mother] or (has_ended and not (alarm.refusal or alarm.wrong_number))):
             yield hold
 
 
-def _remarks(rows: RosterRows, repeats: Repeats) -> pd.Series:
+def _remarks(rows: RawRoster, repeats: Repeats) -> pd.Series:
     found = pd.concat(rows.remarks)
     return found.set_axis(repeats.mother_of[found.index])
 
 
-def _ask_about_parts(
-    roster: Roster, rows: RosterRows, repeats: Repeats, settings: Settings, report: ReadReport
-) -> None:
+def _ask_about_parts(roster: Roster, rows: RawRoster, repeats: Repeats, settings: Settings, report: ReadReport) -> None:
     """Ask about a file or tab of the roster whose name alone says that its mothers have left."""
     origins = [origin for origin, _ in rows.places]
     if len(set(origins)) < 2:
@@ -100,7 +98,7 @@ def _ask_about_parts(
     for origin, mothers in zip(origins, np.split(repeats.mother_of, ends[:-1]), strict=True):
         # A folder such as do_not_call=0 is a column, and is read as one.
         name = "/".join(part for part in origin.split("/") if "=" not in part)
-        if Vocabulary.of(settings.outcomes).alarm(name) and not is_marked[mothers].all():
+        if Vocabulary.with_own_words(settings.outcomes).alarm(name) and not is_marked[mothers].all():
             report.questions.append(
                 f"{origin}: its name looks like a loss or a refusal, but its rows do not say so, and a name is never "
                 "read. Give those mothers an exit_date or do_not_call or, if they may be phoned, rename it"
@@ -109,7 +107,7 @@ def _ask_about_parts(
 
 def read(chunks: Iterable[Chunk], settings: Settings, report: ReadReport) -> Roster | None:
     """Return None if the report holds problems that leave no roster to read."""
-    rows = RosterRows(chunks, settings, report)
+    rows = RawRoster(chunks, settings, report)
     if not rows.count or not rows.headers.keys() >= {"user_id", "registration_date"}:
         if not report.problems:
             report.refuse(f"{report.origin}: no rows under the header")
@@ -139,7 +137,7 @@ def read(chunks: Iterable[Chunk], settings: Settings, report: ReadReport) -> Ros
         "end_date": ends != NEVER,
         "phone": numbers != NO_NUMBER,
     }
-    left = Leaving(rows, repeats, enrolment.own_registrations(registered), contacts, phones)
+    left = ExitCoverage(rows, repeats, enrolment.own_registrations(registered), contacts, phones)
     roster = Roster(
         ids=series(repeats.ids),
         registered=registered,

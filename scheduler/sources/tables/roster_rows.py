@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from scheduler.config import CONTACTS, FEATURES, Settings
 from scheduler.config.tables import ADDRESS
 from scheduler.holds.causes import Hold
+from scheduler.records.arrays import Array
 from scheduler.records.arrow import arrow, series, true
-from scheduler.records.bits import Array
 from scheduler.records.outcomes import Vocabulary
 from scheduler.records.phones import NO_NUMBER, phone_numbers, written_out
 from scheduler.sources.cells import values
@@ -59,7 +59,7 @@ def _with_exit_notes_apart(chunk: Chunk, settings: Settings) -> Chunk:
     if pa.types.is_temporal(getattr(cells.type, "value_type", cells.type)) or cells.null_count == len(cells):
         return chunk
     codes, texts = values.distinct_of(chunk, "exit_date")
-    is_note = np.isin(codes, list(values.alarms_in(texts, Vocabulary.of(settings.outcomes))))
+    is_note = np.isin(codes, list(values.alarms_in(texts, Vocabulary.with_own_words(settings.outcomes))))
     if not is_note.any():
         return chunk
     cells = values.text(cells)
@@ -68,7 +68,7 @@ def _with_exit_notes_apart(chunk: Chunk, settings: Settings) -> Chunk:
     return replace(chunk, columns=chunk.columns | parted, headers=chunk.headers | {note: chunk.headers["exit_date"]})
 
 
-class RosterRows:
+class RawRoster:
     """Each attribute has an entry for each row that has an id."""
 
     def __init__(self, chunks: Iterable[Chunk], settings: Settings, report: ReadReport) -> None:
@@ -81,7 +81,7 @@ class RosterRows:
         self.remarks = [pd.Series(index=np.empty(0, np.int64), dtype="str")]  # by the position of the row
         self.coded: dict[str, list[tuple[Array, pd.Series]]] = defaultdict(list)  # each chunk's codes and texts
         self._texts: dict[str, list[pa.Array]] = defaultdict(list)
-        self._marks: list[exclusions.Marks] = []
+        self._marks: list[exclusions.ExclusionMarks] = []
         self._doubts: dict[str, list[tuple[Chunk, Array]]] = defaultdict(list)
         self._columns_of: dict[str, set[str]] = {}
         days: dict[str, list[Array]] = defaultdict(list)
@@ -95,7 +95,7 @@ class RosterRows:
         if self.count:
             self.texts = {name: pa.concat_arrays(self._texts.pop(name)) for name in list(self._texts)}
             self.days = {name: np.concatenate(days.pop(name)) for name in DATES}
-            self.marks = exclusions.Marks.join(self._marks)
+            self.marks = exclusions.ExclusionMarks.join(self._marks)
             self._check()
 
     def _add(self, chunk: Chunk, ids: pa.Array) -> None:

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import optimize, sparse
 
+from scheduler.core.allocate.assign_callers import deal, most_calls
 from scheduler.core.allocate.counts import Quotas
-from scheduler.core.allocate.dealing import deal, most_calls
 from scheduler.core.allocate.draw import draw, in_sheets
 from scheduler.core.allocate.policy import plan
 from scheduler.core.allocate.rounding import rounded_flow
@@ -50,7 +50,7 @@ def random_case(seed, mothers=500, budget=40):
         floors=np.floor(0.8 * budget * shares),
         thresholds=np.array([LIMIT]),
         steering=[],
-        routes=Routes.of(team, groups, kinds, must, kept=np.zeros(mothers, bool)),
+        routes=Routes.for_team(team, groups, kinds, must, kept=np.zeros(mothers, bool)),
     )
     return Case(rng.gamma(2, 1, mothers) * (1 + 0.3 * groups + 0.2 * kinds), groups, team, must, quotas)
 

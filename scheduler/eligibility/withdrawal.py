@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scheduler.eligibility.assessment import Eligibility
 from scheduler.eligibility.callers import handed_over
 from scheduler.eligibility.reasons import Reason
-from scheduler.eligibility.standing import Standing
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.team import NOBODY, CallsMade
 
 
@@ -28,7 +28,7 @@ class Budget:
 
 
 @dataclass(frozen=True)
-class Leaving:
+class Withdrawals:
     """For each row of the list."""
 
     reasons: Array  # Reason.NONE for those who stay
@@ -40,11 +40,11 @@ class Leaving:
         return self.reasons == Reason.NONE
 
 
-def barred(mothers: Array, must_call: Array, standing: Standing, trusted: bool) -> Array:
+def barred(mothers: Array, must_call: Array, eligibility: Eligibility, trusted: bool) -> Array:
     """Return the Reason for which each of these mothers may be on no list this week, whoever else is on it."""
-    on_roster = (mothers >= 0) & (mothers < len(standing.roster.ids))
+    on_roster = (mothers >= 0) & (mothers < len(eligibility.roster.ids))
     reasons = np.full(len(mothers), Reason.OFF_ROSTER if trusted else Reason.NONE, np.int8)
-    reasons[on_roster] = standing.reasons.first(
+    reasons[on_roster] = eligibility.reasons.first(
         mothers[on_roster],
         must_call[on_roster],
         ignoring=lambda rule: rule.may_stay or (rule.is_a_blank and not trusted),
@@ -52,32 +52,32 @@ def barred(mothers: Array, must_call: Array, standing: Standing, trusted: bool) 
     return reasons
 
 
-def must_leave(listed: Listed, standing: Standing, made: CallsMade, budget: Budget, trusted: bool) -> Leaving:
+def must_leave(listed: Listed, eligibility: Eligibility, made: CallsMade, budget: Budget, trusted: bool) -> Withdrawals:
     """Return who must leave the list, and why.
 
     The calls `made` and the undialled rows together stay within the budget and each caller's capacity, and use each
     phone once. Inputs that are not `trusted` withdraw those whom they mark, and nobody else.
     """
-    reasons = barred(listed.mothers, listed.must_call, standing, trusted)
+    reasons = barred(listed.mothers, listed.must_call, eligibility, trusted)
     dialled = np.isin(listed.mothers, made.mothers)
     callers = listed.callers.copy()
     if not trusted:
-        return Leaving(reasons, callers, dialled)
+        return Withdrawals(reasons, callers, dialled)
 
     def undialled() -> Array:
         """Return the undialled rows that are still on the list, those of must_call first."""
         rows = np.flatnonzero((reasons == Reason.NONE) & ~dialled)
         return rows[np.argsort(~listed.must_call[rows], kind="stable")]
 
-    phones = standing.roster.phones
+    phones = eligibility.roster.phones
     rows = undialled()
     reasons[rows[phones.take(listed.mothers[rows]).on(made.numbers)]] = Reason.PHONE_IN_USE
     rows = np.append(np.flatnonzero((reasons == Reason.NONE) & dialled), undialled())
     reasons[rows[phones.take(listed.mothers[rows]).repeated()]] = Reason.PHONE_IN_USE
 
-    if standing.team:
+    if eligibility.team:
         rows = undialled()
-        spare = standing.team.after(made.callers)
+        spare = eligibility.team.after(made.callers)
         callers[rows] = handed_over(spare, listed.mothers[rows], callers[rows], listed.must_call[rows])
         reasons[rows[callers[rows] == NOBODY]] = Reason.NO_CALLER
 
@@ -85,4 +85,4 @@ def must_leave(listed: Listed, standing: Standing, made: CallsMade, budget: Budg
     most_calls = budget.calls + min(budget.passed_by, int(np.isin(budget.must_call, counted).sum()))
     past_the_budget = undialled()[max(0, most_calls - len(made.mothers)) :]
     reasons[past_the_budget[~listed.must_call[past_the_budget]]] = Reason.OVER_BUDGET
-    return Leaving(reasons, callers, dialled)
+    return Withdrawals(reasons, callers, dialled)

@@ -5,10 +5,10 @@ from bisect import bisect_left
 import numpy as np
 import pandas as pd
 
-from scheduler.core.allocate.dealing import deal
+from scheduler.core.allocate.assign_callers import deal
 from scheduler.eligibility.callers import without_room
 from scheduler.fairness.sizing import Demands
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 
 
 def _in_turn(plain: Demands, mothers: Array, calls: int) -> Array:

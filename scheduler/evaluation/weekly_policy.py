@@ -8,12 +8,12 @@ import numpy as np
 from scheduler.config import Settings
 from scheduler.core.offpolicy.baselines import top
 from scheduler.fairness.standard import standards
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.week import Allocation, Cohort, Forecast
 
 
 @dataclass(frozen=True)
-class Shipped:
+class WeeklyPolicy:
     """Each cell keeps its share of this week's real list, which has the floors, may_exceed and both attributes."""
 
     cells: Array  # [mother]
@@ -21,7 +21,7 @@ class Shipped:
     exploration: float
 
     @classmethod
-    def of(cls, settings: Settings, cohort: Cohort, forecast: Forecast, allocation: Allocation) -> Self:
+    def from_run(cls, settings: Settings, cohort: Cohort, forecast: Forecast, allocation: Allocation) -> Self:
         cells = np.zeros(len(cohort.state), np.int64)
         for standard in standards(settings, cohort, forecast):
             cells = cells * len(standard.labels) + standard.of_label[cohort.roster.attributes[standard.attribute].codes]

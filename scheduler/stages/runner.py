@@ -6,15 +6,15 @@ from contextlib import contextmanager, suppress
 from datetime import date, timedelta
 
 from scheduler.config import Settings
-from scheduler.errors import FaircallError, Held, InputError, Overtaken, UsageError
+from scheduler.errors import BlockedByAudit, ConcurrentChange, FaircallError, InputError, UsageError
 from scheduler.remedies import in_words
 from scheduler.report import index
-from scheduler.stages import guards
+from scheduler.stages import preconditions
+from scheduler.stages.cleanup import remove_erased
 from scheduler.stages.publishing import publish
 from scheduler.stages.result import Result
 from scheduler.stages.run import Run
 from scheduler.stages.steps import DRAWING
-from scheduler.stages.upkeep import remove_erased
 from scheduler.store.folder import Folder
 from scheduler.store.versions import published, write_failure
 
@@ -46,7 +46,7 @@ def _recheck_what_stands(run: Run, error: FaircallError) -> None:
 
 @contextmanager
 def _looking_after_out(run: Run) -> Iterator[None]:
-    guards.refuse_misuse(run)
+    preconditions.refuse_misuse(run)
     try:
         yield
     except UsageError:
@@ -55,9 +55,9 @@ def _looking_after_out(run: Run) -> Iterator[None]:
         with suppress(FaircallError, OSError):  # the storage may be what failed
             if run.backfill and isinstance(error, InputError):  # that ends a replay for good
                 run.abandon()
-            if not run.backfill and isinstance(error, Held | InputError):
+            if not run.backfill and isinstance(error, BlockedByAudit | InputError):
                 _recheck_what_stands(run, error)
-            if not (run.backfill or isinstance(error, Held | Overtaken)):
+            if not (run.backfill or isinstance(error, BlockedByAudit | ConcurrentChange)):
                 _show_failure(run)
         with suppress(FaircallError, OSError):
             remove_erased(run.settings)

@@ -9,7 +9,7 @@ from scheduler.cohort import fingerprints
 from scheduler.cohort.people import People
 from scheduler.config.tables import FROM_THE_LOG
 from scheduler.errors import InputError
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.days import NEVER, day_number
 from scheduler.records.ids import find
 from scheduler.records.team import NOBODY, Kept
@@ -17,7 +17,7 @@ from scheduler.records.times import Texts
 from scheduler.records.trial import Comparison
 from scheduler.records.week import Allocation, Cohort, Forecast
 from scheduler.review import for_callers
-from scheduler.stages import revision
+from scheduler.stages import recheck_draft
 from scheduler.stages.draft import Draft, with_undrawn
 from scheduler.stages.run import Run
 from scheduler.store import formats
@@ -34,9 +34,9 @@ def to_add_to(run: Run, people: People, newest: Version | None) -> Draft | None:
     if not (run.top_up and newest):
         return None
     old = Draft.stored(newest).with_budget(run.settings.budget)
-    if faults := revision.faults(old, people):
+    if faults := recheck_draft.faults(old, people):
         raise InputError(*faults)
-    return revision.revise(old, people, trusted=True).draft
+    return recheck_draft.revise(old, people, trusted=True).draft
 
 
 def kept(run: Run, people: People, added_to: Draft | None) -> Kept:
@@ -54,7 +54,7 @@ def kept(run: Run, people: People, added_to: Draft | None) -> Kept:
         staying = listed.mothers
         dialled[staying] = False
         callers = np.append(callers, listed.callers[~np.isin(staying, made.mothers)])
-        passed_over |= people.taken(run.week) & ~people.standing(run.week).must_call
+        passed_over |= people.taken(run.week) & ~people.eligibility(run.week).must_call
         passed_over |= roster.phones.sharing_with(staying)
     return Kept(mothers=np.append(staying, np.flatnonzero(dialled)), callers=callers, passed_over=passed_over)
 
@@ -96,7 +96,7 @@ def _scores(cohort: Cohort, forecast: Forecast, allocation: Allocation, new: Arr
             "selected": rank > 0,
             "drawn": rank > 0,  # stays as it is when a recheck changes `selected`
             "rank": rank,
-            "reason": pd.Categorical.from_codes(cohort.reason[cohort.enrolled], revision.REASON_TEXTS),
+            "reason": pd.Categorical.from_codes(cohort.reason[cohort.enrolled], recheck_draft.REASON_TEXTS),
             "must_call": cohort.must_call[cohort.enrolled],
             "dialled": False,
             "income": pd.Categorical.from_codes(income.codes[cohort.enrolled], pd.Index(income.names)),
@@ -156,7 +156,7 @@ def _entrants(
     running = follow_up.running(people.history.versions, run.week, run.settings) if trial else None
     if not (trial and running):
         return None
-    on_list = people.standing(run.week).contact.on_list
+    on_list = people.eligibility(run.week).contact.on_list
     tables = [running.followed(run.week, people.history.numbering, on_list, cohort.roster.ids, cohort.log.engaged)]
     if earlier and earlier.entrants is not None and earlier.summary.trial and earlier.summary.trial.name == trial.name:
         tables.append(earlier.entrants)
@@ -187,7 +187,7 @@ def _change(before: pd.DataFrame, after: pd.DataFrame, tops_up: bool) -> Change:
         by="top-up" if tops_up else "replacement",
         dropped=len(before) - staying,
         added=len(after) - staying,
-        corrected=revision.corrected(before, after),
+        corrected=recheck_draft.corrected(before, after),
     )
 
 
@@ -216,7 +216,7 @@ def draft(run: Run, people: People, newest: Version | None, cohort: Cohort) -> D
     draw = added_to.draw if added_to else _draw(scores, cohort, cohort.rng(run.settings.seed, "record"))
     if len(kept_rows) or added_to:
         scores = _with_kept(scores, kept_rows, earlier, tops_up=added_to is not None)
-        scores = revision.with_week_so_far(scores, people, run.week, trusted=True)
+        scores = recheck_draft.with_week_so_far(scores, people, run.week, trusted=True)
     if earlier:
         draw = with_undrawn(draw, earlier.draw[earlier.draw["listed"]])
     call_list = _call_list(scores.iloc[new], allocation.callers, people, run.week, added_to)

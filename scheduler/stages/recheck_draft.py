@@ -11,11 +11,11 @@ from scheduler.cohort import drift
 from scheduler.cohort.people import People
 from scheduler.config import Trial
 from scheduler.config.tables import HINTS
-from scheduler.eligibility.leaving import Leaving, barred
 from scheduler.eligibility.reasons import Reason
+from scheduler.eligibility.withdrawal import Withdrawals, barred
 from scheduler.fairness.audit import reaudit
-from scheduler.fairness.refill import Groups, refill
-from scheduler.records.bits import Array
+from scheduler.fairness.refill import RefillGroups, refill
+from scheduler.records.arrays import Array
 from scheduler.records.channel import Channel
 from scheduler.records.days import week_rng
 from scheduler.records.findings import TeamFindings
@@ -77,12 +77,12 @@ def with_week_so_far(
     mothers = people.history.numbering.find(scores["user_id"]) if mothers is None else mothers
     made = people.calls_made(week)
     dialled = np.isin(mothers, made.mothers[made.from_list])
-    reasons = barred(mothers, scores["must_call"].to_numpy(), people.standing(week), trusted)
+    reasons = barred(mothers, scores["must_call"].to_numpy(), people.eligibility(week), trusted)
     reasons[dialled & (reasons == Reason.NONE)] = Reason.TAKEN
     is_out = (scores["eligible"] & ~scores["selected"]).to_numpy() & (reasons != Reason.NONE)
     texts = scores["reason"].cat.set_categories(REASON_TEXTS.union(scores["reason"].cat.categories, sort=False))
-    was_held = texts.isin([Reason.HELD.text, Reason.AWAITS_REVIEW.text]).to_numpy() & trusted
-    reasons[was_held & (reasons == Reason.NONE)] = Reason.WAS_HELD
+    was_held = texts.isin([Reason.ON_HOLD.text, Reason.AWAITS_REVIEW.text]).to_numpy() & trusted
+    reasons[was_held & (reasons == Reason.NONE)] = Reason.WAS_ON_HOLD
     has_changed = is_out | was_held
     texts[has_changed] = REASON_TEXTS[reasons[has_changed]]
     return scores.assign(dialled=dialled, eligible=scores["eligible"] & ~is_out, reason=texts)
@@ -98,7 +98,7 @@ class _Reviser:
         self.week = old.provenance.week
         self.mothers = people.history.numbering.find(old.scores["user_id"])
         self.rows = np.where(self.mothers < len(people.roster.ids), self.mothers, -1)  # of the roster
-        self.groups = Groups(people.roster, self.rows, old.scores["income"], old.summary.audit)
+        self.groups = RefillGroups(people.roster, self.rows, old.scores["income"], old.summary.audit)
         self.rank = old.scores["rank"].to_numpy().copy()
         self.callers = np.full(len(self.rank), NOBODY)  # of the undialled
 
@@ -112,7 +112,7 @@ class _Reviser:
         room = self.old.budget - len(made.mothers) - undialled
         if not (self.trusted and vacated and room > 0):
             return []
-        as_ordinary = barred(self.rows, np.zeros(len(self.rows), bool), people.standing(self.week), trusted=True)
+        as_ordinary = barred(self.rows, np.zeros(len(self.rows), bool), people.eligibility(self.week), trusted=True)
         is_free = self.old.scores["eligible"] & (as_ordinary == Reason.NONE) & ~people.taken(self.week)[self.rows]
         merit = np.where(is_free, self.old.scores["index"], -np.inf)
         team = Team.anyone(len(self.rank))
@@ -184,7 +184,7 @@ class _Reviser:
         return entrants.joined(old.entrants, new)
 
 
-def _withdrawals(old: Draft, leaving: Leaving) -> pd.DataFrame:
+def _withdrawals(old: Draft, leaving: Withdrawals) -> pd.DataFrame:
     """Return this recheck's withdrawals, after those of earlier ones."""
     gone = old.call_list[["rank", "user_id"]][~leaving.stays]
     return pd.concat([old.withdrawn, gone.assign(reason=REASON_TEXTS[leaving.reasons[~leaving.stays]].array)])

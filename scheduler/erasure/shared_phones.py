@@ -50,6 +50,6 @@ def for_one(her: Subject, row: int, holds: Holds, roster: Roster, numbers_stored
     hers = list(compress(holds.in_force, her.is_hers(ids)))
     if row >= 0 and (roster.do_not_call[row] or roster.refused[row] or roster.unclear_opt_out[row]):
         # Staff may have blanked her number along with the opt-out, before any command saw the two together.
-        block(roster.phones.of(row) - {NO_NUMBER} or numbers_stored, holds.ledger)
+        block(roster.phones.numbers_of(row) - {NO_NUMBER} or numbers_stored, holds.ledger)
     excluded = pd.concat([holds.exclusions.stored, holds.exclusions.shown])
     return pass_on(hers, excluded[her.is_hers(excluded["user_id"])], roster, holds.ledger, row)

@@ -5,7 +5,7 @@ import numpy as np
 from scheduler.eligibility.callers import without_room
 from scheduler.eligibility.reasons import Facts, Reason, ReasonSets
 from scheduler.holds.causes import FollowUp
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.days import day_number, week_rng
 from scheduler.records.team import CallsMade, Kept, MustCall, Team
 
@@ -14,7 +14,7 @@ NO_PHONE = "her phone number is blank or a placeholder"
 _EVERYONE = slice(None)
 
 
-class Standing:
+class Eligibility:
     """Each mother's reasons in one week. It needs no call log, so a recheck can afford it."""
 
     def __init__(self, facts: Facts, team: Team | None, requests: MustCall) -> None:

@@ -5,11 +5,11 @@ import numpy as np
 from scheduler.config import Settings
 from scheduler.core.model.gains import Gains, still_sent, this_week
 from scheduler.eligibility.past_weeks import weeks_past_warm_up
-from scheduler.evaluation.replay import BorneOut
-from scheduler.evaluation.shipped import Shipped
+from scheduler.evaluation.replay import ForecastCheck
+from scheduler.evaluation.weekly_policy import WeeklyPolicy
 from scheduler.forecast import stored
 from scheduler.records import bits
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 from scheduler.records.week import Cohort, Forecast
 
 MOST_WEEKS = 20
@@ -18,15 +18,15 @@ MOTHERS = 15_000  # a larger programme is played on a sample of about this many
 LEAST_CALLS = 100  # a week, or the sample is larger
 
 
-class Rehearsal:
+class DryRun:
     """Arrays are [week, sampled mother], with the oldest week first."""
 
     def __init__(
-        self, settings: Settings, cohort: Cohort, forecast: Forecast, shipped: Shipped, borne_out: BorneOut
+        self, settings: Settings, cohort: Cohort, forecast: Forecast, weekly: WeeklyPolicy, borne_out: ForecastCheck
     ) -> None:
         self.borne_out = borne_out
         self.settings = settings
-        self.shipped = shipped
+        self.weekly = weekly
         self.rng = cohort.rng(settings.seed, "rehearsal")
         self.share = min(1.0, max(MOTHERS / int(cohort.enrolled.sum()), LEAST_CALLS / settings.budget))
         self.mothers = np.flatnonzero(self.rng.random(len(cohort.state)) < self.share)
@@ -59,7 +59,7 @@ class Rehearsal:
             free = np.flatnonzero(present & ~resting)
             if len(free):
                 scores = self.index[week, free]
-                hers = self.shipped.chances(self.mothers[free], scores, np.ones(len(free)), self.share * budget)
+                hers = self.weekly.chances(self.mothers[free], scores, np.ones(len(free)), self.share * budget)
                 chances[week, free] = hers
                 listed[week, free] = self.rng.random(len(free)) < hers
         return chances, listed

@@ -9,13 +9,13 @@ from datetime import date, timedelta
 from scheduler import progress
 from scheduler.cohort import Reading
 from scheduler.config import Settings
-from scheduler.errors import FaircallError, Held, InputError, UsageError
+from scheduler.errors import BlockedByAudit, FaircallError, InputError, UsageError
 from scheduler.records.days import monday
 from scheduler.remedies import Advice, Line
-from scheduler.stages import guards, steps, upkeep
+from scheduler.stages import cleanup, preconditions, steps
+from scheduler.stages.cleanup import remove_erased
 from scheduler.stages.publishing import publish
 from scheduler.stages.run import Run
-from scheduler.stages.upkeep import remove_erased
 from scheduler.store.folder import Folder
 from scheduler.store.versions import Kind
 
@@ -32,7 +32,7 @@ def _replay(weeks: list[date], reading: Reading, again: bool) -> dict[date, Fair
     def noting_failure(run: Run) -> Iterator[None]:
         try:
             yield
-        except (InputError, Held) as error:
+        except (InputError, BlockedByAudit) as error:
             failures[run.week] = error
 
     def begun(pool: Executor) -> Iterator[tuple[Run, Future[None]]]:
@@ -66,13 +66,13 @@ def backfill(settings: Settings, first: date, last: date, again: bool = False) -
     last = monday(last)
     if first > last:
         raise UsageError(f"the first week, {first}, is after the last, {last}")
-    guards.refuse_future(last, settings)
-    upkeep.tidy(settings)
+    preconditions.refuse_future(last, settings)
+    cleanup.tidy(settings)
     weeks = [first + timedelta(days) for days in range(0, (last - first).days + 1, 7)]
     reading = Reading(settings, first, last, is_replay=True)
     failures = _replay(weeks, reading, again)
     remove_erased(settings)
     if failures:
-        kind = Held if all(isinstance(error, Held) for error in failures.values()) else InputError
+        kind = BlockedByAudit if all(isinstance(error, BlockedByAudit) for error in failures.values()) else InputError
         raise kind(*(_of_week(week, line) for week in sorted(failures) for line in failures[week].lines))
     return Folder.out(settings) / Kind.BACKFILL

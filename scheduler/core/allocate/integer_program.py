@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from scheduler.errors import FaircallError
-from scheduler.records.bits import Array
+from scheduler.records.arrays import Array
 
 TIME_LIMIT = 600  # seconds, for one solve. Reaching it stops the run
 MOST_NODES = 10_000  # of a search
@@ -17,21 +17,21 @@ _INFEASIBLE = "The problem is infeasible"
 _OUT_OF_TIME = "Time limit reached"
 
 
-class GaveUp(FaircallError):
+class SolverFailed(FaircallError):
     """The solver neither found a solution nor proved that there is none."""
 
 
 @dataclass(frozen=True, eq=False)
-class Unknowns:
+class Variables:
     start: int
     size: int
 
-    def of(self, solution: Array) -> Array:
+    def values_in(self, solution: Array) -> Array:
         return solution[self.start : self.start + self.size]
 
 
 # Each block's matrix [row, unknown]. A number stands for that times the identity.
-Terms = dict[Unknowns, ArrayLike | sparse.sparray]
+Terms = dict[Variables, ArrayLike | sparse.sparray]
 
 
 def incidence(owners: Array, size: int) -> sparse.csr_array:
@@ -39,7 +39,7 @@ def incidence(owners: Array, size: int) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))), (size, len(owners)))
 
 
-class Programme:
+class IntegerProgram:
     """Minimises the unknowns' costs."""
 
     def __init__(self) -> None:
@@ -51,8 +51,8 @@ class Programme:
 
     def unknowns(
         self, size: int, low: ArrayLike = 0, high: ArrayLike = np.inf, cost: ArrayLike = 0, whole: bool = False
-    ) -> Unknowns:
-        block = Unknowns(len(self._cost), size)
+    ) -> Variables:
+        block = Variables(len(self._cost), size)
         self._low = np.append(self._low, np.broadcast_to(low, size))
         self._high = np.append(self._high, np.broadcast_to(high, size))
         self._cost = np.append(self._cost, np.broadcast_to(cost, size))
@@ -92,7 +92,7 @@ class Programme:
                 )
             if result.x is not None or result.message.startswith(_INFEASIBLE):
                 return result.x
-        raise GaveUp(
+        raise SolverFailed(
             "the solver gave up before it found a list, so it is not known whether one can pass the audit. "
             "Run again with fewer groups"
         )

@@ -6,22 +6,22 @@ An opt-out covers all her enrolments and her phone. An exit covers the enrolment
 import numpy as np
 import pandas as pd
 
-from scheduler.records import twins
+from scheduler.records import duplicate_ids
+from scheduler.records.arrays import Array
 from scheduler.records.arrow import series
-from scheduler.records.bits import Array
 from scheduler.records.days import NEVER, no_days
 from scheduler.records.phones import Phones
 from scheduler.records.tables import UNDATED_EXIT
 from scheduler.sources.cells.dates import swapped
 from scheduler.sources.tables.repeats import Repeats
-from scheduler.sources.tables.roster_rows import RosterRows
+from scheduler.sources.tables.roster_rows import RawRoster
 
 
-class Leaving:
+class ExitCoverage:
     """Its public methods return the Roster's fields of the same names."""
 
     def __init__(
-        self, rows: RosterRows, repeats: Repeats, registered: Array, contacts: pd.DataFrame, phones: Phones
+        self, rows: RawRoster, repeats: Repeats, registered: Array, contacts: pd.DataFrame, phones: Phones
     ) -> None:
         """`registered`, `contacts` and `phones` are by mother, for her latest enrolment."""
         self.rows = rows
@@ -64,13 +64,13 @@ class Leaving:
         gone = np.flatnonzero((self.exit != NEVER) | self.marks.ruled_out)
         phones = Phones.read(self._contact("phone", gone))
         gone = gone[phones.mothers]  # once for each number
-        departures = twins.Departures(
+        departures = duplicate_ids.Departures(
             numbers=phones.numbers,
             names=self._contact("name", gone).to_numpy(object),
             since=np.where(self.marks.ruled_out, -NEVER, self.exit)[gone],
             until=self.left_by[gone],
         )
-        return twins.first_departure(departures, self.phones, self.contacts.get("name"), self.registered)
+        return duplicate_ids.first_departure(departures, self.phones, self.contacts.get("name"), self.registered)
 
     def _contact(self, name: str, positions: Array) -> pd.Series:
         """A contact column for some rows. One of several copies may be blank, and then has her merged value."""

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from scheduler.core.allocate.programme import Programme, incidence
-from scheduler.records.bits import Array
+from scheduler.core.allocate.integer_program import IntegerProgram, incidence
+from scheduler.records.arrays import Array
 from scheduler.records.team import NOBODY, Team
 
 
-class Dealing:
+class CallerAssignment:
     """Adds to a programme the calls that each caller makes to each kind of mother, within her capacity."""
 
-    def __init__(self, programme: Programme, team: Team, whole: bool = False) -> None:
+    def __init__(self, programme: IntegerProgram, team: Team, whole: bool = False) -> None:
         self.kinds, self.callers = np.nonzero(team.serves)  # [link]
         self.calls = programme.unknowns(len(self.kinds), whole=whole)
         self.by_kind = incidence(self.kinds, len(team.serves))
@@ -18,7 +18,7 @@ class Dealing:
         programme.require({self.calls: self.by_caller}, high=team.capacity)
 
 
-def _solved(programme: Programme) -> Array:
+def _solved(programme: IntegerProgram) -> Array:
     solution = programme.solve(gap=0)
     assert solution is not None  # nobody need be called
     return np.round(solution).astype(np.int64)
@@ -26,12 +26,12 @@ def _solved(programme: Programme) -> Array:
 
 def most_calls(team: Team, mothers: Array) -> int:
     """How many of these the team could phone."""
-    programme = Programme()
-    dealing = Dealing(programme, team)
+    programme = IntegerProgram()
+    assignment = CallerAssignment(programme, team)
     kinds = len(team.serves)
     served = programme.unknowns(kinds, high=np.bincount(team.kinds[mothers], minlength=kinds), cost=-1)
-    programme.require({dealing.calls: dealing.by_kind, served: -1}, 0, 0)
-    return int(served.of(_solved(programme)).sum())
+    programme.require({assignment.calls: assignment.by_kind, served: -1}, 0, 0)
+    return int(served.values_in(_solved(programme)).sum())
 
 
 def _interleaved(callers: Array, calls: Array) -> Array:
@@ -50,19 +50,21 @@ def deal(team: Team, mothers: Array, given: Array) -> Array:
     kinds = team.kinds[mothers]
     if not spare.can_serve[mothers].any():
         return callers
-    programme = Programme()
-    dealing = Dealing(programme, spare, whole=True)
+    programme = IntegerProgram()
+    assignment = CallerAssignment(programme, spare, whole=True)
     # A call costs the share of her capacity that is then in use, which is less than any mother's worth.
     served = programme.unknowns(len(mothers), high=1, cost=-np.arange(len(mothers), 0, -1) - 1, whole=True)
     room = np.minimum(spare.capacity, team.serves[kinds].sum(0))
     caller = np.repeat(np.arange(len(room)), room)
     nth = np.concatenate([np.arange(count) for count in room]) + team.load(given)[caller]
     places = programme.unknowns(len(caller), high=1, cost=(nth + 0.5) / team.capacity[caller])
-    programme.require({dealing.calls: dealing.by_kind, served: -incidence(kinds, len(team.serves))}, 0, 0)
-    programme.require({dealing.calls: dealing.by_caller, places: -incidence(caller, len(room))}, 0, 0)
+    programme.require({assignment.calls: assignment.by_kind, served: -incidence(kinds, len(team.serves))}, 0, 0)
+    programme.require({assignment.calls: assignment.by_caller, places: -incidence(caller, len(room))}, 0, 0)
     solution = _solved(programme)
-    calls = dealing.calls.of(solution)
+    calls = assignment.calls.values_in(solution)
     for kind in np.unique(kinds):
-        links = dealing.kinds == kind
-        callers[(kinds == kind) & (served.of(solution) > 0)] = _interleaved(dealing.callers[links], calls[links])
+        links = assignment.kinds == kind
+        callers[(kinds == kind) & (served.values_in(solution) > 0)] = _interleaved(
+            assignment.callers[links], calls[links]
+        )
     return callers
