@@ -26,7 +26,7 @@ The failed task's log ends with the cause and the remedy. Nothing is published u
 | extract | last week's log has a gap | Load it and clear the task, or trigger with *Accept a feed gap*. |
 | extract | the roster changed suddenly | Check the export. If it is right, trigger with *Accept a roster change*. |
 | extract | past service calls or lists have vanished | Put them back, and clear the task. |
-| audit | the week is held | Trigger with the *Budget* or *KL threshold* that its log gives. |
+| audit | the audit blocks the week | Trigger with the *Budget* or *KL threshold* that its log gives. |
 | publish | another command changed the week first | Look at that list. If you still want yours, clear the task. |
 | recheck | the inputs look broken | Those whom they mark are withdrawn all the same. Mend them, and clear the task. |
 | any | the database or storage is down | It retries three times. Then clear the task. |

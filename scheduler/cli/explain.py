@@ -160,7 +160,7 @@ def explain(settings: Settings, user_id: str, week: date) -> str:
     version = live.newest() or Week.at(settings, Kind.BACKFILL, week).newest()
     if not version:
         why = (
-            "the week was held by the audit, so nobody was listed"
+            "the week was blocked by the audit, so nobody was listed"
             if SUMMARY.name in live.folder.list()
             else "nothing is published"
         )

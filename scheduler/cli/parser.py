@@ -40,7 +40,7 @@ def build() -> ArgumentParser:
     parser = ArgumentParser(
         "faircall",
         description="Picks the mothers to phone this week, fairly.",
-        epilog="Exit codes: 0 done, 2 bad input or settings, 3 held by the audit, 1 anything else.",
+        epilog="Exit codes: 0 done, 2 bad input or settings, 3 blocked by the audit, 1 anything else.",
     )
     parser.add_argument("--version", action="version", version=__version__)
     choices = parser.add_subparsers(required=True, metavar="COMMAND")

@@ -24,7 +24,7 @@ _DUE = timedelta(weeks=1, hours=12)  # after a Monday has begun, by when the nex
 _SCRIPT = (
     'const box = document.getElementById("verdict");'
     "if (Date.now() >= Number(box.dataset.until)) {"
-    'box.className = "box held"; document.getElementById("stale").hidden = false; }'
+    'box.className = "box bad"; document.getElementById("stale").hidden = false; }'
 )
 
 
@@ -67,7 +67,9 @@ def _live_row(day: date, week: Week, summary: Summary | None) -> IndexRow:
         return replace(row, verdict=Verdict(Tone.BAD, "Run failed: no list"))
     if row.has_failed:
         return replace(row, verdict=row.verdict.but("its last run or recheck failed", Tone.BAD))
-    return replace(row, verdict=row.verdict.but("its replacement was held", Tone.DOUBTFUL)) if row.blocked_link else row
+    return (
+        replace(row, verdict=row.verdict.but("its replacement was blocked", Tone.DOUBTFUL)) if row.blocked_link else row
+    )
 
 
 def _replay_row(summary: Summary) -> IndexRow:

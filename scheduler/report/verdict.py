@@ -19,7 +19,7 @@ class Tone(Enum):
 
     GOOD = "ready"
     DOUBTFUL = "note"
-    BAD = "held"
+    BAD = "bad"
 
 
 @dataclass(frozen=True)
@@ -158,7 +158,9 @@ def judge(summary: Summary) -> Verdict:
     attributes = groups_of(summary)
     failures = [failure for groups in attributes for failure in _failures(groups)]
     if not summary.has_list:
-        heading = "Held: the old list stands" if summary.list_stands else "Held: no list"
+        heading = (
+            "Blocked by the audit: the old list stands" if summary.list_stands else "Blocked by the audit: no list"
+        )
         return Verdict(Tone.BAD, heading, failures, [])
     concerns = [concern for groups in attributes for concern in _left_out(groups)]
     concerns += _poorest_left_out(summary, attributes[0])

@@ -193,10 +193,12 @@ def _held(run: Run, counts: Summary) -> BlockedByAudit:
     folder = run.target.store_blocked(files | ({REVIEW: workbook.to_xlsx(review, run.week)} if review else {}))
     index.refresh(run.settings)
     run.finish()
-    problem: Line = f"The week of {run.week} is held. {counts.allocation.remedy}"
+    problem: Line = f"The week of {run.week} is blocked by the audit. {counts.allocation.remedy}"
     if choices := counts.allocation.would_pass:
         remedy = UseSettings(choices, replace=list_stands and run.replace, top_up=list_stands and run.top_up)
-        problem = Advice(f"The week of {run.week} is held. {cannot_pass(counts.audit.calls)} It would pass", remedy)
+        problem = Advice(
+            f"The week of {run.week} is blocked by the audit. {cannot_pass(counts.audit.calls)} It would pass", remedy
+        )
     return BlockedByAudit(problem, f"See {folder}/{REPORT}", *clinician_lines(counts, folder))
 
 

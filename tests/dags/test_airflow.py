@@ -388,7 +388,7 @@ def test_a_backfill_up_to_today_replays_each_week_but_this_one(live):
 
 @pytest.mark.parametrize(
     ("task", "conf", "cause"),
-    [("extract", {}, "Replay ticked"), ("audit", {"backfill": True, "budget": 9}, "is held")],
+    [("extract", {}, "Replay ticked"), ("audit", {"backfill": True, "budget": 9}, "is blocked")],
 )
 def test_bad_input_and_a_held_week_alert_without_a_retry(live, alerts, task, conf, cause):
     assert live.trigger(task, week=str(NOW - timedelta(weeks=6)), **conf) == {"failed"}

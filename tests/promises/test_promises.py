@@ -22,7 +22,7 @@ AFTER_A_VISIT = {"reached": 6, "not reached": 3, "moved away": 2, "opted out": 1
 NOTES = {"": 8, "mara hua paida hua": 1, "refused iron, counselled": 1, "मायके गई है": 1, "take her name off": 1}
 DECISIONS = {"no concern": 4, "loss": 1, "opted out": 1}
 ACCEPT = ("--accept-feed-gap", "--accept-roster-change")
-HELD_BY_THE_AUDIT = 3
+BLOCKED_BY_THE_AUDIT = 3
 # Refusals that a play can rightly meet. The published list must be up to date all the same.
 RIGHT_REFUSALS = ("which uses the budget", "nobody is eligible", "Another command published", "no hold of her own")
 WRITES = ("replace", "link", "remove")
@@ -78,7 +78,7 @@ class Play:
     def command(self, *words):
         """Run a command, and return whether it ended well."""
         result = self.faircall(*words)
-        is_right = result.code in (0, HELD_BY_THE_AUDIT) or any(cause in result.err for cause in RIGHT_REFUSALS)
+        is_right = result.code in (0, BLOCKED_BY_THE_AUDIT) or any(cause in result.err for cause in RIGHT_REFUSALS)
         self.oracle.expect(0, is_right, f"{words}: {result.err}")
         if result.code == 0:
             self.oracle.read_inputs()

@@ -120,13 +120,13 @@ class Programme:
         assert on_index[2].partition(";")[0] == heading[2] and (on_index[1] == heading[1] or ";" in on_index[2])
         assert "infinite" not in page + index and "would add little" not in page
         if not (site.folder(week) / "call_list.csv").exists():
-            assert heading.groups() == ("held", "Held: no list") and "passes the audit" not in page
+            assert heading.groups() == ("bad", "Blocked by the audit: no list") and "passes the audit" not in page
             return
         if result.code == 0:
             assert re.search(rf"Version {site.json('manifest', week)['version']}:[^\n]* {heading[2]}\.", result.out)
         scores = site.scores(week)
         passed = self.check_audit(page, scores)
-        assert (heading[1] != "held" and "break the audit" not in heading[2]) == passed == ("passes the audit" in page)
+        assert (heading[1] != "bad" and "break the audit" not in heading[2]) == passed == ("passes the audit" in page)
         assert (heading[1] == "ready") == (
             passed and "<li>" not in re.search('id="verdict".*?</section>', page, re.S)[0]
         )

@@ -18,18 +18,18 @@ def top_of_index(site):
 def test_a_failed_run_is_on_top_until_it_is_mended(begun):
     begun.remove("calls")
     begun.refusal()
-    assert "Run failed" in top_of_index(begun) and "box held" in top_of_index(begun)
+    assert "Run failed" in top_of_index(begun) and "box bad" in top_of_index(begun)
     begun.save(calls=begun.calls).run()
     assert "Ready" in top_of_index(begun) and not (begun.folder() / "failed.txt").exists()
 
 
 def test_a_held_week_and_a_held_replacement(begun):
     begun.do("run", "--budget", 9, "--replace", week=LAST)
-    assert "its replacement was held" in top_of_index(begun)
+    assert "its replacement was blocked" in top_of_index(begun)
     begun.run("--replace", week=LAST)
     assert "Ready" in top_of_index(begun) and not (begun.folder(LAST) / "held").exists()
     begun.do("run", "--budget", 9)
-    assert "Held: no list" in top_of_index(begun) and "box held" in top_of_index(begun)
+    assert "Blocked by the audit: no list" in top_of_index(begun) and "box bad" in top_of_index(begun)
 
 
 def test_a_recheck_that_fails_or_breaks_the_audit_stays_on_the_chart(begun):

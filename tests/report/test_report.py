@@ -76,7 +76,7 @@ def test_opens_cleanly(browser, pages, name, width):
         verdict = page.locator("#verdict")
         assert sum(verdict.bounding_box()[side] for side in ("y", "height")) < 740
         assert (
-            "Held" if name == "held" else "Ready"
+            "Blocked" if name == "held" else "Ready"
         ) in verdict.inner_text() and "What to do next" in verdict.inner_text()
 
 
@@ -197,5 +197,5 @@ def test_the_index_turns_red_when_the_job_has_stopped_and_prints_on_one_page(bro
     page = browser.new_page()
     page.clock.set_fixed_time(f"{WEEK + timedelta(days)}T06:00:00Z")
     page.goto((site.out / "index.html").as_uri())
-    assert page.is_visible("#stale") == ("held" in page.get_attribute("#verdict", "class")) == (days == 8)
+    assert page.is_visible("#stale") == ("bad" in page.get_attribute("#verdict", "class")) == (days == 8)
     assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 1

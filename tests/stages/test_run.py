@@ -107,7 +107,9 @@ def test_a_held_week_has_a_report_and_no_list_until_the_next_run(site):
         "review.xlsx",
     }
     assert (
-        not site.json("audit")["passed"] and "Held" in site.report() and "Held" in (site.out / "index.html").read_text()
+        not site.json("audit")["passed"]
+        and "Blocked" in site.report()
+        and "Blocked" in (site.out / "index.html").read_text()
     )
     site.run()
     assert site.json("audit")["passed"] and not list(site.folder().glob("edited-*"))
