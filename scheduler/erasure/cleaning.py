@@ -89,7 +89,10 @@ def _ledger_file(erasures: Erasures, name: str, data: bytes) -> bytes:
 
 
 def _calls_file(erasures: Erasures, name: str, data: bytes) -> bytes:
-    """A call in the week of her erasure stays, under her pseudonym, since it has used a place in the budget."""
+    """Return a file of OUT/calls/ without erased mothers.
+
+    A call in the week of the erasure stays under a pseudonym, since it has used a place in the budget.
+    """
     with redaction.reading(name):
         calls = CALLED.decode(data)
     erased = erasures.find(calls["user_id"], calls["week"].map(day_number).to_numpy(int))
@@ -141,7 +144,7 @@ def work_marker(erasures: Erasures) -> str:
 
 
 def _remove_older_work(out: Folder, erasures: Erasures) -> None:
-    """A run that loses its stages does them again."""
+    """Delete the stored stages of runs that began before the last erasure. Those runs do the stages again."""
     work = out / WORK
     for name in work.list():
         if work_marker(erasures) not in (work / name).list():
@@ -150,7 +153,10 @@ def _remove_older_work(out: Folder, erasures: Erasures) -> None:
 
 
 def clean(settings: Settings, everything: bool = False) -> Rewritten:
-    """Take all erased mothers out of each file that is not known to be clean or, if asked, out of `everything`."""
+    """Take all erased mothers out of the stored files, and return what was changed.
+
+    Files that are known to be clean are skipped, unless `everything` is set.
+    """
     out = Folder.out(settings)
     erasures = Erasures(settings)
     erasures.take_over_unfinished()

@@ -13,6 +13,7 @@ NO_CONTACTS = "no-contacts-{}.txt"  # in a week's folder, once versions up to th
 
 
 def has_lost_contacts(version: Version) -> bool:
+    """Return whether the names and phones have already been dropped from this version and the earlier ones."""
     return NO_CONTACTS.format(version.number) in version.folder.list()
 
 
@@ -21,7 +22,10 @@ def _without_contacts(edit: redaction.Edit, name: str, data: bytes) -> bytes:
 
 
 def drop_old_contacts(settings: Settings, week: date) -> list[str]:
-    """Blank the contacts on lists that are over `keep_contacts_weeks` older than this week's. Return damaged files."""
+    """Blank the contacts on lists that are more than `keep_contacts_weeks` older than this week's.
+
+    Return the paths of the files that could not be changed because they are damaged.
+    """
     if settings.keep_contacts_weeks is None:
         return []
     oldest_kept = week - timedelta(weeks=settings.keep_contacts_weeks)

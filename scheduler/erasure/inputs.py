@@ -1,4 +1,4 @@
-"""Keeps erased mothers out of what is read, however long the inputs go on holding them."""
+"""Keeps erased mothers out of the tables that are read, even if the input files still have them."""
 
 from dataclasses import replace
 from datetime import date
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from scheduler.erasure.record import PSEUDONYM, Erasures
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Days, Flags
 from scheduler.records.days import day_number
 from scheduler.records.tables import Roster, ServiceCalls
 from scheduler.records.team import MustCall
@@ -15,11 +15,12 @@ from scheduler.records.team import MustCall
 _LONG_AGO = 0  # a day number
 
 
-def is_pseudonym(ids: pd.Series) -> Array:
+def is_pseudonym(ids: pd.Series) -> Flags:
+    """Return whether each id is the pseudonym of an erased mother."""
     return ids.str.startswith(PSEUDONYM).to_numpy(bool)
 
 
-def _with_pseudonyms(ids: pd.Series, erasures: Erasures, since: Array) -> tuple[pd.Series, list[int]]:
+def _with_pseudonyms(ids: pd.Series, erasures: Erasures, since: Days) -> tuple[pd.Series, list[int]]:
     """Return the ids with a pseudonym for each erased mother, and the positions of those mothers."""
     found = erasures.find(ids, since)
     if found:
@@ -58,7 +59,7 @@ def from_calls(calls: ServiceCalls, rows: list[int], erasures: Erasures, week: d
 
 
 def from_requests(asked: MustCall, rows: list[int], erasures: Erasures) -> MustCall:
-    """Return the requests without those for erased mothers, whose rows of the roster are `rows`."""
+    """Return the clinicians' requests without those for erased mothers, whose rows of the roster are `rows`."""
     until = asked.until.copy() if rows else asked.until
     until[rows] = 0
     erased = erasures.find(pd.Series(list(asked.strangers), dtype="str"))

@@ -20,14 +20,14 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from scheduler.config.tables import HINTS, SHEET_OWN
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags
 from scheduler.records.ids import words_of
 from scheduler.store import archive
 from scheduler.store.formats import parquet_bytes
 
 Grid = list[list[str] | None]  # a table's rows as text. None is a row that is taken out
 Edit = Callable[[list[list[str]]], Grid]
-IsErased = Callable[[pd.Series], Array]  # flags the ids of erased mothers
+IsErased = Callable[[pd.Series], Flags]  # flags the ids of erased mothers
 
 _KEPT_COLUMNS = (*SHEET_OWN, *HINTS, "language", "call_slots")
 _HEADER_ROWS = 20  # that are searched, since a caller may have typed above the header
@@ -50,7 +50,7 @@ def reading(name: str) -> Iterator[None]:
         raise Unreadable(name) from None
 
 
-def _cells_with_ids(cells: pd.Series, is_erased: IsErased) -> Array:
+def _cells_with_ids(cells: pd.Series, is_erased: IsErased) -> Flags:
     ids = cells.str.strip().str.removeprefix("'")
     return is_erased(ids) | is_erased(ids.str.replace(_POINT_ZERO, "", regex=True))
 
@@ -75,17 +75,20 @@ def without_rows(is_erased: IsErased) -> Edit:
             start = [cell.strip() for cell in rows[top]].index("user_id")
             column = slice(start, start + 1)
         cells = pd.Series([row[column] for row in rows]).explode().dropna().astype("str")
-        hers = set(cells.index[_cells_with_ids(cells, is_erased)])
+        erased_rows = set(cells.index[_cells_with_ids(cells, is_erased)])
         # A caller may have typed a line about her outside the table.
         lines = {k: " ".join(row) for k, row in enumerate(rows) if len(" ".join(row[column]).split()) != 1}
-        hers |= _lines_with_ids(pd.Series(lines, dtype="str"), is_erased)
-        return [None if number in hers else row for number, row in enumerate(rows)]
+        erased_rows |= _lines_with_ids(pd.Series(lines, dtype="str"), is_erased)
+        return [None if number in erased_rows else row for number, row in enumerate(rows)]
 
     return edit
 
 
 def without_contacts(columns: Sequence[str]) -> Edit:
-    """Blanks those of the published list's `columns` that came from the roster, but for her language and slot."""
+    """Return an edit that blanks the contact details, given the `columns` of the published list.
+
+    Those are the columns that came from the roster, except the language and the call slot.
+    """
     private = set(columns) - set(_KEPT_COLUMNS)
 
     def edit(rows: list[list[str]]) -> Grid:
@@ -146,7 +149,7 @@ def _edited_workbook(data: bytes, edit: Edit) -> bytes:
 
 
 def may_mention(workbook: bytes, is_erased: IsErased) -> bool:
-    """Return False if no text in the workbook is an erased mother's id. This is far quicker than opening it."""
+    """Return False if no text in the workbook is an erased mother's id. This is much faster than loading it."""
     parts = archive.unpack(workbook)
     if parts is None:
         return True
@@ -157,7 +160,7 @@ def may_mention(workbook: bytes, is_erased: IsErased) -> bool:
 
 
 def table(name: str, data: bytes, edit: Edit) -> bytes:
-    """Return the file after the edit. Raise Unreadable unless it is a sound CSV file or workbook."""
+    """Return a CSV file or a workbook after the edit. Raise Unreadable if it is damaged or of another kind."""
     with reading(name):
         if name.lower().endswith(".csv"):
             return _edited_csv(data, edit)
@@ -167,7 +170,7 @@ def table(name: str, data: bytes, edit: Edit) -> bytes:
 
 
 def _with_households_renamed(rows: pa.Table, is_erased: IsErased) -> pa.Table:
-    """A trial names a household after one of its mothers."""
+    """Return a trial's rows with no household named after an erased mother."""
     households = rows["household"].to_pandas()
     first_left = rows["user_id"].to_pandas().groupby(households).transform("first")
     renamed = households.mask(is_erased(households), first_left)
@@ -176,7 +179,7 @@ def _with_households_renamed(rows: pa.Table, is_erased: IsErased) -> pa.Table:
 
 
 def parquet(name: str, data: bytes, is_erased: IsErased) -> bytes:
-    """Return the file without the rows of erased mothers."""
+    """Return a Parquet file without the rows of erased mothers."""
     with reading(name):
         file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
         ids = file.read(columns=["user_id", "household"])

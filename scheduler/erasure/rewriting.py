@@ -1,6 +1,7 @@
-"""Changes every copy of a week's files where they lie, so that they still match their manifests.
+"""Changes every copy of a week's files in place, so that they still match their manifests.
 
-Loose files go first, then the archives, then the manifest. After a kill, doing the same again finishes the work.
+The files in the folder are changed first, then the archives, then the manifest. If the process is killed, running it
+again finishes the work.
 """
 
 from collections.abc import Callable
@@ -22,7 +23,7 @@ Change = Callable[[str, bytes], bytes]  # from a file's name and content
 
 @dataclass(frozen=True)
 class Rewritten:
-    """Paths of files."""
+    """The paths of the files that were changed, and of those that could not be read."""
 
     changed: frozenset[str] = frozenset()
     unreadable: frozenset[str] = frozenset()

@@ -1,1 +1,1 @@
-"""OUT: folders, a week's versions, the holds, and the format of every stored file."""
+"""The output folder, called OUT: its files, a week's versions, and the format of everything that is stored."""

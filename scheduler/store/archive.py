@@ -17,7 +17,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, NotIm
 
 
 def pack(files: dict[str, bytes], compress: bool = False) -> bytes:
-    """The same files give the same bytes."""
+    """Return a zip archive of these files. The same files always give the same bytes."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, data in files.items():
@@ -26,7 +26,7 @@ def pack(files: dict[str, bytes], compress: bool = False) -> bytes:
 
 
 def unpack(data: bytes) -> dict[str, bytes] | None:
-    """None if any of it is damaged."""
+    """Return the files of a zip archive by name, or None if any part of it is damaged."""
     with suppress(*_DAMAGE):
         archive = zipfile.ZipFile(io.BytesIO(data))
         return {name: archive.read(name) for name in archive.namelist()}

@@ -17,7 +17,7 @@ _TRIES = 5  # to read the files before another command replaces them
 
 
 class StoredCalls:
-    """The folder as it was when this was made, or last written through it."""
+    """The stored service calls, in `rows`, as they were when this object read the folder."""
 
     def __init__(self, settings: Settings) -> None:
         self.folder = Folder.out(settings) / CALLS
@@ -51,4 +51,5 @@ class StoredCalls:
         self._names = names
 
     def has_changed(self) -> bool:
+        """Return whether another command has changed the folder since this object read or wrote it."""
         return self._list() != self._names

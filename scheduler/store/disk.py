@@ -13,14 +13,17 @@ from pathlib import Path
 from scheduler.errors import InputError
 
 DRAFT = ".draft-"
-_TRIES = 20  # of a write whose draft or folder another run tidies away
+_TRIES = 20  # of a write whose draft or folder another run deletes
 _FILE_RIGHTS = stat.S_IRGRP | stat.S_IWGRP
 _FOLDER_RIGHTS = stat.S_IRWXG | stat.S_ISGID
 _NO_HARD_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS)
 
 
 def _share(path: Path, rights: int) -> None:
-    """It stays its owner's alone if she is not in that group, or the file system has no modes."""
+    """Give a new file or folder the group of its parent folder, and these rights for that group.
+
+    It stays private if its owner is not in that group, or if the file system has no permissions.
+    """
     above = path.parent.stat()
     with suppress(OSError):
         if hasattr(os, "chown") and path.stat().st_gid != above.st_gid:
@@ -70,7 +73,7 @@ def _write_once(path: Path, data: bytes, create_only: bool) -> bool:
 
 
 def write(path: Path, data: bytes, create_only: bool = False) -> bool:
-    """False if `create_only` and the file was there first."""
+    """Write the whole file or nothing. Return False if `create_only` is set and the file already exists."""
     for _ in range(_TRIES - 1):
         with suppress(FileNotFoundError):
             return _write_once(path, data, create_only)
@@ -78,7 +81,10 @@ def write(path: Path, data: bytes, create_only: bool = False) -> bool:
 
 
 def remove_drafts(top: str) -> None:
-    """Those that killed runs left, at any depth. A run that is still writing one starts that file again."""
+    """Delete the temporary files that killed runs left below this folder.
+
+    A run that is still writing such a file starts that file again.
+    """
     for folder, _, names in os.walk(top):
         for draft in (name for name in names if name.startswith(DRAFT)):
             Path(folder, draft).unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""A folder on disk or behind an fsspec URL, with the two kinds of write that publishing needs."""
+"""A folder on a disk or behind an fsspec URL, with whole-file writes and create-only writes."""
 
 import builtins
 import errno
@@ -50,12 +50,15 @@ def _stamp(info: dict[str, Any]) -> str:
 
 @dataclass(frozen=True)
 class Folder:
+    """A folder in any supported storage. `shown` is its location without passwords, for messages."""
+
     fs: Any
     path: str
     shown: str
 
     @classmethod
     def at(cls, location: str, settings: Settings) -> Self:
+        """Open the folder at a path or URL, with the storage options of the settings."""
         shown = redact(location).rstrip("/")
         try:
             with _reaching(shown):
@@ -74,6 +77,7 @@ class Folder:
 
     @classmethod
     def out(cls, settings: Settings) -> Self:
+        """Open the output folder. Raise InputError if its kind of storage has no create-only write."""
         if _protocol(settings.out) not in _CAN_CLAIM:
             raise InputError(
                 "setting out: such a server is not known to keep two runs from publishing one week; "
@@ -83,6 +87,7 @@ class Folder:
 
     @property
     def is_local(self) -> bool:
+        """Whether the folder is on a local or mounted disk."""
         return isinstance(self.fs, LocalFileSystem)
 
     def __str__(self) -> str:
@@ -92,16 +97,18 @@ class Folder:
         return replace(self, path=f"{self.path}/{name}", shown=f"{self.shown}/{name}")
 
     def reaching(self) -> AbstractContextManager[None]:
-        """Gives a storage fault a plain message."""
+        """Return a context that turns a storage error into a FaircallError that names this folder."""
         return _reaching(self.shown)
 
     def list(self) -> list[str]:
+        """Return the sorted names of the files and folders in it, or none if it does not exist."""
         with self.reaching(), suppress(FileNotFoundError, NotADirectoryError):
             entries = [path.rstrip("/") for path in self.fs.ls(self.path, detail=False)]
             return sorted(path.rsplit("/", 1)[-1] for path in entries if path != self.path)
         return []
 
     def walk(self, name: str) -> Iterator[str]:
+        """Yield the path of each file below the subfolder `name`, at any depth."""
         for entry, is_folder in sorted((self / name)._kinds().items()):
             path = f"{name}/{entry}"
             if is_folder:
@@ -110,12 +117,12 @@ class Folder:
                 yield path
 
     def files(self) -> builtins.list[str]:
-        """Their paths within this folder, at any depth."""
+        """Return the relative paths of all its files, at any depth."""
         kinds = sorted(self._kinds().items())
         return [path for name, is_folder in kinds for path in (self.walk(name) if is_folder else [name])]
 
     def _kinds(self) -> dict[str, bool]:
-        """Whether each entry is a folder, from one listing and not a request each."""
+        """Return whether each entry is a folder. One listing is cheaper than one request for each entry."""
         with self.reaching(), suppress(FileNotFoundError, NotADirectoryError):
             if self.is_local:
                 with os.scandir(self.path) as entries:
@@ -125,7 +132,7 @@ class Folder:
         return {}
 
     def stamps(self) -> dict[str, str]:
-        """Return a text for each file, at any depth, that changes when the file is written."""
+        """Return each file's stamp, by its relative path. A stamp is a text that changes when the file is written."""
         with self.reaching(), suppress(FileNotFoundError, NotADirectoryError):
             found = self.fs.find(self.path, detail=True)
             return {
@@ -143,14 +150,17 @@ class Folder:
         return {path: found.get(path, "") for path in paths}
 
     def is_folder(self, name: str) -> bool:
+        """Return whether the entry with this name is a folder."""
         with self.reaching():
             return self.fs.isdir(f"{self.path}/{name}")
 
     def size(self, name: str) -> int:
+        """Return a file's size in bytes."""
         with self.reaching():
             return self.fs.size(f"{self.path}/{name}")
 
     def open(self, name: str) -> IO[bytes]:
+        """Open a file for reading. A file whose name ends in .gz is decompressed."""
         path = f"{self.path}/{name}"
         stream = io.FileIO(path) if self.is_local else self._open_remote(path)
         if not name.lower().endswith(".gz"):
@@ -165,11 +175,13 @@ class Folder:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
 
     def read(self, name: str) -> bytes | None:
+        """Return a file's content, or None if there is no such file."""
         with self.reaching(), suppress(FileNotFoundError, NotADirectoryError):
             return self.fs.cat_file(f"{self.path}/{name}")
         return None
 
     def remove(self, name: str) -> None:
+        """Delete a file, or a folder with all its content. Do nothing if it does not exist."""
         path = f"{self.path}/{name}"
         with _reaching(self.shown, f"failed to delete {name}"), suppress(FileNotFoundError):
             if self.is_local:
@@ -179,12 +191,16 @@ class Folder:
                     self.fs.rm_file(file)
 
     def modified(self, name: str) -> datetime | None:
+        """Return when a file was last written, or None if there is no such file."""
         with self.reaching(), suppress(FileNotFoundError):
             return self.fs.modified(f"{self.path}/{name}")
         return None
 
     def prove_claims(self) -> None:
-        """Raise InputError unless the store really refuses to create a file that it has. An old client may not ask."""
+        """Test that a create-only write fails on a file that exists, and raise InputError if it does not.
+
+        An old client library may leave the condition out of its request.
+        """
         if not self.is_local and all(self.write(_CLAIM_TEST, os.urandom(16), create_only=True) for _ in range(2)):
             raise InputError(
                 "setting out: the store let a file be created twice, so two runs could both publish one week. "
@@ -192,17 +208,19 @@ class Folder:
             )
 
     def remove_drafts(self) -> None:
+        """Delete the temporary files that killed runs left on a disk."""
         if self.is_local:
             with self.reaching():
                 disk.remove_drafts(self.path)
 
     def remove_if_empty(self) -> None:
+        """Delete this folder if it is on a disk and is empty."""
         if self.is_local:
             with suppress(OSError):
                 os.rmdir(self.path)
 
     def write(self, name: str, data: bytes, create_only: bool = False) -> bool:
-        """Writes all of the file or none of it. False if `create_only` and the file was there first."""
+        """Write the whole file or nothing. Return False if `create_only` is set and the file already exists."""
         path = f"{self.path}/{name}"
         with self.reaching():
             if self.is_local:

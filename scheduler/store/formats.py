@@ -32,7 +32,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class Provenance(Finding, frozen=True):
-    """How a week's list was made. A recheck leaves it as it is."""
+    """How a week's list was made. A recheck does not change it."""
 
     week: date
     backfill: bool
@@ -42,6 +42,8 @@ class Provenance(Finding, frozen=True):
 
 
 class Manifest(Provenance, frozen=True):
+    """manifest.json: how a version was made, and the hash of each of its files."""
+
     format_version: int
     product_version: str
     version: int
@@ -56,12 +58,12 @@ class Manifest(Provenance, frozen=True):
 
 
 def sheet_key(name: str) -> str:
-    """Return what stands in a manifest for a sheet's file name, which is a caller's name."""
+    """Return the key of a caller's sheet in a manifest. It is a hash, because the file's name has the caller's name."""
     return sha256(name.encode())[:16]
 
 
 class ListOutcomes(Finding, frozen=True):
-    """Of the mothers on each week's list, by [group][week]."""
+    """What happened to the mothers on each week's list, as counts by [group][week]."""
 
     dialled: list[list[int]]
     reached: list[list[int]]
@@ -124,7 +126,7 @@ class Change(Finding, frozen=True):
 
 
 class Waiting(Finding, frozen=True):
-    """Some rows of the review sheet."""
+    """Counts of the rows on the review sheet that wait for a decision."""
 
     rows: int = 0
     kept_from_calls: int = 0  # mothers who would be eligible but for a note
@@ -164,25 +166,31 @@ class Summary(InputFindings, frozen=True):
     alternatives: list[Alternative] = Field(default_factory=list)
     as_drawn: Audit | None = None  # before any recheck withdrew a mother
     change: Change | None = None  # the latest
-    topped_up: bool = False  # the forecast is then of the list after that
-    list_stands: bool = False  # a held replacement leaves the published list as it is
-    dialled_earlier: int = 0  # of the audit's calls: mothers who were dialled, and are on the list no longer
+    topped_up: bool = False  # if so, the forecast is for the list after the top-up
+    list_stands: bool = False  # a blocked replacement leaves the published list as it is
+    dialled_earlier: int = 0  # mothers whom the audit counts because they were dialled before they left the list
     rows: int | None = None  # of the list, when it was written. If it has fewer now, a mother was erased
     over_budget: int = 0  # calls by which must_call took the week past its budget
     review: ReviewQueue | None = None
-    visits: "Summary | None" = None  # the same for the list of visits, where the week has one or the audit held it
+    visits: "Summary | None" = None  # the same for the list of visits, where the week has one or the audit blocked it
 
     @property
     def budget(self) -> int:
+        """The number of calls that the settings allowed."""
         return int(str(self.settings["budget"]))
 
     @property
     def has_list(self) -> bool:
-        """A published list can fail the audit only after a recheck, or through mothers who must be called."""
+        """Whether a list was published.
+
+        A published list can fail the audit only after a recheck, or because of mothers who must be called.
+        """
         return self.audit.passed or self.as_drawn is not None or self.withdrawn > 0 or self.allocation.excused
 
 
 class StoredFile(Protocol[Content]):
+    """A kind of stored file: its name, and how its content becomes bytes and back."""
+
     @property
     def name(self) -> str: ...
 
@@ -196,7 +204,7 @@ def _json_bytes(content: object) -> bytes:
 
 
 def with_hashes(manifest: bytes, hashes: dict[str, str]) -> bytes:
-    """All else stays as its own release wrote it."""
+    """Return the manifest with these files' hashes replaced. Its other fields stay as they were written."""
     content = json.loads(manifest)
     for name, new in hashes.items():
         if name in content["files"]:
@@ -207,6 +215,7 @@ def with_hashes(manifest: bytes, hashes: dict[str, str]) -> bytes:
 
 
 def parquet_bytes(table: pa.Table) -> bytes:
+    """Return a table as a Parquet file, without pandas' metadata."""
     categories = [column.name for column in table.schema if pa.types.is_dictionary(column.type)]
     buffer = io.BytesIO()
     pyarrow.parquet.write_table(table.replace_schema_metadata(), buffer, use_dictionary=categories)
@@ -215,29 +224,38 @@ def parquet_bytes(table: pa.Table) -> bytes:
 
 @dataclass(frozen=True)
 class JsonFile(Generic[Model]):
+    """A StoredFile that holds one pydantic record as JSON."""
+
     name: str
     model: type[Model]
 
     def encode(self, content: Model) -> bytes:
+        """Return the record as indented JSON."""
         return _json_bytes(content.model_dump(mode="json"))
 
     def decode(self, data: bytes) -> Model:
+        """Return the record in a file. Raise ValidationError if the file is damaged."""
         return self.model.model_validate_json(data)
 
 
 @dataclass(frozen=True)
 class ParquetFile:
+    """A StoredFile that holds a table. `defaults` fills the columns that older formats lack."""
+
     name: str
     columns: dict[str, pa.DataType]
     defaults: dict[str, float | str] = field(default_factory=dict)
 
     def encode(self, content: pd.DataFrame) -> bytes:
+        """Return the table as a Parquet file with exactly these columns."""
         return parquet_bytes(pa.Table.from_pandas(content, pa.schema(self.columns), preserve_index=False))
 
     def empty(self) -> pd.DataFrame:
+        """Return a table with these columns and no rows."""
         return pa.schema(self.columns).empty_table().to_pandas()
 
     def decode(self, data: bytes, columns: list[str] | None = None) -> pd.DataFrame:
+        """Return the table in a file, with all its columns or only those named."""
         frame = pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read(columns).to_pandas()
         lacking = [name for name in self.defaults if name not in frame and name in (columns or self.columns)]
         return frame.assign(**{name: self.defaults[name] for name in lacking})
@@ -245,20 +263,23 @@ class ParquetFile:
 
 @dataclass(frozen=True)
 class CsvFile:
-    """For people to open. Every column but `rank` is text."""
+    """A StoredFile that people open in a spreadsheet. Every column except `rank` is text."""
 
     name: str
-    columns: tuple[str, ...]  # that it starts with
+    columns: tuple[str, ...]  # its first columns; it may have more
 
     def encode(self, content: pd.DataFrame) -> bytes:
+        """Return the table as a CSV file in which no cell can run as a formula."""
         if tuple(content.columns[: len(self.columns)]) != self.columns:
             raise TypeError(f"{self.name} must start with the columns {self.columns}")
         return sheet.to_csv(content)
 
     def empty(self) -> pd.DataFrame:
+        """Return a table with the first columns and no rows."""
         return self.decode(",".join(self.columns).encode())
 
     def decode(self, data: bytes) -> pd.DataFrame:
+        """Return the table in a file that `encode` wrote."""
         return sheet.from_csv(data)
 
 
@@ -377,10 +398,12 @@ def name_for(name: str, channel: Channel) -> str:
 
 
 def encoded(file: StoredFile[Content], content: Content) -> Files:
+    """Return one file's name and bytes, as a dictionary that can be merged with others."""
     return {file.name: file.encode(content)}
 
 
 def sha256(data: bytes) -> str:
+    """Return the SHA-256 hash of the data, in hexadecimal."""
     return hashlib.sha256(data).hexdigest()
 
 
@@ -389,7 +412,10 @@ class _Stamp(BaseModel):
 
 
 def refuse_newer_format(data: bytes, place: object) -> None:
-    """Comes before the rest of a JSON file is read, since a newer release may have changed any other field."""
+    """Raise InputError if a newer release wrote this JSON file. `place` names its folder in the message.
+
+    Call this before reading the rest of the file, since that release may have changed any other field.
+    """
     stored = _Stamp.model_validate_json(data).format_version
     if stored > FORMAT:
         raise InputError(f"{place}: stored in format {stored}, by a newer Faircall; upgrade this one")

@@ -53,7 +53,7 @@ def _encode(value: object, files: dict[str, bytes]) -> object:
 
 
 def _decode(kind: Any, node: Any, files: zipfile.ZipFile) -> Any:
-    """The record's own annotations say what each node is."""
+    """Rebuild a value of the type `kind` from its JSON node and the archive's files."""
     if node is None:
         return None
     if type(None) in get_args(kind):
@@ -78,17 +78,19 @@ def _decode(kind: Any, node: Any, files: zipfile.ZipFile) -> Any:
 
 
 def save(folder: Folder, name: str, record: object) -> None:
-    """Raises TypeError for a value that it could not give back."""
+    """Store a record under this name. Raise TypeError if it holds a value that cannot be loaded again."""
     files: dict[str, bytes] = {}
     tree = json.dumps(_encode(record, files), allow_nan=False).encode()
     folder.write(f"{name}.zip", archive.pack(files | {_TREE: tree}))
 
 
 def has(folder: Folder, name: str) -> bool:
+    """Return whether a record with this name is stored in the folder."""
     return f"{name}.zip" in folder.list()
 
 
 def load(folder: Folder, name: str, kind: type[Record]) -> Record:
+    """Return the stored record with this name. Raise InputError if it is missing or damaged."""
     try:
         files = zipfile.ZipFile(io.BytesIO(folder.read(f"{name}.zip") or b""))
         return _decode(kind, json.loads(files.read(_TREE)), files)

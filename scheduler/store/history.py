@@ -1,4 +1,4 @@
-"""What the lists that were published earlier mean for a later week."""
+"""Reads the published lists, and gives a later week what it needs to know about them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from scheduler.records import bits
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Days, Flags, RosterRows
 from scheduler.records.channel import Channel
 from scheduler.records.days import day_number, mother_weeks, weeks_ago
 from scheduler.records.duplicate_ids import Contacts
@@ -34,7 +34,7 @@ from scheduler.store.versions import EDITED, Kind, Version, sheets_in
 Rows = TypeVar("Rows", Draws, Places)
 
 _DRAW_FIELDS = ("ago", "listed", "chance", "mass")
-TYPED_IN_WEEKS = 8  # the newest lists, which are searched for what callers typed straight into them
+TYPED_IN_WEEKS = 8  # this many of the newest lists are searched for what callers typed into them
 
 
 def typed_in(versions: dict[date, Version]) -> list[str]:
@@ -52,23 +52,27 @@ def typed_in(versions: dict[date, Version]) -> list[str]:
 
 
 def _draw_of(version: Version) -> pd.DataFrame:
-    """Format 1 may also hold a mother of a replaced list as one who was not listed."""
+    """Return a version's draw, with one row for each mother.
+
+    Format 1 may have two rows for a mother who was on a replaced list, and the last one counts.
+    """
     return version.get(DRAW).drop_duplicates("user_id", keep="last")
 
 
 def version_numbers(versions: dict[date, Version], before: date = date.max) -> dict[date, int]:
+    """Return the version number of each week before the Monday `before`."""
     return {day: version.number for day, version in versions.items() if day < before}
 
 
 def _phones(call_list: pd.DataFrame) -> pd.Series:
-    """By user_id."""
+    """Return the first phone number of each mother on a list, indexed by user_id."""
     numbers = phone_numbers(call_list["phone"]) if "phone" in call_list else NO_NUMBER
     return pd.Series(numbers, call_list["user_id"], np.int64)
 
 
 @dataclass(frozen=True)
 class LastRun:
-    """What the run behind a published list knew."""
+    """What the run that made a published list knew about its inputs."""
 
     folder: Folder
     data: str  # where its inputs were
@@ -77,7 +81,7 @@ class LastRun:
 
     @property
     def calls_by_week(self) -> dict[date, int]:
-        """How many mothers had a service call in the inputs that it read."""
+        """The number of mothers with a service call in the run's inputs, by week."""
         if self.summary.calls_read is not None:
             return self.summary.calls_read
         calls = np.sum(self.summary.weeks.attempted, axis=0).tolist()
@@ -96,7 +100,7 @@ def _last_run(version: Version) -> LastRun:
 
 
 class History:
-    """The published lists, lined up with the roster once for all the weeks from `first` to `last`.
+    """The published lists, matched with the roster once for all the weeks from `first` to `last`.
 
     A mother who was listed keeps a number in `numbering`, even if the roster has dropped her since.
     """
@@ -133,6 +137,7 @@ class History:
         return max((day for day in self.versions if day <= up_to), default=None)
 
     def last_run(self, up_to: date) -> LastRun | None:
+        """Return what is known of the newest list of this week or an earlier one, or None if there is no such list."""
         day = self._newest(up_to)
         return self._run_of(day) if day else None
 
@@ -141,6 +146,7 @@ class History:
         return replace(rows, ago=ago).take((ago >= 0) & (ago < bits.WEEKS) & (rows.mothers >= 0))
 
     def past(self, week: date) -> Past:
+        """Return who was listed before this week, with those lists' draws and audits."""
         places = self._before(self._places, week)
         newest = self._before(self._newest_places, week)
         balanced = [day for day in self._in_reach if 0 <= weeks_ago(day, week) < bits.WEEKS][1 - BALANCE_WEEKS :]
@@ -156,19 +162,19 @@ class History:
         )
 
     def called_in_format_2(self) -> pd.DataFrame:
-        """Return the service calls that the newest version stored, as those of format 2 did."""
+        """Return the service calls that are stored inside the newest version. Only format 2 stored them there."""
         newest = self._newest(date.max)
         has_calls = newest is not None and self.versions[newest].has(CALLED.name)
         return self.versions[newest].get(CALLED) if newest and has_calls else CALLED.empty()
 
-    def _mondays(self, places: Places) -> Array:
+    def _mondays(self, places: Places) -> Days:
         return day_number(self.last) - 7 * (places.ago + 1)
 
-    def was_listed(self, mothers: Array, days: Array | int) -> Array:
+    def was_listed(self, mothers: RosterRows, days: Days | int) -> Flags:
         """Return whether each mother was on any version of the list of her day's week."""
         return np.isin(mother_weeks(mothers, days), mother_weeks(self._places.mothers, self._mondays(self._places)))
 
-    def listed_since(self, week: date) -> Array:
+    def listed_since(self, week: date) -> RosterRows:
         """Return the mothers on any version of this week's list, or of a later week's."""
         return self._places.mothers[self._mondays(self._places) >= day_number(week)]
 
@@ -195,5 +201,5 @@ class History:
         return found
 
     def numbers_listed(self, user_id: str, week: date) -> list[set[int]]:
-        """Return the phone numbers that each version of a week's list gave for her."""
+        """Return this mother's phone numbers on each version of a week's list that has her."""
         return [phones[user_id] for phones in self._phones_in(week) if user_id in phones]

@@ -27,7 +27,10 @@ def _names_in(folder: Folder) -> list[str]:
 
 
 class Journal:
-    """Raises InputError if a file has vanished. `subject` says what the folder records, such as "who is on hold"."""
+    """An append-only folder of OUT. Opening it raises InputError if one of its files has vanished.
+
+    `subject` says in messages what the folder records, such as "who is on hold".
+    """
 
     def __init__(self, settings: Settings, name: str, subject: str) -> None:
         out = Folder.out(settings)
@@ -40,7 +43,7 @@ class Journal:
         self.require(self._with_receipt)
 
     def require(self, names: Iterable[str]) -> None:
-        """Raise InputError unless the folder has all of these files. No option goes past this."""
+        """Raise InputError unless the folder has all of these files. No option skips this check."""
         for name in sorted(set(names) - set(self.names)):
             if self.folder.read(name + _GIVEN_UP) is None:
                 raise InputError(f"{self.folder}/{name} has vanished, so it is not known {self._subject}. {_RESTORE}")
@@ -56,11 +59,13 @@ class Journal:
             ) from None
 
     def read_json(self, name: str, kind: type[Model]) -> Model:
+        """Return one JSON file of the folder as a record of this kind."""
         with self.reading(name) as data:
             refuse_newer_format(data, self.folder)
             return kind.model_validate_json(data)
 
     def add(self, name: str, data: bytes) -> None:
+        """Add a file and its receipt. A file that already has this name is left as it is."""
         self.folder.write(name, data, create_only=True)
         self.names = sorted({*self.names, name})
         self.write_receipts()

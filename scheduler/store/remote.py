@@ -1,4 +1,4 @@
-"""What storage behind a URL needs that fsspec does not give."""
+"""Options, create-only writes and error handling for storage behind a URL."""
 
 import io
 import json
@@ -17,7 +17,10 @@ _CONTESTED = ("ConditionalRequestConflict", "OperationAborted", "409")
 
 
 def options(location: str, settings: Settings) -> dict[str, Any]:
-    """For fsspec. The environment gives every value as text, and S3 takes its region among the client's options."""
+    """Return the fsspec options for a URL, from the setting `storage_options`.
+
+    Environment variables give every value as text, so flags and tables are converted here.
+    """
     found: dict[str, Any] = settings.storage_options_of("out" if location == settings.out else "data")
     flags = {"true": True, "false": False}
     found |= {name: flags[str(value).lower()] for name, value in found.items() if str(value).lower() in flags}
@@ -33,7 +36,10 @@ def options(location: str, settings: Settings) -> dict[str, Any]:
 
 
 def create(fs: Any, path: str, data: bytes) -> bool:
-    """Return False if another object was there first. A write that is under way may yet fail, so that is waited out."""
+    """Write a new object. Return False if another object with this path was there first.
+
+    If another write to the path is in progress, wait and try again, because that write may still fail.
+    """
     for attempt in range(_CLAIM_TRIES):
         try:
             fs.pipe_file(path, data, mode="create")
@@ -51,7 +57,10 @@ def create(fs: Any, path: str, data: bytes) -> bool:
 
 
 class Stream(io.RawIOBase):
-    """A remote file whose faults `reaching` explains. Readers such as zipfile take a bare OSError for damage."""
+    """A remote file that reports its errors through `reaching`.
+
+    Readers such as zipfile would take a plain OSError to mean that the file is damaged.
+    """
 
     def __init__(self, file: Any, reaching: Callable[[], AbstractContextManager[None]]) -> None:
         self.file = file

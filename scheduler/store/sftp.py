@@ -1,4 +1,4 @@
-"""Checks an SFTP server's key, which fsspec does not, before a password goes to it."""
+"""Checks an SFTP server's key before a password is sent to it. fsspec does not check it."""
 
 from pathlib import Path
 
@@ -10,8 +10,13 @@ KNOWN_HOSTS = "~/.ssh/known_hosts"
 
 
 class KnownHostsOnly(paramiko.MissingHostKeyPolicy):  # type: ignore[misc]
+    """A paramiko policy that accepts only the servers in the user's known_hosts file."""
+
     def missing_host_key(self, client: paramiko.SSHClient, hostname: str, key: paramiko.PKey) -> None:
-        """It is asked about every server, since fsspec loads no keys."""
+        """Raise InputError if the key is not known.
+
+        paramiko calls this for every server, since fsspec loads no keys.
+        """
         path = Path(KNOWN_HOSTS).expanduser()
         if not (path.exists() and paramiko.HostKeys(str(path)).check(hostname, key)):
             raise InputError(

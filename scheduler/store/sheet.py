@@ -1,4 +1,4 @@
-"""The call list as callers get it. Whatever the roster held stays text."""
+"""Writes a list as the CSV file and the workbook that staff get. No text from the roster can run as a formula."""
 
 import io
 import re
@@ -22,7 +22,7 @@ from scheduler.config.tables import (
     NEW_PHONE,
     ON_A_VISIT_SHEET,
 )
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import RosterRows
 from scheduler.records.channel import Channel
 from scheduler.records.outcomes import AFTER_A_CALL, AFTER_A_VISIT
 from scheduler.records.tables import Roster
@@ -36,15 +36,22 @@ _LEAST_WIDTHS = {"outcome": 18, "notes": 32}
 _WIDEST = 40  # characters
 _MARGIN = 4  # for the filter's button
 _TO_FILL_IN = ("intervention_date", "outcome", "notes", "list_week")  # the last comes filled in
-_AFTER_A_VISIT = ("intervention_date", "outcome", NEW_PHONE, "notes", "list_week", "kind")  # as do these last two
+_AFTER_A_VISIT = (
+    "intervention_date",
+    "outcome",
+    NEW_PHONE,
+    "notes",
+    "list_week",
+    "kind",
+)  # the last two come filled in
 _DATE_HINTS = {
     Channel.CALL: "When you dialled, such as 2026-06-21 or 2026-06-21 17:30. If you did not, choose not dialled.",
     Channel.VISIT: "The day you went, such as 2026-06-21. If you did not, choose the outcome not visited.",
 }
 
 
-def call_list(roster: Roster, rows: Array, callers: ArrayLike | None = None) -> pd.DataFrame:
-    """These mothers, in this order, with their callers' names and their contacts."""
+def call_list(roster: Roster, rows: RosterRows, callers: ArrayLike | None = None) -> pd.DataFrame:
+    """Return a ranked list of the mothers in these rows, with their contacts and, if given, their callers' names."""
     ranked = pd.DataFrame({"rank": range(1, len(rows) + 1), "user_id": roster.ids.iloc[rows].array})
     if callers is not None:
         ranked["caller"] = pd.array(np.asarray(callers), dtype="str")
@@ -52,7 +59,10 @@ def call_list(roster: Roster, rows: Array, callers: ArrayLike | None = None) -> 
 
 
 def with_dialled_marked(frame: pd.DataFrame, dialled: Iterable[str]) -> pd.DataFrame:
-    """A new version's rows are blank, so callers who work from the top would phone these mothers again."""
+    """Return the list with a column that marks the ids in `dialled`, if any of them is on it.
+
+    A new version has no outcomes filled in, so callers would otherwise phone these mothers again.
+    """
     done = frame["user_id"].isin(dialled)
     return frame.assign(**{ALREADY_DIALLED: np.where(done, "yes", "")}) if done.any() else frame
 
@@ -71,13 +81,13 @@ def by_time(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def by_caller(frame: pd.DataFrame, week: date, channel: Channel = Channel.CALL) -> dict[str, pd.DataFrame]:
-    """Return each caller's rows, under a file name that every system takes, and that no other sheet has."""
+    """Return each caller's rows by the file name of the sheet. The names are distinct, and valid on every system."""
     sheets: dict[str, pd.DataFrame] = {}
-    for caller, hers in frame[frame["caller"] != ""].groupby("caller") if "caller" in frame else ():
+    for caller, rows in frame[frame["caller"] != ""].groupby("caller") if "caller" in frame else ():
         name = re.sub(_NOT_IN_A_FILE_NAME, "_", str(caller))[:_LONGEST_FILE_NAME]
         stem = f"{week} {name}" if channel is Channel.CALL else f"{week} visits {name}"
         names = (f"{stem}.xlsx" if k == 1 else f"{stem} ({k}).xlsx" for k in count(1))
-        sheets[next(name for name in names if name.casefold() not in map(str.casefold, sheets))] = hers
+        sheets[next(name for name in names if name.casefold() not in map(str.casefold, sheets))] = rows
     return sheets
 
 
@@ -88,15 +98,15 @@ def _guarded(cells: pd.Series) -> pd.Series:
 
 
 def to_csv(frame: pd.DataFrame) -> bytes:
-    """A cell that a spreadsheet would run gets an apostrophe."""
+    """Return a table as a CSV file. A cell that a spreadsheet would run as a formula gets a leading apostrophe."""
     texts = {str(name): _guarded(frame[name]) for name in frame.select_dtypes(exclude="number")}
     return frame.assign(**texts).to_csv(index=False, lineterminator="\r\n").encode()
 
 
 def from_csv(data: bytes) -> pd.DataFrame:
-    """Reads back what to_csv wrote."""
+    """Return the table in a file that `to_csv` wrote, without the added apostrophes."""
     frame = pd.read_csv(io.BytesIO(data), dtype=str, keep_default_na=False)
-    if b"'" in data:  # seldom, and the search is slow
+    if b"'" in data:  # this is rare, and the replacement is slow
         frame = frame.replace(r"^'([\s=+\-@])", r"\1", regex=True)
     return frame.astype({"rank": int}) if "rank" in frame else frame
 
@@ -116,7 +126,10 @@ def lists_the_same(typed_in: bytes, published: bytes) -> bool:
 
 
 def is_as_written(workbook: bytes) -> bool:
-    """Return whether nobody has saved a workbook of Faircall's, which bears midnight as the time of its last change."""
+    """Return whether a workbook is still as Faircall wrote it.
+
+    Faircall records midnight as the time of the last change. A spreadsheet program records the real time.
+    """
     return b"T00:00:00Z</dcterms:modified>" in (archive.unpack(workbook) or {}).get("docProps/core.xml", b"")
 
 
@@ -137,7 +150,10 @@ def _add_progress(book: xlsxwriter.Workbook, progress: pd.DataFrame) -> None:
 def to_xlsx(
     frame: pd.DataFrame, week: date, channel: Channel = Channel.CALL, progress: pd.DataFrame | None = None
 ) -> bytes:
-    """Return the list with columns for callers to fill in and, for a supervisor, a tab of last week's `progress`."""
+    """Return the list as a workbook, with empty columns for staff to fill in.
+
+    `progress`, if given, goes on a second tab. It tells the supervisor how far each caller got last week.
+    """
     is_visit = channel is Channel.VISIT
     headers = list(dict.fromkeys([*frame.columns, *(_AFTER_A_VISIT if is_visit else _TO_FILL_IN)]))
     filled_in = {"list_week": str(week)} | ({"kind": str(channel)} if is_visit else {})
@@ -175,7 +191,7 @@ def to_xlsx(
                     sheet.write_string(row, column, cell, formats.get(name, text))
         sheet.freeze_panes(1, 2)
         sheet.autofilter(0, 0, len(frame), len(headers) - 1)
-        sheet.hide_gridlines(0)  # which shows them, in print too
+        sheet.hide_gridlines(0)  # 0 shows the lines, on the screen and in print
         sheet.repeat_rows(0)
         sheet.set_landscape()
         sheet.fit_to_pages(1, 0)

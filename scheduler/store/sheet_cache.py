@@ -1,7 +1,7 @@
-"""OUT/.cache/: the attempts on the returned sheets that have been read, so that each sheet is parsed once.
+"""OUT/.cache/: the attempts on the returned sheets that have been read, so that each sheet is parsed only once.
 
-It has no notes or decisions. Those are in OUT/holds/, so it is written after them, and is used only while the files
-that held them are there. It may be deleted at any time.
+The sheets' notes and decisions are in OUT/holds/, not here. So the cache is written after those files, and is used only
+while they are all present. It may be deleted at any time.
 """
 
 import json
@@ -16,12 +16,12 @@ from pydantic import BaseModel
 
 from scheduler import __version__
 from scheduler.config import Settings
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Days, Flags
 from scheduler.store.folder import Folder
 from scheduler.store.formats import sha256
 from scheduler.store.versions import CACHE, HOLDS
 
-IsErased = Callable[[pd.Series, Array], Array]  # flags ids, given the day from which each is known
+IsErased = Callable[[pd.Series, Days], Flags]  # flags ids, given the day from which each is known
 
 _LABEL = pa.dictionary(pa.int32(), pa.string())
 # The fields of records.tables.Attempts, with texts in place of positions.
@@ -31,6 +31,7 @@ ATTEMPTS = pa.schema(
     | dict.fromkeys(("hour", "number", "outcome"), pa.int8())
     | dict.fromkeys(("is_visit", "dialled"), pa.bool_())
 )
+# The settings that change how a sheet is read.
 _READ_UNDER = {
     *("outcomes", "columns", "sheet_columns", "ignore_columns", "ignore_files"),
     *("date_order", "date_format", "timezone"),
@@ -81,7 +82,7 @@ def without(is_erased: IsErased, data: bytes) -> bytes:
 
 
 class SheetCache:
-    """The cache for the sheets in one place. `rows` are those of the files that need not be parsed."""
+    """The cache for one folder of sheets. `rows` are the attempts from the files that need not be parsed again."""
 
     def __init__(self, settings: Settings, name: str) -> None:
         self._out = Folder.out(settings)
@@ -95,7 +96,7 @@ class SheetCache:
         self.rows = ATTEMPTS.empty_table()
 
     def unread(self, folder: Folder, paths: list[str]) -> list[str]:
-        """Return those of the files that must be parsed."""
+        """Load the cache, and return those of the folder's `paths` that are new or changed and so must be parsed."""
         self._folder = folder
         stored = _decoded((self._out / CACHE).read(self._name) or b"")
         if stored and stored[0].reader == self._reader and {*stored[0].hold_files} <= {*(self._out / HOLDS).list()}:
@@ -115,7 +116,7 @@ class SheetCache:
         return sha256(self._folder.read(path) or b"")[:32]
 
     def add(self, paths: list[str], rows: pa.Table) -> None:
-        """Take those of the rows that are from these files, which were parsed without a fault."""
+        """Add the attempts from these files, which were parsed without a fault. Skip a file that has changed since."""
         hashes = {path: self._hash(path) for path in paths if path in self._unread}
         stamps = self._folder.stamps_of(list(hashes)) if hashes else {}
         steady = [path for path, stamp in stamps.items() if stamp and stamp == self._unread[path]]

@@ -1,7 +1,8 @@
 """A week's folder, and publishing that survives a crash or a race.
 
-A week is claimed by one create-only write: `version-N.zip`, which holds all of its files. Any run may then
-copy the newest version into place, manifest last. So there is one winner, and no lock to wait out.
+A run claims a version with one create-only write: `version-N.zip`, which holds all the version's files. Any run may
+then install the newest version, which means copying its files into the folder, with the manifest last. So only one run
+wins, and a killed run leaves no lock behind.
 """
 
 import re
@@ -39,17 +40,20 @@ from scheduler.store.formats import (
     sha256,
 )
 
-EDITED = "edited-"  # starts the name under which a list that someone typed into is kept
-BLOCKED = "held"  # the folder of a replacement that the audit holds
-FAILED = "failed.txt"  # there from a run or recheck that fails until one that does not
-SET_ASIDE = "set-aside"  # the folder of OUT for lists that were made before their week
-WORK = ".work"  # and that through which a run's stages hand over
-CALLS = "calls"  # and that for the service calls that commands have read
-HOLDS = "holds"  # and that for holds and decisions
-EXPORTS = "exports"  # and that for what the programme's own systems take in
-CACHE = ".cache"  # and that for what saves time, and may be deleted
-STATE = ".state"  # and that for Faircall's notes about the other folders
+# In a week's folder.
+EDITED = "edited-"  # starts the name of a saved copy of a list that someone typed into
+BLOCKED = "held"  # the folder for the report of a replacement that the audit blocked
+FAILED = "failed.txt"  # written when a run or recheck fails, and deleted when one succeeds
 MARKER = ".version-{}"  # shows that a version was published, even if its archive is deleted
+
+# Folders of OUT.
+SET_ASIDE = "set-aside"  # lists that were made before their week began
+WORK = ".work"  # records that a run's stages pass to each other
+CALLS = "calls"  # the service calls that commands have read
+HOLDS = "holds"  # holds and decisions
+EXPORTS = "exports"  # files for the programme's own systems
+CACHE = ".cache"  # files that only save time, and may be deleted
+STATE = ".state"  # Faircall's notes about the other folders
 
 # Files that only some versions have.
 _OPTIONAL = (formats.WITHDRAWN, formats.FOLLOW_UP, formats.CALLED, formats.TRIAL, formats.ENTRANTS, formats.FOR_STAFF)
@@ -73,6 +77,7 @@ def is_list(name: str) -> bool:
 
 
 def is_sheet(name: str) -> bool:
+    """Return whether a file of a week is one caller's or visitor's own sheet."""
     return name.startswith(tuple(f"{folder}/" for folder in _SHEET_FOLDERS))
 
 
@@ -83,10 +88,12 @@ def sheets_in(folder: Folder) -> list[str]:
 
 
 def archive_name(number: int) -> str:
+    """Return the file name of a version's archive."""
     return f"version-{number}.zip"
 
 
 def archive_number(name: str) -> int | None:
+    """Return the version number in an archive's file name, or None if the name is not an archive's."""
     found = re.fullmatch(r"version-(\d+)\.zip", name)
     return int(found[1]) if found else None
 
@@ -103,7 +110,7 @@ def _manifest_in(data: bytes | None) -> Manifest | None:
 
 
 def stored_weeks(settings: Settings, kind: Kind) -> list[date]:
-    """The weeks that have a folder, published or not."""
+    """Return the Mondays of the weeks that have a folder of this kind, with or without a published list."""
     found = []
     for name in (Folder.out(settings) / kind).list():
         with suppress(ValueError):
@@ -114,12 +121,13 @@ def stored_weeks(settings: Settings, kind: Kind) -> list[date]:
 
 @dataclass(frozen=True)
 class Version:
-    """One version of a week. Each of its files is read from whichever copy is sound."""
+    """One version of a week. Each file is read from the folder or from the archive, whichever is undamaged."""
 
     folder: Folder
     number: int
 
     def archived(self, name: str) -> bytes | None:
+        """Return a file from this version's archive, or None if it is missing or damaged there."""
         return archive.member(self.folder, archive_name(self.number), name)
 
     def _damaged(self, name: str) -> FaircallError:
@@ -131,10 +139,12 @@ class Version:
 
     @cached_property
     def manifest_bytes(self) -> bytes:
+        """The content of its manifest.json, which is empty if no copy can be read."""
         return self.archived(MANIFEST.name) or self.folder.read(MANIFEST.name) or b""
 
     @cached_property
     def manifest(self) -> Manifest:
+        """Its manifest. Raises FaircallError if every copy is damaged."""
         with suppress(ValidationError):
             formats.refuse_newer_format(self.manifest_bytes, self.folder)
             manifest = MANIFEST.decode(self.manifest_bytes)
@@ -143,20 +153,23 @@ class Version:
         raise self._damaged(MANIFEST.name)
 
     def has(self, name: str) -> bool:
+        """Return whether this version has a file with this name."""
         return self.manifest.hash_of(name) is not None
 
     @cached_property
     def names(self) -> list[str]:
-        """Its files, but for the manifest."""
+        """The names of its files, except the manifest."""
         if not self.manifest.sheets:
             return list(self.manifest.files)
         found = {*archive.names(self.folder, archive_name(self.number)), *sheets_in(self.folder)}
         return [*self.manifest.files, *sorted(name for name in found if is_sheet(name) and self.has(name))]
 
     def is_sound(self, name: str, data: bytes) -> bool:
+        """Return whether the data matches the manifest's hash for the file with this name."""
         return sha256(data) == self.manifest.hash_of(name)
 
     def read(self, name: str) -> bytes:
+        """Return an undamaged copy of a file. Raise FaircallError if there is none."""
         # An erasure may have changed the file and its manifest since this object read that.
         for version in (self, Version(self.folder, self.number)):
             for fetch in (self.folder.read, self.archived):
@@ -166,10 +179,12 @@ class Version:
         raise self._damaged(name)
 
     def get(self, file: StoredFile[Content]) -> Content:
+        """Return the decoded content of one of its files."""
         return file.decode(self.read(file.name))
 
     @property
     def is_installed(self) -> bool:
+        """Whether this version's files have been copied into the week's folder."""
         return self.folder.read(MANIFEST.name) == self.manifest_bytes
 
     def call_lists(self) -> list[pd.DataFrame]:
@@ -179,6 +194,7 @@ class Version:
 
     @property
     def archived_manifest(self) -> Manifest | None:
+        """The manifest in its archive, or None if that cannot be read."""
         return _manifest_in(self.archived(MANIFEST.name))
 
     @cached_property
@@ -189,7 +205,10 @@ class Version:
 
 @dataclass(frozen=True)
 class VisitVersion(Version):
-    """A version as seen by code that is written for calls: each name stands for that file of the list of visits."""
+    """A version's list of visits, for code that is written for calls.
+
+    Each method takes the name of a file of the call list, and uses the matching file of the list of visits.
+    """
 
     def has(self, name: str) -> bool:
         return super().has(name_for(name, Channel.VISIT))
@@ -220,10 +239,13 @@ def _as_for_calls(visit_list: pd.DataFrame) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class Week:
+    """One week's folder, with all its versions."""
+
     folder: Folder
 
     @classmethod
     def at(cls, settings: Settings, kind: Kind, monday: date) -> Self:
+        """Open the live, backfill or evaluation folder of the week that starts on this Monday."""
         return cls(Folder.out(settings) / kind / str(monday))
 
     def newest(self) -> Version | None:
@@ -237,7 +259,10 @@ class Week:
         return Version(self.folder, max(numbers)) if numbers else None
 
     def claim(self, files: Files, provenance: Provenance, number: int, made_by: str | None = None) -> bool:
-        """Claim a version, and install the newest one. Return False if another run had claimed it."""
+        """Publish the files as version `number`. Return False if another run had already claimed that number.
+
+        In either case the newest version is then installed. `made_by` is the name of the run, if it has one.
+        """
         hashes = {name: sha256(data) for name, data in files.items()}
         manifest = Manifest(
             **{name: getattr(provenance, name) for name in Provenance.model_fields},
@@ -255,9 +280,11 @@ class Week:
         return won
 
     def clear_failure(self) -> None:
+        """Delete the file that says that the last run or recheck failed."""
         self.folder.remove(FAILED)
 
     def clear_blocked(self) -> None:
+        """Delete the report of a replacement that the audit blocked."""
         self.folder.remove(BLOCKED)
 
     def install(self) -> None:
@@ -286,7 +313,7 @@ class Week:
         def is_edited(found: bytes | None, name: str) -> TypeGuard[bytes]:
             if not (found and (is_list(name) or name == REVIEW)):
                 return False
-            if name == REVIEW and sheet.is_as_written(found):  # that of a held week is in no manifest
+            if name == REVIEW and sheet.is_as_written(found):  # a blocked week's review sheet is in no manifest
                 return False
             return sha256(found) not in [one.hash_of(name) for one in manifests()]
 
@@ -311,19 +338,22 @@ class Week:
             self.folder.write(MANIFEST.name, version.manifest_bytes)
 
     def _keep(self, name: str, edited: bytes) -> None:
-        """What people typed straight into a workbook is never lost."""
+        """Save a workbook that someone typed into under a new name, so that the typing is not lost."""
         self.folder.write(f"{EDITED}{sha256(edited)[:8]}-{name.rpartition('/')[2]}", edited)
 
     @staticmethod
     def _is_typed_into(found: bytes, version: Version, name: str) -> bool:
-        """Return whether a workbook is this version's with callers' additions. Only its archive can tell."""
+        """Return whether a workbook is this version's with callers' additions, by comparing it with the archive's."""
         if not name.endswith(".xlsx"):
             return False
         published = version.archived(name)
         return published is None or sheet.lists_the_same(found, published)
 
     def store_blocked(self, files: Files) -> Folder:
-        """Stores the report of a week that the audit holds: in its folder or, if it has a list, below it."""
+        """Store the report of a week that the audit blocked, and return the folder that has it.
+
+        That is the week's own folder or, if the week already has a list, a folder below it.
+        """
         folder = self.folder / BLOCKED if self.newest() else self.folder
         if REVIEW in files and (earlier := folder.read(REVIEW)) and not sheet.is_as_written(earlier):
             self._keep(REVIEW, earlier)  # it may have decisions in it
@@ -335,7 +365,7 @@ class Week:
 
 
 def published(settings: Settings) -> dict[date, Version]:
-    """The newest version of every week that has begun and has a list, oldest first."""
+    """Return the newest version of every week that has begun and has a list, oldest week first."""
     begun = [day for day in stored_weeks(settings, Kind.LIVE) if day <= settings.today()]
     newest = {day: Week.at(settings, Kind.LIVE, day).newest() for day in begun}
     return {day: version for day, version in newest.items() if version}
@@ -356,5 +386,5 @@ def once_published(settings: Settings) -> dict[date, int]:
 
 
 def write_failure(settings: Settings, monday: date) -> None:
-    """It gives no cause, since an error may quote a cell."""
+    """Write the file that says that a run or recheck failed. It gives no cause, since an error may quote a cell."""
     Week.at(settings, Kind.LIVE, monday).folder.write(FAILED, b"The last run or recheck failed. Its log says why.\n")
