@@ -27,7 +27,7 @@ def _copy_back(settings, weeks):
         summary = version.get(SUMMARY).model_copy(update={"week": day})
         manifest = version.manifest.model_copy(update={"week": day})
         Week.at(settings, Kind.LIVE, day).claim(files | encoded(SUMMARY, summary), manifest, 1)
-    return version.get(CALL_LIST)["user_id"].iloc[0]
+    return version.get(CALL_LIST)["user_id"].tolist()
 
 
 def main(work):
@@ -37,11 +37,17 @@ def main(work):
         shutil.rmtree(out, ignore_errors=True)
         options = ["--data", data, "--out", out, "--budget", MOTHERS // 100]
         measure(BIN / "faircall", "run", *options, "--week", LAST, "--budget", MOTHERS // 50)  # staff's calls use half
-        her = _copy_back(load(data=data, out=out, budget=1), weeks)
-        for command in (["run"], ["recheck"], ["forget", her]):
+        listed = _copy_back(load(data=data, out=out, budget=1), weeks)
+        commands = {
+            "run": ["run"],
+            "recheck": ["recheck"],
+            "forget 1": ["forget", listed[0]],
+            "forget 500": ["forget", *listed[1:501]],
+        }
+        for name, command in commands.items():
             seconds, gigabytes, _ = measure(BIN / "faircall", *command, *options, "--week", WEEK)
             floor = floor_of(data, "parquet")
-            print(f"{weeks:4} weeks, {command[0]:8}{seconds / floor:6.1f} floors {gigabytes:5.1f} GB", flush=True)
+            print(f"{weeks:4} weeks, {name:12}{seconds / floor:6.1f} floors {gigabytes:5.1f} GB", flush=True)
 
 
 if __name__ == "__main__":

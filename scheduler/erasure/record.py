@@ -1,6 +1,8 @@
-"""OUT/erased/: a hash of each id that was erased, by which she is recognised wherever she turns up again."""
+"""OUT/erased/: a hash of each erased id, by which that mother is recognised if she appears again."""
 
+from collections import defaultdict
 from datetime import date
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from scheduler.config import Settings
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Array, Days, Flags, Positions
 from scheduler.records.arrow import arrow, series
 from scheduler.records.days import NEVER, day_number
 from scheduler.records.ids import bare, hashed, positions
@@ -33,32 +35,38 @@ class Subject(BaseModel, frozen=True):
     day: date
     has_namesake: bool = False  # another mother's id differs from hers only in its spelling
 
-    @property
+    @cached_property
     def bare(self) -> str:
+        """Her id without leading zeros, and without the case and dashes of a UUID."""
         return bare(pd.Series([self.user_id], dtype="str")).iat[0]
 
-    def is_hers(self, ids: pd.Series) -> Array:
-        return np.array(ids == self.user_id if self.has_namesake else bare(ids) == self.bare, bool)
+
+def belongs_to(subjects: list[Subject], ids: pd.Series) -> Flags:
+    """Return whether each id is that of one of these mothers, in any spelling that can only be hers."""
+    exact = [subject.user_id for subject in subjects]
+    loose = [subject.bare for subject in subjects if not subject.has_namesake]
+    return ids.isin(exact).to_numpy() | bare(ids).isin(loose).to_numpy()
 
 
 class Erasure(BaseModel, frozen=True):
-    """One file of OUT/erased/."""
+    """The record of one erased mother, which is one file of OUT/erased/."""
 
     format_version: int = FORMAT
     day: date
-    loose: int  # a hash of her id in its barest spelling
-    exact: int | None  # and as it is spelt, if another mother's has the same bare spelling
+    loose: int  # a hash of her bare id
+    exact: int | None  # a hash of her id as it is spelt, if another mother has the same bare id
     ending: int | None = None  # a hash of its last characters, which rules out most ids quickly; format 2 has none
     week: date | None = None  # in which a call to her still counts toward the budget
 
     @property
     def pseudonym(self) -> str:
+        """The id that replaces hers while the inputs still have her."""
         return f"{PSEUDONYM}{self.exact or self.loose:x}"
 
 
-def _with_ending_of(erasures: list[Erasure], ids: pd.Series) -> Array:
-    """Return the positions of the bare ids that end as one of these erased ids may."""
-    endings = [one.ending for one in erasures]
+def _with_ending_of(erasures: list[Erasure], ids: pd.Series) -> Positions:
+    """Return the positions of the bare ids whose last characters match those of an erased id."""
+    endings = [erasure.ending for erasure in erasures]
     if None in endings:
         return np.arange(len(ids))
     codes, found = pd.factorize(ids.str[-_ENDING:])
@@ -66,7 +74,7 @@ def _with_ending_of(erasures: list[Erasure], ids: pd.Series) -> Array:
 
 
 class _Hashes:
-    """Hashes each id once, since hashing is slow and most stored files hold the same ids."""
+    """A cache of the hashes of ids. Hashing is slow, and most stored files have the same ids."""
 
     def __init__(self) -> None:
         self._ids = pa.array([], pa.string())
@@ -85,7 +93,7 @@ class _Hashes:
 
 
 class Erasures:
-    """The folder as it was when this was made, with whatever is added through it."""
+    """All the erasures: those that were stored when this object was made, and those added through it."""
 
     def __init__(self, settings: Settings) -> None:
         self.journal = Journal(settings, ERASED, "who was erased")
@@ -94,39 +102,45 @@ class Erasures:
 
     @property
     def digest(self) -> str:
-        """Changes with each erasure."""
+        """A short hash that changes with each new erasure."""
         return sha256(" ".join(self.journal.names).encode())[:12]
 
-    def find(self, ids: pd.Series, since: Array | int = NEVER) -> dict[int, Erasure]:
-        """Return the erasure of each erased mother among the ids, by position.
+    def find(self, ids: pd.Series, since: Days | int = NEVER) -> dict[int, Erasure]:
+        """Return the erasure of each erased mother among the ids, by her position in them.
 
-        `since` is the day from which each id is known, or NEVER. One from after her erasure is a new enrolment.
+        `since` is the day from which each id is known, or NEVER. An id from after its erasure is a new enrolment.
         """
         days = np.broadcast_to(since, len(ids))
         first = np.where(days == NEVER, -NEVER, days).min(initial=NEVER)
-        erasures = [one for one in self.all if first <= day_number(one.day)]
+        erasures = [erasure for erasure in self.all if first <= day_number(erasure.day)]
         if not erasures:
             return {}
         bare_ids = bare(ids)
         rows = _with_ending_of(erasures, bare_ids)
         loose = self._hashes.look_up(bare_ids.iloc[rows])
-        matches = np.isin(loose, np.array([one.loose for one in erasures], np.uint64))
+        matches = np.isin(loose, np.array([erasure.loose for erasure in erasures], np.uint64))
+        by_hash = defaultdict(list)
+        for erasure in erasures:
+            by_hash[erasure.loose].append(erasure)
         found = {}
-        for row, hers in zip(rows[matches].tolist(), loose[matches].tolist(), strict=True):
-            for one in erasures:
-                is_hers = one.loose == hers and one.exact in (None, _hash(ids.iat[row]))
-                if is_hers and (days[row] == NEVER or days[row] <= day_number(one.day)):
-                    found[row] = one
+        for row, loose_hash in zip(rows[matches].tolist(), loose[matches].tolist(), strict=True):
+            for erasure in by_hash[loose_hash]:
+                is_same_id = erasure.exact is None or erasure.exact == _hash(ids.iat[row])
+                if is_same_id and (days[row] == NEVER or days[row] <= day_number(erasure.day)):
+                    found[row] = erasure
         return found
 
-    def flags(self, ids: pd.Series, since: Array | int = NEVER) -> Array:
-        """Return whether each id is an erased mother's."""
+    def flags(self, ids: pd.Series, since: Days | int = NEVER) -> Flags:
+        """Return whether each id is an erased mother's. `since` is as in `find`."""
         found = np.zeros(len(ids), bool)
         found[list(self.find(ids, since))] = True
         return found
 
     def add(self, subject: Subject, week: date | None = None) -> None:
-        """Record the erasure. From here on she is never listed, and every command takes her out of stored files."""
+        """Record an erasure. She is never listed again, and every command takes her out of the stored files.
+
+        `week` is the current week, in which a call to her still counts toward the budget.
+        """
         exact = _hash(subject.user_id)
         erasure = Erasure(
             day=subject.day,

@@ -121,16 +121,22 @@ def _edited_csv(data: bytes, edit: Edit) -> bytes:
 
 
 def _edit_sheet(sheet: Any, edit: Edit) -> bool:
+    """Apply the edit to one tab of a workbook, and return whether that changed anything."""
     cells = list(sheet.iter_rows())
     rows = [["" if cell.value is None else str(cell.value) for cell in row] for row in cells]
     edited = edit(rows)
-    for number, row in reversed(list(enumerate(edited))):
+    removed = 0
+    for number, row in enumerate(edited):
         if row is None:
-            sheet.delete_rows(number + 1)
+            removed += 1
             continue
         for cell, before, after in zip(cells[number], rows[number], row, strict=True):
             if before != after:
                 cell.value = None
+        if removed:  # one move for each row, since deleting a row would move all the rows below it
+            sheet.move_range(f"{cells[number][0].coordinate}:{cells[number][-1].coordinate}", rows=-removed)
+    if removed:
+        sheet.delete_rows(len(rows) - removed + 1, removed)
     return edited != rows
 
 

@@ -10,12 +10,14 @@ import pandas as pd
 from scheduler import sources
 from scheduler.cohort.people import People
 from scheduler.config import Settings, redact
-from scheduler.erasure import shared_phones, subject
+from scheduler.erasure import shared_phones
 from scheduler.erasure.cleaning import clean
-from scheduler.erasure.record import ERASED, Erasures, Subject
+from scheduler.erasure.record import ERASED, Erasures, Subject, belongs_to
 from scheduler.erasure.rewriting import Rewritten
-from scheduler.errors import FaircallError, UsageError
+from scheduler.erasure.subject import identify, stored_numbers
+from scheduler.errors import FaircallError
 from scheduler.holds.ledger import Ledger
+from scheduler.records.arrays import RosterRows
 from scheduler.records.days import monday
 from scheduler.records.phones import Phones
 from scheduler.remedies import Line, Wording, for_the_shell, in_words
@@ -31,12 +33,14 @@ _OWN = (*Kind, SET_ASIDE, WORK, STATE, CACHE, CALLS, ERASED, EXPORTS, HOLDS, ind
 
 @dataclass(frozen=True)
 class Forgotten:
+    """What an erasure did."""
+
     settings: Settings
     count: int  # of mothers
     files: Rewritten
-    listed_in: Folder | None  # this week's, if she was on its list
-    on_her_phone: int  # other ids
-    held_for_her: int  # of those
+    listed_in: Folder | None  # this week's folder, if one of them was on its list
+    on_their_phones: int  # the number of other ids
+    kept_on_hold: int  # how many of those ids an erased mother's opt-out, loss or exit still covers
     about_the_list: list[Line]
 
     def __str__(self) -> str:
@@ -54,12 +58,12 @@ class Forgotten:
             )
         if self.about_the_list:
             lines.append(in_words(self.about_the_list, wording))
-        if self.on_her_phone:
+        if self.on_their_phones:
             lines.append(
-                f"Other ids with her phone number: {self.on_her_phone}. They keep it. If one is hers, forget that too."
+                f"Other ids with her phone number: {self.on_their_phones}. They keep it. If one is hers, forget that too."
             )
-        if self.held_for_her:
-            lines.append(f"Of those, {self.held_for_her} were held on her account, and now have a hold of their own.")
+        if self.kept_on_hold:
+            lines.append(f"Of those, {self.kept_on_hold} were on hold because of her, and stay on hold.")
         lines.append(f"Faircall cannot reach these, so erase {her} there yourself:")
         unreadable = sorted(self.files.unreadable)
         lines += [f"  {path}, which is damaged or not a kind of file that Faircall writes" for path in unreadable]
@@ -71,58 +75,50 @@ class Forgotten:
         return "\n".join(lines)
 
 
-def _people(settings: Settings, week: date) -> People | None:
-    """Return None if the roster cannot be read. That must not stand in the way of an erasure."""
+def _read_people(settings: Settings, week: date) -> People | None:
+    """Read the inputs, or return None if the roster cannot be read. That must not prevent an erasure."""
     try:
         stamps = sources.stamps(settings)
-        found, _ = sources.read_what_can_be(settings)
+        tables, _ = sources.read_what_can_be(settings)
     except FaircallError:
         return None
-    people = People(found, stamps, settings, week, week)
+    people = People(tables, stamps, settings, week, week)  # not People.read, since an error about `out` must stop it
     people.record()
     return people
 
 
-def _numbers_dialled(her: Subject, row: int, people: People, week: date) -> list[int]:
-    """Return her numbers if she has had a call this week, or may have."""
+def _numbers_dialled(subjects: list[Subject], rows: RosterRows, people: People, week: date) -> list[int]:
+    """Return the phone numbers of those among these mothers who have had a call this week, or may have."""
     listed = people.history.rows_listed(week)
-    (mother,) = people.history.numbering.find(pd.Series([her.user_id], dtype="str"))
-    on_lists = Phones.read(listed["phone"][listed["mother"] == mother]).numbers.tolist()
-    was_dialled = mother in people.calls_made(week).mothers
-    return on_lists + (people.roster.phones.take(np.array([row])).numbers.tolist() if was_dialled else [])
+    mothers = people.history.numbering.find(pd.Series([mother.user_id for mother in subjects], dtype="str"))
+    on_lists = Phones.read(listed["phone"][listed["mother"].isin(mothers)]).numbers.tolist()
+    was_dialled = np.isin(mothers, people.calls_made(week).mothers)
+    return on_lists + people.roster.phones.take(rows[was_dialled]).numbers.tolist()
 
 
 def forget(settings: Settings, user_ids: str | Sequence[str], week: date | None = None) -> Forgotten:
     """Erase these mothers, and then recheck the current list. If any id is unknown, nobody is erased."""
     week = monday(week or settings.today())
-    people = _people(settings, week)
+    people = _read_people(settings, week)
     erasures = people.erasures if people else Erasures(settings)
     ledger = people.ledger if people else Ledger(settings)
     typed = [user_ids] if isinstance(user_ids, str) else list(dict.fromkeys(user_ids))
-    mothers = []
-    for number, user_id in enumerate(typed, start=1):
-        try:
-            mothers.append(subject.identify(user_id, people.roster if people else None, erasures, ledger, settings))
-        except UsageError as error:  # the message must not hold the id
-            if len(typed) == 1:
-                raise
-            raise UsageError(f"id {number} of {len(typed)}: {error}") from None
+    roster_ids = people.roster.ids if people else pd.Series(dtype="str")
+    subjects, rows = identify(typed, roster_ids, erasures, ledger, settings)
     newest_week, newest = max(published(settings).items(), default=(date.min, None))
     listed = newest.get(CALL_LIST)["user_id"] if newest and newest_week >= week else pd.Series(dtype="str")
-    was_listed = any(her.is_hers(listed).any() for her, _ in mothers)
+    was_listed = belongs_to(subjects, listed).any()
 
-    others = held_for_her = 0
-    for her, row in mothers:
-        numbers_stored = subject.stored_numbers(her, ledger, settings)
-        if people:
-            held = shared_phones.for_one(her, row, people.holds, people.roster, numbers_stored)
-            people.used_phones.add(_numbers_dialled(her, row, people, week), week)
-            others += max(int(people.roster.phones.sharing_with(np.array([row])).sum()) - 1, held)
-            held_for_her += held
-        else:
-            shared_phones.block(numbers_stored, ledger)
-    for her, _ in mothers:
-        erasures.add(her, week)
+    on_their_phones = kept_on_hold = 0
+    if people:
+        kept_on_hold = shared_phones.pass_on_before_erasure(subjects, rows, people.holds, people.roster, settings)
+        people.used_phones.add(_numbers_dialled(subjects, rows, people, week), week)
+        sharing = np.flatnonzero(people.roster.phones.sharing_with(rows))
+        on_their_phones = max(len(np.setdiff1d(sharing, rows)), kept_on_hold)
+    else:
+        shared_phones.block(stored_numbers(subjects, ledger, settings), ledger)
+    for subject in subjects:
+        erasures.add(subject, week)
     files = clean(settings, everything=True)
     about_the_list: list[Line] = []
     try:
@@ -140,10 +136,10 @@ def forget(settings: Settings, user_ids: str | Sequence[str], week: date | None 
         ]
     return Forgotten(
         settings=settings,
-        count=len(mothers),
+        count=len(subjects),
         files=files,
         listed_in=newest.folder if newest and was_listed else None,
-        on_her_phone=others,
-        held_for_her=held_for_her,
+        on_their_phones=on_their_phones,
+        kept_on_hold=kept_on_hold,
         about_the_list=about_the_list,
     )

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import zipfile
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import openpyxl
@@ -17,7 +18,7 @@ import pytest
 from scheduler import stages
 from scheduler.config import load
 from scheduler.erasure import redaction
-from scheduler.erasure.record import Subject
+from scheduler.erasure.record import Subject, belongs_to
 from scheduler.stages import writing
 from tests.helpers import WEEK, Site, assert_whole, faircall, simulated, snapshot, unpacked, weeks_on, without_features
 from tests.trial.test_trial import plan
@@ -161,7 +162,7 @@ def test_files_that_people_saved_there(lived):
 
 
 def test_an_id_that_a_program_saved_as_a_decimal():
-    edit = redaction.without_rows(Subject(user_id="7", day=WEEK).is_hers)
+    edit = redaction.without_rows(partial(belongs_to, [Subject(user_id="7", day=WEEK)]))
     assert redaction.table("a.csv", b"rank,user_id\n7.0,70.0\n8.0,7.0\n", edit) == b"rank,user_id\r\n7.0,70.0\r\n"
 
 
