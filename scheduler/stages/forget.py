@@ -63,7 +63,7 @@ class Forgotten:
                 f"Other ids with her phone number: {self.on_their_phones}. They keep it. If one is hers, forget that too."
             )
         if self.kept_on_hold:
-            lines.append(f"Of those, {self.kept_on_hold} were on hold because of her, and stay on hold.")
+            lines.append(f"Of those, {self.kept_on_hold} were on hold because of her, and get a hold of their own.")
         lines.append(f"Faircall cannot reach these, so erase {her} there yourself:")
         unreadable = sorted(self.files.unreadable)
         lines += [f"  {path}, which is damaged or not a kind of file that Faircall writes" for path in unreadable]
