@@ -59,9 +59,8 @@ class Forgotten:
         if self.about_the_list:
             lines.append(in_words(self.about_the_list, wording))
         if self.on_their_phones:
-            lines.append(
-                f"Other ids with her phone number: {self.on_their_phones}. They keep it. If one is hers, forget that too."
-            )
+            others = self.on_their_phones
+            lines.append(f"Other ids with her phone number: {others}. They keep it. If one is hers, forget that too.")
         if self.kept_on_hold:
             lines.append(f"Of those, {self.kept_on_hold} were on hold because of her, and get a hold of their own.")
         lines.append(f"Faircall cannot reach these, so erase {her} there yourself:")
