@@ -1,1 +1,1 @@
-"""The vocabulary that every layer shares: typed records, days, week masks, labels and words."""
+"""The types and small helpers that every layer shares: records, days, week masks, labels and callers' words."""

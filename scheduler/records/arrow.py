@@ -1,20 +1,22 @@
-"""Between Arrow's arrays, pandas' text columns and numpy's flags."""
+"""Conversions between Arrow arrays, pandas text columns and numpy flags."""
 
 import pandas as pd
 import pyarrow as pa
 
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags
 
 
 def series(cells: pa.Array) -> pd.Series:
+    """Convert an Arrow array to a pandas column of text."""
     return pd.Series(pd.array(cells, dtype="str"))
 
 
 def arrow(texts: pd.Series | pa.Array) -> pa.Array:
-    found = pa.array(texts) if isinstance(texts, pd.Series) else texts
-    return (found.combine_chunks() if isinstance(found, pa.ChunkedArray) else found).cast(pa.string())
+    """Convert a column to one contiguous Arrow array of strings."""
+    cells = pa.array(texts) if isinstance(texts, pd.Series) else texts
+    return (cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells).cast(pa.string())
 
 
-def true(flags: pa.Array) -> Array:
-    """A null is false."""
+def true(flags: pa.Array) -> Flags:
+    """Convert Arrow booleans to numpy flags. A null becomes False."""
     return flags.fill_null(False).to_numpy(zero_copy_only=False)

@@ -1,59 +1,69 @@
-"""A mother's past as one 64-bit mask: bit 0 is the week just ended, bit k the week k before that.
+"""Week masks, which store a mother's past as the bits of one 64-bit integer.
 
-Going back k weeks is `mask >> k`, and counting weeks is a population count.
+Bit 0 is the week just ended, and bit k is k weeks before that. A bit's position is called `ago`. Going back k weeks is
+`mask >> k`, and counting weeks is counting the set bits.
 """
 
 import numpy as np
 
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags, Integers, RosterRows, WeekMasks
 
 WEEKS = 62  # fits a signed BIGINT in every SQL engine
 ALL = (1 << WEEKS) - 1
 
 
-def recent(weeks: Array | int) -> Array:
-    """The mask of the last `weeks` weeks."""
+def recent(weeks: Integers | int) -> WeekMasks:
+    """Return the mask of the last `weeks` weeks."""
     return (np.int64(1) << np.clip(weeks, 0, WEEKS).astype(np.int64)) - 1
 
 
-def at(mask: Array, ago: Array | int) -> Array:
+def at(mask: WeekMasks, ago: Integers | int) -> Flags:
+    """Return whether each mask has the week at position `ago` set."""
     return (mask >> ago) & 1 == 1
 
 
-def count(mask: Array) -> Array:
+def count(mask: WeekMasks) -> Integers:
+    """Return the number of weeks that are set in each mask, as unsigned 8-bit integers."""
     return np.bitwise_count(mask)
 
 
-def weeks_since(mask: Array) -> Array:
-    """The position of the newest set bit, or WEEKS where there is none."""
+def weeks_since(mask: WeekMasks) -> Integers:
+    """Return the position of each mask's newest set week, or WEEKS if it has none."""
     return count(since(mask))
 
 
-def unpack(mask: Array, weeks: int = WEEKS) -> Array:
+def unpack(mask: WeekMasks, weeks: int = WEEKS) -> Flags:
+    """Return the last `weeks` weeks of each mask as flags along a new last axis, newest first."""
     return at(mask[..., None], np.arange(weeks))
 
 
-_BYTE = unpack(np.arange(256), 8).astype(np.int64)
-_IN_CACHE = 1 << 16  # masks
+_BITS_OF_BYTE = unpack(np.arange(256), 8).astype(np.int64)
+_MASKS_AT_ONCE = 1 << 16  # few enough to fit in the processor's cache
 
 
-def per_week(mask: Array) -> Array:
-    """How many mothers have each bit set. It counts the values of each byte, and then their bits."""
+def per_week(mask: WeekMasks) -> Integers:
+    """Return, for each week, how many masks have it set.
+
+    For speed, this counts how often each byte value occurs, and then adds up the bits of those values.
+    """
     octets = np.ascontiguousarray(mask, "<i8").view(np.uint8).reshape(-1, 8)
     in_use = np.flatnonzero(np.array([anyone(mask)], "<i8").view(np.uint8))
-    counts = np.zeros((8, len(_BYTE)), np.int64)
-    for start in range(0, len(mask), _IN_CACHE):
+    counts = np.zeros((8, len(_BITS_OF_BYTE)), np.int64)
+    for start in range(0, len(mask), _MASKS_AT_ONCE):
         for byte in in_use:
-            counts[byte] += np.bincount(octets[start : start + _IN_CACHE, byte], minlength=len(_BYTE))
-    return (counts @ _BYTE).ravel()[:WEEKS]
+            counts[byte] += np.bincount(octets[start : start + _MASKS_AT_ONCE, byte], minlength=len(_BITS_OF_BYTE))
+    return (counts @ _BITS_OF_BYTE).ravel()[:WEEKS]
 
 
-def sample(mask: Array, most: int, rng: np.random.Generator) -> tuple[Array, Array, float]:
-    """About `most` of the set bits, evenly: their mothers, their weeks, and how many bits each stands for."""
+def sample(mask: WeekMasks, most: int, rng: np.random.Generator) -> tuple[RosterRows, Integers, float]:
+    """Draw a uniform random sample of about `most` of the set bits.
+
+    Return the mother and the week (`ago`) of each drawn bit, and the number of bits that each one represents.
+    """
     rate = min(1.0, most / max(1, int(count(mask).sum())))
     mothers = []
     for ago, holders in enumerate(per_week(mask)):
-        if rate * 8 < 1 and holders * 8 > len(mask):  # cheaper to draw first and test after
+        if rate * 8 < 1 and holders * 8 > len(mask):  # few are drawn from many, so draw before testing bits
             drawn = rng.choice(len(mask), rng.binomial(len(mask), rate), replace=False)
             mothers.append(drawn[at(mask[drawn], ago)])
         else:
@@ -62,61 +72,64 @@ def sample(mask: Array, most: int, rng: np.random.Generator) -> tuple[Array, Arr
     return np.concatenate(mothers), np.repeat(np.arange(WEEKS), [len(m) for m in mothers]), 1 / rate
 
 
-def lasting(mask: Array, weeks: int) -> Array:
-    """Each set week, and those after it, `weeks` in all."""
+def lasting(mask: WeekMasks, weeks: int) -> WeekMasks:
+    """Return the masks with each set week extended forward in time, so that it lasts `weeks` weeks."""
     spread = np.zeros_like(mask)
     for k in range(weeks):
         spread |= mask >> k
     return spread
 
 
-def anyone(mask: Array) -> int:
-    """The weeks in which any mother has her bit set."""
+def anyone(mask: WeekMasks) -> int:
+    """Return one mask of the weeks that are set for any mother."""
     return int(np.bitwise_or.reduce(mask))
 
 
-def positions(mask: int) -> Array:
-    """The weeks that are set in one mask, newest first."""
+def positions(mask: int) -> Integers:
+    """Return the positions (`ago`) of the weeks that are set in one mask, newest first."""
     return np.flatnonzero(unpack(np.array(mask)))
 
 
-def mark(size: int, mothers: Array, ago: Array) -> Array:
-    """Masks for `size` mothers, with each of these mothers' weeks set."""
+def mark(size: int, mothers: RosterRows, ago: Integers) -> WeekMasks:
+    """Return `size` masks, in which week `ago[i]` is set for mother `mothers[i]`."""
     mask = np.zeros(size, np.int64)
     np.bitwise_or.at(mask, mothers, np.int64(1) << ago)
     return mask
 
 
-def without(mask: Array, other: Array | int) -> Array:
-    """The weeks of `mask` that are not in `other`."""
+def without(mask: WeekMasks, other: WeekMasks | int) -> WeekMasks:
+    """Return the weeks of `mask` that are not in `other`."""
     return mask & ~other
 
 
-def in_last(mask: Array, weeks: int) -> Array:
-    """Whether any of the last `weeks` weeks is set."""
+def in_last(mask: WeekMasks, weeks: int) -> Flags:
+    """Return whether each mask has any of the last `weeks` weeks set."""
     return mask & recent(weeks) != 0
 
 
-def week_after(mask: Array) -> Array:
-    """The weeks that follow a set week."""
+def week_after(mask: WeekMasks) -> WeekMasks:
+    """Return the weeks that directly follow a set week."""
     return mask >> 1
 
 
-def since(mask: Array) -> Array:
-    """The weeks after the newest set one, or all weeks where there is none."""
+def since(mask: WeekMasks) -> WeekMasks:
+    """Return the weeks after each mask's newest set week, or all weeks if it has none."""
     return (mask - 1) & ~mask & ALL
 
 
-def newest(mask: Array) -> Array:
-    """The newest set week alone."""
+def newest(mask: WeekMasks) -> WeekMasks:
+    """Return each mask with only its newest set week."""
     return mask & -mask
 
 
-def window(first_ago: Array | int, weeks: int) -> Array:
-    """The week `first_ago` weeks ago and those after it, `weeks` in all, as far as they have ended."""
+def window(first_ago: Integers | int, weeks: int) -> WeekMasks:
+    """Return the mask of `weeks` weeks in a row, of which the oldest is at position `first_ago`.
+
+    Weeks that have not ended yet are left out.
+    """
     return without(recent(first_ago + 1), recent(first_ago + 1 - weeks))
 
 
-def only_for(mask: Array, mothers: Array) -> Array:
-    """The masks of the flagged mothers, and no weeks for the others."""
+def only_for(mask: WeekMasks, mothers: Flags) -> WeekMasks:
+    """Return the masks of the flagged mothers, and an empty mask for each of the others."""
     return np.where(mothers, mask, 0)

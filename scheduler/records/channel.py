@@ -4,7 +4,10 @@ from enum import StrEnum
 
 
 class Channel(StrEnum):
-    """The code speaks of calls and callers. The list of visits is made by the same code, with visits in their place."""
+    """A way to contact a mother.
+
+    The code speaks of calls and callers. The same code makes the list of visits, with visits in the place of calls.
+    """
 
     CALL = "call"
     VISIT = "visit"

@@ -1,4 +1,4 @@
-"""When two labels are the same, and the order in which labels are shown."""
+"""Decides when two labels are the same, and sorts labels such as income brackets."""
 
 import math
 import re
@@ -25,11 +25,14 @@ _OVER = r">|≥|\+|above|over|more|plus|greater"
 _UNDER = r"<|≤|below|under|less|up-"
 _FILLER = r"than|and|or|from|between|rupees|rs|inr|permonth|/month|pm|[-=/.₹$]"
 _LEAST_INCOME = 1000  # labels whose numbers are all smaller may be codes
-_ROUND_INCOME = 100  # and so may a lone number that is no multiple of this
+_ROUND_INCOME = 100  # a single number that is not a multiple of this may be a code too
 
 
 def key(label: str) -> str:
-    """Ignores case, spacing, the kind of dash, a full stop, and a number's `.0`."""
+    """Return a text that is equal for two spellings of one label.
+
+    It ignores case, spacing, the kind of dash, a final full stop, and a number's `.0`.
+    """
     plain = re.sub(r"\s", "", unicodedata.normalize("NFKC", ascii_digits(label)).casefold()).rstrip(".")
     return re.sub(r"^(\d+)[.,](?:0{1,2}|0{4,})$", r"\1", re.sub("[‐-―−]", "-", plain))
 
@@ -40,6 +43,8 @@ def header_key(header: str) -> str:
 
 
 class Rank(NamedTuple):
+    """A label's sort key."""
+
     amount: float  # infinite for a label that has none
     side: int  # -1 for "under" the amount, and 1 for "over" it
     spelling: str
@@ -50,23 +55,28 @@ def _compact(label: str) -> str:
 
 
 def _amounts(text: str) -> list[float]:
-    """In `5-10k`, the last number lends its unit to the first."""
-    found = re.findall(_AMOUNT, text)
-    amounts = [float(number) * _UNITS[unit] for number, unit in found]
-    if found:
-        first, unit = found[0]
-        last, last_unit = found[-1]
+    """Return the amounts in a label. In `5-10k`, the unit of the last number applies to the first too."""
+    matches = re.findall(_AMOUNT, text)
+    amounts = [float(number) * _UNITS[unit] for number, unit in matches]
+    if matches:
+        first, unit = matches[0]
+        last, last_unit = matches[-1]
         if not unit and float(first) < float(last):
             amounts[0] *= _UNITS[last_unit]
     return amounts
 
 
 def _side(text: str) -> int:
+    """Return 1 if the label says "over", -1 if it says "under", and otherwise 0."""
     return int(bool(re.search(_OVER, text))) - int(bool(re.search(_UNDER, text)))
 
 
 def rank(label: str) -> Rank:
-    """Brackets by their first amount, as in `<5k`, `5-10k`, `>30k`; other labels after them, alphabetically."""
+    """Return a label's sort key.
+
+    Brackets sort by their first amount, as in `<5k`, `5-10k`, `>30k`, and words such as "low" and "high" by their
+    level. Other labels come last, alphabetically.
+    """
     spelling = key(label)
     text = _compact(label)
     if amounts := _amounts(text):
@@ -80,7 +90,7 @@ class _Bracket(NamedTuple):
 
 
 def _bracket(label: str) -> _Bracket | None:
-    """None unless every word of the label is understood."""
+    """Return the range of incomes that a label means, or None unless every word of it is understood."""
     text = _compact(label)
     if re.sub(f"{_AMOUNT}|{_OVER}|{_UNDER}|{_FILLER}", "", text):
         return None
@@ -97,7 +107,10 @@ def _bracket(label: str) -> _Bracket | None:
 
 
 def poorest_first(labels: list[str], stated: Sequence[str] = ()) -> list[str]:
-    """Return income labels in the `stated` order or, with none, in rising order if that is certain."""
+    """Return income labels from poorest to richest, or an empty list if their order is not certain.
+
+    If an order is `stated`, return the labels that it names, in that order.
+    """
     if stated:
         by_key = {key(label): label for label in labels}
         return [by_key[name] for name in dict.fromkeys(map(key, stated)) if name in by_key]

@@ -1,4 +1,4 @@
-"""When two names may be one mother's."""
+"""Decides whether two names may belong to the same mother."""
 
 import re
 
@@ -7,7 +7,8 @@ from scheduler.records.outcomes import plain
 _TITLES = {"mrs", "ms", "miss", "smt", "shrimati", "sau", "bai", "ben", "tai", "श्रीमती", "सौ"}
 _JOINED_TITLE = re.compile(r"(?<=...)(bai|ben|tai)$")
 _INDIC = re.compile("[\u0900-\u0dff]")
-# Ways of writing one Indian sound in Latin letters, made alike in turn. Sita and Gita still differ.
+# An Indian sound has several spellings in Latin letters. These replacements, applied in order, make them equal.
+# Different names, such as Sita and Gita, still differ.
 _SPELLINGS = (
     ("ee|y", "i"),
     ("oo", "u"),
@@ -22,23 +23,24 @@ _SPELLINGS = (
 )
 
 
-def _sound(word: str) -> str:
+def _standard_spelling(word: str) -> str:
     word = _JOINED_TITLE.sub("", word)
     for spelling, usual in _SPELLINGS:
         word = re.sub(spelling, usual, word)
     return word
 
 
-def _parts(name: str) -> set[str]:
-    return {_sound(word) for word in plain(name).split() if word not in _TITLES}
+def _name_words(name: str) -> set[str]:
+    return {_standard_spelling(word) for word in plain(name).split() if word not in _TITLES}
 
 
-def may_be_one_name(one: str, other: str) -> bool:
-    """In any case, order or spelling, and with or without a title or further names.
+def may_be_one_name(name: str, other: str) -> bool:
+    """Return whether two names may belong to the same mother.
 
-    So a blank may be anyone's, and so may a name that cannot be compared, since only one is in an Indian script.
+    Case, word order, spelling, titles and additional names are ignored, so a blank matches any name. Two names also
+    match if only one is in an Indian script, because they cannot be compared.
     """
-    first = _parts(one)
-    second = _parts(other)
-    scripts_differ = bool(_INDIC.search(one)) != bool(_INDIC.search(other))
+    first = _name_words(name)
+    second = _name_words(other)
+    scripts_differ = bool(_INDIC.search(name)) != bool(_INDIC.search(other))
     return first <= second or second <= first or scripts_differ

@@ -1,4 +1,4 @@
-"""What callers write down: the outcomes, the words that stand for them, and the words that call for a second look."""
+"""The outcomes of a call, the words that callers write for them, and the words that need a person's review."""
 
 import re
 import unicodedata
@@ -9,6 +9,8 @@ from functools import cache, cached_property, lru_cache
 
 
 class Outcome(StrEnum):
+    """The result of one attempt to call or visit a mother."""
+
     REACHED = "reached"
     NOT_REACHED = "not reached"
     CALL_BACK = "call back"
@@ -20,7 +22,7 @@ class Outcome(StrEnum):
     MOVED_AWAY = "moved away"
 
 
-# What the list on each kind of sheet offers.
+# The choices in the drop-down list of a call sheet and of a visit sheet.
 AFTER_A_CALL = [outcome.value for outcome in Outcome if outcome is not Outcome.MOVED_AWAY]
 AFTER_A_VISIT = [
     "reached",
@@ -34,7 +36,7 @@ AFTER_A_VISIT = [
 ]
 
 
-# Where one cell gives several outcomes, as in "busy, then done", the earliest here stands.
+# Where one cell gives several outcomes, as in "busy, then done", the one that comes first here is used.
 _PRECEDENCE = (
     Outcome.OPTED_OUT,
     Outcome.LOSS,
@@ -51,14 +53,14 @@ YES = frozenset({"yes", "y", "true", "t", "1", "\x01", "हाँ", "हां",
 NO = frozenset({"no", "n", "false", "f", "0", "\x00", "नहीं", "नही", "नाही", "nahi", "nahin"})
 
 
-def _listed(text: str) -> list[str]:
+def _phrases(text: str) -> list[str]:
     return [phrase.strip() for phrase in text.split(",")]
 
 
 _SPELLINGS = {
     Outcome.REACHED: [
         *YES,
-        *_listed("""answered, connected, contacted, successful, success, done, complete, completed, ok, okay, spoke,
+        *_phrases("""answered, connected, contacted, successful, success, done, complete, completed, ok, okay, spoke,
         spoken, talked, spoke to her, spoke to mother, spoke with mother, talked to mother, picked up, received,
         counselled, counseled, call done, call completed, call successful, call answered, call connected, 👍,
         baat hui, baat ho gayi, ho gaya, बात हुई, बात हो गई, बात हो गयी, हो गया, संपर्क हुआ, बोलणे झाले, संपर्क झाला,
@@ -66,7 +68,7 @@ _SPELLINGS = {
     ],
     Outcome.NOT_REACHED: [
         *NO,
-        *_listed("""unreached, unreachable, not reachable, could not reach, no answer, no ans, not answered,
+        *_phrases("""unreached, unreachable, not reachable, could not reach, no answer, no ans, not answered,
         not answering, did not answer, didn't answer, unanswered, no response, no reply, not responding, not connected,
         not picked, not picked up, not picking, not picking up, did not pick, did not pick up, didn't pick up,
         no pick up, not received, ringing, rnr, dnp, missed, missed call, busy, line busy, number busy, switched off,
@@ -78,28 +80,28 @@ _SPELLINGS = {
         व्यस्त, उचलला नाही, फोन उचलला नाही, संपर्क नहीं हुआ, संपर्क झाला नाही,
         not at home, nobody at home, house locked"""),
     ],
-    Outcome.CALL_BACK: _listed("""call back later, call back tomorrow, call back next week, call back requested,
+    Outcome.CALL_BACK: _phrases("""call back later, call back tomorrow, call back next week, call back requested,
         call later, call again, call again later, call tomorrow, call next week, asked to call back,
         asked to call later, try later, try again, later, reschedule, rescheduled, baad mein, बाद में,
         बाद में कॉल करें, बाद में फोन करें, नंतर, नंतर फोन करा, come back, come back later"""),
-    Outcome.WRONG_NUMBER: _listed("""wrong no, wrong num, wrong phone, wrong phone number, wrong person,
+    Outcome.WRONG_NUMBER: _phrases("""wrong no, wrong num, wrong phone, wrong phone number, wrong person,
         incorrect number, invalid number, invalid no, number invalid, number does not exist, number not in use,
         number changed, changed her number, not her number, belongs to someone else, someone else's number,
         no such person, does not know her, doesn't know her, kisi aur ka number, किसी और का नंबर,
         galat number, गलत नंबर, ग़लत नंबर, चुकीचा नंबर"""),
-    Outcome.NOT_DIALLED: _listed("""not dialed, undialled, undialed, not called, not attempted, not tried,
+    Outcome.NOT_DIALLED: _phrases("""not dialed, undialled, undialed, not called, not attempted, not tried,
         did not call, didn't call, did not dial, skipped, कॉल नहीं किया, फोन नहीं किया, फोन केला नाही,
         not visited"""),
-    Outcome.OPTED_OUT: _listed("opt out, opts out, do not call, don't call, dnc, unsubscribe, unsubscribed"),
-    Outcome.LOSS: _listed("""baby died, child died, mother died, baby death, child death, infant death,
+    Outcome.OPTED_OUT: _phrases("opt out, opts out, do not call, don't call, dnc, unsubscribe, unsubscribed"),
+    Outcome.LOSS: _phrases("""baby died, child died, mother died, baby death, child death, infant death,
         neonatal death, maternal death, baby expired, lost baby, lost the baby, pregnancy loss, miscarriage,
         miscarried, stillbirth, stillborn, abortion, गर्भपात"""),
-    Outcome.NEEDS_CLINICIAN: _listed("needs clinician, need a clinician, need clinician"),
+    Outcome.NEEDS_CLINICIAN: _phrases("needs clinician, need a clinician, need clinician"),
     Outcome.MOVED_AWAY: [],
 }
 
-# Whole words. One that ends in * may have any ending.
-_DEATH = _listed("""died, dies, dead, death*, deceased, demise, expired, passed away, passed on, no more, not alive,
+# These phrases match whole words only. A phrase that ends in * may have any ending.
+_DEATH = _phrases("""died, dies, dead, death*, deceased, demise, expired, passed away, passed on, no more, not alive,
     not survive*, didn't survive, loss, lost baby, lost the baby, lost her baby, baby lost, lost child, lost the child,
     lost her child, lost pregnancy, lost the pregnancy, lost her pregnancy, pregnancy lost, miscar*, misscar*,
     lost her son, lost her daughter, pregnancy did not continue, pregnancy didn't continue, pregnancy ended,
@@ -112,7 +114,7 @@ _DEATH = _listed("""died, dies, dead, death*, deceased, demise, expired, passed 
     मृत्यु, मृत्यू, मृत, मौत, निधन, देहांत, मर गय*, मर गई, मर गए, गुजर गय*, गुजर गई, गुज़र गय*, गुज़र गई, चल बस*,
     बच्चा नहीं रहा, बच्ची नहीं रही, बच्चा गिर*, गर्भ गिर*, गर्भपात*, मृतजन्म, मयत, वारल*, दगावल*, मरण, मेले, मेला,
     मेली, बाळ गेल*""")
-_REFUSAL = _listed("""refus*, declin*, not interested, no interest, opt out, opted out, opts out, opting out,
+_REFUSAL = _phrases("""refus*, declin*, not interested, no interest, opt out, opted out, opts out, opting out,
     unsubscribe*, do not call, don't call, not to call, never call, stop call*, stop the call*, stop messag*,
     stop the messag*, stop these, stop all, stop sending, stop the service, asked to stop, asked us to stop,
     leave the program*, not wish, doesn't wish, not to phone, do not phone, don't phone,
@@ -122,7 +124,7 @@ _REFUSAL = _listed("""refus*, declin*, not interested, no interest, opt out, opt
     बंद कर दो, बंद करा, ना करें,
     मना किया, मना कर*, इनकार, इंकार, इन्कार, मत करो, मत करें, मत करना, मत कीजिए, न करें, नहीं चाहिए, नहीं चाहती,
     नकार*, नको, करू नका""")
-_NOT_ALARMING = _listed("""weight loss, loss of appetite, loss of weight, hair loss, network loss, signal loss,
+_NOT_ALARMING = _phrases("""weight loss, loss of appetite, loss of weight, hair loss, network loss, signal loss,
     no more questions, no more doubts, not call before, not call after, do not call before, do not call after,
     don't call before, don't call after""")
 
@@ -133,24 +135,27 @@ _BETWEEN_OUTCOMES = re.compile(r"[,;/&+\n]| - |\bthen\b|\band\b|(?=[✓✔✅])|
 
 
 def ascii_digits(text: str) -> str:
-    """`८०००` is `8000`."""
+    """Return the text with the digits of any script as ASCII digits, so that `८०००` becomes `8000`."""
     return text if text.isascii() else re.sub(r"\d", lambda digit: str(int(digit[0])), text)
 
 
 @lru_cache(maxsize=1 << 16)
 def plain(text: str) -> str:
-    """Words in lower case, one space apart. A whole number loses its `.0`."""
+    """Return the text as lower-case words, one space apart, without punctuation. A whole number loses its `.0`."""
     text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", ascii_digits(text))).casefold()
     text = re.sub(r"^(\d+)[.,]0*$|^(0)e-\d+$", r"\1\2", text.strip())  # a decimal zero prints as 0E-9
     return _PUNCTUATION.sub(" ", text).strip()
 
 
-def _joined(text: str) -> str:
+def _lookup_key(text: str) -> str:
     return plain(text).replace(" ", "")
 
 
 def _any_of(phrases: Iterable[str]) -> re.Pattern[str]:
-    """Finds any of the phrases in plain text. Python's word boundary would split a Devanagari word at each vowel."""
+    """Return a pattern that finds any of the phrases, as whole words, in the result of `plain`.
+
+    It does not use Python's word boundary, which would split a Devanagari word at each vowel.
+    """
     options = []
     for phrase in phrases:
         ending = r"\S*" if phrase.endswith("*") else ""
@@ -161,7 +166,7 @@ def _any_of(phrases: Iterable[str]) -> re.Pattern[str]:
 
 @dataclass(frozen=True)
 class Alarm:
-    """What a free text may be saying."""
+    """Whether a free text may report a death, a refusal or a wrong number. It is true if any of them is."""
 
     death: bool
     refusal: bool
@@ -172,14 +177,17 @@ class Alarm:
 
 
 class Vocabulary:
-    """The words that Faircall knows, and the programme's own, which come first."""
+    """The words for outcomes and alarms: Faircall's, and the programme's `own`, which take priority.
+
+    `outcome(text)` returns the outcome that a cell states, or None. `alarm(text)` returns a free text's Alarm.
+    """
 
     def __init__(self, own: Mapping[str, Outcome]) -> None:
         known = {word: outcome for outcome, words in _SPELLINGS.items() for word in words}
         known |= own
         known |= {outcome.value: outcome for outcome in Outcome}
-        self._own = {_joined(word): outcome for word, outcome in own.items()}
-        self._known = {_joined(word): outcome for word, outcome in known.items()}
+        self._own = {_lookup_key(word): outcome for word, outcome in own.items()}
+        self._known = {_lookup_key(word): outcome for word, outcome in known.items()}
 
         deaths = _DEATH + [word for word in own if own[word] is Outcome.LOSS]
         refusals = _REFUSAL + [word for word in own if own[word] is Outcome.OPTED_OUT]
@@ -188,15 +196,15 @@ class Vocabulary:
         wrong_numbers = [word for word in known if known[word] is Outcome.WRONG_NUMBER]
         self._wrong_number = _any_of(wrong_numbers)
         self._alarming = deaths + refusals + wrong_numbers
-        grave = (Outcome.LOSS, Outcome.OPTED_OUT, Outcome.WRONG_NUMBER)
-        harmless = _NOT_ALARMING + [word for word in known if known[word] not in grave]
+        serious = (Outcome.LOSS, Outcome.OPTED_OUT, Outcome.WRONG_NUMBER)
+        harmless = _NOT_ALARMING + [word for word in known if known[word] not in serious]
         self._false_alarms = _any_of(word for word in harmless if self._search(plain(word)))
         self.outcome = cache(self._outcome)
         self.alarm = cache(self._alarm)
 
     @staticmethod
     def with_own_words(own: Mapping[str, Outcome]) -> "Vocabulary":
-        """Return the vocabulary with these words of the programme's. It is built once, since that is slow."""
+        """Return the vocabulary that includes the programme's own words. It is cached, since building it is slow."""
         return _vocabulary(tuple(own.items()))
 
     def _search(self, words: str) -> Alarm:
@@ -207,26 +215,26 @@ class Vocabulary:
         )
 
     def own_meaning(self, text: str) -> Outcome | None:
-        """What the setting `outcomes` says of exactly this text."""
-        return self._own.get(_joined(text))
+        """Return the outcome that the setting `outcomes` gives to this whole text, or None."""
+        return self._own.get(_lookup_key(text))
 
     def _outcome(self, text: str) -> Outcome | None:
-        """None if any part of the text is not understood."""
-        if whole := self._known.get(_joined(text)):
+        """Return the outcome that a cell states, or None if any part of the text is not understood."""
+        if whole := self._known.get(_lookup_key(text)):
             return whole
-        parts = [_joined(part) for part in _BETWEEN_OUTCOMES.split(text.casefold())]
-        found = {self._known.get(part) for part in parts if part}
-        if not found or None in found:
+        parts = [_lookup_key(part) for part in _BETWEEN_OUTCOMES.split(text.casefold())]
+        stated = {self._known.get(part) for part in parts if part}
+        if not stated or None in stated:
             return None
-        return next(outcome for outcome in _PRECEDENCE if outcome in found)
+        return next(outcome for outcome in _PRECEDENCE if outcome in stated)
 
     def _alarm(self, text: str) -> Alarm:
-        """A phrase with a harmless meaning, such as "phone dead", raises none."""
+        """Return what a free text may report. A harmless phrase, such as "phone dead", is ignored."""
         return self._search(self._false_alarms.sub(",", plain(text)))
 
     @cached_property
     def sieve(self) -> str:
-        """A loose pattern, in RE2's syntax, that quickly passes over most texts that raise no alarm."""
+        """Return a loose RE2 pattern for texts that may raise an alarm, so that the others can be skipped quickly."""
         phrases = (".{0,4}".join(map(re.escape, plain(phrase).split())) for phrase in self._alarming)
         return f"(?i){_CHANGED_BY_PLAIN}|" + "|".join(filter(None, phrases))
 

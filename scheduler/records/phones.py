@@ -1,4 +1,4 @@
-"""The numbers in a phone cell, which may hold several, and who shares one."""
+"""Reads the numbers in phone cells, which may hold several, and finds the mothers who share a number."""
 
 import re
 from dataclasses import dataclass
@@ -9,26 +9,30 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Array, Flags, Integers, Positions, RosterRows
 
 NO_NUMBER = -1
 _PLACEHOLDER = "|".join([*(f".?{digit}+" for digit in range(10)), "0?1234567(8|89|890)?", "9876543210"])
 _SCIENTIFIC = r"[0-9](?:[.,][0-9]+)?[eE]\+?[0-9]{1,2}"
 _BETWEEN_NUMBERS = re.compile(r"[/\\,;|&\r\n]|[^\W\d]+")
 
-# In digits.
+# Lengths, in digits.
 _SHORTEST = 7
 _NATIONAL = 10
 _LONGEST = 15  # with any country code
 _SPREADSHEET_KEEPS = 6
 
 
-def is_scientific(phones: pd.Series) -> Array:
+def is_scientific(phones: pd.Series) -> Flags:
+    """Return whether each cell is a number in scientific notation, such as `9.19723E+11`."""
     return phones.str.fullmatch(_SCIENTIFIC).to_numpy(bool)
 
 
 def written_out(phones: pd.Series) -> pd.Series:
-    """`9.876543211E+9` in full, and a blank for `9.19723E+11`, which has lost digits."""
+    """Return the cells with scientific notation written out in full, or blank where it has lost digits.
+
+    `9.876543211E+9` becomes `9876543211`, and `9.19723E+11` becomes blank.
+    """
     scientific = is_scientific(phones)
     if not scientific.any():
         return phones
@@ -37,15 +41,19 @@ def written_out(phones: pd.Series) -> pd.Series:
     kept = np.array([len(number.as_tuple().digits) for number in numbers])
     whole = kept > np.array([number.adjusted() for number in numbers])
     if whole.mean() > 0.5:
-        # This writer keeps every digit but trailing zeros. A spreadsheet keeps fewer, and always writes a plus.
+        # Most numbers are whole, so the program that wrote them drops only trailing zeros.
+        # A spreadsheet keeps fewer digits, and always writes a plus.
         whole |= (kept > _SPREADSHEET_KEEPS) | ~texts.str.contains("+", regex=False).to_numpy(bool)
-    found = phones.copy()
-    found[scientific] = np.where(whole, [f"{number:.0f}" for number in numbers], "")
-    return found
+    in_full = phones.copy()
+    in_full[scientific] = np.where(whole, [f"{number:.0f}" for number in numbers], "")
+    return in_full
 
 
-def _side_by_side(text: str) -> list[str]:
-    """Spaces and dashes also stand within a number, so one ends only when it has enough digits."""
+def _split_at_spaces(text: str) -> list[str]:
+    """Return the numbers in a text that has only spaces or dashes between them.
+
+    Spaces and dashes also occur within a number, so a number ends only when it has enough digits.
+    """
     groups = re.findall("[0-9]+", text)
     if sum(map(len, groups)) <= _LONGEST:
         return ["".join(groups)]
@@ -61,12 +69,15 @@ def _side_by_side(text: str) -> list[str]:
 
 def _split(cell: str) -> list[str]:
     parts = _BETWEEN_NUMBERS.split(cell.replace("+", "/"))
-    numbers = [number for part in parts for number in _side_by_side(part) if len(number) >= _SHORTEST]
+    numbers = [number for part in parts for number in _split_at_spaces(part) if len(number) >= _SHORTEST]
     return numbers or [re.sub("[^0-9]", "", cell)]
 
 
 def _last_digits(phones: pd.Series) -> pd.Series:
-    """Each number's last ten digits, which it keeps with or without its country code. The index is the cell's row."""
+    """Return each number's last ten digits, which are the same with or without a country code.
+
+    The index of the result is the position of the number's cell.
+    """
     phones = phones.reset_index(drop=True)
     digits = phones.str.replace("[^0-9]+", "", regex=True)
     several = digits.str.len() >= 2 * _SHORTEST
@@ -77,7 +88,7 @@ def _last_digits(phones: pd.Series) -> pd.Series:
 
 
 def phone_digits(phones: pd.Series) -> pd.Series:
-    """Equal for all spellings of a cell's numbers, in any order."""
+    """Return a text for each cell that is equal for all spellings of its numbers, in any order."""
     digits = _last_digits(written_out(phones))
     if len(digits) > len(phones):
         digits = digits.groupby(level=0).agg(lambda numbers: " ".join(sorted(set(numbers))))
@@ -86,18 +97,19 @@ def phone_digits(phones: pd.Series) -> pd.Series:
 
 @dataclass(frozen=True)
 class Phones:
-    """A pair for each usable number of each mother, in the order of the rows and then of her cell."""
+    """The usable phone numbers of a table, as (mother, number) pairs, in the order of the rows and within each cell."""
 
-    mothers: Array  # [pair]: her row
-    numbers: Array  # [pair]
-    count: int  # of rows, with or without a number
+    mothers: RosterRows  # [pair]
+    numbers: Integers  # [pair]
+    count: int  # the table's rows, with or without a number
 
     @classmethod
     def read(cls, cells: pd.Series) -> Self:
+        """Parse a column of phone cells. Short numbers, placeholders and repeats within a cell are dropped."""
         digits = _last_digits(written_out(cells))
         digits = digits[(digits.str.len() >= _SHORTEST) & ~digits.str.fullmatch(_PLACEHOLDER)]
         mothers = digits.index.to_numpy(np.int64)
-        numbers = digits.astype("int64[pyarrow]").to_numpy(np.int64)
+        numbers: Array = digits.astype("int64[pyarrow]").to_numpy(np.int64)
         if digits.index.is_unique:
             return cls(mothers, numbers, len(cells))
         once = ~pd.MultiIndex.from_arrays([mothers, numbers]).duplicated()
@@ -105,74 +117,76 @@ class Phones:
 
     @classmethod
     def none(cls, count: int) -> Self:
+        """Return the phones of `count` rows that have no numbers."""
         return cls(np.empty(0, np.int64), np.empty(0, np.int64), count)
 
     @cached_property
-    def shared(self) -> Array:
-        """[pair]: whether another row has the number too."""
+    def shared(self) -> Flags:
+        """Return for each pair whether another mother has the same number."""
         return pd.Index(self.numbers).duplicated(keep=False)
 
-    def first(self) -> Array:
-        """[mother]: her first number, or NO_NUMBER."""
-        leads = np.diff(self.mothers, prepend=-1) > 0
-        found = np.full(self.count, NO_NUMBER)
-        found[self.mothers[leads]] = self.numbers[leads]
-        return found
+    def first(self) -> Integers:
+        """Return each mother's first number, or NO_NUMBER."""
+        is_first = np.diff(self.mothers, prepend=-1) > 0
+        first_numbers = np.full(self.count, NO_NUMBER)
+        first_numbers[self.mothers[is_first]] = self.numbers[is_first]
+        return first_numbers
 
     def numbers_of(self, mother: int) -> set[int]:
-        """Her numbers, or NO_NUMBER alone."""
+        """Return one mother's numbers, or {NO_NUMBER} if she has none."""
         start, end = np.searchsorted(self.mothers, [mother, mother + 1])
         return set(self.numbers[start:end].tolist()) or {NO_NUMBER}
 
-    def take(self, rows: Array) -> Self:
-        """The phones of these rows, which are numbered afresh from 0. Row -1 has none."""
+    def take(self, rows: RosterRows) -> Self:
+        """Return the phones of these rows, which are renumbered from 0. Row -1 has no numbers."""
         rows = np.asarray(rows, np.int64)
-        held = np.bincount(self.mothers, minlength=self.count + 1)
-        sizes = held[rows]
-        starts_before = (np.cumsum(held) - held)[rows]
+        numbers_per_row = np.bincount(self.mothers, minlength=self.count + 1)
+        sizes = numbers_per_row[rows]
+        starts_before = (np.cumsum(numbers_per_row) - numbers_per_row)[rows]
         starts_after = np.cumsum(sizes) - sizes
         mothers = np.repeat(np.arange(len(rows)), sizes)
         pairs = np.arange(len(mothers)) + (starts_before - starts_after)[mothers]
         return type(self)(mothers, self.numbers[pairs], len(rows))
 
-    def on(self, wanted: Array) -> Array:
-        """[mother]: whether she has one of these numbers."""
-        found = np.zeros(self.count, bool)
-        found[self.mothers[pd.Index(self.numbers).isin(wanted)]] = True
-        return found
+    def on(self, wanted: Integers) -> Flags:
+        """Return for each mother whether she has one of the `wanted` numbers."""
+        has_number = np.zeros(self.count, bool)
+        has_number[self.mothers[pd.Index(self.numbers).isin(wanted)]] = True
+        return has_number
 
-    def owners(self, wanted: Array) -> tuple[Array, Array]:
-        """Return pairs: a position in `wanted`, and a mother who has that number.
+    def owners(self, wanted: Integers) -> tuple[Positions, RosterRows]:
+        """Find who has each `wanted` number. Return two arrays of pairs: positions in `wanted`, and mothers.
 
-        Where a country's numbers have nine digits, the tenth is a part of the country code, and one side may lack it.
+        A number of nine digits also matches the last nine of a longer one. In a country whose numbers have nine digits,
+        the tenth is part of the country code, which one of the two may lack.
         """
         short = 10 ** (_NATIONAL - 1)
-        theirs = pd.DataFrame({"position": np.arange(len(wanted)), "wanted": wanted, "end": wanted % short})
-        ours = pd.DataFrame({"mother": self.mothers, "number": self.numbers, "end": self.numbers % short})
-        pairs = theirs[wanted != NO_NUMBER].merge(ours)
+        sought = pd.DataFrame({"position": np.arange(len(wanted)), "wanted": wanted, "end": wanted % short})
+        known = pd.DataFrame({"mother": self.mothers, "number": self.numbers, "end": self.numbers % short})
+        pairs = sought[wanted != NO_NUMBER].merge(known)
         pairs = pairs[(pairs["wanted"] == pairs["number"]) | (pairs[["wanted", "number"]].min(axis=1) < short)]
         return pairs["position"].to_numpy(), pairs["mother"].to_numpy()
 
-    def sharing_with(self, rows: Array) -> Array:
-        """[mother]: whether she has a number of one of these mothers."""
+    def sharing_with(self, rows: RosterRows) -> Flags:
+        """Return for each mother whether she has a number of any mother in `rows`."""
         return self.on(self.take(rows).numbers)
 
-    def repeated(self) -> Array:
-        """[mother]: whether an earlier row, which was not itself passed over, has one of her numbers."""
-        found = np.zeros(self.count, bool)
+    def repeated(self) -> Flags:
+        """Return for each mother whether one of her numbers is on an earlier row that is not itself a repeat."""
+        is_repeat = np.zeros(self.count, bool)
         numbers = pd.Index(self.numbers)
         if np.diff(self.mothers).all():  # one number each
-            found[self.mothers[numbers.duplicated()]] = True
-            return found
+            is_repeat[self.mothers[numbers.duplicated()]] = True
+            return is_repeat
         taken: set[int] = set()
         for mother in np.unique(self.mothers[self.shared]).tolist():
-            hers = self.numbers_of(mother)
-            found[mother] = not taken.isdisjoint(hers)
-            if not found[mother]:
-                taken |= hers
-        return found
+            own_numbers = self.numbers_of(mother)
+            is_repeat[mother] = not taken.isdisjoint(own_numbers)
+            if not is_repeat[mother]:
+                taken |= own_numbers
+        return is_repeat
 
 
-def phone_numbers(phones: pd.Series) -> Array:
-    """Each cell's first number as an integer, or NO_NUMBER for a blank, a placeholder or a rounded number."""
+def phone_numbers(phones: pd.Series) -> Integers:
+    """Return each cell's first number as an integer, or NO_NUMBER for a blank, a placeholder or a rounded number."""
     return Phones.read(phones).first()

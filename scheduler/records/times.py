@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Integers
 from scheduler.records.columns import Columns
 
 # sql/weekly_states.sql has these four numbers too.
 FIRST_HOUR = 7
 SLOT_HOURS = 2
 SLOTS = 8  # so the last ends at 23:00
-WEEKS = 26  # of the log, from which the times are learnt
+WEEKS = 26  # the times are learnt from this many weeks of the call log
 
 HOURS = 24
 NO_HOUR = 0  # a date with no time reads as midnight, which is in no slot
@@ -17,10 +17,13 @@ NO_HOUR = 0  # a date with no time reads as midnight, which is in no slot
 
 @dataclass(frozen=True)
 class PickUps(Columns):
-    """Counts of weeks, as [mother, time]. A time is a slot of the day, or a day of the week."""
+    """The numbers of weeks in which each mother answered and missed a call, at each time.
 
-    answered: Array
-    missed: Array
+    The arrays are [mother, time]. A time is a slot of the day, or a day of the week.
+    """
+
+    answered: Integers
+    missed: Integers
 
 
 @dataclass(frozen=True)
@@ -29,14 +32,14 @@ class LoggedTimes:
 
     by_slot: PickUps
     by_weekday: PickUps
-    weeks_answered: Array  # [mother]: the weeks in which she picked up at any time
-    mothers_missed: Array  # [hour]: how many mothers had an unanswered attempt in it, in the last four weeks
-    mothers_answered: Array  # [hour]
+    weeks_answered: Integers  # [mother]: the weeks in which she picked up at any time
+    mothers_missed: Integers  # [hour]: how many mothers had an unanswered attempt in it, in the last four weeks
+    mothers_answered: Integers  # [hour]
 
 
 @dataclass(frozen=True)
 class Texts:
-    """A text for each mother, where there are few different ones."""
+    """A text for each mother, stored as codes because there are few different texts."""
 
-    codes: Array  # [mother]: a position in `names`
+    codes: Integers  # [mother]: a position in `names`
     names: list[str]

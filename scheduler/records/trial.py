@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags, RosterRows
 
 
 class Comparison(StrEnum):
-    """What the held-out mothers get."""
+    """How the mothers in the control arm are chosen for calls, if at all."""
 
     NO_CALLS = "no_calls"
     RANDOM = "random"
@@ -17,10 +17,10 @@ class Comparison(StrEnum):
 
 @dataclass(frozen=True)
 class Arms:
-    """One week of a trial. Arrays are by mother."""
+    """The arms of a trial in one week. Each array has one item for each mother."""
 
-    household: Array  # the first row among those who share her phone
-    is_control: Array
-    candidates: Array  # held out, and eligible but for that
-    compared: Array  # those of them whom the comparison lists
-    enters: Array  # those of either arm whom the comparison's rule picks
+    household: RosterRows  # the first row among those who share her phone
+    is_control: Flags
+    candidates: Flags  # in the control arm, and otherwise eligible
+    compared: Flags  # the candidates who are listed, by the comparison's rule or for a promised call back
+    enters: Flags  # the mothers of either arm whom the comparison's rule picks

@@ -1,4 +1,4 @@
-"""What passes between the stages of a week. Masks are described in bits.py."""
+"""The records that pass between the stages of a week. Week masks are described in bits.py."""
 
 from dataclasses import dataclass, fields
 from datetime import date
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from scheduler.records import bits
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Array, EnrolledRows, Flags, Floats, Integers, Positions, RosterRows, WeekMasks
 from scheduler.records.columns import Columns
 from scheduler.records.days import day_number, week_rng
 from scheduler.records.findings import AllocationFindings, Audit, InputFindings, ModelFindings, RosterProfile
@@ -17,82 +17,83 @@ from scheduler.records.team import Kept, Team
 from scheduler.records.times import Texts
 from scheduler.records.trial import Arms
 
-BALANCE_WEEKS = 13  # published lists, this week's included
+BALANCE_WEEKS = 13  # groups are kept in balance over this many weeks of lists, including this week's
 HABIT_WEEKS = 12
 
 
 @dataclass(frozen=True)
 class Log:
-    """One mask a mother for each thing known about her weeks."""
+    """Each mother's history, as one week mask for each thing that is known about her weeks."""
 
-    active: Array  # in the programme
-    observed: Array
-    engaged: Array
-    brief: Array  # picked up, but not for long enough
-    long: Array  # listened for three times as long as is needed
-    two_days: Array  # rows on at least two days
-    four_days: Array
-    weekend: Array
-    called: Array  # a service call was attempted
-    reached: Array
-    missed: Array  # attempted and known not to have reached her
-    listed: Array  # on any version of a published list
-    on_list: Array  # on its newest version, or dialled from any
-    awaited: Array  # listed, and her outcome has not come back
-    eligible: Array
-    other_contact: Array  # a visit was made or is awaited or, in the log of visits, a call
+    active: WeekMasks  # in the programme
+    observed: WeekMasks
+    engaged: WeekMasks
+    brief: WeekMasks  # picked up, but not for long enough
+    long: WeekMasks  # listened for three times as long as is needed
+    two_days: WeekMasks  # rows on at least two days
+    four_days: WeekMasks
+    weekend: WeekMasks
+    called: WeekMasks  # a service call was attempted
+    reached: WeekMasks
+    missed: WeekMasks  # attempted and known not to have reached her
+    listed: WeekMasks  # on any version of a published list
+    on_list: WeekMasks  # on its newest version, or dialled from any
+    awaited: WeekMasks  # listed, and her outcome has not come back
+    eligible: WeekMasks
+    other_contact: WeekMasks  # a visit was made or is awaited. In the Log for visits, a call was
 
     @property
-    def contacted(self) -> Array:
-        """The weeks in which staff contacted her in any way, or may have."""
+    def contacted(self) -> WeekMasks:
+        """Return the weeks in which staff contacted each mother in any way, or may have."""
         return self.called | self.awaited | self.other_contact
 
     @property
-    def state(self) -> Array:
-        """Engaged in her last observed week."""
+    def state(self) -> Flags:
+        """Return whether each mother was engaged in her last observed week."""
         return self.engaged & bits.newest(self.observed) != 0
 
     @property
-    def habit(self) -> Array:
-        """The share of her last HABIT_WEEKS in which she was engaged."""
+    def habit(self) -> Floats:
+        """Return the share of the last HABIT_WEEKS weeks in which each mother was engaged."""
         return bits.count(self.engaged & bits.recent(HABIT_WEEKS)) / HABIT_WEEKS
 
-    def rewind(self, mothers: Array | slice, weeks: Array | int) -> Self:
-        """These mothers' logs as they stood `weeks` weeks earlier."""
+    def rewind(self, mothers: RosterRows | slice, weeks: Integers | int) -> Self:
+        """Return these mothers' logs as they were `weeks` weeks earlier."""
         return type(self)(*(getattr(self, f.name)[mothers] >> weeks for f in fields(self)))
 
 
 @dataclass(frozen=True)
 class Draws(Columns):
-    """Rows of past lists' draws, with their stored chances."""
+    """The stored rows of past weeks' draws, each with the chance that the mother had of being listed."""
 
-    mothers: Array
-    ago: Array
-    listed: Array
-    chance: Array  # NaN where staff chose
-    mass: Array  # the rows that this one stands for
+    mothers: RosterRows
+    ago: Integers
+    listed: Flags
+    chance: Floats  # NaN where staff chose
+    mass: Floats  # how many mothers this sampled row represents
 
     @classmethod
     def none(cls) -> Self:
+        """Return a table with no rows."""
         rows = np.empty(0, np.int64)
         return cls(mothers=rows, ago=rows, listed=np.empty(0, bool), chance=np.empty(0), mass=np.empty(0))
 
 
 @dataclass(frozen=True)
 class Places(Columns):
-    """One row for each mother who was on any version of a past list."""
+    """The places on past lists: one row for each mother who was on any version of a week's list."""
 
-    mothers: Array
-    ago: Array
-    income: Array  # her label then; blank in formats 1 and 2
+    mothers: RosterRows
+    ago: Integers
+    income: Array  # text: her income label in that week; blank in formats 1 and 2
 
 
 @dataclass(frozen=True)
 class Past:
-    """What the lists published before a week mean for it. Mothers are numbered as in ids.Numbering."""
+    """The history of the lists that were published before a week. Mothers are numbered as in ids.Numbering."""
 
-    listed: Array  # [mother]: a mask
-    on_list: Array  # the same, for each list's newest version alone
+    listed: WeekMasks  # on any version of a week's list
+    on_list: WeekMasks  # on its newest version
     places: Places
     draws: Draws
     audits: dict[int, Audit]  # of the lists that count toward this week's balance, by weeks ago
@@ -102,16 +103,16 @@ class Past:
 
 @dataclass(frozen=True)
 class Recent:
-    """[label] of one attribute, over the lists that count toward this week's balance."""
+    """The calls that each label of one attribute got and was owed, on the lists that count toward the balance."""
 
-    calls: Array
-    owed: Array  # by their targets
-    last_shares: Array  # the newest one's target, or 0
+    calls: Floats
+    owed: Floats  # by those lists' targets
+    last_shares: Floats  # the newest list's target, or 0
 
 
 @dataclass(frozen=True)
 class RealCalls:
-    """The contacts that were really made: a flag or a mask for each mother."""
+    """The contacts that were really made: a flag or a week mask for each mother."""
 
     attempted: Array
     reached: Array
@@ -119,115 +120,124 @@ class RealCalls:
 
 @dataclass(frozen=True)
 class Cohort:
-    """Everything known on a week's Monday."""
+    """Everything that is known on a week's Monday. It is the result of the extract stage."""
 
     week: date
     roster: Mothers
     log: Log
     draws: Draws
-    state: Array  # engaged in her last observed week
-    enrolled: Array
-    eligible: Array
-    reason: Array  # a Reason
+    state: Flags  # engaged in her last observed week
+    enrolled: Flags
+    eligible: Flags
+    reason: Integers  # the code of a Reason, which says why she is not eligible
     findings: InputFindings
     recent: dict[str, Recent]  # by attribute
-    must_call: Array  # asked for, and eligible
-    call_back: Array  # promised one, and eligible
+    must_call: Flags  # eligible, and a clinician asked for a call
+    call_back: Flags  # eligible, and promised a call back
     kept: Kept
     team: Team | None
     hints: dict[str, Texts]  # for callers, from the call log: by column of the sheet
     arms: Arms | None  # in a week of a trial
     calls_made: RealCalls | None = None  # in a backfill
     other_contacts: RealCalls | None = None  # masks of the visits, in a programme that has any
-    has_no_phone: Array | None = None  # for visits: her number is blank or wrong
+    has_no_phone: Flags | None = None  # for visits: her number is blank or wrong
 
     @property
     def enrolled_ids(self) -> pd.Series:
+        """Return the ids of the enrolled mothers, in the order of the roster."""
         return self.roster.ids[self.enrolled].reset_index(drop=True)
 
     @property
-    def fixed(self) -> Array:
-        """[mother]: listed in any case, since she is kept, or for a clinician or for a trial's comparison."""
+    def fixed(self) -> Flags:
+        """Return whether each mother must be listed: she is kept, or a clinician or a trial's comparison chose her."""
         fixed = self.must_call | self.arms.compared if self.arms else self.must_call.copy()
         fixed[self.kept.mothers] = True
         return fixed
 
     @property
-    def undrawn(self) -> Array:
-        """[mother]: she comes before the draw. A promise to call back does so as far as the list can take it."""
+    def undrawn(self) -> Flags:
+        """Return whether each mother is placed before the random draw: she is fixed, or was promised a call back.
+
+        A promised call back is listed only if the list has room for it.
+        """
         return self.fixed | self.call_back
 
     @property
     def past_calls(self) -> int:
+        """Return the number of mother-weeks in the log with a service call to a mother who was in the programme."""
         return int(bits.count(self.log.called & self.log.active).sum())
 
     @property
     def calls_with_outcomes(self) -> int:
+        """Return how many of the past calls are known to have reached or missed the mother."""
         return int(bits.count((self.log.reached | self.log.missed) & self.log.active).sum())
 
     @property
-    def tenure(self) -> Array:
-        """Whole weeks since she registered."""
+    def tenure(self) -> Integers:
+        """Return the whole weeks since each mother registered."""
         return (day_number(self.week) - self.roster.registered) // 7
 
     @property
-    def weeks_left(self) -> Array:
-        """Weeks, this one included, until her planned end."""
+    def weeks_left(self) -> Integers:
+        """Return the weeks until each mother's planned end, including this week."""
         return (self.roster.ends - day_number(self.week)) // 7 + 1
 
     def rng(self, seed: int, purpose: str) -> np.random.Generator:
+        """Return this week's random generator for the named purpose."""
         return week_rng(self.week, seed, purpose)
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """The model's view of each enrolled mother."""
+    """The model's predictions for each enrolled mother. It is the result of the predict stage."""
 
-    no_call: Array
-    call: Array
-    index: Array
-    reach: Array  # the chance that a call reaches her
+    no_call: Floats  # the chance that she engages this week with no call
+    call: Floats  # the same, with a call
+    index: Floats  # Whittle's index: the discounted engaged weeks that a call is expected to add
+    reach: Floats  # the chance that a call reaches her
     findings: ModelFindings
-    model: bytes
+    model: bytes  # the contents of model.safetensors
 
 
 @dataclass(frozen=True)
 class Balance:
-    """What keeps one attribute's groups level over BALANCE_WEEKS.
+    """The calls given and owed that keep one attribute's groups in balance over BALANCE_WEEKS.
 
-    Its units are the groups or, since even a label that is owed under one call a week is owed some in that time,
-    the labels of a pooled group.
+    A unit is a group, or one label of a pooled group. A label that is owed less than one call a week is pooled, but
+    over that many weeks it is still owed some calls.
     """
 
-    units: Array  # [enrolled mother]
-    group: Array  # [unit]
-    calls: Array  # [unit]: on the earlier lists
-    owed: Array  # [unit]: by the targets of those lists and of this one
-    owed_now: Array  # [unit]: by this one's alone
-    may_exceed: Array  # [unit]
-    ratio: float  # the least of one unit's calls over owed, as a share of another's
+    units: Integers  # [enrolled mother]
+    group: Integers  # [unit]
+    calls: Floats  # [unit]: on the earlier lists
+    owed: Floats  # [unit]: by the targets of those lists and of this one
+    owed_now: Floats  # [unit]: by this list's target alone
+    may_exceed: Flags  # [unit]
+    ratio: float  # each unit's calls / owed must be at least this share of any other unit's
 
 
 @dataclass(frozen=True)
 class Standard:
-    """What a fair list of `budget` calls is, for one attribute."""
+    """The groups, targets and floors that a fair list of `budget` calls must meet, for one attribute."""
 
     attribute: str
     threshold: float
     budget: int
-    groups: Array  # [enrolled mother], after pooling
-    of_label: Array  # [the roster's label]: its group
+    groups: Integers  # [enrolled mother], after pooling
+    of_label: Integers  # [the roster's label]: its group
     labels: list[str]
     members: list[list[str]]  # the roster's labels in each group
-    aim: Array  # [group]: the shares asked for
-    target: Array  # [group]: those shares, capped at the supply of eligible mothers
-    floors: Array
+    aim: Floats  # [group]: the shares asked for
+    target: Floats  # [group]: those shares, capped at the supply of eligible mothers
+    floors: Integers  # [group]: the fewest calls allowed
     balance: Balance  # it steers the list, and the audit does not read it
 
 
 @dataclass(frozen=True)
 class Allocation:
-    chances: Array  # [enrolled mother]
-    order: Array  # the listed among the enrolled, first to call first. The kept lead
-    callers: Array  # of each of those after the kept, or NOBODY
+    """Each mother's chance of being drawn, and the list. It is the result of the allocate stage."""
+
+    chances: Floats  # [enrolled mother]
+    order: EnrolledRows  # the listed mothers, in calling order. Kept mothers come first
+    callers: Positions  # the caller, or NOBODY, of each mother in `order` after the kept ones
     findings: AllocationFindings
