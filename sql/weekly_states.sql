@@ -1,8 +1,13 @@
--- Each mother's weeks, as bit masks: bit k of block 0 is the week that ended k weeks before $monday.
--- A block holds 62 weeks. Rows from $monday onward fall in negative blocks, which are only counted.
--- A slot's mask covers the last 26 weeks twice: its low bits for unanswered attempts, and the next for answered ones.
--- Slot 0 is from 07:00 to 09:00. The mask `hours` has the hours of the day in the last 4 weeks, in the same two parts.
--- Repeated rows change nothing, because OR is idempotent. Written in DuckDB's dialect.
+-- Summarises the call log as bit masks of weeks, with one row for each mother and each block of 62 weeks (434 days).
+-- In block 0, bit k is the week that ended k weeks before $monday. Block 1 has the 62 weeks before those, and so on.
+-- Calls from $monday onward fall in negative blocks, which are only counted.
+--
+-- A slot is two hours of the day, and slot 0 is from 07:00 to 09:00. A slot's mask covers the last 26 weeks twice:
+-- bits 0 to 25 are for unanswered attempts, and bits 26 to 51 for answered ones.
+-- The mask `hours` has the hours of the day at which she was called in the last 4 weeks:
+-- bits 0 to 23 are for unanswered attempts, and bits 24 to 47 for answered ones.
+--
+-- Repeated rows do not change a mask, because OR is idempotent. The query is in DuckDB's dialect.
 WITH dated AS (
     SELECT
         user_id,
@@ -12,7 +17,7 @@ WITH dated AS (
     FROM calls
 ),
 
--- Engines disagree on week functions and on dividing negative integers, but not on FLOOR.
+-- FLOOR is used because engines differ in their week functions, and in how they divide negative integers.
 blocked AS (
     SELECT user_id, seconds, hour_of_day, days_ago, CAST(FLOOR(days_ago / 434.0) AS INTEGER) AS block
     FROM dated
@@ -30,7 +35,7 @@ marked AS (
     FROM blocked
 ),
 
--- These are NULL for the rows that are older than 26 weeks, which are then passed over quickly.
+-- The two new columns are NULL for calls older than 26 weeks, so the later steps skip those calls quickly.
 recent AS (
     SELECT
         user_id, seconds, days_ago, block, day_of_week, week_bit,

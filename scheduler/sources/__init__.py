@@ -1,10 +1,10 @@
-"""Files and databases in, clean tables out.
+"""Reads files and databases, and returns clean tables.
 
-Form is how a file was saved, and is worked out. Meaning is what a column, a value or a file stands for. It comes only
-from Faircall's own names and the settings. All guessing about meaning is in scheduler/setup.
+This package detects how a file was saved, such as its encoding and separator. It never guesses what a column, a value
+or a file means: that comes only from Faircall's own names and the settings. All such guessing is in scheduler/setup.
 
     inputs.py  drives the reading
-    roles.py   the role of each column
+    roles.py   decides what each column is used for
     files/     finds a table's files and reads them as chunks of raw cells
     cells/     turns raw cells into ids, numbers, dates and categories
     tables/    builds the roster, the call log and the other tables from chunks

@@ -1,4 +1,4 @@
-"""What became of a table's rows and columns, the faults that were found, and the limits on its size."""
+"""The report on how a table was read and which faults it has, and the limits on a table's size."""
 
 import json
 import re
@@ -23,7 +23,7 @@ _LONGEST_QUOTE = 32  # characters
 
 
 class PastLimit(InputError):
-    """An input is too large to read. The run is refused at once, without the wait for the call log."""
+    """An input that is too large to read. The run stops at once, without reading the call log."""
 
 
 def is_quotable(value: str) -> bool:
@@ -41,27 +41,28 @@ class ColumnReport:
     """How one column was read, for `faircall check`. It holds nothing about any one mother."""
 
     headers: set[str] = field(default_factory=set)
-    ways: set[str] = field(default_factory=set)  # such as "dates, day first"
-    span: tuple[date, date] | tuple[float, float] | None = None
+    ways: set[str] = field(default_factory=set)  # how the cells were read, such as "dates"
+    span: tuple[date, date] | tuple[float, float] | None = None  # the least and greatest values
 
 
 @dataclass
 class UndeclaredColumn:
-    """What has been seen of a column that has no role."""
+    """A summary of a column that has no role, which shows whether its values differ between rows."""
 
     rows: int = 0
     values: set[str] = field(default_factory=set)  # enough of them to show that they differ
-    numbers_the_rows: bool = True
+    holds_row_numbers: bool = True  # it holds only row numbers
 
     @classmethod
-    def unseen(cls) -> "UndeclaredColumn":
-        """Return what stands for a column that cannot be read, and so may differ from row to row."""
-        return cls(values={"", "?"}, numbers_the_rows=False)
+    def unreadable(cls) -> "UndeclaredColumn":
+        """Return the summary for a column that cannot be read. Its values are assumed to differ between rows."""
+        return cls(values={"", "?"}, holds_row_numbers=False)
 
     def add(self, other: "UndeclaredColumn") -> None:
+        """Merge the summary of more rows of the same column into this one."""
         self.rows += other.rows
         self.values |= other.values if len(self.values) < 2 else set()
-        self.numbers_the_rows &= other.numbers_the_rows
+        self.holds_row_numbers &= other.holds_row_numbers
 
 
 class CallWithHold(NamedTuple):
@@ -75,31 +76,32 @@ class CallWithHold(NamedTuple):
 
 @dataclass(frozen=True)
 class UnreadTab:
+    """A tab of a workbook that was not read as part of a table."""
+
     lacks: str  # such as "no column user_id"
-    lines: list[str] | None  # None if it has several columns
+    lines: list[str] | None  # its cells if it is known to have only one filled column, or else None
 
 
 @dataclass
 class ReadReport:
-    """What was found while one table was read."""
+    """The counts, faults and holds that were found while one table was read."""
 
     table: Table
     origin: str = ""  # where it was found; empty if it is absent
     parts: list[str] = field(default_factory=list)  # the files and tabs of a roster that has several
     rows: int = 0
     data_rows: int = 0  # without titles, totals and empty rows
-    skipped: Counter[str] = field(default_factory=Counter)  # harmless, such as empty rows
-    doubtful: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[str] = field(default_factory=Counter)  # harmless rows, such as empty ones, by reason
+    doubtful: Counter[str] = field(default_factory=Counter)  # unusable rows, by reason; too many stop a run
     columns: dict[str, ColumnReport] = field(default_factory=dict)  # by Faircall's names
-    ignored: set[str] = field(default_factory=set)  # columns
+    ignored: set[str] = field(default_factory=set)  # headers of the columns that were not read
     undeclared: dict[str, UndeclaredColumn] = field(default_factory=dict)  # by header
-    unknown_statuses: dict[tuple[str, str], bool] = field(
-        default_factory=dict
-    )  # header, value: whether any has seconds
-    grave_calls: set[CallWithHold] = field(default_factory=set)
+    # By header and status: whether any call with that status has a duration.
+    unknown_statuses: dict[tuple[str, str], bool] = field(default_factory=dict)
+    calls_with_holds: set[CallWithHold] = field(default_factory=set)
     tabs_read: set[str] = field(default_factory=set)
-    tabs_unread: dict[str, UnreadTab] = field(default_factory=dict)  # as file/tab
-    holds: list[Hold] = field(default_factory=list)  # that its cells call for
+    tabs_unread: dict[str, UnreadTab] = field(default_factory=dict)  # by "file/tab"
+    holds: list[Hold] = field(default_factory=list)  # the holds that the table's cells require
     answers: list[Answer] = field(default_factory=list)  # on review sheets
     warnings: list[str] = field(default_factory=list)
     questions: list[str] = field(default_factory=list)  # they stop a run, but the table can be read
@@ -107,11 +109,15 @@ class ReadReport:
     past_limit: bool = False  # one of the problems is a PastLimit
 
     def refuse(self, problem: str, *kind: str) -> None:
-        """Record a problem, unless one of its kind is recorded already."""
+        """Record a problem that stops the run. Of the problems with the same `kind`, only the first is kept."""
         self.problems.setdefault(kind or (problem,), problem)
 
     def understood(self, name: str, header: str, way: str, span: tuple[Any, Any] | None = None) -> None:
-        """Record how some of a column's cells were read, and the least and greatest of them."""
+        """Record how a column was read, for `faircall check`.
+
+        `name` is Faircall's name for it, and `header` is the source's. `way` is a description such as "dates". `span`
+        is the least and greatest of the values.
+        """
         column = self.columns.setdefault(name, ColumnReport())
         column.headers.add(header)
         column.ways.add(way)
@@ -120,7 +126,7 @@ class ReadReport:
             column.span = min(ends), max(ends)
 
     @contextmanager
-    def noting_faults(self) -> Iterator[None]:
+    def collecting_faults(self) -> Iterator[None]:
         """Record an InputError as a problem, so that reading goes on and all faults are reported together."""
         try:
             yield
@@ -130,5 +136,6 @@ class ReadReport:
             self.past_limit |= isinstance(error, PastLimit)
 
     def check_size(self, origin: str, rows: int) -> None:
+        """Raise PastLimit if `rows` more rows, from the file or table `origin`, would exceed this table's limit."""
         if self.rows + rows > MAX_ROWS[self.table]:
             raise PastLimit(f"{origin}: past the limit of {MAX_ROWS[self.table]:,} rows of {self.table}")

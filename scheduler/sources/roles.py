@@ -16,12 +16,13 @@ from scheduler.config.tables import (
 from scheduler.errors import InputError
 from scheduler.records.labels import header_key
 from scheduler.remedies import SETUP_MAPS
-from scheduler.sources.chunk import Role, is_returned
+from scheduler.sources.chunk import Role, is_returned_sheet
 from scheduler.sources.report import MAX_COLUMNS, PastLimit, ReadReport, is_quotable
 
 COMMENTS = "cell comments"  # the header under which a workbook's comments are read
 
-# A bare name in ignore_columns may be meant for another table, so of Faircall's own columns it drops only these.
+# An entry of ignore_columns with no table prefix may be meant for another table. So, of Faircall's own columns, it can
+# drop only these.
 _MAY_BE_IGNORED = {*FEATURES, *OPTIONAL["calls"], "kind", "second_phone", ADDRESS} - set(CONTACTS)
 _FURTHER_ATTEMPTS = {
     Role.ATTEMPT: re.compile(r"outcome\d*|attempt\d|\d(st|nd|rd|th)attempt"),
@@ -29,7 +30,7 @@ _FURTHER_ATTEMPTS = {
 }
 _ALSO_A_STATUS = ("status", "disposition")
 _ON_EVERY_SHEET = ("rank", ALREADY_DIALLED, BEFORE_YOU_DIAL, *HINTS, *CONTACTS, *ON_A_VISIT_SHEET.values())
-_MOST_SHOWN = 30  # headers
+_MAX_HEADERS_SHOWN = 30
 
 
 def titles(header: Sequence[str]) -> list[str]:
@@ -38,11 +39,14 @@ def titles(header: Sequence[str]) -> list[str]:
 
 
 class HeaderFault(InputError):
-    """A header lacks a column, or repeats one. Its lines name no file, since many files may share them."""
+    """A header that lacks a column, or repeats one. The message names no file, since many files may have this fault."""
 
 
 class Roles:
-    """The roles of one table's columns. `matched` are the columns of the callers table, to be found on the roster."""
+    """The rules that give a role to each column of the table that `report` is for.
+
+    `matched` are the headers of the callers table, which are looked for on the roster too.
+    """
 
     def __init__(self, settings: Settings, report: ReadReport, matched: Iterable[str] = ()) -> None:
         self.settings = settings
@@ -53,7 +57,7 @@ class Roles:
         self._required = settings.required(self.table)
         self._wanted = settings.wanted(self.table)
         self._keys = {name: [header_key(header)] for name, header in self._wanted.items()}
-        if self.table == "interventions":  # returned sheets keep Faircall's headers, beside a log that has others
+        if self.table == "interventions":  # returned sheets use Faircall's headers, even if the log uses others
             self._keys = {name: [*keys, header_key(name)] for name, keys in self._keys.items()}
             self._keys["caller"].append(ON_A_VISIT_SHEET["caller"])
         if self.table == "visitors":
@@ -66,14 +70,14 @@ class Roles:
         self._assigned: dict[tuple[str, ...], dict[str, int]] = {}
 
     def is_ignored(self, title: str, by_bare_name: bool = True) -> bool:
-        """Return whether ignore_columns has `table.title` or, if that counts, the title alone."""
+        """Return whether ignore_columns names this column as `table.title` or, with `by_bare_name`, as `title`."""
         has_bare_name = by_bare_name and header_key(title) in self._ignored
         return has_bare_name or header_key(f"{self.table}.{title}") in self._ignored
 
     def named(self, header: Sequence[str]) -> dict[str, int]:
-        """Return the position of each of Faircall's own columns."""
+        """Return the position in `header` of each of Faircall's own columns that it has, by Faircall's name."""
         keys = [header_key(title) for title in titles(header)]
-        found = {}
+        positions = {}
         is_sheet = self.table == "interventions" and not set(keys).isdisjoint(self._keys["list_week"])
         printed = set(map(header_key, self.settings.sheet_columns)) - set(CONTACTS) if is_sheet else set()
         for name, options in self._keys.items():
@@ -81,11 +85,14 @@ class Roles:
             present = [keys.index(key) for key in in_order if key in keys and key not in printed]
             is_dropped = name not in self._required and self.is_ignored(name, by_bare_name=name in _MAY_BE_IGNORED)
             if present and not is_dropped:
-                found[name] = present[0]
-        return found
+                positions[name] = present[0]
+        return positions
 
     def assign(self, header: Sequence[str]) -> dict[str, int]:
-        """Return the position of each column that is read, under its name in a chunk. Raise HeaderFault."""
+        """Return the position in `header` of each column to read, by its name in a chunk.
+
+        Raise HeaderFault if a column is missing or repeated, or if sheet_columns would show callers an audited column.
+        """
         header = tuple(header)
         if header not in self._assigned:
             self._assigned[header] = self._assign(header)
@@ -94,39 +101,40 @@ class Roles:
     def _assign(self, header: Sequence[str]) -> dict[str, int]:
         if len(header) > MAX_COLUMNS:
             raise PastLimit(f"{self.report.origin}: past the limit of {MAX_COLUMNS:,} columns")
-        found = self.named(header)
+        positions = self.named(header)
         names = titles(header)
         keys = [header_key(title) for title in names]
-        if self.table == "interventions" and "intervention_date" not in found and {"userid", "decision"} <= {*keys}:
+        if self.table == "interventions" and "intervention_date" not in positions and {"userid", "decision"} <= {*keys}:
             own = {name: keys.index(header_key(name)) for name in FROM_A_REVIEW if header_key(name) in keys}
             return own | {f"{Role.NOTE}{k}": k for k in range(len(keys)) if k not in own.values()}
-        faults = self._missing(header, found)
-        for role, setting, columns in self._declared():
+        faults = self._missing_column_faults(header, positions)
+        for role, setting, columns in self._declared_roles():
             for column in columns:
-                position = keys.index(key) if (key := header_key(column)) in keys else self._own(found, key)
+                position = keys.index(key) if (key := header_key(column)) in keys else self._position_of(positions, key)
                 if position is not None:
-                    found[role + column] = position
+                    positions[role + column] = position
                 elif role is not Role.MATCHED:
                     faults.append(f"no column {column}, which the setting {setting} names")
-        faults += self._seen_by_callers(names, found)
-        repeated = {names[k] for k in found.values() if keys.count(keys[k]) > 1 and not self._attempt(keys[k])}
-        if not is_returned(found):  # on a sheet, the second is a caller's note
+        faults += self._privacy_faults(names, positions)
+        repeated = {names[k] for k in positions.values() if keys.count(keys[k]) > 1 and not self._attempt_role(keys[k])}
+        if not is_returned_sheet(positions):  # on a sheet, the second column with a title is read as a caller's note
             faults += [f"two columns are called {title}" for title in sorted(repeated)]
         if faults:
             raise HeaderFault(*faults)
 
-        for position in sorted(set(range(len(names))) - set(found.values())):
-            if other := self._other_role(names[position], is_sheet=is_returned(found)):
-                found[f"{other}{position}"] = position
+        for position in sorted(set(range(len(names))) - set(positions.values())):
+            if other := self._other_role(names[position], is_sheet=is_returned_sheet(positions)):
+                positions[f"{other}{position}"] = position
             else:
                 self.report.ignored.add(names[position])
-        return found
+        return positions
 
     @staticmethod
-    def _own(found: dict[str, int], key: str) -> int | None:
-        return next((position for name, position in found.items() if header_key(name) == key), None)
+    def _position_of(positions: dict[str, int], key: str) -> int | None:
+        """Return the position of the assigned column whose name has this header key, or None."""
+        return next((position for name, position in positions.items() if header_key(name) == key), None)
 
-    def _declared(self) -> list[tuple[Role, str, Iterable[str]]]:
+    def _declared_roles(self) -> list[tuple[Role, str, Iterable[str]]]:
         """Return each role that the settings give to columns of this table, with its setting and those columns."""
         settings = self.settings
         if self.table == "calls":
@@ -140,7 +148,8 @@ class Roles:
             (Role.MATCHED, "", self._matched),
         ]
 
-    def _attempt(self, key: str) -> Role | None:
+    def _attempt_role(self, key: str) -> Role | None:
+        """Return the role of a column for a further attempt's outcome or date, or None for any other column."""
         roles = (role for role, pattern in _FURTHER_ATTEMPTS.items() if pattern.fullmatch(key))
         return next(roles, None) if self.table == "interventions" else None
 
@@ -154,31 +163,32 @@ class Roles:
             return None
         if title == COMMENTS:
             return Role.NOTE
-        return self._attempt(key) or (Role.NOTE if is_sheet else Role.UNDECLARED)
+        return self._attempt_role(key) or (Role.NOTE if is_sheet else Role.UNDECLARED)
 
-    def _seen_by_callers(self, names: list[str], found: dict[str, int]) -> list[str]:
-        audited = [found.get(attribute.column) for attribute in self.settings.attributes]
-        shown = [position for name, position in found.items() if name.startswith(Role.SHOWN)]
+    def _privacy_faults(self, names: list[str], positions: dict[str, int]) -> list[str]:
+        """Return a fault for each column of sheet_columns that holds income or is audited."""
+        audited = [positions.get(attribute.column) for attribute in self.settings.attributes]
+        shown = [position for name, position in positions.items() if name.startswith(Role.SHOWN)]
         return [
             f"column {names[position]} is income or is audited, so callers must not see it: mend sheet_columns"
             for position in shown
             if position in audited or "income" in header_key(names[position])
         ]
 
-    def _missing(self, header: Sequence[str], found: dict[str, int]) -> list[str]:
-        missing = [name for name in self._required if name not in found]
-        if "enddatetime" in found and "duration" in missing:
+    def _missing_column_faults(self, header: Sequence[str], positions: dict[str, int]) -> list[str]:
+        """Return the lines of a message about the required columns that the header lacks, if it lacks any."""
+        missing = [name for name in self._required if name not in positions]
+        if "enddatetime" in positions and "duration" in missing:
             missing.remove("duration")
-        if self.table == "opt_outs" and not found:
+        if self.table == "opt_outs" and not positions:
             missing = list(self._wanted)
         faults = [
             f"no column {self._wanted[name]}; if it has another name, set columns.{self.table}.{name}"
             for name in missing
         ]
-        if faults and found.keys() & set(
-            self._required
-        ):  # otherwise this may be a mother's row, in a file that has no header
-            shown = [title for title in titles(header) if is_quotable(title)][:_MOST_SHOWN]
+        # A row with no required column may be a mother's data, in a file with no header, so it is not quoted.
+        if faults and positions.keys() & set(self._required):
+            shown = [title for title in titles(header) if is_quotable(title)][:_MAX_HEADERS_SHOWN]
             faults.append(f"its headers are {', '.join(shown)}")
         elif faults:
             faults.append("if it has no row of headers, add one, and do not map a value in its place")

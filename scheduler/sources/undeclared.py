@@ -1,4 +1,8 @@
-"""Columns that have no role. One that could mark a mother stops the run, and the others are only mentioned."""
+"""Checks the columns that have no role.
+
+A column whose values differ between rows could mark a mother who must not be phoned, so it stops the run. The other
+columns are only logged.
+"""
 
 import logging
 
@@ -8,9 +12,10 @@ import pyarrow as pa
 from scheduler.config import Settings, Table
 from scheduler.config.tables import TEAMS
 from scheduler.errors import InputError
+from scheduler.records.arrays import Array, Positions
 from scheduler.remedies import RUN_SETUP
 from scheduler.sources.cells import values
-from scheduler.sources.chunk import Chunk, Role, is_returned
+from scheduler.sources.chunk import Chunk, Role, is_returned_sheet
 from scheduler.sources.report import ReadReport, UndeclaredColumn, as_toml
 
 logger = logging.getLogger(__name__)
@@ -18,41 +23,46 @@ logger = logging.getLogger(__name__)
 _ROW_NUMBER = r"\d{1,8}"  # shorter than a phone number
 
 
-def _numbers_the_rows(numbers: np.ndarray, files: np.ndarray) -> bool:
+def _are_row_numbers(numbers: Array, files: Positions) -> bool:
     """Return whether no number repeats within a file, and most follow one another."""
     order = np.lexsort((numbers, files))
     steps = np.diff(numbers[order])[np.diff(files[order]) == 0]
     return bool(steps.all() and 2 * (steps == 1).sum() >= len(steps))
 
 
-def _seen(cells: pa.Array, files: np.ndarray) -> UndeclaredColumn:
+def _summarise(cells: pa.Array, files: Positions) -> UndeclaredColumn:
+    """Summarise the cells of a column. `files` says which file each cell is from."""
     try:
         codes, texts = values.distinct(cells)
     except (InputError, pa.ArrowException):  # lists, records or bytes
-        return UndeclaredColumn.unseen()
+        return UndeclaredColumn.unreadable()
     used = np.bincount(codes, minlength=len(texts)) > 0
     texts = texts.mask(values.is_blank(texts) & ~values.is_failed_lookup(texts), "")
     is_numbering = bool(texts[used].str.fullmatch(_ROW_NUMBER).all())
     if is_numbering:
-        is_numbering = _numbers_the_rows(texts.where(used, "0").astype(np.int64).to_numpy()[codes], files)
+        is_numbering = _are_row_numbers(texts.where(used, "0").astype(np.int64).to_numpy()[codes], files)
     return UndeclaredColumn(len(cells), set(texts[used].unique()[:2]), is_numbering)
 
 
-def numbers_the_rows(chunk: Chunk, name: str) -> bool:
-    return len(chunk.rows) > 1 and _seen(chunk.columns[name], chunk.files).numbers_the_rows
+def holds_row_numbers(chunk: Chunk, name: str) -> bool:
+    """Return whether the chunk's column `name` holds only row numbers, such as 1, 2, 3."""
+    return len(chunk.rows) > 1 and _summarise(chunk.columns[name], chunk.files).holds_row_numbers
 
 
-def watch(chunk: Chunk) -> None:
-    """Record what the chunk shows of its columns that have no role."""
-    chunk.report.data_rows += 0 if is_returned(chunk.columns) else len(chunk.rows)
+def record_columns(chunk: Chunk) -> None:
+    """Add the chunk's rows to the report's summary of each column that has no role."""
+    chunk.report.data_rows += 0 if is_returned_sheet(chunk.columns) else len(chunk.rows)
     for name in chunk.with_role(Role.UNDECLARED):
         column = chunk.report.undeclared.setdefault(chunk.headers[name], UndeclaredColumn())
-        if column.numbers_the_rows or len(column.values) < 2:
-            column.add(_seen(chunk.columns[name], chunk.files))
+        if column.holds_row_numbers or len(column.values) < 2:
+            column.add(_summarise(chunk.columns[name], chunk.files))
 
 
 def could_mark(report: ReadReport) -> list[str]:
-    """Return the columns with no role that are not shown to be the same on every row, or to number the rows."""
+    """Return the headers of the columns with no role that could mark a mother who must not be phoned.
+
+    These are all such columns, except those that are known to be constant or to hold only row numbers.
+    """
 
     def differs_in(column: UndeclaredColumn) -> bool:
         # A file that lacks the column has blanks in it, and one row alone shows nothing.
@@ -62,7 +72,7 @@ def could_mark(report: ReadReport) -> list[str]:
     return [
         title
         for title, column in report.undeclared.items()
-        if differs_in(column) and not (column.numbers_the_rows and column.rows > 1)
+        if differs_in(column) and not (column.holds_row_numbers and column.rows > 1)
     ]
 
 
@@ -71,8 +81,8 @@ def ignore_entry(table: Table, title: str) -> str:
     return title if table == "beneficiaries" else f"{table}.{title}"
 
 
-def ask(report: ReadReport, settings: Settings) -> None:
-    """Add a question about the columns that could mark a mother, with the lines that would settle each."""
+def ask_about_columns(report: ReadReport, settings: Settings) -> None:
+    """Add a question to the report about the columns that could mark a mother, with settings that would answer it."""
     columns = could_mark(report)
     if harmless := [title for title in report.undeclared if title not in columns]:
         logger.info(

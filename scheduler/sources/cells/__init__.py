@@ -1,1 +1,1 @@
-"""Raw cells become ids, numbers, dates and categories. Nothing is left to a library's type guessing."""
+"""Converts raw cells to ids, numbers, dates and categories. No type is left for a library to guess."""

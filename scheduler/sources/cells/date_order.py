@@ -1,7 +1,8 @@
-"""Settles whether a column's dates are written day first, month first or year first.
+"""Decides whether a column's dates are written day first, month first or year first.
 
-The setting date_order decides. Without it, an order is ruled out by any cell that is no date under it, first within
-each file and then across the table's files. If the orders that remain disagree, the run asks.
+The setting date_order decides if it is given. Otherwise, an order is ruled out by any cell that is not a date under it,
+first within each file and then across the table's files. If the remaining orders disagree, the run stops and asks for
+the setting.
 """
 
 from collections.abc import Iterable, Iterator
@@ -9,17 +10,18 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from scheduler.config import Settings
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Days, Flags, Integers
 from scheduler.records.days import NEVER, day_number
 from scheduler.sources.cells.dates import BAD, ORDERS, YEAR_FIRST, readings_with_hours, span_of
 from scheduler.sources.chunk import Chunk
 
 ASK_FOR_ORDER = 'has several readings as a date; set date_order to "day_first", "month_first" or "year_first"'
 _NOT_A_DATE = "is not a date; write it like 2026-06-21, or set date_format"
-_SHORT_YEARS = (-10 * 365, 3 * 365)  # days from today. In 26-05-19, an end that falls outside them is not the year
+# In a date such as 26-05-19, either end could be the year. The likely one gives this range of days from today.
+_SHORT_YEARS = (-10 * 365, 3 * 365)
 
 
-def _with_likely_years(days: Array, today: int) -> Array:
+def _with_likely_years(days: Days, today: int) -> Days:
     """Return the readings with BAD where a year of two digits is taken from the wrong end."""
     is_near = (days >= today + _SHORT_YEARS[0]) & (days <= today + _SHORT_YEARS[1])
     has_short_year = (days[YEAR_FIRST] != BAD) & (days[YEAR_FIRST] != days[:YEAR_FIRST]).any(axis=0)
@@ -34,10 +36,13 @@ class _DateColumn:
     def __init__(self, name: str, settings: Settings) -> None:
         self.name = name
         self.settings = settings
-        self.by_file: dict[str, Array] = {}
+        self.by_file: dict[str, Flags] = {}
 
-    def read(self, chunk: Chunk, days: Array) -> Array:
-        """Return those of the chunk's readings that may hold, and record the orders that they rule out."""
+    def narrow(self, chunk: Chunk, days: Days) -> Days:
+        """Return the chunk's readings that are still possible, and record the orders that its cells rule out.
+
+        `days` is [order, cell].
+        """
         if len(days) == 1:
             return days
         if order := self.settings.date_order_of(chunk.report.table):
@@ -47,7 +52,9 @@ class _DateColumn:
             return np.where((days != BAD).any(axis=0) & (stated == BAD), NEVER, stated)
         days = _with_likely_years(days, day_number(self.settings.today()))
         possible = (days != BAD) | (days == BAD).all(axis=0)  # a cell that is no date at all rules out no order
-        allowed = np.array([np.bincount(chunk.files[~one], minlength=len(chunk.origins)) == 0 for one in possible])
+        allowed = np.array(
+            [np.bincount(chunk.files[~under_order], minlength=len(chunk.origins)) == 0 for under_order in possible]
+        )
         for origin, orders in zip(chunk.origins, allowed.T, strict=True):
             self.by_file[origin] = self.by_file.get(origin, True) & orders
         is_mixed = ~np.array([self.by_file[origin].any() for origin in chunk.origins])[chunk.files]
@@ -56,11 +63,15 @@ class _DateColumn:
         return days
 
     @property
-    def in_all_files(self) -> Array:
+    def in_all_files(self) -> Flags:
+        """Flag the orders that every file read so far allows."""
         return np.all([np.ones(len(ORDERS), bool), *self.by_file.values()], axis=0)
 
-    def settle(self, chunk: Chunk, days: Array, hints: Iterable[Array] = ()) -> tuple[Array, Array]:
-        """Return each cell's day, and whether the orders that remain disagree on it."""
+    def settle(self, chunk: Chunk, days: Days, hints: Iterable[Flags] = ()) -> tuple[Days, Flags]:
+        """Return each cell's day, and whether the remaining orders disagree about it.
+
+        Each of `hints` flags some orders. A file is limited to those, unless that would leave it with none.
+        """
         if len(days) == 1:
             return days[0], np.zeros(days.shape[1], bool)
         orders = np.array([self.by_file[origin] for origin in chunk.origins])  # [file, order]
@@ -71,7 +82,8 @@ class _DateColumn:
         chosen = np.where(chosen == BAD, days.max(axis=0), chosen)  # in a mixed file, which is refused already
         return chosen, (allowed & (days != chosen)).any(axis=0)
 
-    def checked(self, chunk: Chunk, days: Array) -> Array:
+    def validate(self, chunk: Chunk, days: Days) -> Days:
+        """Refuse the cells that are not dates, and return the days with NEVER in their place."""
         chunk.refuse(self.name, days == BAD, _NOT_A_DATE)
         days = np.where(days == BAD, NEVER, days) if days.min(initial=0) == BAD else days
         if self.name in chunk.columns:
@@ -85,27 +97,31 @@ def hour_of(name: str) -> str:
     return f"{name} hour"
 
 
-def dated(chunks: Iterable[Chunk], names: list[str], settings: Settings) -> Iterator[tuple[Chunk, dict[str, Array]]]:
-    """Yield each chunk with the named columns as day numbers, NEVER where blank. Chunks that had to wait come last."""
+def dated(chunks: Iterable[Chunk], names: list[str], settings: Settings) -> Iterator[tuple[Chunk, dict[str, Integers]]]:
+    """Yield each chunk with a dict of its columns `names` as day numbers, which are NEVER where blank.
+
+    The dict also has each column's hours of the day, under the key `hour_of(name)`. A chunk whose date order depends on
+    later chunks is yielded last.
+    """
     columns = [_DateColumn(name, settings) for name in names]
     waiting = []
     for chunk in chunks:
-        timed = {name: readings_with_hours(chunk.get(name), settings) for name in names}
-        hours = {hour_of(name): found.hours for name, found in timed.items()}
-        read = {column: column.read(chunk, timed[column.name].days) for column in columns}
-        settled = {column: column.settle(chunk, days) for column, days in read.items()}
-        if any(is_open.any() for _, is_open in settled.values()):
-            waiting.append((chunk, read, hours))
+        readings_of = {name: readings_with_hours(chunk.get(name), settings) for name in names}
+        hours = {hour_of(name): readings.hours for name, readings in readings_of.items()}
+        candidates = {column: column.narrow(chunk, readings_of[column.name].days) for column in columns}
+        settled = {column: column.settle(chunk, days) for column, days in candidates.items()}
+        if any(is_ambiguous.any() for _, is_ambiguous in settled.values()):
+            waiting.append((chunk, candidates, hours))
         else:
-            yield chunk, hours | {column.name: column.checked(chunk, days) for column, (days, _) in settled.items()}
+            yield chunk, hours | {column.name: column.validate(chunk, days) for column, (days, _) in settled.items()}
 
-    # One program wrote the table, so a column that shows its year to be last speaks for the others.
+    # One program wrote the whole table, so if one column cannot have its year first, the others do not either.
     year_last = np.ones(len(ORDERS), bool)
     year_last[YEAR_FIRST] = all(column.in_all_files[YEAR_FIRST] for column in columns)
-    for chunk, read, hours in waiting:
-        found = dict(hours)
+    for chunk, candidates, hours in waiting:
+        parsed = dict(hours)
         for column in columns:
-            days, is_open = column.settle(chunk, read[column], hints=(column.in_all_files, year_last))
-            chunk.refuse(column.name, is_open, ASK_FOR_ORDER)
-            found[column.name] = column.checked(chunk, days)
-        yield chunk, found
+            days, is_ambiguous = column.settle(chunk, candidates[column], hints=(column.in_all_files, year_last))
+            chunk.refuse(column.name, is_ambiguous, ASK_FOR_ORDER)
+            parsed[column.name] = column.validate(chunk, days)
+        yield chunk, parsed

@@ -1,4 +1,7 @@
-"""Reads dates as local day numbers, under each order of day, month and year. pandas and Arrow do the parsing."""
+"""Parses dates as local day numbers, under each possible order of day, month and year.
+
+A "reading" is the day that a cell means under one order. date_order.py chooses among the readings.
+"""
 
 import re
 from collections.abc import Iterable
@@ -14,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scheduler.config import Settings
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Days, Flags, Floats, Integers
 from scheduler.records.arrow import arrow
 from scheduler.records.days import NEVER, date_of, day_number
 from scheduler.records.times import HOURS, NO_HOUR
@@ -30,7 +33,7 @@ DAY_FIRST, MONTH_FIRST, YEAR_FIRST = range(len(ORDERS))
 _IN_ANY_ORDER = ("%Y %m %d", "%d %b %Y", "%d %b %y", "%b %d %Y", "%b %d %y", "%Y %b %d")
 _BY_ORDER = (("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y"), ("%y %m %d",))
 _CLOCKS = ("%H:%M", "%I:%M%p")
-_TIDYING = (
+_NORMALISING_STEPS = (
     (r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|\bof\b|(\d)(st|nd|rd|th)\b", r"\2"),
     (r"([a-z]{3})[a-z]*", r" \1 "),
     (r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3"),
@@ -43,10 +46,12 @@ _STAMP = (
 )
 _OFFSET = re.compile(r"(?:z|utc|gmt)?(?:([-+])(\d\d?):?(\d\d)?)?")
 
-# What systems write when they have no date. A time zone may move it by a day.
+# Placeholders that systems write when they have no date. A time zone may move one by a day.
 _NO_DATE = r"none|invalid date|[-+]?infinity|[0 :./-]+|1900\W0?1\W00?|(00?\W(0?1|jan)|0?1\W00?)\W(19)?00"
-_ZEROS = "0001-01-01 1601-01-01 1753-01-01 1899-12-30 1900-01-01 1904-01-01 1970-01-01 9999-12-31"
-_PLACEHOLDER_DAYS = [day_number(date.fromisoformat(zero)) + shift for zero in _ZEROS.split() for shift in (-1, 0, 1)]
+_PLACEHOLDER_DATES = "0001-01-01 1601-01-01 1753-01-01 1899-12-30 1900-01-01 1904-01-01 1970-01-01 9999-12-31"
+_PLACEHOLDER_DAYS = [
+    day_number(date.fromisoformat(zero)) + shift for zero in _PLACEHOLDER_DATES.split() for shift in (-1, 0, 1)
+]
 
 # A bare number is a date only within these ranges.
 _EXCEL_DAYS = (20_000, 80_000)  # 1954 to 2119
@@ -55,20 +60,22 @@ _EXCEL_1970 = 25_569
 _UNIX_SECONDS = (1e9, 4e9)  # 2001 to 2096
 _LEAST_UNIX_MILLISECONDS = 1e12
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_TRIAL_ROWS = 50  # a cast that fails is slow, so it is tried on these first
+_SAMPLE_ROWS = 50  # a cast that fails is slow, so it is tried on these first
 
 
-def is_blank(texts: pd.Series) -> Array:
+def is_blank(texts: pd.Series) -> Flags:
+    """Flag the texts that are blank, or that mean "no date", such as `0000-00-00`."""
     return values.is_blank(texts) | texts.str.lower().str.fullmatch(_NO_DATE).to_numpy(bool)
 
 
-def _without_placeholders(days: Array) -> Array:
+def _without_placeholders(days: Days) -> Days:
+    """Return the days with NEVER in place of placeholders, such as 1900-01-01, and of days that are out of range."""
     if not len(days) or (days.min() > 1 and days.max() <= NEVER):  # the usual case, at little cost
         return days
     return np.where(np.isin(days, _PLACEHOLDER_DAYS) | (days > NEVER) | (days < BAD), NEVER, days)
 
 
-def _parsed(texts: pd.Series, formats: Iterable[str]) -> Array:
+def _parse_seconds(texts: pd.Series, formats: Iterable[str]) -> Floats:
     """Return each text as seconds since 1970, by the first format that fits it. NaN if none does."""
     seconds = np.full(len(texts), np.nan)
     for pattern in formats:
@@ -78,8 +85,8 @@ def _parsed(texts: pd.Series, formats: Iterable[str]) -> Array:
     return seconds
 
 
-def _local_hours(stamps: pa.Array, zone: str) -> Array:
-    """Return each timestamp as local hours since 1970. A blank is the start of the day NEVER."""
+def _local_hours(stamps: pa.Array, zone: str) -> Integers:
+    """Return each timestamp as local hours since 1970. A blank becomes the first hour of the day NEVER."""
     if stamps.type.tz:
         stamps = pc.local_timestamp(stamps.cast(pa.timestamp(stamps.type.unit, zone)))
     ticks = stamps.view(pa.int64())
@@ -88,20 +95,27 @@ def _local_hours(stamps: pa.Array, zone: str) -> Array:
     return np.where(ticks.is_null(), HOURS * NEVER, hours) if ticks.null_count else hours
 
 
-def _hours_of(seconds: Array, is_utc: Array, zone: str) -> Array:
-    """Return each time as local hours since 1970. It is local already unless it `is_utc`. NaN gives the day BAD."""
+def _seconds_to_local_hours(seconds: Floats, is_utc: Flags, zone: str) -> Integers:
+    """Convert seconds since 1970 to local hours since 1970. NaN gives the day BAD.
+
+    Only the times that `is_utc` flags are converted to `zone`. The others are local already.
+    """
     hours = np.where(np.isfinite(seconds), np.floor(seconds / _HOUR), HOURS * BAD).astype(np.int32)
-    moves = is_utc & np.isfinite(seconds)
-    hours[moves] = _local_hours(pa.array(seconds[moves].astype(np.int64), pa.timestamp("s", "UTC")), zone)
+    needs_conversion = is_utc & np.isfinite(seconds)
+    hours[needs_conversion] = _local_hours(
+        pa.array(seconds[needs_conversion].astype(np.int64), pa.timestamp("s", "UTC")), zone
+    )
     return hours
 
 
 class Readings(NamedTuple):
-    days: Array  # [order, cell]. There is only one order if no cell depends on it
-    hours: Array  # [cell]: the hour of the day, or NO_HOUR
+    """The day that each cell means under each date order, and the cell's hour."""
+
+    days: Days  # [order, cell]. There is only one order if no cell depends on it
+    hours: Integers  # [cell]: the hour of the day, or NO_HOUR
 
 
-def _from_numbers(texts: pd.Series) -> tuple[Array, Array]:
+def _from_numbers(texts: pd.Series) -> tuple[Floats, Flags]:
     """Return bare numbers as seconds since 1970, and which are Unix times. The others are Excel's days."""
     numbers = np.full(len(texts), np.nan)
     is_number = texts.str.fullmatch(r"-?[\d.,]+(e\+?\d+)?").to_numpy(bool)
@@ -116,86 +130,99 @@ def _from_numbers(texts: pd.Series) -> tuple[Array, Array]:
     return np.select([is_excel, is_unix], [np.round((numbers - _EXCEL_1970) * DAY), numbers], np.nan), is_unix
 
 
-def _offset(name: str, zone: str) -> float:
-    """Return seconds east of UTC. NaN stands for local time, and infinity for a zone that is not understood."""
-    if name and (found := _OFFSET.fullmatch(name)):
-        sign, hours, minutes = found.groups("0")
+def _utc_offset(name: str, zone: str) -> float:
+    """Return the offset that `name` spells, in seconds east of UTC.
+
+    The result is NaN if `name` is blank or is an abbreviation of the local `zone`, and infinity if it is not
+    understood.
+    """
+    if name and (match := _OFFSET.fullmatch(name)):
+        sign, hours, minutes = match.groups("0")
         return (-60 if sign == "-" else 60) * (60 * int(hours) + int(minutes))
     local = {str(datetime(2025, month, 1, tzinfo=ZoneInfo(zone)).tzname()).lower() for month in (1, 7)}
     return np.nan if not name or name in local else np.inf
 
 
 @dataclass(frozen=True)
-class _Stamps:
+class _DateParts:
     """Texts, split into a date, a time of day and an offset."""
 
     dates: pa.Array
-    clock: Array  # seconds after midnight; NaN if it is no time
-    has_seconds: Array
-    offset: Array
+    clock: Floats  # seconds after midnight; NaN if it is no time
+    has_seconds: Flags
+    offset: Floats  # seconds east of UTC; NaN for local time
 
 
-def _split(texts: pd.Series, zone: str) -> _Stamps:
+def _split(texts: pd.Series, zone: str) -> _DateParts:
+    """Split each text into its date, its time of day and its offset from UTC. `zone` is the local time zone."""
     parts = pc.extract_regex(arrow(texts.str.lower().str.replace(f"[{values.SPACE}]+", " ", regex=True)), _STAMP)
     codes, clocks = values.distinct(pc.binary_join_element_wise(parts.field("clock"), parts.field("half"), ""))
-    clock = _parsed(
+    clock = _parse_seconds(
         clocks.str.replace(".", "").replace("", "0:00").str.replace(r"^00?:(.*am)", r"12:\1", regex=True), _CLOCKS
     )
     zone_codes, zones = values.distinct(parts.field("zone"))
-    offset = np.array([_offset(name, zone) for name in zones])
+    offset = np.array([_utc_offset(name, zone) for name in zones])
     seconds = pc.utf8_lpad(parts.field("second"), 1, "0").cast(pa.int32()).to_numpy()
     has_seconds = pc.binary_length(parts.field("second")).to_numpy() > 0
-    return _Stamps(parts.field("date"), (clock % DAY)[codes] + seconds, has_seconds, offset[zone_codes])
+    return _DateParts(parts.field("date"), (clock % DAY)[codes] + seconds, has_seconds, offset[zone_codes])
 
 
-def _by_setting(texts: pd.Series, stamps: _Stamps, settings: Settings) -> Array:
-    """Return the hours of the texts that fit date_format, whole or but for a time of day. Others get the day BAD."""
+def _parse_with_date_format(texts: pd.Series, stamps: _DateParts, settings: Settings) -> Integers:
+    """Return local hours since 1970 for the texts that fit date_format. The other texts get the day BAD.
+
+    A text also fits if only its date does, and a time of day follows.
+    """
     pattern = str(settings.date_format)
     codes, distinct = values.distinct(stamps.dates)
-    seconds = _parsed(texts, [pattern])
+    seconds = _parse_seconds(texts, [pattern])
     clock = np.where(np.isnan(stamps.offset), np.nan_to_num(stamps.clock), 0)
-    seconds = np.where(np.isnan(seconds), _parsed(distinct, [pattern])[codes] + clock, seconds)
-    return _hours_of(seconds, np.full(len(texts), "%z" in pattern.lower()), settings.timezone)
+    seconds = np.where(np.isnan(seconds), _parse_seconds(distinct, [pattern])[codes] + clock, seconds)
+    return _seconds_to_local_hours(seconds, np.full(len(texts), "%z" in pattern.lower()), settings.timezone)
 
 
 def _from_texts(texts: pd.Series, settings: Settings) -> Readings:
+    """Parse texts as dates under each order, with their times of day and offsets."""
     stamps = _split(texts, settings.timezone)
     codes, dates = values.distinct(stamps.dates)
     blank = is_blank(dates)[codes]
     serial, is_unix = _from_numbers(dates)
-    for pattern, replacement in _TIDYING:
+    for pattern, replacement in _NORMALISING_STEPS:
         dates = dates.str.replace(pattern, replacement, regex=True)
     dates = dates.str.strip().mask(np.isfinite(serial), "")
-    certain = np.where(np.isnan(serial), _parsed(dates, _IN_ANY_ORDER), serial)
+    certain = np.where(np.isnan(serial), _parse_seconds(dates, _IN_ANY_ORDER), serial)
     dates = dates.mask(np.isfinite(certain), "")
-    seconds = np.array([np.where(np.isnan(certain), _parsed(dates, formats), certain) for formats in _BY_ORDER])
+    seconds = np.array([np.where(np.isnan(certain), _parse_seconds(dates, formats), certain) for formats in _BY_ORDER])
     if np.isnan(seconds[:, np.isnan(certain)]).all():
         seconds = seconds[:1]
     has_offset = ~np.isnan(stamps.offset)
     time = stamps.clock - np.where(has_offset, stamps.offset, 0)
-    hours = np.array([_hours_of(one[codes] + time, has_offset | is_unix[codes], settings.timezone) for one in seconds])
-    if settings.date_format and (fits := (stated := _by_setting(texts, stamps, settings)) != HOURS * BAD).any():
-        # Beside dates in the stated format, one that needs an order is a mistake.
-        hours = np.where(fits, stated, np.where(np.isfinite(certain)[codes], hours[0], HOURS * BAD))[None]
-    days = np.array([_without_placeholders(one) for one in hours // HOURS])
-    # A stand-in is often written by another hand than the dates are, so it says nothing of their order.
+    is_utc = has_offset | is_unix[codes]
+    hours = np.array([_seconds_to_local_hours(reading[codes] + time, is_utc, settings.timezone) for reading in seconds])
+    if settings.date_format:
+        stated = _parse_with_date_format(texts, stamps, settings)
+        fits = stated != HOURS * BAD
+        if fits.any():
+            # If some dates fit date_format, any other date that depends on an order is a mistake.
+            hours = np.where(fits, stated, np.where(np.isfinite(certain)[codes], hours[0], HOURS * BAD))[None]
+    days = np.array([_without_placeholders(reading) for reading in hours // HOURS])
+    # A placeholder is often written by another program than the dates are, so it says nothing about their order.
     days = np.where(blank | (days == NEVER).any(axis=0), NEVER, days)
     return Readings(days, (hours.max(axis=0) % HOURS).astype(np.int8))
 
 
-def _typed_if_iso(cells: pa.Array) -> pa.Array:
-    """Return a column that is all ISO as timestamps. Arrow reads those far faster than pandas can."""
+def _cast_if_iso(cells: pa.Array) -> pa.Array:
+    """Cast a column to timestamps if every cell is in ISO 8601 format. Arrow parses those far faster than pandas."""
     if cells.type == pa.string():
         for iso in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
             with suppress(pa.ArrowInvalid):
-                cells[:_TRIAL_ROWS].cast(iso)
+                cells[:_SAMPLE_ROWS].cast(iso)
                 return cells.cast(iso)
     return cells
 
 
 def readings_with_hours(cells: pa.Array, settings: Settings) -> Readings:
     """Return each cell's local day under each order, and its hour."""
-    cells = cells if settings.date_format else _typed_if_iso(cells)
+    cells = cells if settings.date_format else _cast_if_iso(cells)
     if pa.types.is_timestamp(cells.type):
         hours = _local_hours(cells, settings.timezone)
         days = hours // HOURS
@@ -207,17 +234,20 @@ def readings_with_hours(cells: pa.Array, settings: Settings) -> Readings:
     if cells.null_count == len(cells):
         return Readings(np.full((1, len(cells)), NEVER, np.int32), no_hours)
     codes, texts = values.distinct(cells)
-    found = _from_texts(texts, settings)
-    return Readings(found.days[:, codes], found.hours[codes])
+    parsed = _from_texts(texts, settings)
+    return Readings(parsed.days[:, codes], parsed.hours[codes])
 
 
-def readings(cells: pa.Array, settings: Settings) -> Array:
+def readings(cells: pa.Array, settings: Settings) -> Days:
     """Return each cell's local day as [order, cell]. There is only one order if no cell depends on it."""
     return readings_with_hours(cells, settings).days
 
 
-def seconds_of_day(cells: pa.Array, zone: str) -> Array:
-    """Return each cell's time of day. NaN stands for a blank, and infinity for a cell with no time to the second."""
+def seconds_of_day(cells: pa.Array, zone: str) -> Floats:
+    """Return each cell's time of day, in seconds after midnight.
+
+    The result is NaN for a blank, and infinity for a cell whose time has no seconds.
+    """
     if pa.types.is_timestamp(cells.type):
         ticks = cells.cast(pa.timestamp("ms", cells.type.tz), safe=False).cast(pa.int64())
         return ticks.to_numpy(zero_copy_only=False) / 1000 % DAY
@@ -227,14 +257,14 @@ def seconds_of_day(cells: pa.Array, zone: str) -> Array:
     return np.where(is_blank(texts), np.nan, np.nan_to_num(seconds, nan=np.inf))[codes]
 
 
-def span_of(days: Array) -> tuple[date, date] | None:
+def span_of(days: Days) -> tuple[date, date] | None:
     """Return the first and last dates, or None if all are blank."""
     if days.max(initial=0) == NEVER:
         days = days[days != NEVER]
     return (date_of(days.min()), date_of(days.max())) if len(days) else None
 
 
-def swapped(days: Array) -> Array:
+def swapped(days: Days) -> Days:
     """Return each date with its day and month exchanged, or NEVER where that is no date."""
     dates = pd.to_datetime(days, unit="D")
     other = pd.to_datetime({"year": dates.year, "month": dates.day, "day": dates.month}, errors="coerce")

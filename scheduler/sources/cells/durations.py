@@ -1,4 +1,4 @@
-"""Reads the length of a call, in seconds: from a number, from words or a clock, or from two times of day."""
+"""Reads a call's length in seconds: from a number, a text such as `1m 5s` or `1:05`, or its start and end times."""
 
 import re
 from contextlib import suppress
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scheduler.config import Settings
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Floats, Positions
 from scheduler.sources.cells import values
 from scheduler.sources.cells.dates import DAY, seconds_of_day
 from scheduler.sources.chunk import Chunk
@@ -17,11 +17,11 @@ from scheduler.sources.chunk import Chunk
 SECONDS_IN = {"seconds": 1.0, "milliseconds": 1e-3, "minutes": 60.0}
 _CLOCK = re.compile(r"(?:(?P<days>\d+) days?,? )?(?:(?P<hours>\d+):)?(?P<minutes>\d+):(?P<seconds>\d\d(?:\.\d+)?)")
 _NANOSECONDS = 1e9  # in a second
-_NO_MESSAGE_LASTS = 20 * 60  # seconds
+_IMPLAUSIBLE_SECONDS = 20 * 60  # no message lasts this long
 
 
 def seconds(chunk: Chunk, settings: Settings) -> pa.Array:
-    """Return the length of each call. A blank is a call that nobody picked up."""
+    """Return the length of each call in seconds. A blank means that nobody picked up, and gives 0 or null."""
     if "duration" not in chunk.columns:
         return _between_times(chunk, settings)
     cells = chunk.columns["duration"]
@@ -46,19 +46,22 @@ def _from_text(chunk: Chunk, unit: str) -> pa.Array:
     codes, texts = values.distinct(chunk.columns["duration"])
     texts = texts.str.removeprefix("'")
     blank = values.is_blank(texts)
-    found = _as_numbers(chunk, codes, texts) * SECONDS_IN[unit]
-    if (found > 0).any():
+    lengths = _as_numbers(chunk, codes, texts) * SECONDS_IN[unit]
+    if (lengths > 0).any():
         chunk.report.understood("duration", header, unit)
-    spelled = np.isnan(found) & ~blank
+    spelled = np.isnan(lengths) & ~blank
     if spelled.any():
-        found[spelled] = _as_spelled(texts[spelled], chunk)
-    found[blank] = 0
-    chunk.refuse("duration", np.isnan(found)[codes], "is not a number of seconds, or a length such as 1m 5s or 1:05")
-    return pa.array(np.nan_to_num(found)[codes])
+        lengths[spelled] = _as_clocks_or_words(texts[spelled], chunk)
+    lengths[blank] = 0
+    chunk.refuse("duration", np.isnan(lengths)[codes], "is not a number of seconds, or a length such as 1m 5s or 1:05")
+    return pa.array(np.nan_to_num(lengths)[codes])
 
 
-def _as_numbers(chunk: Chunk, codes: Array, texts: pd.Series) -> Array:
-    """`1,234` is read with the decimal mark that other cells, such as `29,6`, show the column to use."""
+def _as_numbers(chunk: Chunk, codes: Positions, texts: pd.Series) -> Floats:
+    """Parse the texts as numbers, with NaN where a text is not one.
+
+    An ambiguous text such as `1,234` is read with the decimal mark that other cells, such as `29,6`, use.
+    """
     with_point = values.numbers(texts, ".")
     with_comma = values.numbers(texts, ",")
     certain = with_point == with_comma
@@ -74,7 +77,7 @@ def _as_numbers(chunk: Chunk, codes: Array, texts: pd.Series) -> Array:
 
 
 def _as_clock(text: str) -> float:
-    """`1:05`, `00:01:05`, or the same as a spreadsheet shows a time after midnight. NaN for anything else."""
+    """Return the seconds in a text such as `1:05`, `00:01:05` or `12:01:05 AM`, or NaN for any other text."""
     if text.upper().endswith(" AM"):
         text = re.sub(r"^12:", "0:", text[: -len(" AM")])
     clock = _CLOCK.fullmatch(text)
@@ -85,7 +88,7 @@ def _as_clock(text: str) -> float:
 
 
 def _as_words(text: str) -> float:
-    """`1m 5s`, `1 min 5 secs` or `PT1M5S`. NaN for anything else."""
+    """Return the seconds in a text such as `1m 5s`, `1 min 5 secs` or `PT1M5S`, or NaN for any other text."""
     words = text if text.startswith("PT") else re.sub(r"(?<=min|sec)s\b|(?<=hr)s\b", "", text.lower())
     with suppress(ValueError, OverflowError):
         if re.fullmatch(r"PT.+|(\d[\d.]* *[a-z]+[ ,]*)+", words):
@@ -93,12 +96,13 @@ def _as_words(text: str) -> float:
     return np.nan
 
 
-def _as_spelled(texts: pd.Series, chunk: Chunk) -> Array:
+def _as_clocks_or_words(texts: pd.Series, chunk: Chunk) -> Floats:
+    """Return the seconds in texts such as `1:05` or `1m 5s`, with NaN where a text is not understood."""
     header = chunk.headers["duration"]
     clocks = np.array([_as_clock(text) for text in texts])
     is_clock = np.isfinite(clocks)
     # A spreadsheet takes 1:05 for hours and minutes, and saves it as 01:05:00.
-    if is_clock.any() and (clocks[is_clock] % 60 == 0).all() and clocks[is_clock].max() >= _NO_MESSAGE_LASTS:
+    if is_clock.any() and (clocks[is_clock] % 60 == 0).all() and clocks[is_clock].max() >= _IMPLAUSIBLE_SECONDS:
         clocks /= 60
         chunk.report.understood("duration", header, "minutes and seconds that a spreadsheet saved as hours")
     elif is_clock.any():
@@ -110,13 +114,16 @@ def _as_spelled(texts: pd.Series, chunk: Chunk) -> Array:
 
 
 def _between_times(chunk: Chunk, settings: Settings) -> pa.Array:
-    """Return the time from the answer or, in a log that lacks it, from the start. No call lasts half a day."""
+    """Return the seconds from each call's answer to its end, or from its start if the log has no time of answer.
+
+    Only times of day are compared, which is safe because no call lasts half a day.
+    """
     start = "answerdatetime" if "answerdatetime" in chunk.columns else "startdatetime"
     times = []
     for name in (start, "enddatetime"):
-        found = seconds_of_day(chunk.columns[name], settings.timezone)
-        chunk.refuse(name, np.isinf(found), "has no time to the second, so the call's length is unknown")
-        times.append(np.where(np.isinf(found), np.nan, found))
+        time_of_day = seconds_of_day(chunk.columns[name], settings.timezone)
+        chunk.refuse(name, np.isinf(time_of_day), "has no time to the second, so the call's length is unknown")
+        times.append(np.where(np.isinf(time_of_day), np.nan, time_of_day))
     chunk.report.understood("duration", chunk.headers["enddatetime"], f"seconds after {chunk.headers[start]}")
     across_midnight = (times[1] - times[0] + DAY / 2) % DAY - DAY / 2
     return pa.array(np.nan_to_num(across_midnight.round(3)))

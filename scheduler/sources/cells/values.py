@@ -1,4 +1,4 @@
-"""Cells of any type as text, as ids and as numbers."""
+"""Converts cells of any Arrow type to text, ids and numbers."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,17 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scheduler.errors import InputError
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags, Floats, Positions
 from scheduler.records.arrow import arrow, series, true
 from scheduler.records.outcomes import Alarm, Vocabulary, ascii_digits
 from scheduler.sources.chunk import Chunk
 
-_LONGEST_RUN = 40  # dashes
-FAILED_LOOKUPS = frozenset({"#n/a", "#na", "#n/a n/a", "#null!"})  # blanks, except where a blank would allow a call
+_MAX_DASHES = 40  # in a cell that counts as blank
+# These count as blanks, except where a blank would allow a call.
+FAILED_LOOKUPS = frozenset({"#n/a", "#na", "#n/a n/a", "#null!"})
 BLANKS = frozenset(
     {"", "na", "n/a", "n.a.", "n.a", "nan", "nat", "null", "\\n"}
     | {f"{left}{word}{right}" for word in ("null", "blank", "empty", "na", "n/a") for left, right in ("()", "[]", "<>")}
-    | {dash * length for dash in "-‐‑‒–—―−" for length in range(1, _LONGEST_RUN + 1)}
+    | {dash * length for dash in "-‐‑‒–—―−" for length in range(1, _MAX_DASHES + 1)}
     | FAILED_LOOKUPS
 )
 SPACE = " \t\r\n\u00a0\u2009\u202f\u200b\u200e\u200f\ufeff"
@@ -31,26 +32,28 @@ _NOT_TEXT = "holds binary values that are neither UTF-8 text nor UUIDs; export t
 _BINARY = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary, pa.types.is_binary_view)
 _CONTROL = r"[\x00-\x08\x0e-\x1f]"
 _UUID_BYTES = 16
-_FIRST_FOREIGN_BYTE = 0xD9  # in UTF-8, every digit of another script begins with this byte or a later one
+_FIRST_NON_ASCII_DIGIT_BYTE = 0xD9  # in UTF-8, every digit of another script begins with this byte or a later one
 
 
 def _with_ascii_digits(texts: pa.Array) -> pa.Array:
+    """Return the texts with the digits of other scripts replaced by 0 to 9."""
     data = texts.buffers()[-1]
-    if not data or np.frombuffer(data, np.uint8).max() < _FIRST_FOREIGN_BYTE:
+    if not data or np.frombuffer(data, np.uint8).max() < _FIRST_NON_ASCII_DIGIT_BYTE:
         return texts
     foreign = true(pc.match_substring_regex(texts, r"[^\P{Nd}0-9]"))
     if not foreign.any():
         return texts
-    found = pc.dictionary_encode(texts.filter(foreign))
-    plain = pa.array(map(ascii_digits, found.dictionary.to_pylist()), pa.string())
-    return pc.replace_with_mask(texts, foreign, plain.take(found.indices))
+    encoded = pc.dictionary_encode(texts.filter(foreign))
+    plain = pa.array(map(ascii_digits, encoded.dictionary.to_pylist()), pa.string())
+    return pc.replace_with_mask(texts, foreign, plain.take(encoded.indices))
 
 
-def _decoded(cell: bytes) -> str:
+def _decode(cell: bytes) -> str:
+    """Return a binary cell as UTF-8 text or as a UUID. Raise InputError if it is neither."""
     with suppress(UnicodeDecodeError):
-        found = cell.decode()
-        if len(cell) == 1 or "".join(found.split()).isprintable():  # one byte may be a database's BIT
-            return found
+        decoded = cell.decode()
+        if len(cell) == 1 or "".join(decoded.split()).isprintable():  # one byte may be a database's BIT
+            return decoded
     if len(cell) == _UUID_BYTES:
         return str(UUID(bytes=cell))
     raise InputError(f"a column {_NOT_TEXT}")
@@ -62,12 +65,15 @@ def _from_binary(cells: pa.Array) -> pa.Array:
         texts = cells.cast(pa.string())
         if not true(pc.match_substring_regex(texts, _CONTROL)).any():
             return texts
-    found = pc.dictionary_encode(cells)
-    return pa.array(map(_decoded, found.dictionary.to_pylist()), pa.string()).take(found.indices)
+    encoded = pc.dictionary_encode(cells)
+    return pa.array(map(_decode, encoded.dictionary.to_pylist()), pa.string()).take(encoded.indices)
 
 
 def _from_floats(cells: pa.Array) -> pa.Array:
-    """One that is too large to be exact gets an exponent, so that it cannot pass for an id or a phone number."""
+    """Return floats as text.
+
+    A float that is too large to be exact gets an exponent, so that it cannot be mistaken for an id or a phone number.
+    """
     exact = 2.0 ** (np.finfo(cells.type.to_pandas_dtype()).nmant + 1)
     inexact = true(pc.greater_equal(pc.abs(cells), exact))
     whole = true(pc.equal(cells, pc.floor(cells))) & ~inexact
@@ -83,7 +89,7 @@ def _from_decimals(cells: pa.Array) -> pa.Array:
 
 
 def text(cells: pa.Array) -> pa.Array:
-    """Trimmed text, with no nulls and with the digits 0 to 9. A whole number has no `.0`."""
+    """Return the cells as trimmed text, with "" for nulls and with the digits 0 to 9. A whole number has no `.0`."""
     if isinstance(cells.type, pa.BaseExtensionType):
         return text(cells.storage)
     if pa.types.is_dictionary(cells.type):
@@ -102,8 +108,8 @@ def text(cells: pa.Array) -> pa.Array:
 
 
 @contextmanager
-def _naming(chunk: Chunk, name: str) -> Iterator[None]:
-    """Adds the file and the column to a refusal."""
+def _naming_column_in_errors(chunk: Chunk, name: str) -> Iterator[None]:
+    """Add the file and the column to the message of an InputError that is raised inside the block."""
     try:
         yield
     except InputError as error:
@@ -112,60 +118,75 @@ def _naming(chunk: Chunk, name: str) -> Iterator[None]:
 
 
 def text_of(chunk: Chunk, name: str) -> pa.Array:
-    with _naming(chunk, name):
+    """Return a chunk's column as `text` does. An error names the file and the column."""
+    with _naming_column_in_errors(chunk, name):
         return text(chunk.get(name))
 
 
-def distinct(cells: pa.Array) -> tuple[Array, pd.Series]:
-    """Each row's position among the distinct cells, and those as text. Conversions then run once a value."""
+def distinct(cells: pa.Array) -> tuple[Positions, pd.Series]:
+    """Return `codes` and `texts`, such that `texts[codes]` is the cells as text. The last text is "", for nulls.
+
+    A conversion of `texts` then runs once for each distinct cell, and not once for each row.
+    """
     if isinstance(cells.type, pa.BaseExtensionType):
         cells = cells.storage
     encoded = pc.dictionary_encode(cells)
-    found = pa.concat_arrays([text(encoded.dictionary), pa.array([""])])
-    return encoded.indices.cast(pa.int32()).fill_null(len(found) - 1).to_numpy(), series(found)
+    texts = pa.concat_arrays([text(encoded.dictionary), pa.array([""])])
+    return encoded.indices.cast(pa.int32()).fill_null(len(texts) - 1).to_numpy(), series(texts)
 
 
-def distinct_of(chunk: Chunk, name: str) -> tuple[Array, pd.Series]:
-    with _naming(chunk, name):
+def distinct_of(chunk: Chunk, name: str) -> tuple[Positions, pd.Series]:
+    """Return a chunk's column as `distinct` does. An error names the file and the column."""
+    with _naming_column_in_errors(chunk, name):
         return distinct(chunk.get(name))
 
 
-def is_blank(texts: pd.Series) -> Array:
+def is_blank(texts: pd.Series) -> Flags:
+    """Flag the texts that mean "no value", such as "", "N/A", "null" or a dash."""
     return texts.str.lower().isin(BLANKS).to_numpy()
 
 
-def is_failed_lookup(texts: pd.Series) -> Array:
+def is_failed_lookup(texts: pd.Series) -> Flags:
+    """Flag the texts that a spreadsheet writes when a lookup fails, such as `#N/A`."""
     return texts.str.lower().isin(FAILED_LOOKUPS).to_numpy()
 
 
 def unwrap(texts: pa.Array) -> pa.Array:
-    """Drops what spreadsheets add to keep a cell as text, `'007` or `="007"`, and a whole number's `.0`."""
-    odd = ~true(pc.ascii_is_decimal(texts))
-    if odd.any():  # these tests are far cheaper than the pattern
+    """Remove what spreadsheets add to keep a cell as text (`'007` or `="007"`), and a whole number's `.0`.
+
+    Texts that mean "no value", such as "N/A", become empty.
+    """
+    may_be_wrapped = ~true(pc.ascii_is_decimal(texts))
+    if may_be_wrapped.any():  # these tests are far cheaper than the pattern
         tests = [pc.starts_with(texts, mark) for mark in "'="] + [pc.match_substring(texts, mark) for mark in ".,"]
-        odd &= true(reduce(pc.or_, tests, pc.is_in(pc.ascii_lower(texts), _BLANK_CELLS)))
-    if not odd.any():
+        may_be_wrapped &= true(reduce(pc.or_, tests, pc.is_in(pc.ascii_lower(texts), _BLANK_CELLS)))
+    if not may_be_wrapped.any():
         return texts
     wrapped = r"""^'(.+)$|^="(.*)"$|^(\d+)[.,](?:0{1,2}|0{4,})$"""  # three zeros may be thousands
-    plain = pc.replace_substring_regex(texts.filter(odd), wrapped, r"\1\2\3")
+    plain = pc.replace_substring_regex(texts.filter(may_be_wrapped), wrapped, r"\1\2\3")
     blank = pc.is_in(pc.utf8_lower(plain), _BLANK_CELLS)
-    return pc.replace_with_mask(texts, odd, pc.if_else(blank, "", plain))
+    return pc.replace_with_mask(texts, may_be_wrapped, pc.if_else(blank, "", plain))
 
 
-def is_rounded(ids: pa.Array) -> Array:
+def is_rounded(ids: pa.Array) -> Flags:
+    """Flag the ids that a spreadsheet has rounded to scientific notation, such as `9.19E+11`."""
     return true(pc.match_substring_regex(ids, r"^\d([.,]\d+)?[eE]\+\d+$"))
 
 
 def ids(chunk: Chunk) -> pa.Array:
-    found = unwrap(text_of(chunk, "user_id"))
-    chunk.refuse("user_id", is_rounded(found), ROUNDED, quote=False)
+    """Return the chunk's user_id column as clean text, and refuse the ids that a spreadsheet has rounded."""
+    user_ids = unwrap(text_of(chunk, "user_id"))
+    chunk.refuse("user_id", is_rounded(user_ids), ROUNDED, quote=False)
     if "user_id" in chunk.columns:
         chunk.report.understood("user_id", chunk.headers["user_id"], "ids, as text")
-    return found
+    return user_ids
 
 
-def numbers(texts: pd.Series, mark: str) -> Array:
-    """NaN where the text is no number. `mark` is the decimal mark in `1,234` and `1.234`, which could be either."""
+def numbers(texts: pd.Series, mark: str) -> Floats:
+    """Parse texts as numbers, with NaN where a text is not one.
+
+    `mark` is the decimal mark to assume in ambiguous texts, such as `1,234` and `1.234`.
+    """
     other = "," if mark == "." else "."
     texts = series(pc.utf8_normalize(arrow(texts), "NFKC")).set_axis(texts.index)
     texts = texts.str.replace(f"[{SPACE}'’]", "", regex=True).str.replace("−", "-")
@@ -176,7 +197,7 @@ def numbers(texts: pd.Series, mark: str) -> Array:
 
 
 def alarms_in(texts: pd.Series, vocabulary: Vocabulary) -> dict[int, Alarm]:
-    """Return the alarm of each text that raises one, by its position."""
+    """Return the alarm of each text that has a word for death, refusal or a wrong number, by the text's position."""
     suspects = np.flatnonzero(true(pc.match_substring_regex(arrow(texts), vocabulary.sieve)))
-    found = zip(suspects.tolist(), map(vocabulary.alarm, texts.iloc[suspects]), strict=True)
-    return {position: alarm for position, alarm in found if alarm}
+    alarms = zip(suspects.tolist(), map(vocabulary.alarm, texts.iloc[suspects]), strict=True)
+    return {position: alarm for position, alarm in alarms if alarm}

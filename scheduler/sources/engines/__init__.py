@@ -1,1 +1,1 @@
-"""Where sql/weekly_states.sql runs: in DuckDB, in the programme's own database, or on Spark."""
+"""The engines that run sql/weekly_states.sql: DuckDB, the programme's own database, and Spark."""

@@ -1,4 +1,4 @@
-"""Opens a database read-only, and tells a refusal from a server that is down."""
+"""Opens a database read-only, and distinguishes a refusal of access from a server that is down."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from scheduler.sources.engines.dialects import Dialect
 _DRIVERS = {Dialect.POSTGRES: "postgresql+psycopg", Dialect.MYSQL: "mysql+pymysql"}
 _CONNECT_SECONDS = 15
 
-# A login that is refused, a privilege that is lacking, or a name that the server does not know.
+# The errors for a refused login, a missing privilege, or a name that the server does not know.
 _POSTGRES_REFUSALS = (
     psycopg.errors.InvalidPassword,
     psycopg.errors.InsufficientPrivilege,
@@ -46,7 +46,7 @@ _ACCOUNT_LOCKED = (3118, 4151)  # MySQL's code, and MariaDB's
 
 
 def _libpq_says_refused(message: str) -> bool:
-    """While it connects, libpq passes on the server's text but no SQLSTATE, so there is nothing else to go by."""
+    """Return whether a connection error's text means a refusal. While it connects, libpq gives no SQLSTATE."""
     return bool(re.search("authentication failed|no password|denied|does not exist|connection option", message))
 
 
@@ -55,7 +55,7 @@ def _first_line(error: BaseException | None) -> str:
 
 
 def _is_refusal(error: BaseException | None) -> bool:
-    """Trying again cannot mend a refusal, but may find the server up."""
+    """Return whether the server refused access. A retry cannot fix that, but it can help if the server is down."""
     if isinstance(error, pymysql.MySQLError):
         code = next(iter(error.args), None)
         return code in _MYSQL_REFUSALS + _ACCOUNT_LOCKED
@@ -64,7 +64,8 @@ def _is_refusal(error: BaseException | None) -> bool:
     return isinstance(error, _POSTGRES_REFUSALS)
 
 
-def _explained(error: sa.exc.DBAPIError, url: sa.URL, settings: Settings) -> FaircallError:
+def _as_faircall_error(error: sa.exc.DBAPIError, url: sa.URL, settings: Settings) -> FaircallError:
+    """Return the error to show for a database error, with the password removed."""
     cause = _first_line(error.orig)
     for secret in filter(None, (url.password, url.query.get("password"))):
         cause = cause.replace(str(secret), "***")
@@ -84,7 +85,7 @@ def _url(data: str, dialect: Dialect) -> sa.URL:
 
 
 def _refuse_plain_text(connection: sa.Connection) -> None:
-    """Some releases of PyMySQL go on without TLS where the server has none."""
+    """Raise InputError unless the connection is encrypted. Some PyMySQL releases continue if the server has no TLS."""
     _, cipher = connection.exec_driver_sql("SHOW SESSION STATUS LIKE 'Ssl_cipher'").one()
     if not cipher:
         raise InputError("setting data: its ssl options ask for an encrypted connection, and the server offers none")
@@ -102,10 +103,10 @@ def _begin_read_only(connection: sa.Connection, dialect: Dialect, zone: str) -> 
 
 @contextmanager
 def connect(settings: Settings) -> Iterator[Database]:
-    """One read-only snapshot serves all the tables."""
+    """Connect to the database that the setting `data` names. All tables are read from one read-only snapshot."""
     dialect = Dialect.POSTGRES if settings.data.lower().startswith("postgres") else Dialect.MYSQL
     url = _url(settings.data, dialect)
-    url, options = mysql_options.adapted(url) if dialect is Dialect.MYSQL else (url, {})
+    url, options = mysql_options.adapt_url(url) if dialect is Dialect.MYSQL else (url, {})
     if "connect_timeout" not in url.query:
         options["connect_timeout"] = _CONNECT_SECONDS
     engine = sa.create_engine(url, poolclass=sa.NullPool, isolation_level="REPEATABLE READ", connect_args=options)
@@ -116,4 +117,4 @@ def connect(settings: Settings) -> Iterator[Database]:
             _begin_read_only(connection, dialect, settings.timezone)
             yield Database(connection, dialect, settings)
     except sa.exc.DBAPIError as error:
-        raise _explained(error, url, settings) from None
+        raise _as_faircall_error(error, url, settings) from None

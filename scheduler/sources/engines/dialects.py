@@ -1,4 +1,4 @@
-"""The weekly query in another engine's dialect."""
+"""Translates the weekly query from DuckDB's SQL dialect to another engine's."""
 
 from datetime import date
 from enum import StrEnum
@@ -12,7 +12,7 @@ from scheduler.sources.tables import calls
 
 
 class Dialect(StrEnum):
-    """By SQLGlot's names."""
+    """An SQL dialect. The values are SQLGlot's names."""
 
     POSTGRES = "postgres"
     MYSQL = "mysql"  # and MariaDB

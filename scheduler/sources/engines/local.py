@@ -1,7 +1,7 @@
-"""The call log on DuckDB, in this process. Chunks stream through it, so the log need not fit in memory.
+"""Summarises the call log with DuckDB, in this process. Chunks are streamed, so the log need not fit in memory.
 
-Each of DuckDB's own threads would keep a table of every mother. So the mothers are dealt into shards instead,
-and each shard has an engine with one thread.
+Each of DuckDB's own threads would keep a table of every mother. To save memory, the mothers are divided into shards
+instead, and each shard has an engine with one thread.
 """
 
 import os
@@ -33,18 +33,21 @@ _RESULT_ROWS = 1 << 17
 
 
 def _query(settings: Settings, week: date) -> str:
-    """With its numbers and date as literals. Given parameters, DuckDB 1.5 deadlocks with the reader that feeds it."""
+    """Return the weekly query with its parameters written as literals.
+
+    With real parameters, DuckDB 1.5 deadlocks with the reader that feeds it.
+    """
     literals = {name: duckdb.ConstantExpression(value) for name, value in calls.parameters(settings, week).items()}
     return Template(calls.query()).substitute(literals)
 
 
 class _Shard:
-    """Is shown every row, and summarises those of its own mothers."""
+    """A DuckDB engine that receives every row of the call log, and summarises the rows of its share of the mothers."""
 
     def __init__(self, number: int, schema: pa.Schema) -> None:
-        self.inbox: Queue[pa.RecordBatch | None] = Queue(_WAITING_BATCHES)  # None ends it
+        self.inbox: Queue[pa.RecordBatch | None] = Queue(_WAITING_BATCHES)  # None marks the end
         self._batches = iter(self.inbox.get, None)
-        # As a bare stream, it is read in the engine's own thread, and not in one that Arrow may be short of.
+        # DuckDB reads a C stream in its own thread, so it does not wait for one of Arrow's threads to be free.
         stream = pa.RecordBatchReader.from_batches(schema, self._batches).__arrow_c_stream__()
         self._engine = duckdb.connect(config=_CONFIG)
         self._engine.execute("SET enable_progress_bar = false")
@@ -52,17 +55,20 @@ class _Shard:
         self._engine.execute(f"CREATE VIEW calls AS FROM every_call WHERE hash(user_id) % {_SHARDS} = {number}")
 
     def run(self, query: str, columns: list[str]) -> pa.RecordBatchReader:
+        """Run the query on the batches that arrive in `inbox`, and return these columns of its result."""
         try:
             return self._engine.sql(query).select(*columns).to_arrow_reader(_RESULT_ROWS)
         finally:
-            for _unread in self._batches:  # after a failure, or the reader would wait for ever
+            for _unread in self._batches:  # empty the inbox after a failure, or the reader would wait for ever
                 pass
 
     def close(self) -> None:
+        """Close the engine, and free its memory."""
         self._engine.close()
 
 
 def _states(batches: Iterable[pa.RecordBatch], schema: pa.Schema, query: str) -> Iterator[pa.RecordBatch]:
+    """Run the query on every shard in parallel, and yield the results."""
     wanted = calls.UNTIMED_STATES if pa.types.is_null(schema.field("hour_of_day").type) else calls.STATES
     with ExitStack() as engines:
         shards = [engines.enter_context(closing(_Shard(number, schema))) for number in range(_SHARDS)]
@@ -82,11 +88,14 @@ def _states(batches: Iterable[pa.RecordBatch], schema: pa.Schema, query: str) ->
 
 
 def summarise(chunks: Iterable[Chunk], settings: Settings, week: date) -> pa.Table:
-    """A mother may have several rows for a block, if her id is stored in several ways."""
+    """Run the weekly query on the call log's chunks for the Monday `week`, and return its result.
+
+    A mother may have several rows for one block of weeks, if her id is stored in several ways.
+    """
     parts = [calls.UNTIMED_STATES.empty_table()]
     try:
-        for schema, alike in groupby(calls.clean(chunks, settings), lambda batch: batch.schema):
-            parts += (pa.table(batch) for batch in _states(alike, schema, _query(settings, week)))
+        for schema, batches in groupby(calls.clean(chunks, settings), lambda batch: batch.schema):
+            parts += (pa.table(batch) for batch in _states(batches, schema, _query(settings, week)))
     except duckdb.OutOfMemoryException:
         raise FaircallError('the call log has too many mothers for this memory; see engine = "spark"') from None
     return pa.concat_tables(parts, promote_options="default")

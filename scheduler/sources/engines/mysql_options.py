@@ -1,4 +1,4 @@
-"""The options of a MySQL URL, as its own clients and Airflow spell them, for PyMySQL."""
+"""Translates the options of a MySQL URL, as MySQL's clients and Airflow spell them, for PyMySQL."""
 
 import inspect
 import ssl
@@ -16,7 +16,7 @@ _YES = ("1", "true", "yes", "on")
 _KNOWN = {*inspect.signature(pymysql.Connection).parameters, *_FILES, "ssl_cipher", "ssl_check_hostname"}
 
 
-def _context(mode: str, files: dict[str, Any]) -> ssl.SSLContext:
+def _ssl_context(mode: str, files: dict[str, Any]) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=files["ssl_ca"], capath=files["ssl_capath"])
         if files["ssl_cert"]:
@@ -31,7 +31,10 @@ def _context(mode: str, files: dict[str, Any]) -> ssl.SSLContext:
 
 
 def _implied_mode(query: dict[str, Any]) -> str:
-    """Return the mode that the other options for TLS ask for. Whoever gives one does not want plain text."""
+    """Return the ssl-mode that the other TLS options imply, and remove the _FLAGS from `query`.
+
+    A user who names a certificate or asks for verification does not want an unencrypted connection.
+    """
     flags = {name: str(query.pop(name)).lower() in _YES for name in _FLAGS if name in query}
     has_ca = "ssl_ca" in query or "ssl_capath" in query
     if flags.get("ssl_verify_identity", flags.get("ssl_check_hostname", has_ca)):
@@ -41,10 +44,13 @@ def _implied_mode(query: dict[str, Any]) -> str:
     return "required" if query.keys() & {*_FILES, "ssl_cipher"} else "preferred"
 
 
-def adapted(url: sa.URL) -> tuple[sa.URL, dict[str, Any]]:
-    """The URL, and the arguments that it cannot carry. `ssl` is among them if the connection must be encrypted."""
+def adapt_url(url: sa.URL) -> tuple[sa.URL, dict[str, Any]]:
+    """Return the URL as PyMySQL needs it, and the connection arguments that a URL cannot carry.
+
+    The arguments include `ssl` if the connection must be encrypted.
+    """
     query = {name.lower().replace("-", "_").replace("sslmode", "ssl_mode"): value for name, value in url.query.items()}
-    query["charset"] = "utf8mb4"  # it holds every other, and the weekly query's collation needs it
+    query["charset"] = "utf8mb4"  # it can encode every character, and the weekly query's collation needs it
     mode = str(query.pop("ssl_mode", "preferred")).lower()
     if mode not in _MODES:
         raise InputError(f"setting data: ssl-mode must be one of {', '.join(_MODES).upper()}")
@@ -57,4 +63,4 @@ def adapted(url: sa.URL) -> tuple[sa.URL, dict[str, Any]]:
     if mode == "preferred":
         return url.set(query=query), {}
     files = {name: query.pop(name, None) for name in _FILES}
-    return url.set(query=query), {"ssl_disabled": True} if mode == "disabled" else {"ssl": _context(mode, files)}
+    return url.set(query=query), {"ssl_disabled": True} if mode == "disabled" else {"ssl": _ssl_context(mode, files)}

@@ -1,4 +1,4 @@
-"""The call log on Spark: each task cleans one file, the weekly query runs there, and only its result returns."""
+"""Summarises the call log on Spark. Each task cleans one file, and only the weekly query's result comes back."""
 
 import os
 import shutil
@@ -23,17 +23,20 @@ _CALLS = pa.schema(
 )
 
 
-class _Reports:
-    """Spark's AccumulatorParam. Keyed by file, so that a retried task is counted once."""
+class _ReportAccumulator:
+    """An AccumulatorParam for Spark that collects reports. They are keyed by file, so a retried task counts once."""
 
     def zero(self, _: dict[str, ReadReport]) -> dict[str, ReadReport]:
+        """Return the empty starting value."""
         return {}
 
     def addInPlace(self, left: dict[str, ReadReport], right: dict[str, ReadReport]) -> dict[str, ReadReport]:
+        """Return the reports of both."""
         return left | right
 
 
 def summarise(paths: list[str], settings: Settings, week: date, report: ReadReport) -> pa.Table:
+    """Run the weekly query on the call log's files for the Monday `week`, and add what was read to `report`."""
     try:
         from pyspark.sql import SparkSession
         from pyspark.sql.pandas.types import from_arrow_schema
@@ -51,31 +54,32 @@ def summarise(paths: list[str], settings: Settings, week: date, report: ReadRepo
         loopback = {"spark.driver.bindAddress": "127.0.0.1", "spark.driver.host": "127.0.0.1"}
         builder = builder.config(map=loopback | {"spark.ui.enabled": "false", "spark.driver.memory": "4g"})
     spark = builder.master(settings.spark_master).config("spark.driver.maxResultSize", "0").getOrCreate()
-    reports = spark.sparkContext.accumulator({}, _Reports())
+    reports = spark.sparkContext.accumulator({}, _ReportAccumulator())
 
     def clean(tasks: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """Yield the cleaned rows of some files. The column `id` of each task has positions in `paths`."""
         for path in (paths[k] for task in tasks for k in task["id"].to_pylist()):
-            own = ReadReport("calls")
+            file_report = ReadReport("calls")
             folder = Folder.at(settings.data, settings)
-            for batch in calls.clean(reading.read(folder, [path], Roles(settings, own)), settings):
+            for batch in calls.clean(reading.read(folder, [path], Roles(settings, file_report)), settings):
                 yield batch.cast(_CALLS)
-            reports.add({path: own})
+            reports.add({path: file_report})
 
     rows = spark.range(len(paths), numPartitions=len(paths))
     rows.mapInArrow(clean, from_arrow_schema(_CALLS)).createOrReplaceTempView("calls")
     states = spark.sql(weekly_states(Dialect.SPARK, exp.table_("calls"), settings, week)).toArrow()
-    for _, own in sorted(reports.value.items()):
-        report.rows += own.rows
-        report.skipped += own.skipped
-        report.data_rows += own.data_rows
-        report.unknown_statuses |= own.unknown_statuses
-        report.grave_calls |= own.grave_calls
-        report.tabs_unread |= own.tabs_unread
-        report.tabs_read |= own.tabs_read
-        for title, column in own.undeclared.items():
+    for _, file_report in sorted(reports.value.items()):
+        report.rows += file_report.rows
+        report.skipped += file_report.skipped
+        report.data_rows += file_report.data_rows
+        report.unknown_statuses |= file_report.unknown_statuses
+        report.calls_with_holds |= file_report.calls_with_holds
+        report.tabs_unread |= file_report.tabs_unread
+        report.tabs_read |= file_report.tabs_read
+        for title, column in file_report.undeclared.items():
             report.undeclared.setdefault(title, UndeclaredColumn()).add(column)
-        report.columns |= own.columns
-        report.ignored |= own.ignored
-        report.problems |= own.problems
-        report.warnings += own.warnings
+        report.columns |= file_report.columns
+        report.ignored |= file_report.ignored
+        report.problems |= file_report.problems
+        report.warnings += file_report.warnings
     return states

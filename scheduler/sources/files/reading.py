@@ -27,15 +27,24 @@ from scheduler.sources.roles import HeaderFault, Roles, titles
 from scheduler.store.folder import Folder
 
 MAX_FILE_BYTES = 200 << 30
-_JOINED_ROWS = 1 << 17
-_ENCRYPTED = 1  # the bit among a zip member's flags
-_PERIOD = re.compile(r"(?i)(year|month|week|day)=\d+|.*=\d{4}-\d\d(-\d\d)?")  # a call log's folder for some dates
+_MAX_JOINED_ROWS = 1 << 17
+_ENCRYPTED = 1  # a bit in a zip member's flags
+_PERIOD = re.compile(r"(?i)(year|month|week|day)=\d+|.*=\d{4}-\d\d(-\d\d)?")  # a call log's partition by date
 _READERS = {".parquet": typed.read_parquet}
 _READERS |= dict.fromkeys(finding.TEXT, delimited.read)
 _READERS |= dict.fromkeys(finding.WORKBOOKS, workbook.read)
 _READERS |= dict.fromkeys(finding.JSON_LINES, typed.read_json_lines)
-# What the libraries raise on a file that is not what it should be.
-_DAMAGE = (pa.ArrowException, CalamineError, zipfile.BadZipFile, ParseError, zlib.error, KeyError, EOFError, OSError)
+# The errors that the libraries raise for a damaged file, or for a file in another format.
+_DAMAGED_FILE_ERRORS = (
+    pa.ArrowException,
+    CalamineError,
+    zipfile.BadZipFile,
+    ParseError,
+    zlib.error,
+    KeyError,
+    EOFError,
+    OSError,
+)
 
 
 def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
@@ -52,7 +61,7 @@ def _read_file(file: File, size: int, roles: Roles) -> Iterator[Block]:
         return
     with file.open() as stream, zipfile.ZipFile(stream) as archive:
         members = [
-            member for member in archive.infolist() if not (member.is_dir() or finding.is_litter(member.filename))
+            member for member in archive.infolist() if not (member.is_dir() or finding.is_system_file(member.filename))
         ]
         if not members:
             raise InputError(f"{file.path}: the archive is empty")
@@ -68,17 +77,18 @@ def _read_file(file: File, size: int, roles: Roles) -> Iterator[Block]:
 
 
 def _read_files(folder: Folder, paths: list[str], roles: Roles) -> Iterator[tuple[float, Block]]:
-    """Yield each block with the share of the files that is read. A fault in one file does not stop the next."""
+    """Yield each block with the share of the files read so far. A fault in one file does not stop the next file."""
     report = roles.report
     streams: list[IO[bytes]] = []
 
     def open_file(path: str) -> IO[bytes]:
         stream = folder.open(path)
-        streams[:] = [getattr(stream, "fileobj", stream)]  # below any gzip, where the position is in stored bytes
+        # The stream under any gzip, whose position is in stored bytes.
+        streams[:] = [getattr(stream, "fileobj", stream)]
         return stream
 
     for number, path in enumerate(paths):
-        with report.noting_faults(), folder.reaching():
+        with report.collecting_faults(), folder.reaching():
             size = folder.size(path)
             try:
                 for block in _read_file(File(path, partial(open_file, path)), size, roles):
@@ -89,32 +99,32 @@ def _read_files(folder: Folder, paths: list[str], roles: Roles) -> Iterator[tupl
             except HeaderFault as fault:
                 for line in map(str, fault.lines):
                     report.refuse(f"{path}: {line}", "header", line)
-            except (*_DAMAGE, NotImplementedError) as error:
+            except (*_DAMAGED_FILE_ERRORS, NotImplementedError) as error:
                 if getattr(error, "errno", None):  # the storage failed, not the file
                     raise
                 cause = "damaged, cut short, or not the format that its name says; save it as CSV"
                 raise InputError(f"{path}: {cause}") from None
 
 
-def _in_groups(blocks: Iterable[Block], most_rows: int) -> Iterator[list[Block]]:
+def _in_groups(blocks: Iterable[Block], max_rows: int) -> Iterator[list[Block]]:
     """Group small blocks of one layout, so that the work done once a chunk is not done for each of many files."""
     group: list[Block] = []
     rows = 0
-    form = None
+    group_layout = None
     for block in blocks:
-        its_form = block.whole_header, [cells.type for cells in block.cells], block.header_row, block.decimal_point
-        if group and (its_form != form or rows + len(block.rows) >= most_rows):
+        block_layout = block.whole_header, [cells.type for cells in block.cells], block.header_row, block.decimal_point
+        if group and (block_layout != group_layout or rows + len(block.rows) >= max_rows):
             yield group
             group, rows = [], 0
         group.append(block)
         rows += len(block.rows)
-        form = its_form
+        group_layout = block_layout
     if group:
         yield group
 
 
 def check_lengths(chunk: Chunk) -> None:
-    """Refuse a field that is past the limit."""
+    """Raise PastLimit if any text in the chunk is longer than MAX_FIELD bytes."""
     for name, cells in chunk.columns.items():
         is_encoded = pa.types.is_dictionary(cells.type)
         texts = cells.dictionary if is_encoded else cells
@@ -127,7 +137,8 @@ def check_lengths(chunk: Chunk) -> None:
                 )
 
 
-def _chunk(blocks: list[Block], roles: Roles) -> Chunk:
+def _make_chunk(blocks: list[Block], roles: Roles) -> Chunk:
+    """Join blocks of one layout into a chunk, give its columns their roles, and drop the rows that are not data."""
     first = blocks[0]
     positions = first.positions or roles.assign(first.whole_header)
     files = np.repeat(np.arange(len(blocks), dtype=np.int32), [len(block.rows) for block in blocks])
@@ -166,10 +177,10 @@ def _chunk(blocks: list[Block], roles: Roles) -> Chunk:
 
 
 def read(folder: Folder, paths: list[str], roles: Roles) -> Iterator[Chunk]:
-    """Yield the rows of data in these files. Their faults go to the report."""
+    """Yield the data rows of these files in chunks. Faults are recorded in `roles.report`, and are not raised."""
     blocks = progress.shown(_read_files(folder, paths, roles), f"Reading {roles.table}")
-    for group in _in_groups(blocks, _JOINED_ROWS if roles.table == "calls" else 0):
-        with roles.report.noting_faults():
-            chunk = _chunk(group, roles)
-            undeclared.watch(chunk)
+    for group in _in_groups(blocks, _MAX_JOINED_ROWS if roles.table == "calls" else 0):
+        with roles.report.collecting_faults():
+            chunk = _make_chunk(group, roles)
+            undeclared.record_columns(chunk)
             yield chunk

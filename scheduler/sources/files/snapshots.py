@@ -1,4 +1,4 @@
-"""Chooses among the roster files that a wildcard matches: they are parts of one roster, or copies over time."""
+"""Chooses among the roster files that a wildcard matches. They are parts of one roster, or snapshots of it."""
 
 import re
 from collections import defaultdict
@@ -15,12 +15,14 @@ from scheduler.sources.roles import Roles
 from scheduler.sources.tables.roster_rows import RawRoster
 from scheduler.store.folder import Folder
 
-_STAMP = re.compile(r"(?<!\d)(20\d\d)[-_.]?(0[1-9]|1[0-2])(?:[-_.]?([0-3]\d))?")
-_SNAPSHOT_SHARE = 0.5  # of the mothers of the copy before, that a whole new copy still has
+_DATE_IN_NAME = re.compile(r"(?<!\d)(20\d\d)[-_.]?(0[1-9]|1[0-2])(?:[-_.]?([0-3]\d))?")
+_SNAPSHOT_SHARE = 0.5  # a complete new copy has more than this share of the previous copy's mothers
 
 
 @dataclass(frozen=True)
 class _Contents:
+    """The ids in some roster files, and those among them that have an exit or must not be phoned."""
+
     ids: set[str]
     excluded: set[str]
 
@@ -28,7 +30,7 @@ class _Contents:
 def _contents(folder: Folder, paths: list[str], settings: Settings) -> _Contents:
     report = ReadReport("beneficiaries")
     chunks = list(reading.read(folder, paths, Roles(settings, report)))
-    if report.problems:  # those of its cells are reported only if it is the copy that is used
+    if report.problems:  # problems in its cells are reported later, and only if this copy is used
         raise InputError(*report.problems.values())
     rows = RawRoster(chunks, settings, report)
     if not rows.count:
@@ -39,11 +41,11 @@ def _contents(folder: Folder, paths: list[str], settings: Settings) -> _Contents
     return _Contents(ids=set(ids.tolist()), excluded=set(ids[excluded].tolist()))
 
 
-def _by_stamp(paths: list[str]) -> list[list[str]] | None:
-    """The files of each date, oldest first. None unless every name has a date that starts with its year."""
+def _group_by_date(paths: list[str]) -> list[list[str]] | None:
+    """Group the files by the date in their paths, oldest first. Return None unless each has a date, year first."""
     dated = defaultdict(list)
     for path in paths:
-        stamp = _STAMP.search(path)
+        stamp = _DATE_IN_NAME.search(path)
         if stamp is None:
             return None
         dated[stamp.groups("")].append(path)
@@ -51,8 +53,12 @@ def _by_stamp(paths: list[str]) -> list[list[str]] | None:
 
 
 def current(folder: Folder, paths: list[str], settings: Settings, report: ReadReport) -> list[str]:
-    """All of the files if no mother is in two. The newest if it is a whole copy that lifts no exclusion."""
-    dated = _by_stamp(paths)
+    """Return those of `paths` that make up the current roster.
+
+    That is all of them if no mother is in two files or dates. Otherwise it is the files of the newest date. Raise
+    InputError if those are not a complete copy, or if they lack an exit or opt-out that an older copy has.
+    """
+    dated = _group_by_date(paths)
     groups = dated or [[path] for path in paths]
     if len(groups) < 2:
         return paths

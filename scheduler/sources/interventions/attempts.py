@@ -1,4 +1,4 @@
-"""The service calls that were attempted, and those left undialled, in some rows of a log or of a call sheet."""
+"""Reads the service calls that were attempted or left undialled, from a chunk of a log or of a call sheet."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from scheduler.config import Settings
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Days, Flags, Integers
 from scheduler.records.channel import Channel
 from scheduler.records.days import NEVER, monday_number
 from scheduler.records.outcomes import Outcome, Vocabulary
@@ -21,79 +21,91 @@ from scheduler.store.sheet_cache import ATTEMPTS
 
 @dataclass(frozen=True)
 class Attempt:
-    """The first attempt of every row, or the second, and so on."""
+    """The columns for one attempt of every row: the first attempt, or the second, and so on."""
 
     column: OutcomeColumn
-    own_days: Array  # NEVER where its date is blank
-    hours: Array
+    own_days: Days  # NEVER where its date is blank
+    hours: Integers
 
     @property
-    def undialled(self) -> Array:
+    def undialled(self) -> Flags:
+        """Flag the rows whose outcome is "not dialled"."""
         return self.column.says(Outcome.NOT_DIALLED)
 
     @property
-    def dialled(self) -> Array:
+    def dialled(self) -> Flags:
+        """Flag the rows that have an outcome or a date for this attempt, unless the outcome is "not dialled"."""
         return (self.column.filled | (self.own_days != NEVER)) & ~self.undialled
 
 
-def _blank(rows: int) -> SheetDates:
+def _blank_dates(rows: int) -> SheetDates:
     return SheetDates(days=np.full(rows, NEVER), hours=np.full(rows, NO_HOUR, np.int8))
 
 
 class AttemptRows:
-    """`weeks` are the Mondays of the sheets that the rows are on. The other rows have NEVER, and are `logged`."""
+    """All the attempts in one chunk of a log or a call sheet.
 
-    def __init__(self, chunk: Chunk, ids: pa.Array, weeks: Array, logged: SheetDates, settings: Settings) -> None:
+    `weeks` has the Monday of the sheet that each row is on, or NEVER for a row of a log. `logged` has the dates of the
+    log's rows.
+    """
+
+    def __init__(self, chunk: Chunk, ids: pa.Array, weeks: Days, logged: SheetDates, settings: Settings) -> None:
         self.chunk = chunk
         self.ids = ids
         self.weeks = weeks
         self._settings = settings
         self._on_sheet = weeks != NEVER
-        on_sheet = self._moments_in("intervention_date", weeks)
-        first = SheetDates(*(np.where(self._on_sheet, *pair) for pair in zip(on_sheet, logged, strict=True)))
+        sheet_dates = self._dates_in("intervention_date", weeks)
+        first = SheetDates(*(np.where(self._on_sheet, *pair) for pair in zip(sheet_dates, logged, strict=True)))
         self.first_days = first.days
         self.days = np.where(self.first_days == NEVER, weeks, self.first_days)
-        # A further attempt's date is settled by the week of the first.
+        # The date of a further attempt is interpreted by the week of the first attempt.
         mondays = np.where(self.days == NEVER, NEVER, monday_number(self.days))
-        moments = [first, *(self._moments_in(name, mondays) for name in chunk.with_role(Role.ATTEMPT_DATE))]
+        dates = [first, *(self._dates_in(name, mondays) for name in chunk.with_role(Role.ATTEMPT_DATE))]
         names = ["outcome", *chunk.with_role(Role.ATTEMPT)]
-        count = max(len(moments), len(names))
-        moments += [_blank(len(weeks))] * (count - len(moments))
+        count = max(len(dates), len(names))
+        dates += [_blank_dates(len(weeks))] * (count - len(dates))
         names += ["absent"] * (count - len(names))
         vocabulary = Vocabulary.with_own_words(settings.outcomes)
         self.attempts = [
-            Attempt(OutcomeColumn(chunk, name, vocabulary), *moment)
-            for name, moment in zip(names, moments, strict=True)
+            Attempt(OutcomeColumn(chunk, name, vocabulary), *attempt_dates)
+            for name, attempt_dates in zip(names, dates, strict=True)
         ]
 
-    def _moments_in(self, name: str, mondays: Array) -> SheetDates:
+    def _dates_in(self, name: str, mondays: Days) -> SheetDates:
+        """Read the date column `name`, using each row's Monday to interpret it. Rows with no Monday are left blank."""
         known = mondays != NEVER
-        found = _blank(len(known))
+        dates = _blank_dates(len(known))
         if known.any():
             cells = self.chunk.get(name).filter(known)
-            found.days[known], found.hours[known] = sheet_moments(cells, mondays[known], self._settings)
-        return found
+            dates.days[known], dates.hours[known] = sheet_moments(cells, mondays[known], self._settings)
+        return dates
 
-    def _is_visit(self, listed_for_a_visit: Array) -> Array:
-        """Flag the visits. A sheet's row with no kind has that of the other rows, or that of her list."""
+    def _is_visit(self, listed_for_a_visit: Flags) -> Flags:
+        """Flag the rows that are visits.
+
+        A row with no kind is a visit if its sheet has only visits, or if the mother was listed for a visit.
+        """
         kinds = NoteColumn(self.chunk, "kind")
-        unknown = (
-            kinds.rows(lambda kind: kind.lower() not in list(Channel)) & ~self._on_sheet
-        )  # on a sheet, it is a note
+        # On a sheet, an unknown kind is read as a note.
+        unknown = kinds.rows(lambda kind: kind.lower() not in list(Channel)) & ~self._on_sheet
         self.chunk.refuse("kind", unknown, "is neither call nor visit; mend it, or name the column in ignore_columns")
         is_call = kinds.rows(lambda kind: kind.lower() == Channel.CALL)
         is_visit = kinds.rows(lambda kind: kind.lower() == Channel.VISIT)
         is_visit_sheet = self._on_sheet & is_visit.any() & ~is_call.any()
         return is_visit | (~is_call & (is_visit_sheet | listed_for_a_visit))
 
-    def table(self, listed_for_a_visit: Array) -> pa.Table:
-        """Return a row for each attempt, and for each row of a sheet that says nothing."""
-        first = np.zeros(len(self.days), np.int32)
+    def table(self, listed_for_a_visit: Flags) -> pa.Table:
+        """Return a row for each attempt, and for each blank row of a sheet, in the schema ATTEMPTS.
+
+        `listed_for_a_visit` flags the rows whose mother was on that week's list of visits and on no call list.
+        """
+        zeros = np.zeros(len(self.days), np.int32)
         caller_codes, callers = values.distinct_of(self.chunk, "caller")
         shared = {
-            "path": pa.DictionaryArray.from_arrays(first, [self.chunk.path]),
+            "path": pa.DictionaryArray.from_arrays(zeros, [self.chunk.path]),
             "user_id": self.ids,
-            "source": pa.DictionaryArray.from_arrays(first, [self.chunk.origin]),
+            "source": pa.DictionaryArray.from_arrays(zeros, [self.chunk.origin]),
             "caller": pa.array(callers, pa.string()).dictionary_encode().take(caller_codes),
             "sheets": self.weeks,
             "is_visit": self._is_visit(listed_for_a_visit),
@@ -101,21 +113,24 @@ class AttemptRows:
         parts = []
         for number, attempt in enumerate(self.attempts, start=1):
             days = np.where(attempt.own_days == NEVER, self.days, attempt.own_days)
-            own = {
+            per_attempt = {
                 "days": days,
                 "hour": attempt.hours,
                 "number": np.full(len(days), number, np.int8),
                 "outcome": attempt.column.outcomes,
                 "dialled": attempt.dialled,
             }
-            is_telling = (days != NEVER) & (self._on_sheet | attempt.dialled | attempt.undialled)
-            parts.append(pa.table(shared | own, ATTEMPTS).filter(is_telling))
+            is_kept = (days != NEVER) & (self._on_sheet | attempt.dialled | attempt.undialled)
+            parts.append(pa.table(shared | per_attempt, ATTEMPTS).filter(is_kept))
         return pa.concat_tables(parts)
 
     def outcomes_in_log(self) -> list[pd.DataFrame]:
-        """Return every outcome that is filled in and on no sheet, with its week and its place."""
+        """Return a table for each attempt, with the log's filled outcomes, their weeks, and whether each is unclear.
+
+        Rows of call sheets are left out. `place` is a text for messages, with `{}` where the row number goes.
+        """
         vocabulary = Vocabulary.with_own_words(self._settings.outcomes)
-        found = []
+        tables = []
         for attempt in [] if self._on_sheet.all() else self.attempts:
             column = attempt.column
             written = {
@@ -125,5 +140,5 @@ class AttemptRows:
                 "place": f"{self.chunk.origin}, row {{}}, column {column.header}",
                 "row": self.chunk.rows,
             }
-            found.append(pd.DataFrame(written)[column.filled & ~self._on_sheet])
-        return found
+            tables.append(pd.DataFrame(written)[column.filled & ~self._on_sheet])
+        return tables

@@ -1,4 +1,4 @@
-"""What callers write besides a date: outcomes and notes, and the holds that they call for."""
+"""Reads the outcomes and notes that callers write, and finds those that put a mother on hold."""
 
 import hashlib
 import re
@@ -14,7 +14,7 @@ from scheduler.config import Settings
 from scheduler.config.tables import NEW_PHONE
 from scheduler.holds.causes import CAUSE_OF, Cause, Hold
 from scheduler.holds.cells import cause_of_text
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Days, Flags
 from scheduler.records.arrow import series
 from scheduler.records.days import NEVER, date_of
 from scheduler.records.ids import find, words_of
@@ -25,64 +25,70 @@ from scheduler.sources import undeclared
 from scheduler.sources.cells import values
 from scheduler.sources.chunk import Chunk, Role
 
-_says_nothing = re.compile(r"[\s._-]*").fullmatch
+_is_only_filler = re.compile(r"[\s._-]*").fullmatch
 _POSSIBLE_PHONES = re.compile(r"\d[\d -]{7,}\d")
-_CERTAIN = (Outcome.LOSS, Outcome.OPTED_OUT, Outcome.WRONG_NUMBER, Outcome.MOVED_AWAY)
+_OUTCOMES_WITH_HOLDS = (Outcome.LOSS, Outcome.OPTED_OUT, Outcome.WRONG_NUMBER, Outcome.MOVED_AWAY)
 
 
 class NoteColumn:
-    """A column's distinct texts, each read once. A blank is always the empty text."""
+    """A text column of a chunk, stored as its distinct texts. Every kind of blank becomes the empty text."""
 
     def __init__(self, chunk: Chunk, name: str) -> None:
         self.header = chunk.headers.get(name, name).strip()
         self.codes, texts = values.distinct_of(chunk, name)
-        # In a column that a caller added, an error may hide a yes.
+        # In a column that a caller added, an error such as #N/A may hide a yes, so it is not a blank.
         blanks = values.BLANKS - values.FAILED_LOOKUPS if name.startswith(Role.NOTE) else values.BLANKS
-        self.texts = ["" if text.lower() in blanks or _says_nothing(text) else text for text in texts.tolist()]
+        self.texts = ["" if text.lower() in blanks or _is_only_filler(text) else text for text in texts.tolist()]
 
-    def rows(self, test: Callable[[str], object]) -> Array:
+    def rows(self, test: Callable[[str], object]) -> Flags:
         """Flag the rows that are not blank, and whose text passes the test."""
         return np.array([bool(text and test(text)) for text in self.texts])[self.codes]
 
     @property
-    def filled(self) -> Array:
+    def filled(self) -> Flags:
+        """Flag the rows that are not blank."""
         return self.rows(bool)
 
     def text(self, row: int) -> str:
+        """Return the text at this position in the chunk."""
         return self.texts[self.codes[row]]
 
 
 class OutcomeColumn(NoteColumn):
+    """A text column of outcomes. `outcomes` has each row's position in OUTCOMES."""
+
     def __init__(self, chunk: Chunk, name: str, vocabulary: Vocabulary) -> None:
         super().__init__(chunk, name)
         meanings = [OUTCOMES.index(vocabulary.outcome(text) or "") for text in self.texts]
         self.outcomes = np.array(meanings, np.int8)[self.codes]
 
-    def says(self, outcome: Outcome) -> Array:
+    def says(self, outcome: Outcome) -> Flags:
+        """Flag the rows that have this outcome."""
         return self.outcomes == OUTCOMES.index(outcome)
 
 
 def short_hash(content: object) -> str:
+    """Return 16 hexadecimal digits of the SHA-256 hash of `repr(content)`."""
     return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
 class NoteFinding:
-    """Rows that call for a hold."""
+    """The rows whose text in one column requires a hold, and the cause of that hold."""
 
     cause: Cause
     column: NoteColumn
-    rows: Array
+    rows: Flags
 
 
 @dataclass
 class CallerNotes:
-    """All that callers wrote in one chunk."""
+    """The outcomes and notes that callers wrote in one chunk. `ids` and `days` have an item for each row."""
 
     chunk: Chunk
     ids: pa.Array
     outcomes: list[OutcomeColumn]
-    days: Array
+    days: Days
     settings: Settings
 
     @cached_property
@@ -94,7 +100,10 @@ class CallerNotes:
 
     @cached_property
     def _sheet_hash(self) -> str:
-        """Tells a copy from a second report. Blank for a log, and for a sheet with one outcome, where nothing can."""
+        """Return a hash of the sheet's contents, which distinguishes a copy of a sheet from a second report.
+
+        It is empty for a log, and for a sheet with fewer than two outcomes, where the two cannot be distinguished.
+        """
         if "list_week" not in self.chunk.columns or sum(column.filled.sum() for column in self.outcomes) < 2:
             return ""
         columns = (*self.outcomes, *self._notes.values())
@@ -102,14 +111,19 @@ class CallerNotes:
         return short_hash(sorted(zip(self.ids.to_pylist(), self.days.tolist(), *texts, strict=True)))
 
     def findings(self) -> Iterator[NoteFinding]:
-        """Yield the grave outcomes, and every text that is neither a harmless outcome nor mapped to one."""
+        """Yield the rows that require a hold, by column and cause.
+
+        These are serious outcomes such as a loss, new phone numbers, and every text that is not known to be harmless.
+        """
         vocabulary = Vocabulary.with_own_words(self.settings.outcomes)
 
-        def doubtful(column: NoteColumn, kind: Cause) -> Array:
+        def doubtful(column: NoteColumn, kind: Cause) -> Flags:
             return column.rows(lambda text: cause_of_text(text, column.header, kind, vocabulary))
 
         for outcomes in self.outcomes:
-            certain = [NoteFinding(CAUSE_OF[outcome], outcomes, outcomes.says(outcome)) for outcome in _CERTAIN]
+            certain = [
+                NoteFinding(CAUSE_OF[outcome], outcomes, outcomes.says(outcome)) for outcome in _OUTCOMES_WITH_HOLDS
+            ]
             yield from certain
             is_certain = np.any([finding.rows for finding in certain], axis=0)
             yield NoteFinding(Cause.NOTE, outcomes, doubtful(outcomes, Cause.NOTE) & ~is_certain)
@@ -120,15 +134,17 @@ class CallerNotes:
             yield NoteFinding(Cause.NOTE, phones, doubtful(phones, Cause.NOTE) & ~is_number)
         for name, column in self._notes.items():
             kind = Cause.NOTE if name == "notes" else Cause.ADDED_COLUMN
-            if kind is Cause.NOTE or not undeclared.numbers_the_rows(self.chunk, name):
+            if kind is Cause.NOTE or not undeclared.holds_row_numbers(self.chunk, name):
                 yield NoteFinding(kind, column, doubtful(column, kind))
 
     @cached_property
     def _contacts(self) -> tuple[list[int], NoteColumn, NoteColumn]:
+        """Return the phone number, the mother's name and the caller of each row."""
         numbers = phone_numbers(series(values.unwrap(values.text(self.chunk.get("phone")))))
         return numbers.tolist(), NoteColumn(self.chunk, "name"), NoteColumn(self.chunk, "caller")
 
     def holds(self, finding: NoteFinding) -> Iterator[Hold]:
+        """Yield a hold for each row of the finding."""
         today = self.settings.today()
         for row in np.flatnonzero(finding.rows).tolist():
             numbers, names, callers = self._contacts
@@ -152,23 +168,26 @@ class CallerNotes:
 
 
 def with_mothers_named(holds: list[Hold], roster: Roster) -> list[Hold]:
-    """Return the holds, and in place of one with no user_id, one for each mother whose id or number its text has."""
-    loose = [hold for hold in holds if not hold.user_id]
-    if not loose:
+    """Return the holds, with each hold that has no user_id assigned to the mothers whom its text names.
+
+    Such a hold is copied for each mother whose id or phone number is in the text. If there is none, it stays as it is.
+    """
+    without_id = [hold for hold in holds if not hold.user_id]
+    if not without_id:
         return holds
-    texts = pd.Series([hold.text for hold in loose], dtype=object)
+    texts = pd.Series([hold.text for hold in without_id], dtype=object)
     words = words_of(texts)
     digits = texts.map(_POSSIBLE_PHONES.findall).explode().dropna().astype("str")
     phones = Phones.read(digits.reset_index(drop=True))
     cells, by_phone = roster.phones.owners(phones.numbers)
-    named: list[set[int]] = [set() for _ in loose]
+    named: list[set[int]] = [set() for _ in without_id]
     positions = [*words.index, *digits.index[phones.mothers[cells]]]
     for position, row in zip(positions, [*find(roster.ids, words), *by_phone], strict=True):
         if row >= 0:
             named[position].add(int(row))
     placed = [
         replace(hold, user_id=user_id)
-        for hold, rows in zip(loose, named, strict=True)
+        for hold, rows in zip(without_id, named, strict=True)
         for user_id in roster.ids.iloc[sorted(rows)].tolist() or [""]
     ]
     return [hold for hold in holds if hold.user_id] + placed

@@ -1,1 +1,1 @@
-"""Chunks become the roster, the call log and the service calls."""
+"""Builds the roster, the call log and the optional tables from chunks."""

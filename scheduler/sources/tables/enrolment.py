@@ -1,23 +1,26 @@
-"""The dates of a mother's enrolment: which can be true of her, her last day, and whether it is a new pregnancy."""
+"""Checks a mother's enrolment dates, finds her last day, and decides whether they can show a new pregnancy."""
 
 from datetime import date
 
 import numpy as np
 
 from scheduler.config import Settings
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Days, Flags
 from scheduler.records.days import NEVER, day_number
 from scheduler.sources.report import FEW, ReadReport
 
 EARLIEST = day_number(date(2000, 1, 1))
 YEARS_AHEAD = {"registration_date": 2, "exit_date": 2, "due_date": 2, "end_date": 10}  # from today, at most
-IMPORTED_SHARE = 0.2  # of the roster. So many are registered within a week only by an import
+IMPORTED_SHARE = 0.2  # only a bulk import registers more than this share of the roster in one week
 
 
-def remove_impossible(days: dict[str, Array], headers: dict[str, str], settings: Settings, report: ReadReport) -> Array:
-    """Blank each date that cannot be true of its row's mother, and return flags for those rows."""
+def remove_impossible(days: dict[str, Days], headers: dict[str, str], settings: Settings, report: ReadReport) -> Flags:
+    """Replace each impossible date in `days` with NEVER, in place, and flag the rows that had one.
+
+    `days` and `headers` have each date column's day numbers and header, by Faircall's name.
+    """
     today = day_number(settings.today())
-    found = np.zeros(len(days["registration_date"]), bool)
+    has_impossible = np.zeros(len(days["registration_date"]), bool)
     for name, years in YEARS_AHEAD.items():
         column = days[name]
         impossible = (column != NEVER) & ((column < EARLIEST) | (column > today + 365 * years))
@@ -29,11 +32,11 @@ def remove_impossible(days: dict[str, Array], headers: dict[str, str], settings:
                 "her registration. Export them in the Gregorian calendar, with a blank where there is no date"
             )
         column[impossible] = NEVER
-        found |= impossible
-    return found
+        has_impossible |= impossible
+    return has_impossible
 
 
-def last_days(ends: Array, due: Array, registered: Array, settings: Settings) -> Array:
+def last_days(ends: Days, due: Days, registered: Days, settings: Settings) -> Days:
     """Return each mother's end_date or, where that is blank, the day that follows from her due date or registration."""
     for start, weeks in ((due, settings.weeks_after_due_date), (registered, settings.weeks_after_registration)):
         if weeks is not None:
@@ -41,8 +44,11 @@ def last_days(ends: Array, due: Array, registered: Array, settings: Settings) ->
     return ends
 
 
-def own_registrations(registered: Array) -> Array:
-    """Return the registration dates that can show a new pregnancy. One that an import gave becomes NEVER."""
+def own_registrations(registered: Days) -> Days:
+    """Return the registration dates, with NEVER for those that come from a bulk import.
+
+    The date of an import is not the mother's own, so it cannot show a new pregnancy.
+    """
     known = registered != NEVER
     by_day = np.bincount(registered[known] - EARLIEST, minlength=7)
     crowded = np.convolve(by_day, np.ones(7), "same") > max(FEW, IMPORTED_SHARE * len(registered))

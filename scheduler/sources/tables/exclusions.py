@@ -1,4 +1,4 @@
-"""What each row of the roster says about whether she may be phoned."""
+"""Reads what each row of the roster says about whether the mother may be phoned."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ import pandas as pd
 
 from scheduler.config import Settings
 from scheduler.holds.causes import Cause, Hold
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags
 from scheduler.records.arrow import arrow
 from scheduler.records.columns import Columns
 from scheduler.records.days import NEVER
@@ -19,7 +19,7 @@ from scheduler.sources.cells import dates, values
 from scheduler.sources.chunk import Chunk, Role
 from scheduler.sources.report import ReadReport, as_toml
 
-# The documented names of columns of consent. They never decide who is excluded, only how far an exclusion reaches.
+# The documented names of consent columns. These never decide who is excluded, only how far an exclusion reaches.
 _CONSENT = re.compile("consent|opt(ed)?in|(?<!un)subscribed|permission")
 _REFUSAL = re.compile("opt(ed)?out|^n?dn[cd]|donot|unsubscr|refus|declin|withdr|revoked|noconsent|notconsent")
 _BLANKS = values.BLANKS - values.FAILED_LOOKUPS  # an error may hide a refusal
@@ -27,18 +27,18 @@ _BLANKS = values.BLANKS - values.FAILED_LOOKUPS  # an error may hide a refusal
 
 @dataclass(frozen=True)
 class ExclusionMarks(Columns):
-    """One flag a row."""
+    """The flags that do_not_call and callable_when give to each row of the roster."""
 
-    opted_out: Array
-    unclear: Array  # do_not_call is neither yes, no nor a date
-    answered: Array  # do_not_call is not blank
-    ruled_out: Array  # by callable_when
-    ruled_out_by_value: Array  # and not merely by a blank
-    refused: Array  # ruled out by a column or a value that records a refusal
+    opted_out: Flags
+    unclear: Flags  # do_not_call is neither yes, no nor a date
+    answered: Flags  # do_not_call is not blank
+    ruled_out: Flags  # excluded by callable_when
+    ruled_out_by_value: Flags  # excluded by callable_when, and not only by a blank
+    refused: Flags  # ruled out by a column or a value that records a refusal
 
 
 def meaning(text: str) -> str:
-    """Return a text that is equal for all spellings of a value, of a blank, of yes and of no."""
+    """Return a normal form of a cell: "" for any blank, "yes" or "no" for their synonyms, or else its label key."""
     if text.strip().lower() in _BLANKS:
         return ""
     words = plain(text)
@@ -51,8 +51,8 @@ def records_refusals(column: str, settings: Settings) -> bool:
     return bool(_CONSENT.search(name) or _REFUSAL.search(name)) or name in map(header_key, settings.refusal_columns)
 
 
-def _do_not_call(chunk: Chunk, settings: Settings) -> tuple[Array, Array, Array]:
-    """Return the first three fields of ExclusionMarks."""
+def _do_not_call(chunk: Chunk, settings: Settings) -> tuple[Flags, Flags, Flags]:
+    """Read do_not_call, and return the flags `opted_out`, `unclear` and `answered` of ExclusionMarks."""
     codes, texts = values.distinct_of(chunk, "do_not_call")
     meanings = texts.map(meaning).to_numpy()
     days = dates.readings(arrow(texts.mask(np.isin(meanings, ("yes", "no")), "?")), settings)
@@ -70,7 +70,7 @@ def marks(chunk: Chunk, settings: Settings) -> ExclusionMarks:
         codes, texts = values.distinct_of(chunk, Role.RULE + column)
         excludes = ~texts.map(meaning).isin([meaning(value) for value in allowed]).to_numpy()
         chunk.report.understood(column, chunk.headers[Role.RULE + column], "a rule of callable_when")
-        refuses = ~values.is_blank(texts)  # a blank is no refusal that would cover her family's number
+        refuses = ~values.is_blank(texts)  # a blank is not a refusal, so it does not exclude others on her phone
         by_value |= (excludes & refuses)[codes]
         if not records_refusals(column, settings):
             refuses = np.array([Vocabulary.with_own_words(settings.outcomes).alarm(text).refusal for text in texts])
@@ -79,20 +79,20 @@ def marks(chunk: Chunk, settings: Settings) -> ExclusionMarks:
     return ExclusionMarks(*_do_not_call(chunk, settings), ruled_out, by_value, refused)
 
 
-def use_callable_when(header: str) -> str:
-    """Return advice that is safe whichever way round the column is."""
+def callable_when_advice(header: str) -> str:
+    """Return advice to put the column `header` in callable_when. That is safe whether yes allows or forbids a call."""
     return (
         "Remove columns.beneficiaries.do_not_call and list the values with which she may be phoned, as in "
         f'callable_when.{as_toml(header)} = ["…"], with "" among them if a blank is one'
     )
 
 
-def check_direction(opted_out: Array, header: str, report: ReadReport) -> None:
+def check_direction(opted_out: Flags, header: str, report: ReadReport) -> None:
     """Refuse a column that is mapped to do_not_call, if it seems to mark those who may be phoned."""
     name = header_key(header)
     if not _REFUSAL.search(name) and (_CONSENT.search(name) or opted_out.mean() > 0.5):
         report.refuse(
-            f"{report.origin}: column {header} may mean the opposite of do_not_call. {use_callable_when(header)}"
+            f"{report.origin}: column {header} may mean the opposite of do_not_call. {callable_when_advice(header)}"
         )
 
 

@@ -1,4 +1,4 @@
-"""The weekly query's result, lined up with the roster as a few masks a mother."""
+"""Aligns the weekly query's result with the roster, as a few week masks for each mother."""
 
 import math
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from scheduler.config import Settings
 from scheduler.holds.causes import CAUSE_OF, Hold
 from scheduler.records import bits
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Days, Flags, Integers, Positions, RosterRows, WeekMasks
 from scheduler.records.arrow import series, true
 from scheduler.records.days import NEVER, day_number, no_days
 from scheduler.records.ids import find
@@ -23,11 +23,11 @@ from scheduler.records.times import LoggedTimes
 from scheduler.sources.cells import values
 from scheduler.sources.report import ReadReport
 from scheduler.sources.tables import calls, logged_times
-from scheduler.sources.tables.calls import DAYS, HOURS_MASK, MASKS, TOO_LONG_EVIDENCE, MaskName
+from scheduler.sources.tables.calls import DAYS, HOURS_MASK, MASKS, MIN_CALLS_TO_JUDGE_UNIT, MaskName
 
-STRANGERS = "rows whose user_id is not on the roster"
-_EVER_ENGAGED = 0.02  # of the mothers who ever picked up; in a log of seconds, more than this were
-_NO_FIRST_DAY = -2 * NEVER  # as days ago, this is later than NEVER whatever the week
+NOT_ON_ROSTER = "rows whose user_id is not on the roster"
+_MIN_ENGAGED_SHARE = 0.02  # of the mothers who ever picked up; if fewer were ever engaged, the unit is wrong
+_NO_FIRST_DAY = -2 * NEVER  # a number of days ago that gives a day after NEVER, in any week
 
 
 def _weeks_between(earlier: date, later: date) -> int:
@@ -36,27 +36,27 @@ def _weeks_between(earlier: date, later: date) -> int:
 
 @dataclass(frozen=True)
 class Feed:
-    """The call log as it stands before the Monday `week`."""
+    """A summary of the call log before the Monday `week`."""
 
     week: date
-    masks: dict[MaskName, Array]  # [block, mother]; past the roster's mothers come the ids that it lacks
-    strangers: pd.Series  # those ids
-    first_day: Array  # [mother]
-    last_engaged: Array  # [mother]: the day of the last message that she listened to before `week`, or NEVER
+    masks: dict[MaskName, WeekMasks]  # [block, mother]. A block is 62 weeks. The `strangers` follow the roster
+    strangers: pd.Series  # the ids in the log that are not on the roster
+    first_day: Days  # the day of each mother's first call, or NEVER
+    last_engaged: Days  # the day of the last message that she listened to before `week`, or NEVER
     times: LoggedTimes | None
-    rows_last_week: int  # before `week`
-    rows_month_before: int
+    rows_last_week: int  # in the week before `week`
+    rows_month_before: int  # in the four weeks before that one
 
-    def rows_of(self, roster_ids: pd.Series, ids: pd.Series) -> Array:
-        """Return the position of each id in the masks, or -1."""
+    def rows_of(self, roster_ids: pd.Series, ids: pd.Series) -> Positions:
+        """Return the position in the masks of each of `ids`, or -1 if it is neither on the roster nor in the log."""
         rows = find(roster_ids, ids)
         if len(self.strangers):
             others = find(self.strangers, ids[rows < 0])
             rows[rows < 0] = np.where(others >= 0, len(roster_ids) + others, -1)
         return rows
 
-    def mask(self, name: MaskName, week: date) -> Array:
-        """A mask as it stood on an earlier Monday, or on this one."""
+    def mask(self, name: MaskName, week: date) -> WeekMasks:
+        """Return the masks called `name` as they were on the Monday `week`, which must not be after `self.week`."""
         block, shift = divmod(_weeks_between(week, self.week), bits.WEEKS)
         blocks = self.masks[name]
         if not shift:
@@ -66,26 +66,28 @@ class Feed:
         return newer_weeks | older_weeks
 
 
-def _column(states: pa.Table, name: str, blank: int = 0) -> Array:
+def _column(states: pa.Table, name: str, blank: int = 0) -> Integers:
+    """Return a column of the query's result as integers, with `blank` in place of nulls."""
     return states[name].cast(pa.int64()).fill_null(blank).to_numpy()
 
 
-def _count_rows(states: pa.Table, known: Array, has_id: Array, block: Array, report: ReadReport) -> None:
-    """Each row that is left out is counted under one reason."""
+def _count_rows(states: pa.Table, known: Flags, has_id: Flags, block: Integers, report: ReadReport) -> None:
+    """Count the log's unused rows in the report, by reason. `known` flags the ids that are on the roster."""
     rows = _column(states, "all_rows")
     future = _column(states, "future_rows")
     negative = _column(states, "negative_rows")
-    sound = rows - future - negative
+    valid = rows - future - negative
     has_date = block != NEVER
     report.doubtful["rows with no user_id"] += int(rows[~has_id].sum())
-    report.doubtful[STRANGERS] += int(rows[has_id & ~known].sum())
+    report.doubtful[NOT_ON_ROSTER] += int(rows[has_id & ~known].sum())
     report.doubtful["rows with no startdatetime"] += int(rows[known & ~has_date].sum())
     report.doubtful["rows with a negative duration"] += int(negative[known & has_date].sum())
     report.doubtful["rows dated after today"] += int(future[known].sum())
-    report.skipped["rows from the week's Monday onward"] += int(sound[known & (block < 0)].sum())
+    report.skipped["rows from the week's Monday onward"] += int(valid[known & (block < 0)].sum())
 
 
-def _first_days(states: pa.Table, mothers: Array, size: int, week: date) -> Array:
+def _first_days(states: pa.Table, mothers: RosterRows, size: int, week: date) -> Days:
+    """Return the day of the first call to each of `size` mothers, or NEVER."""
     known = mothers >= 0
     sunday = day_number(week) - 1
     days = (sunday - _column(states, "first_days_ago", _NO_FIRST_DAY)).astype(np.int32)
@@ -94,33 +96,38 @@ def _first_days(states: pa.Table, mothers: Array, size: int, week: date) -> Arra
     return first_day
 
 
-def _last_engaged(states: pa.Table, block: Array, mothers: Array, size: int, week: date) -> Array:
+def _last_engaged(states: pa.Table, block: Integers, mothers: RosterRows, size: int, week: date) -> Days:
+    """Return the last day before `week` on which each of `size` mothers listened to a message, or NEVER."""
     known = (mothers >= 0) & (block >= 0)
     days_ago = no_days(size)
     np.minimum.at(days_ago, mothers[known], _column(states, "engaged_days_ago", NEVER)[known].astype(np.int32))
     return np.where(days_ago == NEVER, NEVER, day_number(week) - 1 - days_ago)
 
 
-class _Masks:
-    """Lays out the query's masks as [block, mother]. Rows share a cell where one id was written in several ways."""
+class _MaskBuilder:
+    """A converter of the query's mask columns to arrays of [block, mother].
 
-    def __init__(self, states: pa.Table, block: Array, mothers: Array, blocks: int, size: int) -> None:
+    Several rows of the query belong to one item if an id was written in several ways.
+    """
+
+    def __init__(self, states: pa.Table, block: Integers, mothers: Positions, blocks: int, size: int) -> None:
         self._states = states
         self._shape = blocks, size
         self._kept = np.flatnonzero((block >= 0) & (block < blocks))
         self._cells = block[self._kept] * size + mothers[self._kept]
         self._shared = np.flatnonzero(np.bincount(self._cells)[self._cells] > 1)
 
-    def get(self, name: str) -> Array:
-        found = _column(self._states, name)[self._kept]
+    def get(self, name: str) -> WeekMasks:
+        """Return the query's column `name` as [block, mother]."""
+        row_masks = _column(self._states, name)[self._kept]
         flat = np.zeros(math.prod(self._shape), np.int64)
-        flat[self._cells] = found
-        np.bitwise_or.at(flat, self._cells[self._shared], found[self._shared])  # slow, so only for these rows
+        flat[self._cells] = row_masks
+        np.bitwise_or.at(flat, self._cells[self._shared], row_masks[self._shared])  # slow, so only for these rows
         return flat.reshape(self._shape)
 
 
 def _refuse_implausible_unit(states: pa.Table, report: ReadReport, settings: Settings) -> None:
-    """Judged by each mother's longest call."""
+    """Record a problem if the durations do not seem to be seconds, judged by each mother's longest call."""
     longest = _column(states, "longest")
     if not len(longest):
         return
@@ -128,7 +135,7 @@ def _refuse_implausible_unit(states: pa.Table, report: ReadReport, settings: Set
         report.understood("duration", settings.wanted("calls")["duration"], "seconds")
     header = ", ".join(sorted(report.columns["duration"].headers))
     report.columns["duration"].span = 0.0, float(longest.max())
-    if len(longest) < TOO_LONG_EVIDENCE or report.problems:
+    if len(longest) < MIN_CALLS_TO_JUDGE_UNIT or report.problems:
         return
     answered = longest[longest > 0]
     place = f"{report.origin}, column {header}"
@@ -138,15 +145,18 @@ def _refuse_implausible_unit(states: pa.Table, report: ReadReport, settings: Set
         return
     elif calls.too_long(answered, np.zeros(len(answered), np.int64), settings).any():
         report.refuse(f"{place}: the longest call is {calls.NOT_SECONDS}")
-    elif (answered >= settings.engaged_seconds).mean() < _EVER_ENGAGED:
+    elif (answered >= settings.engaged_seconds).mean() < _MIN_ENGAGED_SHARE:
         report.refuse(
             f"{place}: hardly any call reaches engaged_seconds = {settings.engaged_seconds:g}, so these seem not to be "
             'seconds. If they are minutes, set duration_unit = "minutes"'
         )
 
 
-def _by_phone(ids: pa.Array, roster: Roster) -> tuple[Array, Array]:
-    """Return rows of the query's result, and their mothers or -1. A number that mothers share counts for each."""
+def _match_by_phone(ids: pa.Array, roster: Roster) -> tuple[Positions, RosterRows]:
+    """Match the log's ids to the roster as phone numbers, and return pairs of a position in `ids` and a roster row.
+
+    The roster row is -1 where there is no match. A number that several mothers share gives a pair for each.
+    """
     phones = roster.phones if roster.has_phones else Phones.read(roster.ids)  # its ids may be the numbers
     rows, mothers = phones.owners(phone_numbers(series(ids)))
     unmatched = np.setdiff1d(np.arange(len(ids)), rows)
@@ -155,25 +165,28 @@ def _by_phone(ids: pa.Array, roster: Roster) -> tuple[Array, Array]:
 
 def holds_in_the_log(roster: Roster, report: ReadReport, settings: Settings) -> list[Hold]:
     """Return a hold for each automated call whose status is an opt-out or a loss."""
-    found = sorted(report.grave_calls, key=str)
-    pairs = list(enumerate(call.user_id for call in found))
-    if found and settings.match_calls_by == "phone":
-        rows, mothers = _by_phone(pa.array([call.user_id for call in found]), roster)
+    hold_calls = sorted(report.calls_with_holds, key=str)
+    pairs = list(enumerate(call.user_id for call in hold_calls))
+    if hold_calls and settings.match_calls_by == "phone":
+        rows, mothers = _match_by_phone(pa.array([call.user_id for call in hold_calls]), roster)
         pairs = list(zip(rows[mothers >= 0].tolist(), roster.ids.iloc[mothers[mothers >= 0]], strict=True))
     holds = []
-    for call, user_id in ((found[row], user_id) for row, user_id in pairs):
+    for call, user_id in ((hold_calls[row], user_id) for row, user_id in pairs):
         cause = CAUSE_OF[Outcome(str(Vocabulary.with_own_words(settings.outcomes).outcome(call.status)))]
         holds.append(Hold(user_id, cause, call.day, call.status, settings.today(), report.origin, column=call.header))
     return holds
 
 
 def gather(states: pa.Table, roster: Roster, first: date, week: date, report: ReadReport, settings: Settings) -> Feed:
-    """Lines the query's rows up with the roster, keeping the blocks that the weeks from `first` on need."""
-    report.rows = report.rows or int(_column(states, "all_rows").sum())  # a database counts only here
+    """Align the weekly query's result for `week` with the roster, and return it as a Feed.
+
+    Only the blocks that the weeks from `first` to `week` need are kept.
+    """
+    report.rows = report.rows or int(_column(states, "all_rows").sum())  # a database's rows were not counted earlier
     _refuse_implausible_unit(states, report, settings)
     ids = values.unwrap(values.text(states["user_id"].combine_chunks()))
     if settings.match_calls_by == "phone":
-        rows, mothers = _by_phone(ids, roster)
+        rows, mothers = _match_by_phone(ids, roster)
         states, ids = states.take(rows), ids.take(rows)
         report.understood("user_id", "", "phone numbers, matched to the roster's")
     else:
@@ -191,12 +204,12 @@ def gather(states: pa.Table, roster: Roster, first: date, week: date, report: Re
     mothers[~known] = len(roster.ids) + strangers.indices.to_numpy()
     size = len(roster.ids) + len(strangers.dictionary)
     blocks = 1 + math.ceil(_weeks_between(first, week) / bits.WEEKS)
-    layout = _Masks(states, block, mothers, blocks, size)
-    masks = {name: layout.get(name) for name in MASKS}
+    builder = _MaskBuilder(states, block, mothers, blocks, size)
+    masks = {name: builder.get(name) for name in MASKS}
     times = None
     if HOURS_MASK in states.column_names:
         on_roster = 0, slice(len(roster.ids))
-        times = logged_times.count(lambda name: layout.get(name)[on_roster], [masks[day][on_roster] for day in DAYS])
+        times = logged_times.count(lambda name: builder.get(name)[on_roster], [masks[day][on_roster] for day in DAYS])
     return Feed(
         week=week,
         masks=masks,

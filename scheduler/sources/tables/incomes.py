@@ -1,4 +1,4 @@
-"""The roster's incomes, as the groups that the audit compares."""
+"""Converts the roster's incomes to the groups that the audit compares."""
 
 import math
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scheduler.config import Settings
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Positions
 from scheduler.records.labels import key, rank
 from scheduler.records.tables import UNKNOWN, Labels
 from scheduler.sources.cells.categories import MAX_GROUPS, bracketed, categorise, without_unknown_codes
@@ -26,8 +26,8 @@ def _unplaced(labels: Labels, settings: Settings) -> list[str]:
     return [name for name, has_place, count in zip(names, placed, rows, strict=False) if not has_place and count > FEW]
 
 
-def read(place: str, codes: Array, texts: pd.Series, settings: Settings, report: ReadReport) -> Labels:
-    """Return `texts[codes]` as labels. Amounts are put in brackets."""
+def read(place: str, codes: Positions, texts: pd.Series, settings: Settings, report: ReadReport) -> Labels:
+    """Return the income column `texts[codes]` as labels, with amounts put in brackets. `place` names it in messages."""
     if settings.unknown_incomes:
         texts = texts.mask(texts.map(key).isin(list(map(key, settings.unknown_incomes))), UNKNOWN)
     if settings.income_brackets or not settings.income_order:

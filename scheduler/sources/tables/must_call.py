@@ -15,7 +15,7 @@ from scheduler.sources.chunk import Chunk
 
 
 def read(chunks: Iterable[Chunk], roster_ids: pd.Series, settings: Settings) -> MustCall:
-    """Return the requests. A blank `until` is NEVER, so that request has no end."""
+    """Read the clinicians' requests, and match them to the roster. A request with a blank `until` has no end."""
     until = np.zeros(len(roster_ids), np.int32)
     strangers: dict[str, int] = {}
     reasons: dict[int, list[tuple[int, str]]] = {}

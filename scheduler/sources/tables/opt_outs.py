@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from scheduler.records.arrays import RosterRows
 from scheduler.records.arrow import series
 from scheduler.records.ids import find
 from scheduler.records.phones import Phones
@@ -14,7 +15,7 @@ from scheduler.sources.chunk import Chunk
 from scheduler.sources.tables.roster_rows import without_rounded
 
 
-def _opted_out(chunk: Chunk, roster: Roster) -> np.ndarray:
+def _opted_out(chunk: Chunk, roster: Roster) -> RosterRows:
     """Return the roster's rows that have one of the chunk's ids or numbers."""
     ids = series(values.ids(chunk))
     written = series(values.unwrap(values.text_of(chunk, "phone")))
@@ -35,8 +36,8 @@ def _opted_out(chunk: Chunk, roster: Roster) -> np.ndarray:
     return np.append(by_id[by_id >= 0], by_phone)
 
 
-def applied(chunks: Iterable[Chunk], roster: Roster) -> Roster:
-    """Return the roster with do_not_call set for everyone whom the table names."""
+def apply(chunks: Iterable[Chunk], roster: Roster) -> Roster:
+    """Return the roster with do_not_call set for everyone in the table, and shares_opt_out for their phones."""
     parts = list(chunks)
     if not parts:
         return roster

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from scheduler.config import CONTACTS, FEATURES, Settings
 from scheduler.config.tables import ADDRESS
 from scheduler.holds.causes import Hold
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Days, Flags, Integers, Positions
 from scheduler.records.arrow import arrow, series, true
 from scheduler.records.outcomes import Vocabulary
 from scheduler.records.phones import NO_NUMBER, phone_numbers, written_out
@@ -23,38 +23,38 @@ from scheduler.sources.report import FEW, ReadReport
 from scheduler.sources.tables import exclusions
 
 DATES = ["registration_date", "end_date", "exit_date", "due_date"]
-_SAVED_AGAIN = "[1-9][0-9]{5}0{6,}"  # 9.19723E+11, once it has been saved as a number
+_ROUNDED_PHONE = "[1-9][0-9]{5}0{6,}"  # such as 9.19723E+11, after it has been saved as 919723000000
 
 
-def _as_shown(chunk: Chunk, name: str) -> pa.Array:
+def _display_text(chunk: Chunk, name: str) -> pa.Array:
     if name not in FEATURES:
         return values.unwrap(values.text_of(chunk, name))
-    codes, texts = values.distinct_of(chunk, name)  # a few labels, so each is tidied and kept once
+    codes, texts = values.distinct_of(chunk, name)  # a feature has few labels, so each is cleaned and stored once
     return values.unwrap(arrow(texts)).dictionary_encode().take(codes)
 
 
 def without_rounded(written: pd.Series) -> pd.Series:
     """Return phone cells with a blank for each number that a spreadsheet has rounded."""
     phones = written_out(written)
-    padded = phones.str.fullmatch(_SAVED_AGAIN).to_numpy(bool, copy=True)
-    if padded.sum() > 1:  # one may be a real number
+    padded = phones.str.fullmatch(_ROUNDED_PHONE).to_numpy(bool, copy=True)
+    if padded.sum() > 1:  # a single one may be a real number
         padded[padded] = phone_numbers(phones[padded]) != NO_NUMBER
         return phones.mask(padded, "")
     return phones
 
 
-def _with_second(phones: pd.Series, chunk: Chunk) -> pd.Series:
-    """Return the cells with her second number after the first, so that every rule about phones covers both."""
+def _with_second_phone(phones: pd.Series, chunk: Chunk) -> pd.Series:
+    """Return the phone cells with each second number after the first, so that every rule about phones covers both."""
     if "second_phone" not in chunk.columns:
         return phones
-    seconds = without_rounded(series(_as_shown(chunk, "second_phone")))
-    first, second = phone_numbers(phones), phone_numbers(seconds)
-    both = (phones + " / " + seconds).mask(first == NO_NUMBER, seconds)
+    second_phones = without_rounded(series(_display_text(chunk, "second_phone")))
+    first, second = phone_numbers(phones), phone_numbers(second_phones)
+    both = (phones + " / " + second_phones).mask(first == NO_NUMBER, second_phones)
     return phones.mask((second != NO_NUMBER) & (second != first), both)
 
 
-def _with_exit_notes_apart(chunk: Chunk, settings: Settings) -> Chunk:
-    """Move an exit_date such as "baby died" to a note. It then holds one mother, and does not stop the run."""
+def _move_exit_notes(chunk: Chunk, settings: Settings) -> Chunk:
+    """Move an exit_date such as "baby died" to a note, so that it puts one mother on hold and does not stop the run."""
     cells = chunk.get("exit_date")
     if pa.types.is_temporal(getattr(cells.type, "value_type", cells.type)) or cells.null_count == len(cells):
         return chunk
@@ -69,28 +69,31 @@ def _with_exit_notes_apart(chunk: Chunk, settings: Settings) -> Chunk:
 
 
 class RawRoster:
-    """Each attribute has an entry for each row that has an id."""
+    """The roster's rows that have an id, before the rows that share an id are merged.
+
+    `texts`, `days` and `marks` have an entry for each row. They exist only if `count` is not 0.
+    """
 
     def __init__(self, chunks: Iterable[Chunk], settings: Settings, report: ReadReport) -> None:
         self._settings = settings
         self._report = report
         self.count = 0
-        self.places: list[tuple[str, Array]] = []  # each chunk's origin and row numbers
+        self.places: list[tuple[str, Integers]] = []  # each chunk's origin and row numbers
         self.headers: dict[str, str] = {}
         self.alarming: list[tuple[int, Hold]] = []  # remarks, with the position of the row
         self.remarks = [pd.Series(index=np.empty(0, np.int64), dtype="str")]  # by the position of the row
-        self.coded: dict[str, list[tuple[Array, pd.Series]]] = defaultdict(list)  # each chunk's codes and texts
+        self.coded: dict[str, list[tuple[Positions, pd.Series]]] = defaultdict(list)  # each chunk's codes and texts
         self._texts: dict[str, list[pa.Array]] = defaultdict(list)
         self._marks: list[exclusions.ExclusionMarks] = []
-        self._doubts: dict[str, list[tuple[Chunk, Array]]] = defaultdict(list)
+        self._doubtful_rows: dict[str, list[tuple[Chunk, Flags]]] = defaultdict(list)
         self._columns_of: dict[str, set[str]] = {}
-        days: dict[str, list[Array]] = defaultdict(list)
-        for chunk, found in dated((_with_exit_notes_apart(chunk, settings) for chunk in chunks), DATES, settings):
+        days: dict[str, list[Days]] = defaultdict(list)
+        for chunk, chunk_days in dated((_move_exit_notes(chunk, settings) for chunk in chunks), DATES, settings):
             ids = values.ids(chunk)
             has_id = true(pc.not_equal(ids, ""))
             report.doubtful["rows with no user_id"] += int((~has_id).sum())
             for name in DATES:
-                days[name].append(found[name][has_id])
+                days[name].append(chunk_days[name][has_id])
             self._add(chunk.keep(has_id), ids.filter(has_id))
         if self.count:
             self.texts = {name: pa.concat_arrays(self._texts.pop(name)) for name in list(self._texts)}
@@ -99,6 +102,7 @@ class RawRoster:
             self._check()
 
     def _add(self, chunk: Chunk, ids: pa.Array) -> None:
+        """Add a chunk's rows, all of which have an id."""
         settings = self._settings
         self.places.append((chunk.origin, chunk.rows))
         self.headers |= chunk.headers
@@ -106,10 +110,10 @@ class RawRoster:
             self._columns_of[chunk.origin] = {name for name in chunk.columns if ":" not in name or Role.MATCHED in name}
         self._texts["user_id"].append(ids)
         for name in (*CONTACTS, *{ADDRESS} & chunk.columns.keys(), *chunk.with_role(Role.SHOWN)):
-            self._texts[name].append(_as_shown(chunk, name))
+            self._texts[name].append(_display_text(chunk, name))
         written = series(self._texts["phone"].pop())
         phones = without_rounded(written)
-        self._texts["phone"].append(arrow(_with_second(phones, chunk)))
+        self._texts["phone"].append(arrow(_with_second_phone(phones, chunk)))
         audited = (attribute.column for attribute in settings.attributes)
         for name in sorted({*audited, *settings.feature_names, *chunk.with_role(Role.MATCHED)}):
             self.coded[name].append(values.distinct_of(chunk, name))
@@ -123,18 +127,18 @@ class RawRoster:
         rounded = ((written != "") & (phones == "")).to_numpy()
         for name, rows in (("phone", rounded), ("do_not_call", self._marks[-1].unclear)):
             if rows.any():
-                self._doubts[name].append((chunk.keep(rows), rows[rows]))
+                self._doubtful_rows[name].append((chunk.keep(rows), rows[rows]))
         self.count += len(ids)
 
     def _check(self) -> None:
-        """Refuse what is too widespread to be doubt about a few mothers, and parts that lack a column."""
+        """Refuse too many doubtful cells, a do_not_call that seems reversed, and parts that lack a column."""
         header = self.headers.get("do_not_call", "do_not_call")
         exclusions.check_direction(self.marks.opted_out, header, self._report)
         causes = {
             "phone": values.ROUNDED,
-            "do_not_call": f"is not understood; write yes, no or a date. Or: {exclusions.use_callable_when(header)}",
+            "do_not_call": f"is not understood; write yes, no or a date. Or: {exclusions.callable_when_advice(header)}",
         }
-        for name, parts in self._doubts.items():
+        for name, parts in self._doubtful_rows.items():
             count = sum(len(rows) for _, rows in parts)
             if count > max(FEW, self._settings.max_doubtful_share * self.count):
                 chunk, rows = parts[0]
@@ -144,16 +148,19 @@ class RawRoster:
                     f"Phone numbers that a spreadsheet has rounded are read as blank: {count:,}."
                 )
         # A column that one part lacks would read as blank there: nobody opted out, nobody has a phone.
-        every = set().union(*self._columns_of.values())
-        for origin, own in self._columns_of.items():
-            for name in sorted(every - own):
+        all_columns = set().union(*self._columns_of.values())
+        for origin, columns in self._columns_of.items():
+            for name in sorted(all_columns - columns):
                 problem = (
                     f"{origin}: no column {self.headers[name]}; export every part of the roster with the same columns"
                 )
                 self._report.refuse(problem, "parts", name)
 
-    def take_coded(self, name: str) -> tuple[Array, pd.Series]:
-        """Return one column of codes and texts, from each chunk's own. Those are dropped, to spare memory."""
+    def take_coded(self, name: str) -> tuple[Positions, pd.Series]:
+        """Remove the column `name` from `coded`, and return it as `codes` and `texts`, for all chunks together.
+
+        The column's cells are `texts[codes]`. It is removed to save memory.
+        """
         parts = self.coded.pop(name)
         position, distinct = pd.factorize(pd.concat([texts for _, texts in parts]))
         position = position.astype(np.int32)
