@@ -1,4 +1,4 @@
-"""Settings: an option beats FAIRCALL_<NAME>, which beats faircall.toml."""
+"""Faircall's settings. A command-line option overrides FAIRCALL_<NAME>, which overrides faircall.toml."""
 
 from scheduler.config.loading import load, load_if_there, path_of
 from scheduler.config.locations import redact

@@ -1,4 +1,4 @@
-"""Gathers the settings from options, the environment and the file, and names every fault in them."""
+"""Loads the settings from options, the environment and the file, and reports all their errors together."""
 
 import difflib
 import os
@@ -13,13 +13,14 @@ from pydantic_settings import InitSettingsSource, SettingsError, TomlConfigSetti
 from scheduler.config.settings import PREFIX, Settings
 from scheduler.errors import InputError
 
-_NEAR_MISS = 0.8  # how like a setting's name a mistyped one is
+_NEAR_MISS = 0.8  # a name at least this similar to a setting's is taken to be a typing mistake
 
 
 class _SettingsFile(TomlConfigSettingsSource):
     def _read_file(self, file_path: Path | Traversable) -> dict[str, Any]:
         values = tomllib.loads(file_path.read_text("utf-8-sig"))  # Notepad writes a byte order mark
-        for name in ("data", "out"):  # cron starts elsewhere, so a relative path starts at the file
+        # Paths are relative to this file, because cron starts the program in another folder.
+        for name in ("data", "out"):
             place = values.get(name)
             if isinstance(place, str) and place and "://" not in place:
                 values[name] = str(Path(str(file_path)).parent / Path(place).expanduser())
@@ -27,11 +28,11 @@ class _SettingsFile(TomlConfigSettingsSource):
 
 
 def path_of(config: Path | None) -> Path:
-    """Return the settings file: `config`, else FAIRCALL_CONFIG, else ./faircall.toml."""
+    """Return the path of the settings file: `config`, else FAIRCALL_CONFIG, else ./faircall.toml."""
     return Path(config or os.environ.get(f"{PREFIX}CONFIG") or "faircall.toml")
 
 
-def _file(path: Path) -> _SettingsFile:
+def _open_settings_file(path: Path) -> _SettingsFile:
     try:
         return _SettingsFile(Settings, path)
     except OSError as error:
@@ -46,7 +47,10 @@ def _suggestion(name: str) -> str:
 
 
 def _mistyped_variables() -> list[str]:
-    """Platforms set FAIRCALL_* variables of their own, so only near misses count as mistakes."""
+    """Return a message for each FAIRCALL_* variable whose name is close to a setting's, but is not one.
+
+    Other unknown names are allowed, because hosting platforms set FAIRCALL_* variables of their own.
+    """
     problems = []
     for variable in os.environ:
         name = variable.removeprefix(PREFIX).split("__")[0].lower()
@@ -55,8 +59,8 @@ def _mistyped_variables() -> list[str]:
     return problems
 
 
-def _faults(error: ValidationError) -> list[str]:
-    """They never quote the value, which may hold a password."""
+def _describe_errors(error: ValidationError) -> list[str]:
+    """Return a message for each invalid setting. It never quotes the value, which may contain a password."""
     problems = []
     for fault in error.errors():
         name = ".".join(map(str, fault["loc"]))
@@ -71,7 +75,11 @@ def _faults(error: ValidationError) -> list[str]:
 
 
 def load(config: Path | None = None, fallback: dict[str, Any] | None = None, **options: Any) -> Settings:
-    """Return the settings, with the file that `path_of` gives. `fallback` serves where nothing else does."""
+    """Load the settings from `options`, the environment, the file and `fallback`, in that order of priority.
+
+    The file is the one that `path_of(config)` returns. It must exist if the user named it. Options that are None are
+    ignored.
+    """
     path = path_of(config)
     if (config or os.environ.get(f"{PREFIX}CONFIG")) and not path.is_file():
         raise InputError(f"{path}: no such file")
@@ -79,16 +87,16 @@ def load(config: Path | None = None, fallback: dict[str, Any] | None = None, **o
 
 
 def load_if_there(path: Path, fallback: dict[str, Any] | None = None, **options: Any) -> Settings:
-    """Return the settings, with this file if it exists."""
+    """Load the settings as `load` does, but allow the file at `path` to be missing."""
     given = {name: value for name, value in options.items() if value is not None}
-    given["lower_sources"] = (_file(path), InitSettingsSource(Settings, fallback or {}))
+    given["lower_sources"] = (_open_settings_file(path), InitSettingsSource(Settings, fallback or {}))
     problems = _mistyped_variables()
     try:
         settings = Settings(**given)
     except SettingsError as error:
         raise InputError(f"{error}: give a list or table as JSON") from None
     except ValidationError as error:
-        problems += _faults(error)
+        problems += _describe_errors(error)
     if problems:
         raise InputError(*problems)
     return settings

@@ -1,4 +1,4 @@
-"""The settings `data` and `out`, which may hold a password."""
+"""Checks and redacts the settings `data` and `out`, which may contain a password."""
 
 import os
 import re
@@ -8,7 +8,10 @@ _CREDENTIALS = re.compile(r"(?i)\b(password|passwd|pwd|secret|token)\s*[=:]|[^:]
 
 
 def checked_location(value: object) -> object:
-    """A path as text. A login that is no URL is refused, since later messages would show it as a folder."""
+    """Return a path or URL as text, and leave a value of any other type for pydantic to reject.
+
+    A database login that is not a URL raises ValueError, since later messages would show it as a folder's name.
+    """
     if not isinstance(value, str | Path):
         return value
     place = str(value)
@@ -18,7 +21,7 @@ def checked_location(value: object) -> object:
 
 
 def redact(location: str) -> str:
-    """A URL without its user, password and options."""
+    """Return a URL without its user, password and options. A local path is returned unchanged."""
     if "://" not in location:
         return location
     place = re.sub(r"://.*@", "://", location, flags=re.S)

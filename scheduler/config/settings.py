@@ -32,27 +32,27 @@ from scheduler.records.trial import Comparison
 USUAL_EXPLORATION = 0.05
 COLD_EXPLORATION = 0.1  # until the log has COLD_CALLS service calls to learn from
 COLD_CALLS = 500
-MOST_WEEKS = 520  # that a mother stays in a programme
+MOST_WEEKS = 520  # the longest that a mother can stay in a programme
 PREFIX = "FAIRCALL_"
-# These cannot change a list.
-_WHERE_AND_HOW = ("data", "out", "engine", "spark_master", "keep_contacts_weeks", "connections")
+# These settings cannot change a list.
+_OPERATIONAL = ("data", "out", "engine", "spark_master", "keep_contacts_weeks", "connections")
 
 Target = Literal["population", "need", "stated", "reached", "benefit"]
 DateOrder = Literal["day_first", "month_first", "year_first"]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
-def _cells(value: object) -> list[str]:
-    """One value stands for a list of one, and TOML's true or 1 for the text."""
+def _as_texts(value: object) -> list[str]:
+    """Return a setting as a list of texts. A single value becomes a list of one, and TOML's true or 1 becomes text."""
     return [str(cell) for cell in (value if isinstance(value, list | tuple) else [value])]
 
 
-def _outcome(value: object) -> object:
+def _normalised_outcome(value: object) -> object:
     return plain(value).replace("dialed", "dialled") if isinstance(value, str) else value
 
 
 Location = Annotated[str, BeforeValidator(checked_location), Field(min_length=1)]
-Cells = Annotated[tuple[str, ...], BeforeValidator(_cells)]
+Cells = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
 
 
 class Attribute(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -66,6 +66,8 @@ class Attribute(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
 
 class Trial(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """A randomised trial, in which a share `holdout` of the mothers form the control arm."""
+
     name: str = Field(min_length=1)
     start: date
     end: date
@@ -73,13 +75,14 @@ class Trial(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     compare: Comparison = Comparison.NO_CALLS
 
     @model_validator(mode="after")
-    def _in_order(self) -> Self:
+    def _check_dates(self) -> Self:
         if self.end < self.start:
             raise ValueError("trial.end is before trial.start")
         return self
 
     @property
     def weeks(self) -> int:
+        """Return the number of calendar weeks that the trial covers."""
         return (self.end - monday(self.start)).days // 7 + 1
 
     def left_to_staff(self, budget: int) -> int:
@@ -87,11 +90,13 @@ class Trial(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return min(round(self.holdout * budget), budget - 1) if self.compare is Comparison.STAFF else 0
 
     def covers(self, week: date) -> bool:
-        """It runs for whole weeks, from that of its start to that of its end."""
+        """Return whether the trial runs in the week of this Monday. It covers its first and last weeks in full."""
         return monday(self.start) <= week <= self.end
 
 
 class Settings(BaseSettings):
+    """All of a programme's settings, validated and immutable."""
+
     model_config = SettingsConfigDict(
         env_prefix=PREFIX, env_nested_delimiter="__", frozen=True, extra="forbid", allow_inf_nan=False
     )
@@ -135,7 +140,7 @@ class Settings(BaseSettings):
     weeks_after_due_date: int | None = Field(None, ge=0, le=MOST_WEEKS)
     match_calls_by: Literal["id", "phone"] = "id"
     status_columns: Cells = ()
-    outcomes: dict[str, Annotated[Outcome, BeforeValidator(_outcome)]] = {}
+    outcomes: dict[str, Annotated[Outcome, BeforeValidator(_normalised_outcome)]] = {}
     callable_when: dict[str, Annotated[Cells, Field(min_length=1)]] = {}
     refusal_columns: Cells = ()
     note_columns: Cells = ()
@@ -160,13 +165,16 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        """`load` passes the file among the arguments, since its path differs from call to call."""
+        """Return the sources of settings, in order of priority.
+
+        `load` passes the file as the argument `lower_sources`, since its path differs from call to call.
+        """
         assert isinstance(init_settings, InitSettingsSource)
         return init_settings, env_settings, *init_settings.init_kwargs.pop("lower_sources", ())
 
     @field_validator("timezone")
     @classmethod
-    def _known_zone(cls, name: str) -> str:
+    def _check_timezone(cls, name: str) -> str:
         try:
             ZoneInfo(name)
         except (KeyError, ValueError, OSError):
@@ -176,7 +184,7 @@ class Settings(BaseSettings):
 
     @field_validator("date_format")
     @classmethod
-    def _gives_whole_dates(cls, pattern: str | None) -> str | None:
+    def _check_date_format(cls, pattern: str | None) -> str | None:
         example = datetime(2026, 6, 21, tzinfo=UTC)
         with suppress(ValueError, re.error):
             if pattern is None or datetime.strptime(example.strftime(pattern), pattern).date() == example.date():  # noqa: DTZ007
@@ -184,7 +192,7 @@ class Settings(BaseSettings):
         raise ValueError('not a strptime format with a year, a month and a day, such as "%d%m%Y"')
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_consistency(self) -> Self:
         for attribute in self.attributes:
             if (attribute.target == "stated") != (sum(attribute.target_shares.values()) > 0):
                 raise ValueError('target = "stated" and target_shares go together')
@@ -210,16 +218,18 @@ class Settings(BaseSettings):
 
     @property
     def attributes(self) -> list[Attribute]:
+        """Return the audited attributes: income, and then the second attribute if there is one."""
         shared = {name: getattr(self, name) for name in Attribute.model_fields if name != "column"}
         income = Attribute(column="income_bracket", **shared)
         return [income, self.second_attribute] if self.second_attribute else [income]
 
     @property
     def feature_names(self) -> tuple[str, ...]:
+        """Return the roster columns that the model reads: the setting `features`, or else the default ones."""
         return FEATURES if self.features is None else self.features
 
     def wanted(self, table: Table) -> dict[str, str]:
-        """Every column that is read from a table, with its name in the export."""
+        """Return every column that is read from a table, as a map from Faircall's name to the export's header."""
         names = REQUIRED[table] + OPTIONAL[table]
         if table == "beneficiaries":
             names += self.feature_names + tuple(a.column for a in self.attributes)
@@ -228,7 +238,7 @@ class Settings(BaseSettings):
         return {name: mapping.get(name.lower(), name) for name in names}
 
     def required(self, table: Table) -> list[str]:
-        """A column that the user mapped or named must be there, too."""
+        """Return the columns that a table must have: Faircall's required ones, and those that the settings name."""
         named = {name.lower() for name in self.columns.get(table, {})}
         if table == "beneficiaries":
             named |= {name.lower() for name in (*(self.features or ()), *(a.column for a in self.attributes))}
@@ -236,22 +246,24 @@ class Settings(BaseSettings):
         return [name for name in self.wanted(table) if name in REQUIRED[table] or name.lower() in named]
 
     def storage_options_of(self, side: str) -> dict[str, JsonValue]:
-        """Return the options for `data` or for `out`: those in its own table or, if it has none, the shared ones."""
+        """Return the storage options for `side`, which is "data" or "out": its own if it has any, else the shared."""
         given = {name: secret.get_secret_value() for name, secret in self.storage_options.items()}
         shared = {name: value for name, value in given.items() if name not in ("data", "out")}
         own = given.get(side, shared)
         return dict(own) if isinstance(own, dict) else shared
 
     def date_order_of(self, table: Table) -> DateOrder | None:
+        """Return the order of day, month and year that is set for this table, or None."""
         return self.date_order.get(table) if isinstance(self.date_order, dict) else self.date_order
 
     def exploration_after(self, past_calls: int) -> float:
+        """Return the share of calls to spread evenly: the setting, or a default that depends on the past calls."""
         if self.exploration is not None:
             return self.exploration
         return COLD_EXPLORATION if past_calls < COLD_CALLS else USUAL_EXPLORATION
 
     def as_used(self, past_calls: int) -> Self:
-        """As they are stored, so that they reproduce the list."""
+        """Return the settings with `exploration` filled in, so that the stored settings reproduce the list."""
         return self.model_copy(update={"exploration": self.exploration_after(past_calls)})
 
     def for_visits(self) -> Self:
@@ -259,13 +271,14 @@ class Settings(BaseSettings):
         return self.model_copy(update={"budget": self.visit_budget or 0, "trial": None})
 
     def today(self) -> date:
+        """Return today's date in the programme's time zone."""
         return datetime.now(ZoneInfo(self.timezone)).date()
 
     def public(self) -> dict[str, JsonValue]:
-        """The settings as JSON, without secrets."""
+        """Return the settings as JSON values, without secrets."""
         shown = self.model_dump(mode="json", exclude={"storage_options"})
         return shown | {"data": redact(self.data), "out": redact(self.out)}
 
     def deciding(self) -> dict[str, JsonValue]:
-        """The settings that can change a list."""
-        return {name: value for name, value in self.public().items() if name not in _WHERE_AND_HOW}
+        """Return the settings that can change a list, as JSON values."""
+        return {name: value for name, value in self.public().items() if name not in _OPERATIONAL}
