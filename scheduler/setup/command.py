@@ -32,11 +32,12 @@ _UNANSWERED = re.compile(
 
 
 def _write_location(draft: SettingsDraft, is_given: bool) -> None:
+    """Write the setting `data`, unless it has a password or options. `is_given` means on the command line."""
     data = draft.settings.data
     if redact(data) != data:
         draft.note("data has a password or options, so it is not written here. Put it in the variable FAIRCALL_DATA.")
     elif is_given or not draft.has("data"):
-        if "://" not in data:  # a relative path starts at the file
+        if "://" not in data:  # paths are relative to the settings file
             folder, home = Path(data).resolve(), draft.path.resolve().parent
             data = os.path.relpath(folder, home) if folder.is_relative_to(home) else str(folder)
         draft.write("data", data)
@@ -51,25 +52,27 @@ def _propose_mappings(draft: SettingsDraft) -> dict[Table, Mapper]:
         if frame.empty and table not in MAY_BE_ABSENT:
             raise InputError(f"{table}: no rows under the header")
     mappers = mappings.propose(frames, draft)
-    proposals.duration_unit(mappers["calls"], draft)
-    proposals.incomes(mappers["beneficiaries"], draft)
-    proposals.notes(mappers["beneficiaries"], draft)
+    proposals.propose_duration_unit(mappers["calls"], draft)
+    proposals.propose_income_labels(mappers["beneficiaries"], draft)
+    proposals.propose_note_columns(mappers["beneficiaries"], draft)
     return mappers
 
 
-def _profiles(mapper: Mapper, report: ReadReport, states: pa.Table | None) -> Iterator[Profile]:
-    """Yield the table's columns that have no role, and could mark a mother."""
+def _profile_columns(mapper: Mapper, report: ReadReport, states: pa.Table | None) -> Iterator[Profile]:
+    """Yield a profile of each column of the table that has no role and could say who must not be phoned."""
     settings = mapper.draft.settings
     frame = mapper.frame
-    signs = None
+    activity = None
     if mapper.table == "beneficiaries" and states and (ids := mapper.header_of("user_id")):
-        signs = evidence.recent_signs(states, frame[ids], frame[mapper.header_of("phone") or ids], settings)
-    # A table that lacks a column was not read, so only its sample shows which of the others differ.
+        activity = evidence.recent_activity(states, frame[ids], frame[mapper.header_of("phone") or ids], settings)
+    # A table that lacks a required column was not read, so only its sample shows which columns vary.
     headers = undeclared.could_mark(report) if report.data_rows or states else []
-    headers = headers or [header for header in mapper.free() if report.problems and frame[header].nunique() > 1]
+    headers = headers or [
+        header for header in mapper.undecided_headers() if report.problems and frame[header].nunique() > 1
+    ]
     for header in headers:
         cells = frame[header] if header in frame else pd.Series(["?"], dtype="str")
-        yield evidence.profile(mapper.table, header, cells, signs if header in frame else None, settings)
+        yield evidence.profile(mapper.table, header, cells, activity if header in frame else None, settings)
 
 
 def _ask_about_statuses(log: Mapper, report: ReadReport, questions: Questions) -> None:
@@ -87,23 +90,30 @@ def _ask_about_statuses(log: Mapper, report: ReadReport, questions: Questions) -
             continue
         share = (log.frame[header] == status).mean() if header in log.frame else 0
         seen = f"{share:.0%} of the calls, and {'some have' if has_seconds else 'none has'} a duration"
-        questions.status(header, status, seen, has_seconds and not _UNANSWERED.search(mappings.words(status)))
+        questions.ask_about_status(header, status, seen, has_seconds and not _UNANSWERED.search(mappings.words(status)))
 
 
 def _ask_about_columns(columns: list[Profile], questions: Questions) -> None:
     questions.draft.extend("note_columns", [column.header for column in columns if column.is_notes])
     columns = [column for column in columns if not column.is_notes]
     for column in sorted((column for column in columns if column.reason), key=lambda column: column.urgency):
-        (questions.roster_column if column.table == "beneficiaries" else questions.other_column)(column)
-    questions.harmless_columns([column for column in columns if not column.reason])
+        if column.table == "beneficiaries":
+            questions.ask_about_roster_column(column)
+        else:
+            questions.ask_about_other_column(column)
+    questions.ask_about_harmless_columns([column for column in columns if not column.reason])
 
 
 def set_up(path: Path, settings: Settings, given: set[str], ask: Ask | None = None) -> str:
-    """Draft the settings in the file, and return what to tell the user. `given` names those from the command line."""
+    """Draft the settings in the file at `path`, and return the message for the user.
+
+    `given` names the settings that came from the command line. `ask` puts a question in the terminal and returns the
+    answer. Without it, questions become comments in the file.
+    """
     draft = SettingsDraft(path, settings)
     _write_location(draft, is_given="data" in given)
     if not path.exists() and "out" not in settings.model_fields_set:
-        draft.write("out", settings.out)  # so that it lies beside the file, wherever cron starts
+        draft.write("out", settings.out)  # so that `out` is beside the file, wherever cron starts
     mappers = _propose_mappings(draft)
     if "budget" in given:
         draft.write("budget", settings.budget)
@@ -113,20 +123,22 @@ def set_up(path: Path, settings: Settings, given: set[str], ask: Ask | None = No
 
     questions = Questions(draft, ask)
     with open_source(draft.settings) as source:
-        found = survey(source, draft.settings, monday(settings.today()))
-        reports = list(found.reports.values())
+        surveyed = survey(source, draft.settings, monday(settings.today()))
+        reports = list(surveyed.reports.values())
         unread = (
-            [*source.unread_tabs(reports, found.roster), *source.data.unread()] if isinstance(source, Files) else []
+            [*source.unread_tabs(reports, surveyed.roster), *source.data.unread()] if isinstance(source, Files) else []
         )
     columns = [
-        column for table, mapper in mappers.items() for column in _profiles(mapper, found.reports[table], found.states)
+        column
+        for table, mapper in mappers.items()
+        for column in _profile_columns(mapper, surveyed.reports[table], surveyed.states)
     ]
     for name in unread:
-        questions.unread_file(name)
+        questions.ask_about_unread_file(name)
     _ask_about_columns(columns, questions)
-    _ask_about_statuses(mappers["calls"], found.reports["calls"], questions)
-    if setting := proposals.last_day(mappers["beneficiaries"], draft):
-        questions.last_day(*setting)
+    _ask_about_statuses(mappers["calls"], surveyed.reports["calls"], questions)
+    if setting := proposals.last_day_setting(mappers["beneficiaries"], draft):
+        questions.ask_about_last_day(*setting)
     draft.save()
 
     paragraphs = [[f"Added to {path}. Check each line:", *(f"  {line}" for line in draft.added)]] if draft.added else []
@@ -134,8 +146,8 @@ def set_up(path: Path, settings: Settings, given: set[str], ask: Ask | None = No
         paragraphs.append(["These are only comments in it, and a run goes on without them:", *draft.suggested])
     if problems := [problem for report in reports for problem in report.problems.values()]:
         paragraphs.append(["A run will stop at these:", *(line for line in problems if SETUP_MAPS not in line)])
-    if questions.open:
+    if questions.unanswered:
         how = f"A run stops until these are decided. Each has a comment in {path}: correct it, and remove its #."
-        paragraphs.append([*questions.open, "", how])
+        paragraphs.append([*questions.unanswered, "", how])
     paragraphs.append([f"Then run: faircall check --config {path}"])
     return "\n\n".join("\n".join(lines) for lines in paragraphs)

@@ -1,4 +1,4 @@
-"""The settings file while it is drafted. Nothing that a person wrote in it is changed."""
+"""Edits the settings file, and keeps everything that a person wrote in it."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -20,12 +20,14 @@ _HEADING = """\
 
 
 class SettingsDraft:
+    """A settings file that is being edited. `settings` follows the edits, and `save` writes the file."""
+
     def __init__(self, path: Path, settings: Settings) -> None:
-        """`settings` are those that apply before anything is drafted."""
+        """Open the file at `path`, or start a new one. `settings` are those that apply before any edit."""
         self.path = path
         self.settings = settings
         self.added: list[str] = []  # the new lines, to be shown
-        self.suggested: list[str] = []  # what to tell the user of comments that no run waits for
+        self.suggested: list[str] = []  # messages about suggestions that a run does not need
         self._text = path.read_text("utf-8-sig") if path.exists() else _HEADING
         self._document = tomlkit.parse(self._text.removeprefix(_HEADING))
         self._notes: list[str] = []
@@ -35,6 +37,7 @@ class SettingsDraft:
         return text in self._text
 
     def has(self, setting: str) -> bool:
+        """Return whether the file sets this setting. A comment does not count."""
         return setting in self._document
 
     def _table(self, *names: str) -> Any:
@@ -46,13 +49,13 @@ class SettingsDraft:
         return place
 
     def write(self, setting: str, value: object) -> None:
-        """Put a setting in the file, though it does not change how the exports are read."""
+        """Put a top-level setting in the file, without changing `self.settings`."""
         if self._document.get(setting) != value:
             self._document[setting] = value
             self.added.append(f"{setting} = {tomlkit.item(value).as_string()}")
 
     def set(self, names: tuple[str, ...], value: object) -> None:
-        """Put a setting, or one entry of it, in force."""
+        """Set a value in the file and in `self.settings`. `names` is its key, such as ("tables", "calls")."""
         *tables, last = names
         self._table(*tables)[last] = value
         self.added.append(
@@ -65,11 +68,11 @@ class SettingsDraft:
         self.settings = Settings.model_validate(merged(dict(self.settings), names))
 
     def _array(self, setting: str) -> Array:
-        """Return a setting's list, written so that it can hold comments."""
+        """Return a setting's list in the file, first adding it if needed, so that comments can be put in it."""
         if not isinstance(self._document.get(setting), Array):
             self._document[setting] = list(getattr(self.settings, setting))
-        found: Array = self._document[setting]
-        return found
+        array: Array = self._document[setting]
+        return array
 
     def _add_line(self, setting: str, *values: str, comment: str | None = None) -> None:
         array = self._array(setting)
@@ -82,7 +85,7 @@ class SettingsDraft:
         self._document[setting] = tomlkit.array(f"[{body}\n    {line.rstrip()}\n]")
 
     def extend(self, setting: str, values: Iterable[str]) -> None:
-        """Add values to a list."""
+        """Add to a list setting the values that it lacks, in the file and in `self.settings`."""
         values = [value for value in values if value not in getattr(self.settings, setting)]
         if values:
             self._add_line(setting, *values)
@@ -90,14 +93,14 @@ class SettingsDraft:
             self.settings = Settings.model_validate(dict(self.settings) | {setting: self._array(setting).unwrap()})
 
     def suggest_values(self, setting: str, why: str, values: Iterable[str]) -> None:
-        """Add a line to a list, as a comment that one keystroke accepts."""
+        """Add values to a list setting as a comment, under the comment `why`. Removing the # accepts them."""
         self._add_line(setting, comment=why)
         self._add_line(setting, comment=" ".join(f"{as_toml(value)}," for value in values))
 
     def suggest_entry(self, setting: str, lines: Iterable[str]) -> None:
         """Add comments to a table of the file, such as [callable_when]."""
         old: Mapping[str, Any] = self._document.get(setting, {})
-        if not isinstance(old, Table) or old.is_super_table():  # one with no heading has no place for them
+        if not isinstance(old, Table) or old.is_super_table():  # comments need a [heading] to go under
             table = tomlkit.table(is_super_table=False)
             table.update(old)
             self._document.pop(setting, None)
@@ -107,14 +110,15 @@ class SettingsDraft:
         self._document[setting].add(tomlkit.nl())
 
     def note(self, *lines: str) -> None:
-        """Add comments above the settings, unless the file has the last of them."""
+        """Add comment lines above the settings, unless the file already has the last of these lines."""
         if not self.has_mentioned(lines[-1]):
             self._notes += [*(f"# {line}" for line in lines), ""]
 
     def save(self) -> None:
+        """Write the file."""
         heading = _HEADING if self._text.startswith(_HEADING) else ""
         text = heading + "".join(f"{line}\n" for line in self._notes) + tomlkit.dumps(self._document)
         if self.path.exists():
             self.path.write_text(text, "utf-8")
-        else:  # it may come to hold a password
+        else:  # create it with private permissions, since a password may be added later
             disk.write(self.path, text.encode())

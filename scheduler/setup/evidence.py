@@ -1,4 +1,4 @@
-"""Describes the columns that have no role, and finds those that are likeliest to mark a mother."""
+"""Describes the columns that have no role, and finds those that probably say which mothers must not be phoned."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ import pyarrow as pa
 from scipy.special import bdtr
 
 from scheduler.config import Settings, Table
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags, WeekMasks
 from scheduler.records.arrow import series
 from scheduler.records.ids import find
 from scheduler.records.outcomes import Vocabulary
@@ -25,9 +25,9 @@ from scheduler.sources.tables.exclusions import meaning
 
 RECENT_WEEKS = 4
 MOST_VALUES = 12  # a column with more is described only as filled or blank
-_RARE = 0.1  # of the rows. Mothers who must not be phoned are seldom more
-_BY_CHANCE = 0.001
-_FILLED = "\0"  # stands for any value that is not shown
+_RARE = 0.1  # a share of the rows. The mothers who must not be phoned are seldom more than this
+_SIGNIFICANCE = 0.001  # a p-value below this counts as evidence
+_FILLED = "\0"  # the placeholder for any value that is not shown
 NOTES = re.compile(r"\bnotes?\b|remark|comment|observation|feedback|टिप्पणी|शेरा|नोंद")
 _STATUS = re.compile(
     r"status|outcome|result|\bexit|\bleft\b|drop|activ|clos|delet|exclu[ds](?!iv)|suspend|cancel|terminat|discontinu"
@@ -40,15 +40,18 @@ _CALL_STATUS = re.compile(r"status|result|disposition|outcome|answer(ed)?( by)?$
 
 
 @dataclass(frozen=True)
-class Signs:
-    """For each row: whether she has had a message lately, and whether she has listened to one."""
+class RecentActivity:
+    """For each row of the roster: whether the mother was sent a message lately, and whether she listened to one."""
 
-    messaged: Array
-    listened: Array
+    messaged: Flags
+    listened: Flags
 
 
-def recent_signs(states: pa.Table, ids: pd.Series, phones: pd.Series, settings: Settings) -> Signs | None:
-    """Return the signs in the last weeks that the log has, or None if it matches nobody."""
+def recent_activity(states: pa.Table, ids: pd.Series, phones: pd.Series, settings: Settings) -> RecentActivity | None:
+    """Return the mothers' activity in the call log's last RECENT_WEEKS weeks, or None if it matches nobody.
+
+    `states` is the result of the weekly query. `ids` and `phones` are columns of the roster.
+    """
     frame = states.select(["block", "engaged", *DAYS]).to_pandas()
     seen = reduce(or_, (frame[day].to_numpy() for day in DAYS)) * (frame["block"] >= 0).to_numpy()
     if not seen.any():
@@ -61,26 +64,29 @@ def recent_signs(states: pa.Table, ids: pd.Series, phones: pd.Series, settings: 
     if settings.match_calls_by == "phone":
         rows, mothers = Phones.read(phones).owners(phone_numbers(logged))
 
-    def flags(masks: Array) -> Array:
-        found = np.isin(np.arange(len(ids)), mothers[(masks & recent)[rows] > 0])
-        return pd.Series(found).groupby(ids.to_numpy()).transform("any").to_numpy()  # an id may have several rows
+    def flags(masks: WeekMasks) -> Flags:
+        is_active = np.isin(np.arange(len(ids)), mothers[(masks & recent)[rows] > 0])
+        return pd.Series(is_active).groupby(ids.to_numpy()).transform("any").to_numpy()  # an id may have several rows
 
-    found = Signs(messaged=flags(seen), listened=flags(seen & frame["engaged"].to_numpy()))
-    return found if found.messaged.any() else None
+    activity = RecentActivity(messaged=flags(seen), listened=flags(seen & frame["engaged"].to_numpy()))
+    return activity if activity.messaged.any() else None
 
 
 @dataclass(frozen=True)
 class Value:
-    text: str | None  # None stands for all those that are too many, or too personal, to show
+    """One value of a column, with the evidence that its mothers must not be phoned."""
+
+    text: str | None  # None represents all the values that are too many, or too personal, to show
     rows: int
-    messaged: float | None  # shares of its rows
+    messaged: float | None  # this and the next are shares of its rows
     listened: float | None
-    chance: float  # that they would be so low, if its mothers were like the others
-    is_alarming: bool
+    p_value: float  # the chance of such low shares, if its mothers were like the others
+    is_alarming: bool  # its words suggest a loss, a refusal or an exit
 
     @property
     def is_suspect(self) -> bool:
-        return self.chance < _BY_CHANCE or self.is_alarming
+        """Return whether its words, or its mothers' low activity, suggest that they must not be phoned."""
+        return self.p_value < _SIGNIFICANCE or self.is_alarming
 
     def __str__(self) -> str:
         name = "values not shown" if self.text is None else as_toml(self.text)
@@ -90,32 +96,35 @@ class Value:
 
 @dataclass(frozen=True)
 class Profile:
-    """A column that has no role."""
+    """A description of a column that has no role: its values, and why it may matter."""
 
     table: Table
     header: str
     values: list[Value]  # the commonest first
-    reason: str  # why a person must decide it; blank if nothing suggests that it marks a mother
+    reason: str  # why a person must decide its role; blank if nothing suggests that it excludes mothers
     is_notes: bool
-    is_status: bool  # so its callable values are to be listed, and ignoring it is not advised
+    is_status: bool  # if so, the user should list its callable values, and should not ignore it
 
     @property
     def urgency(self) -> tuple[float, bool]:
-        """Sorts the likeliest exclusions first."""
-        return min(_BY_CHANCE, *(value.chance for value in self.values)), not any(v.is_alarming for v in self.values)
+        """Return a sort key that puts first the columns that most likely exclude mothers."""
+        has_alarm = any(value.is_alarming for value in self.values)
+        return min(_SIGNIFICANCE, *(value.p_value for value in self.values)), not has_alarm
 
     @property
     def likely_callable(self) -> list[str]:
-        """The values to propose: the commonest, and others that are common and show no sign."""
+        """Return the values to propose as callable: those that are common and not suspect, or else the commonest."""
         rows = sum(value.rows for value in self.values)
         usual = [value for value in self.values if not value.is_suspect and value.rows > _RARE * rows]
         return [value.text for value in usual or self.values[:1] if value.text is not None]
 
 
-def _chance(flags: Array, among: Array) -> float:
+def _p_value(flags: Flags, among: Flags) -> float:
     """Return the chance of so few flags `among` these rows, or 1 if they have at least half the others' share."""
     others = flags[~among].mean() if not among.all() else 0
-    return float(bdtr(flags[among].sum(), among.sum(), min(others, 0.99))) if flags[among].mean() < others / 2 else 1.0
+    if flags[among].mean() < others / 2:
+        return float(bdtr(flags[among].sum(), among.sum(), min(others, 0.99)))
+    return 1.0
 
 
 def _grouped(cells: pd.Series) -> pd.Series:
@@ -130,7 +139,7 @@ def _grouped(cells: pd.Series) -> pd.Series:
     return cells.map(texts.groupby(meanings).transform("first").where(is_shown, _FILLED))
 
 
-def _values(cells: pd.Series, signs: Signs | None, settings: Settings) -> Iterator[Value]:
+def _describe_values(cells: pd.Series, activity: RecentActivity | None, settings: Settings) -> Iterator[Value]:
     groups = _grouped(cells)
     distinct = cells.drop_duplicates()
     alarming = set(
@@ -142,28 +151,36 @@ def _values(cells: pd.Series, signs: Signs | None, settings: Settings) -> Iterat
         yield Value(
             text=None if text == _FILLED else str(text),
             rows=rows,
-            messaged=float(signs.messaged[among].mean()) if signs else None,
-            listened=float(signs.listened[among].mean()) if signs else None,
-            chance=min(_chance(signs.messaged, among), _chance(signs.listened, among)) if signs else 1.0,
+            messaged=float(activity.messaged[among].mean()) if activity else None,
+            listened=float(activity.listened[among].mean()) if activity else None,
+            p_value=min(_p_value(activity.messaged, among), _p_value(activity.listened, among)) if activity else 1.0,
             is_alarming=text in alarming or is_rare_status,
         )
 
 
-def profile(table: Table, header: str, cells: pd.Series, signs: Signs | None, settings: Settings) -> Profile:
-    found = list(_values(cells, signs, settings))
+def profile(
+    table: Table, header: str, cells: pd.Series, activity: RecentActivity | None, settings: Settings
+) -> Profile:
+    """Describe a column that has no role, and judge whether it may say who must not be phoned.
+
+    For the call log, judge whether it may say who answered.
+    """
+    described = list(_describe_values(cells, activity, settings))
     title = _OTHER_STATUS.sub("", words(header))
     if table == "calls":
-        is_status = len(found) > 1 and bool(_CALL_STATUS.search(title))
-        return Profile(table, header, found, "it may say who answered" * is_status, is_notes=False, is_status=is_status)
-    has_evidence = any(value.chance < _BY_CHANCE for value in found)
+        is_status = len(described) > 1 and bool(_CALL_STATUS.search(title))
+        return Profile(
+            table, header, described, "it may say who answered" * is_status, is_notes=False, is_status=is_status
+        )
+    has_evidence = any(value.p_value < _SIGNIFICANCE for value in described)
     status_signs = {
         "mothers with some values get few messages, or seldom listen": has_evidence,
-        "a value looks like a loss, a refusal or an exit": any(value.is_alarming for value in found),
+        "a value looks like a loss, a refusal or an exit": any(value.is_alarming for value in described),
         "its header suggests a status, a loss or a refusal": bool(_STATUS.search(title)),
     }
-    is_rare = len(found) > 1 and found[0].rows >= (1 - _RARE) * len(cells)
+    is_rare = len(described) > 1 and described[0].rows >= (1 - _RARE) * len(cells)
     reasons = [reason for reason, applies in status_signs.items() if applies]
     is_status = has_evidence or (bool(reasons) and not _HISTORY.search(title))
     reasons += ["a few mothers differ from all the others"] * is_rare
     is_notes = table == "beneficiaries" and bool(NOTES.search(title))
-    return Profile(table, header, found, next(iter(reasons), ""), is_notes, is_status)
+    return Profile(table, header, described, next(iter(reasons), ""), is_notes, is_status)

@@ -1,4 +1,4 @@
-"""Proposes which of an export's columns is which of Faircall's, from its header and its values."""
+"""Proposes which column of an export has each role in Faircall, from the column's header and its values."""
 
 import re
 from collections.abc import Callable
@@ -21,50 +21,53 @@ from scheduler.sources.report import ReadReport
 from scheduler.sources.roles import Roles
 from scheduler.sources.tables.exclusions import meaning
 
-_MOST = 0.9  # of a column's different values
+_MOST = 0.9  # a column passes a test if this share of its distinct values do
 _VALUES_TRIED = 500
-_MATCHING = 0.2  # of another table's ids, at least, are in the roster's sample
+_MATCHING = 0.2  # a column holds mothers' ids if at least this share of its values are in the roster's sample
 _LONG_ID = 4  # characters; shorter values match by chance
-_MOTHERS_A_NUMBER = 3  # on average, at most. More share a health worker's
+_MOTHERS_A_NUMBER = 3  # if more mothers share a number on average, the numbers are health workers'
 
 
 def words(header: str) -> str:
+    """Return a header as plain lower-case words, splitting camelCase too."""
     return plain(re.sub(r"(?<=[a-z])(?=[A-Z\d])", " ", header))
 
 
-def _some(cells: pd.Series) -> pd.Series:
+def _distinct_values(cells: pd.Series) -> pd.Series:
     distinct = cells.drop_duplicates()
     return distinct[distinct != ""].head(_VALUES_TRIED)
 
 
 def _has_dates(cells: pd.Series, settings: Settings) -> bool:
-    days = dates.readings(arrow(_some(cells)), settings).max(axis=0)
+    days = dates.readings(arrow(_distinct_values(cells)), settings).max(axis=0)
     days = days[days != NEVER]
     return not len(days) or bool((days != dates.BAD).mean() >= _MOST)
 
 
 def _has_phones(cells: pd.Series, _: Settings) -> bool:
-    some = _some(cells)
+    distinct = _distinct_values(cells)
     is_shared = (cells != "").sum() > _MOTHERS_A_NUMBER * cells.nunique()
-    return len(some) > 0 and not is_shared and bool((phone_numbers(some) != NO_NUMBER).mean() >= _MOST)
+    return len(distinct) > 0 and not is_shared and bool((phone_numbers(distinct) != NO_NUMBER).mean() >= _MOST)
 
 
 def _has_digits(cells: pd.Series, _: Settings) -> bool:
-    return bool(_some(cells).str.contains(r"\d").mean() >= _MOST)
+    return bool(_distinct_values(cells).str.contains(r"\d").mean() >= _MOST)
 
 
 def _has_yes_or_dates(cells: pd.Series, settings: Settings) -> bool:
-    some = _some(cells)
-    return _has_dates(some[~some.map(meaning).isin(["yes", "no"])], settings)
+    distinct = _distinct_values(cells)
+    return _has_dates(distinct[~distinct.map(meaning).isin(["yes", "no"])], settings)
 
 
 @dataclass(frozen=True)
 class _Guess:
+    """How to recognise a column: patterns for its header, and a test of its values."""
+
     patterns: tuple[str, ...]  # for the header's words, the likeliest first
     fits: Callable[[pd.Series, Settings], bool] = lambda *_: True
 
 
-_HERS = r"^((mother|beneficiary|client|patient|woman|primary|registered)( ?s)? )?"
+_MOTHERS = r"^((mother|beneficiary|client|patient|woman|primary|registered)( ?s)? )?"
 _PHONE = r"((tele|cell ?|mobile ?)?phone|mobile|mob|cell|tel|msisdn|contact|मोबाइल|फोन)( ?(number|num|no|नंबर|1))?$"
 _ID = _Guess(
     (
@@ -75,11 +78,11 @@ _ID = _Guess(
 )
 _GUESSES: dict[Table, dict[str, _Guess]] = {
     "beneficiaries": {
-        "phone": _Guess((_HERS + _PHONE, _PHONE), _has_phones),
+        "phone": _Guess((_MOTHERS + _PHONE, _PHONE), _has_phones),
         "second_phone": _Guess(
             (rf"^(alt(ernate|ernative)?|second(ary)?|other) ?{_PHONE}", r"^(phone|mobile) ?2$"), _has_phones
         ),
-        "name": _Guess((_HERS + r"((full|first) ?)?name( of( the)? \w+)?$", "^(माता का |लाभार्थी का )?(नाम|नाव)$")),
+        "name": _Guess((_MOTHERS + r"((full|first) ?)?name( of( the)? \w+)?$", "^(माता का |लाभार्थी का )?(नाम|नाव)$")),
         "registration_date": _Guess(
             (r"regist|enrol|\breg\b|\bregd|join|sign ?up", r"creat|reported|opened|start"), _has_dates
         ),
@@ -131,7 +134,7 @@ _GUESSES: dict[Table, dict[str, _Guess]] = {
 
 
 class Mapper:
-    """Proposes the mappings of one table."""
+    """The proposer of one table's column mappings. `frame` is a sample of the table, as text."""
 
     def __init__(self, table: Table, frame: pd.DataFrame, draft: SettingsDraft) -> None:
         self.table = table
@@ -142,14 +145,16 @@ class Mapper:
         return Roles(self.draft.settings, ReadReport(self.table))
 
     def header_of(self, name: str) -> str | None:
+        """Return the header of the column that Faircall now reads as `name`, or None."""
         position = self._roles().named(list(self.frame.columns)).get(name)
         return None if position is None else str(self.frame.columns[position])
 
     def is_mapped(self, name: str) -> bool:
+        """Return whether the setting `columns` already maps the column `name`."""
         return name.lower() in map(str.lower, self.draft.settings.columns.get(self.table, {}))
 
-    def free(self) -> list[str]:
-        """Return the columns of which nothing has been decided."""
+    def undecided_headers(self) -> list[str]:
+        """Return the headers of the columns that have no role and are not ignored."""
         roles = self._roles()
         settings = self.draft.settings
         taken = set(roles.named(list(self.frame.columns)).values())
@@ -161,39 +166,51 @@ class Mapper:
         ]
 
     def likeliest(self, guess: _Guess, among: list[str]) -> str | None:
+        """Return the header, `among` these, that best matches the guess and whose values fit it, or None."""
         options = (header for pattern in guess.patterns for header in among if re.search(pattern, words(header)))
         return next((header for header in options if guess.fits(self.frame[header], self.draft.settings)), None)
 
     def map(self, name: str, header: str | None) -> None:
-        is_a_title = header and re.search(r"[^\W\d]", header)  # or the file has no header, and this is a value
+        """Map Faircall's column `name` to `header` in the draft, unless it is mapped or read from there already."""
+        # A header with no letters is really a value, in a file that has no header row.
+        is_a_title = header and re.search(r"[^\W\d]", header)
         if is_a_title and not self.is_mapped(name) and header != self.header_of(name):
             self.draft.set(("columns", self.table, name), header)
 
     def map_by_header(self) -> None:
+        """Map each of Faircall's columns that the table lacks to the likeliest undecided header."""
         for name, guess in _GUESSES[self.table].items():
-            own = self.header_of(name)
-            if name == "duration" and own and not self.is_mapped(name):  # it may count the ringing too
-                self.map(name, self.likeliest(_Guess(guess.patterns[:1], guess.fits), self.free()))
-                self.draft.extend("ignore_columns", [f"calls.{own}"] if self.header_of(name) != own else [])
-            elif not own and not (name in ("answerdatetime", "enddatetime") and self.header_of("duration")):
-                self.map(name, self.likeliest(guess, self.free()))
+            current = self.header_of(name)
+            if name == "duration" and current and not self.is_mapped(name):  # it may include the ringing
+                self.map(name, self.likeliest(_Guess(guess.patterns[:1], guess.fits), self.undecided_headers()))
+                self.draft.extend("ignore_columns", [f"calls.{current}"] if self.header_of(name) != current else [])
+            elif not current and not (name in ("answerdatetime", "enddatetime") and self.header_of("duration")):
+                self.map(name, self.likeliest(guess, self.undecided_headers()))
 
     def id_options(self) -> list[str]:
-        return [own] if (own := self.header_of("user_id")) else self.free()
+        """Return the headers that may hold mothers' ids: the one read as `user_id`, or else all the undecided ones."""
+        return [own] if (own := self.header_of("user_id")) else self.undecided_headers()
 
 
-def _matches(ids: pd.Series, cells: pd.Series) -> float:
+def _share_among_ids(ids: pd.Series, cells: pd.Series) -> float:
     """Return the share of a column's different values that are among the ids."""
-    some = _some(cells)
-    return float((find(ids, some) >= 0).mean()) if len(some) and some.str.len().median() >= _LONG_ID else 0.0
+    distinct = _distinct_values(cells)
+    return (
+        float((find(ids, distinct) >= 0).mean()) if len(distinct) and distinct.str.len().median() >= _LONG_ID else 0.0
+    )
 
 
 def _roster_id(roster: Mapper, log: Mapper) -> str | None:
-    """Return the roster's column whose values the log has too or, failing that, the one that is headed as an id."""
+    """Return the header of the roster's ids.
+
+    That is the column whose values the call log has too, or else one with a header like an id's, or else the phone.
+    """
     frame = roster.frame
     options = [header for header in roster.id_options() if frame[header].nunique() >= _MOST * len(frame)]
     shares = {
-        header: max((_matches(frame[header], log.frame[own]) for own in log.id_options()), default=0)
+        header: max(
+            (_share_among_ids(frame[header], log.frame[log_header]) for log_header in log.id_options()), default=0
+        )
         for header in options
     }
     best = max(shares, key=shares.__getitem__, default=None)
@@ -201,18 +218,22 @@ def _roster_id(roster: Mapper, log: Mapper) -> str | None:
 
 
 def _map_id(other: Mapper, roster: Mapper) -> None:
-    """Map another table's column of mothers. Only a log that has no ids is joined by phone number."""
-    own_id, own_phone = roster.header_of("user_id"), roster.header_of("phone")
+    """Map `user_id` in a table other than the roster. A call log that has no ids is joined by phone number."""
+    roster_id, roster_phone = roster.header_of("user_id"), roster.header_of("phone")
     options = other.id_options()
-    shares = {header: _matches(roster.frame[own_id], other.frame[header]) for header in options} if own_id else {}
+    shares = (
+        {header: _share_among_ids(roster.frame[roster_id], other.frame[header]) for header in options}
+        if roster_id
+        else {}
+    )
     if max(shares.values(), default=0) >= _MATCHING:
         other.map("user_id", max(shares, key=shares.__getitem__))
         return
     by_header = other.likeliest(_Guess(_ID.patterns[:1]), options)
-    if other.table == "calls" and own_phone and not other.draft.has("match_calls_by"):
-        phones = Phones.read(roster.frame[own_phone])
+    if other.table == "calls" and roster_phone and not other.draft.has("match_calls_by"):
+        phones = Phones.read(roster.frame[roster_phone])
         for header in options:
-            numbers = phone_numbers(_some(other.frame[header]))
+            numbers = phone_numbers(_distinct_values(other.frame[header]))
             if len(np.unique(phones.owners(numbers)[0])) > _MATCHING * len(numbers):
                 other.map("user_id", header)
                 other.draft.set(("match_calls_by",), "phone")
@@ -221,7 +242,7 @@ def _map_id(other: Mapper, roster: Mapper) -> None:
 
 
 def propose(frames: dict[Table, pd.DataFrame], draft: SettingsDraft) -> dict[Table, Mapper]:
-    """Add the mappings that the settings lack."""
+    """Add to the draft the column mappings that it lacks. Return a mapper for each table that has columns."""
     mappers = {table: Mapper(table, frame, draft) for table, frame in frames.items() if len(frame.columns)}
     for mapper in mappers.values():
         mapper.map_by_header()

@@ -1,4 +1,4 @@
-"""Proposes the settings that follow from a column's values: units, income labels, notes and her last day."""
+"""Proposes the settings that follow from a column's values: units, income labels, notes and a mother's last day."""
 
 import re
 
@@ -19,11 +19,12 @@ _NOT_KNOWN = re.compile(
 )
 _SCALES = ("poorest poorer poor middle rich richer richest", "lowest second middle fourth highest", "aay bpl phh apl")
 _UNITS = {"milliseconds": r"\b(ms|msecs?|millis\w*)\b", "minutes": r"\b(mins?|minutes?)\b"}
-_LONGEST_IN_SECONDS = 1800  # of a usual answered call
-_LONGEST_IN_MINUTES = 15  # of any call
+_LONGEST_IN_SECONDS = 1800  # a larger median duration must be in milliseconds
+_LONGEST_IN_MINUTES = 15  # if every duration is smaller, they may be in minutes
 
 
-def duration_unit(log: Mapper, draft: SettingsDraft) -> None:
+def propose_duration_unit(log: Mapper, draft: SettingsDraft) -> None:
+    """Set `duration_unit` in the draft if the call log's header or values show milliseconds or minutes."""
     header = log.header_of("duration")
     if not header or draft.settings.duration_unit:
         return
@@ -38,7 +39,7 @@ def duration_unit(log: Mapper, draft: SettingsDraft) -> None:
         draft.set(("duration_unit",), unit)
 
 
-def incomes(roster: Mapper, draft: SettingsDraft) -> None:
+def propose_income_labels(roster: Mapper, draft: SettingsDraft) -> None:
     """Propose which labels mean "not known", and the order of the others where their spelling does not give it."""
     header = roster.header_of("income_bracket")
     if not header:
@@ -64,21 +65,23 @@ def incomes(roster: Mapper, draft: SettingsDraft) -> None:
     draft.suggested.append(f"  income_order: {why}")
 
 
-def last_day(roster: Mapper, draft: SettingsDraft) -> tuple[str, int] | None:
-    """Return the setting that would give her last day, with a usual value. None if she has a last day already."""
+def last_day_setting(roster: Mapper, draft: SettingsDraft) -> tuple[str, int] | None:
+    """Return the name and a usual value of the setting that would give mothers a last day, or None if they have one."""
     settings = draft.settings
     if roster.header_of("end_date") or settings.weeks_after_registration or settings.weeks_after_due_date is not None:
         return None
     return ("weeks_after_due_date", 52) if roster.header_of("due_date") else ("weeks_after_registration", 72)
 
 
-def notes(roster: Mapper, draft: SettingsDraft) -> None:
-    """Propose which of the columns that have a role already should also be searched for words."""
+def propose_note_columns(roster: Mapper, draft: SettingsDraft) -> None:
+    """Propose as `note_columns` the columns that already have a role, but may also report a death or a loss."""
     settings = draft.settings
     searched = set(map(header_key, [*settings.note_columns, *settings.callable_when]))
-    own = [roster.header_of(name) for name in ("name", *settings.feature_names)]
+    with_a_role = [roster.header_of(name) for name in ("name", *settings.feature_names)]
     shown = [header for header in roster.frame.columns if header_key(header) in map(header_key, settings.sheet_columns)]
-    for header in dict.fromkeys(header for header in (*own, *shown) if header and header_key(header) not in searched):
+    for header in dict.fromkeys(
+        header for header in (*with_a_role, *shown) if header and header_key(header) not in searched
+    ):
         alarms = values.alarms_in(roster.frame[header].drop_duplicates(), Vocabulary.with_own_words(settings.outcomes))
         has_a_death = any(alarm.death for alarm in alarms.values())
         if NOTES.search(words(header)) or (has_a_death and header == roster.header_of("name")):

@@ -1,4 +1,4 @@
-"""Puts to a person what only she can decide. With no terminal, each question becomes a comment in the draft."""
+"""Asks the user what only a person can decide. With no terminal, each question becomes a comment in the draft."""
 
 import re
 from collections.abc import Callable
@@ -26,29 +26,32 @@ def _describe(column: Profile) -> list[str]:
 
 
 class Questions:
-    """`ask` is None where there is no terminal. `open` has a line for each question that is not yet answered."""
+    """The questions to the user, whose answers go into the draft.
+
+    `ask` is None if there is no terminal. `unanswered` collects the text of the questions that block a run.
+    """
 
     def __init__(self, draft: SettingsDraft, ask: Ask | None) -> None:
         self.draft = draft
         self.ask = ask
-        self.open: list[str] = []
+        self.unanswered: list[str] = []
 
-    def _answer(self, *lines: str) -> str:
+    def _prompt(self, *lines: str) -> str:
         return self.ask("\n" + "\n".join(lines) + " ").strip().lower() if self.ask else ""
 
-    def _ignore(self, columns: list[Profile]) -> list[str]:
+    def _ignore_entries(self, columns: list[Profile]) -> list[str]:
         return [ignore_entry(column.table, column.header) for column in columns]
 
     def _suggest(self, setting: str, why: str, entries: list[str]) -> None:
         if new := [entry for entry in entries if not self.draft.has_mentioned(f"{as_toml(entry)},")]:
             self.draft.suggest_values(setting, why, new)
 
-    def roster_column(self, column: Profile) -> None:
-        """Ask with which values of a suspect column she may be phoned."""
+    def ask_about_roster_column(self, column: Profile) -> None:
+        """Ask which values of a suspect roster column allow a mother to be phoned."""
         title, *lines = _describe(column)
         advice = _FOR_A_STATUS if column.is_status else _FOR_OTHERS
         options = {str(k): value.text for k, value in enumerate(column.values, start=1) if value.text is not None}
-        answer = self._answer(
+        answer = self._prompt(
             title,
             *(f"{k if str(k) in options else '':>3}{line}" for k, line in enumerate(lines, start=1)),
             advice,
@@ -61,7 +64,7 @@ class Questions:
         elif answer in ("n", "i"):
             self.draft.extend("note_columns" if answer == "n" else "ignore_columns", [column.header])
         else:
-            self.open += [title, *lines, f"  {advice}"]
+            self.unanswered += [title, *lines, f"  {advice}"]
             if not self.draft.has_mentioned(_title(column)):
                 proposal = f"{as_toml(column.header)} = {as_toml(column.likely_callable)}"
                 self.draft.suggest_entry("callable_when", [title, *lines, advice, proposal])
@@ -70,69 +73,72 @@ class Questions:
                         "ignore_columns", "Its values are shown under [callable_when].", [column.header]
                     )
 
-    def other_column(self, column: Profile) -> None:
-        """Ask about a suspect column of another table."""
+    def ask_about_other_column(self, column: Profile) -> None:
+        """Ask whether to ignore a suspect column of another table or, in the call log, to read it as a status."""
         is_log = column.table == "calls"
         choices = "s if it says whether she answered, i" if is_log else "i"
-        answer = self._answer(*_describe(column), f"Type {choices} to ignore it, or nothing to decide later:")
+        answer = self._prompt(*_describe(column), f"Type {choices} to ignore it, or nothing to decide later:")
         if answer == "i":
-            self.draft.extend("ignore_columns", self._ignore([column]))
+            self.draft.extend("ignore_columns", self._ignore_entries([column]))
         elif answer == "s" and is_log:
             self.draft.extend("status_columns", [column.header])
         else:
-            self.open += _describe(column)
+            self.unanswered += _describe(column)
             values = "; ".join(map(str, column.values))
             if is_log:
                 self._suggest("status_columns", f"If it says whether she answered ({values}):", [column.header])
-            self._suggest("ignore_columns", f"Only if it does not matter ({values}):", self._ignore([column]))
+            self._suggest("ignore_columns", f"Only if it does not matter ({values}):", self._ignore_entries([column]))
 
-    def harmless_columns(self, columns: list[Profile]) -> None:
-        """Ask once about all the columns that show no sign of marking a mother."""
+    def ask_about_harmless_columns(self, columns: list[Profile]) -> None:
+        """Ask once whether to ignore all the columns that show no sign of excluding mothers."""
         if not columns:
             return
         title = f"Nothing suggests that these {len(columns)} columns mark a mother. Read their names all the same."
         lines = [
             f"  {entry}: {'; '.join(map(str, c.values))}"
-            for entry, c in zip(self._ignore(columns), columns, strict=True)
+            for entry, c in zip(self._ignore_entries(columns), columns, strict=True)
         ]
-        if self._answer(title, *lines, "Ignore them all? Type y, or nothing to decide later:") in ("y", "yes"):
-            self.draft.extend("ignore_columns", self._ignore(columns))
+        if self._prompt(title, *lines, "Ignore them all? Type y, or nothing to decide later:") in ("y", "yes"):
+            self.draft.extend("ignore_columns", self._ignore_entries(columns))
         else:
-            self.open += [title, *lines]
+            self.unanswered += [title, *lines]
             why = "Nothing suggests that these mark a mother. Read their names, and remove the # to ignore them all."
-            self._suggest("ignore_columns", why, self._ignore(columns))
+            self._suggest("ignore_columns", why, self._ignore_entries(columns))
 
-    def status(self, header: str, status: str, evidence: str, seems_answered: bool) -> None:
-        """Ask whether a status of the call log means that she answered."""
+    def ask_about_status(self, header: str, status: str, evidence: str, seems_answered: bool) -> None:
+        """Ask whether a status in the call log means that the mother answered.
+
+        `evidence` is shown with the question. `seems_answered` chooses the answer that a comment suggests.
+        """
         line = f"calls, column {as_toml(header)}, status {as_toml(status)}:"
-        answer = self._answer(
+        answer = self._prompt(
             f"{line} {evidence}.", "Did she answer such a call? Type y, n, or nothing to decide later:"
         )
         if answer in ("y", "n"):
             self.draft.set(("outcomes", status), "reached" if answer == "y" else "not reached")
             return
-        self.open.append(f"{line} {evidence}. Did she answer?")
+        self.unanswered.append(f"{line} {evidence}. Did she answer?")
         if not self.draft.has_mentioned(line):
             proposal = f'{as_toml(status)} = "{"reached" if seems_answered else "not reached"}"'
             self.draft.suggest_entry(
                 "outcomes", [f'{line} {evidence}. Choose "reached", "not reached" or "opted out".', proposal]
             )
 
-    def unread_file(self, name: str) -> None:
-        """Ask about a file or a tab that no table reads."""
+    def ask_about_unread_file(self, name: str) -> None:
+        """Ask whether to ignore a file or a tab that no table reads."""
         line = f"No table reads {as_toml(name)}. If it lists opt-outs, set tables.opt_outs = {as_toml(name)}."
         line += " If it holds losses or newer rows, add them to their table."
-        if self._answer(line, "Type i to ignore it, or nothing to decide later:") == "i":
+        if self._prompt(line, "Type i to ignore it, or nothing to decide later:") == "i":
             self.draft.extend("ignore_files", [name])
         else:
-            self.open.append(line)
+            self.unanswered.append(line)
             self._suggest("ignore_files", "Only if it says nothing about who may be phoned:", [name])
 
-    def last_day(self, setting: str, usual_weeks: int) -> None:
-        """Ask how long the messages last."""
+    def ask_about_last_day(self, setting: str, usual_weeks: int) -> None:
+        """Ask for how many weeks the messages go on, and store the answer in `setting`."""
         why = "The roster has no end_date, so a mother who has finished stays eligible."
         start = setting.removeprefix("weeks_after_").replace("_", " ")
-        if (answer := self._answer(why, f"For how many weeks after her {start} do the messages go on?")).isdigit():
+        if (answer := self._prompt(why, f"For how many weeks after her {start} do the messages go on?")).isdigit():
             self.draft.set((setting,), int(answer))
         else:
             self.draft.note(f"{why} Say when her messages end:", f"{setting} = {usual_weeks}")

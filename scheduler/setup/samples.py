@@ -33,7 +33,7 @@ _FILE_NAMES: dict[Table, str] = {
 
 
 class _EveryColumn(Roles):
-    """Reads all the columns, whatever they are called."""
+    """Roles that read every column, whatever its header."""
 
     def __init__(self, settings: Settings, table: Table) -> None:
         super().__init__(settings, ReadReport(table))
@@ -44,13 +44,16 @@ class _EveryColumn(Roles):
 
 
 def as_frame(chunks: Iterable[Chunk], most_rows: int) -> pd.DataFrame:
-    """Return some chunks as text, under the source's headers. Only the chunks with the commonest header count."""
+    """Return up to `most_rows` rows of the chunks as text, under the source's headers.
+
+    If the chunks have different headers, only those with the commonest header are returned.
+    """
     parts: dict[tuple[str, ...], list[pd.DataFrame]] = defaultdict(list)
     rows = 0
     for chunk in chunks:
         columns = {}
         for name, cells in chunk.columns.items():
-            with suppress(InputError):  # lists or bytes, which are no column of Faircall's
+            with suppress(InputError):  # Faircall never reads a column of lists or bytes
                 columns[chunk.headers[name]] = series(values.unwrap(values.text(cells[: most_rows - rows])))
         parts[tuple(columns)].append(pd.DataFrame(columns))
         if (rows := rows + len(chunk.rows)) >= most_rows:
@@ -67,25 +70,28 @@ def sample(source: Source, table: Table, settings: Settings) -> pd.DataFrame:
         chunks = reading.read(source.data.folder, paths[::-1], roles)
     else:
         chunks = source.chunks(roles)
-    found = as_frame((c for c in chunks if "list_week" not in c.headers.values()), _ROWS.get(table, _USUAL_ROWS))
-    if found.empty and roles.report.problems:
+    frame = as_frame((c for c in chunks if "list_week" not in c.headers.values()), _ROWS.get(table, _USUAL_ROWS))
+    if frame.empty and roles.report.problems:
         raise InputError(*roles.report.problems.values())
-    return found
+    return frame
 
 
 def propose_tables(draft: SettingsDraft) -> None:
-    """Name the files of each table that is not found. A date in a name becomes a wildcard, for next week's file."""
+    """Set `tables` in the draft for each table whose files are not found, guessing by file name and then by size.
+
+    A date in a name becomes a wildcard, so that next week's file matches too.
+    """
     data = finding.DataFolder(draft.settings)
     sizes: dict[str, int] = defaultdict(int)
     for path in data.unread():
         if finding.format_of(path) in finding.READABLE:
             sizes[re.sub(_DATE_IN_A_NAME, "*", path.partition("/")[0])] += data.folder.size(path)
-    free = sorted(sizes, key=sizes.__getitem__, reverse=True)
+    unclaimed = sorted(sizes, key=sizes.__getitem__, reverse=True)
     lacking = [t for t in _FILE_NAMES if t not in draft.settings.tables and not data.claimed_by(t)]
     by_name = [(table, _FILE_NAMES[table]) for table in lacking]
     by_size = [(table, "") for table in lacking if table not in MAY_BE_ABSENT]  # the call log is the largest
     for table, pattern in by_name + by_size:
-        name = next((name for name in free if re.search(pattern, name.lower())), None)
+        name = next((name for name in unclaimed if re.search(pattern, name.lower())), None)
         if name and table not in draft.settings.tables:
-            free.remove(name)
+            unclaimed.remove(name)
             draft.set(("tables", table), name)
