@@ -1,1 +1,1 @@
-"""The pages that people read. Each is one file, with no script and nothing about any one person."""
+"""The HTML pages that people read. Each is one self-contained file, with nothing about any one person."""

@@ -1,4 +1,4 @@
-"""What fairness did to each group, and the settings that would give the poorest back what it took."""
+"""How the fairness limit changed each group's calls, and which settings would give the poorest their calls back."""
 
 import json
 from dataclasses import dataclass
@@ -18,83 +18,104 @@ NOTABLE_SHARE = 0.03
 
 
 def _candidates(settings: Settings, income: Groups) -> dict[str, Settings]:
-    """Settings that are not yet in force, by how they would be typed."""
-    found = {}
+    """Return the changed settings that might favour the poorest, keyed by the line that the user would type."""
+    candidates = {}
     favoured = set(map(key, settings.may_exceed))
     poor = [name for row in income.poor for name in income.rows[row].members]
     if more := [name for name in poor if key(name) not in favoured]:
         names = (*settings.may_exceed, *more)
         if not set(map(key, names)) & set(map(key, income.unnamed)):
             typed = f"may_exceed = {json.dumps(names, ensure_ascii=False)}"
-            found[typed] = settings.model_copy(update={"may_exceed": names})
+            candidates[typed] = settings.model_copy(update={"may_exceed": names})
     if poor and settings.target not in ("need", "stated"):
-        found['target = "need"'] = settings.model_copy(update={"target": "need"})
-    return found
+        candidates['target = "need"'] = settings.model_copy(update={"target": "need"})
+    return candidates
 
 
 def alternatives(
-    settings: Settings, cohort: Cohort, forecast: Forecast, now: Standard, income: Groups
+    settings: Settings, cohort: Cohort, forecast: Forecast, current: Standard, income: Groups
 ) -> list[Alternative]:
-    found = []
+    """Return the calls that each income group would be owed under each setting that might favour the poorest.
+
+    `current` is the standard for income under the present settings.
+    """
+    results = []
     for typed, changed in _candidates(settings, income).items():
         other = standards(changed, cohort, forecast)[0]
-        # It may pool the labels otherwise, so its calls are carried over mother by mother.
+        # The other standard may pool the labels differently, so convert its calls through each mother's share.
         per_mother = other.budget * other.target / np.bincount(other.groups)
-        calls = np.bincount(now.groups, per_mother[other.groups])
-        found.append(Alternative(setting=typed, calls=calls.tolist()))
-    return found
+        calls = np.bincount(current.groups, per_mother[other.groups])
+        results.append(Alternative(setting=typed, calls=calls.tolist()))
+    return results
 
 
 @dataclass(frozen=True)
 class Shift:
-    """What fairness did to a group, and what rechecks did afterwards."""
+    """How the fairness limit, and later the rechecks, changed one group's calls."""
 
     group: Group
-    free: int  # its calls with no limit
+    unconstrained: int  # its calls with no fairness limit
     drawn: int
 
     @property
     def by_fairness(self) -> int:
-        return self.drawn - self.free
+        """Return the calls that the group gained from the fairness limit. A loss is negative."""
+        return self.drawn - self.unconstrained
 
     @property
     def by_rechecks(self) -> int:
+        """Return the change in the group's calls since the draw."""
         return self.group.calls - self.drawn
+
+    @property
+    def is_notable_loss(self) -> bool:
+        """Return whether the fairness limit took enough calls from the group for the report to say so."""
+        return -self.by_fairness >= max(NOTABLE_CALLS, NOTABLE_SHARE * self.unconstrained)
 
 
 def shifts(summary: Summary, income: Groups) -> list[Shift]:
-    """There are none where an older release withdrew mothers without keeping the counts of the draw."""
+    """Return the shift of each income group that is shown.
+
+    The list is empty if an older release withdrew mothers without storing the counts of the draw.
+    """
     audit = summary.as_drawn or (None if summary.withdrawn else summary.audit)
     if not audit or not income.rows:
         return []
-    free = income.merge(summary.allocation.unconstrained_calls[: len(audit.groups)])
+    unconstrained = income.merge(summary.allocation.unconstrained_calls[: len(audit.groups)])
     drawn = income.merge([group.calls for group in audit.groups])
-    return list(map(Shift, income.rows, apportion(free, audit.calls), drawn.tolist()))
+    return list(map(Shift, income.rows, apportion(unconstrained, audit.calls), drawn.tolist()))
 
 
 @dataclass(frozen=True)
 class Option:
+    """A setting that would give calls back to the poorest."""
+
     setting: str
     calls: int  # the target that it would give the groups that lost
 
 
 @dataclass(frozen=True)
 class Loss:
+    """The poor groups that lost calls to the fairness limit, and the options that would give them back."""
+
     shifts: list[Shift]
     options: list[Option]
 
 
-def poorest_loss(summary: Summary, income: Groups, found: list[Shift]) -> Loss | None:
-    """An option must give back calls to those who lost them, and cut no poor group's."""
-    poor = income.poor if found and summary.audit.passed else []
-    lost = [row for row in poor if -found[row].by_fairness >= max(NOTABLE_CALLS, NOTABLE_SHARE * found[row].free)]
+def poorest_loss(summary: Summary, income: Groups, all_shifts: list[Shift]) -> Loss | None:
+    """Return the poor groups that lost a notable number of calls to the fairness limit, or None if none did.
+
+    An option is offered only if it gives calls back to one of those groups, and takes none from any poor group.
+    """
+    poor = income.poor if all_shifts and summary.audit.passed else []
+    lost = [row for row in poor if all_shifts[row].is_notable_loss]
     if not lost:
         return None
     options = []
     for alternative in summary.alternatives:
         calls = np.round(income.merge(alternative.calls)).astype(int)
-        cuts = any(calls[row] < found[row].drawn for row in poor)
-        gains = any(calls[row] > found[row].drawn for row in lost)
+        cuts = any(calls[row] < all_shifts[row].drawn for row in poor)
+        gains = any(calls[row] > all_shifts[row].drawn for row in lost)
         if gains and not cuts:
             options.append(Option(alternative.setting, int(calls[lost].sum())))
-    return Loss([found[row] for row in lost], options)
+    return Loss([all_shifts[row] for row in lost], options)

@@ -1,16 +1,16 @@
-"""The first screen: how the poorest fare against all other mothers, at each step from the list to its benefit."""
+"""The report's first chart, which compares the poorest with all other mothers at each step from list to benefit."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Floats, Integers
 from scheduler.report import figures, funnels
 from scheduler.report.figures import Count
 from scheduler.report.groups import Groups, added_by_group
 from scheduler.store.formats import Summary
 
-PER = 100  # mothers
+PER = 100  # rates are for this many mothers
 OTHERS = "all others"
 _LONGEST_BAR = 100  # per cent of the chart's width
 _ADDED = "added"
@@ -29,12 +29,15 @@ _REPLAY_VERBS = _VERBS | {
 
 @dataclass(frozen=True)
 class Bar:
+    """One bar of the chart: a group's rate at one step."""
+
     group: str
     rate: float | None  # for every PER mothers; None where it is not known
-    partial: bool = False  # some outcomes are not known, so it is the least that it can be
+    partial: bool = False  # some outcomes are not known, so the rate is a lower bound
 
     @property
     def text(self) -> str:
+        """Return the bar's label: its rate, with a + if that is a lower bound."""
         if self.rate is None:
             return figures.NOT_KNOWN
         return figures.tenths(self.rate) + ("+" if self.partial else "")
@@ -42,7 +45,7 @@ class Bar:
 
 @dataclass(frozen=True)
 class Pair:
-    """One step: the group in focus, and all other mothers together."""
+    """The two bars of one step, such as "dialled": the group in focus, and all other mothers together."""
 
     step: str
     focus: Bar
@@ -50,10 +53,12 @@ class Pair:
 
     @property
     def title(self) -> str:
+        """Return the step's heading."""
         return _TITLES[self.step]
 
     @property
     def ratio(self) -> float | None:
+        """Return the focus group's rate divided by the others', or None if that is unknown or has no meaning."""
         if self.focus.rate is None or self.others.rate is None or self.focus.rate < 0 or self.others.rate <= 0:
             return None
         return self.focus.rate / self.others.rate
@@ -61,20 +66,23 @@ class Pair:
 
 @dataclass(frozen=True)
 class PoorestComparison:
+    """The chart's data, which compares one income group, the `focus`, with all other mothers."""
+
     focus: str
-    is_poorest: bool  # or else it is the group that was listed least
+    is_poorest: bool  # if not, the focus is the group that was listed least
     pairs: list[Pair]
-    earlier_lists: int  # that it covers. With none, it is of this week's list
-    forecast_lists: int  # older releases stored no forecast by group
+    earlier_lists: int  # how many lists the chart covers. If 0, it shows this week's list
+    forecast_lists: int  # how many have a forecast by group, which older releases did not store
     unknown: int  # places on earlier lists with no outcome
-    words: str
+    words: str  # the ratios, as part of a sentence
 
     def width(self, bar: Bar) -> float:
-        longest = max(one.rate or 0 for pair in self.pairs for one in (pair.focus, pair.others))
+        """Return a bar's length, as a percentage of the longest bar's."""
+        longest = max(other.rate or 0 for pair in self.pairs for other in (pair.focus, pair.others))
         return round(_LONGEST_BAR * max(0, bar.rate or 0) / (longest or 1), 1)
 
 
-def _pair(step: str, counts: list[Count], mothers: Array, income: Groups, focus: int) -> Pair:
+def _pair(step: str, counts: list[Count], mothers: Floats | Integers, income: Groups, focus: int) -> Pair:
     def bar(title: str, rows: list[int]) -> Bar:
         count = Count(sum(counts[row].known for row in rows), sum(counts[row].unknown for row in rows))
         return Bar(title, None if count.is_blank else PER * count.known / mothers[rows].sum(), count.unknown > 0)
@@ -90,14 +98,11 @@ def _words(pairs: list[Pair], verbs: dict[str, str]) -> str:
     return ", ".join(clauses)
 
 
-def _counts(by_row: Array) -> list[Count]:
-    return [Count(value) for value in by_row.tolist()]
-
-
 def compare(summary: Summary, income: Groups) -> PoorestComparison | None:
-    """Return the rates over the last quarter's lists, so that every step is about the same lists.
+    """Compare the poorest group with all other mothers, or return None if there is too little to compare.
 
-    With no earlier list, they are those of this week's. Rates are over the group's mean enrolment.
+    Every step covers the same lists: those of the last quarter or, if there are none, this week's. A rate is relative
+    to the group's mean enrolment.
     """
     ago = [] if summary.backfill else funnels.last_quarter(summary)
     if not (ago or summary.has_list) or len(income.rows) < 2:
@@ -116,7 +121,7 @@ def compare(summary: Summary, income: Groups) -> PoorestComparison | None:
     if not mothers.all():  # a group that no earlier list could have served
         return None
     if forecasts:
-        counts[_ADDED] = _counts(income.merge(np.sum(forecasts, axis=0)))
+        counts[_ADDED] = [Count(added) for added in income.merge(np.sum(forecasts, axis=0)).tolist()]
     listed = np.array([count.known for count in counts["listed"]])
     focus = income.poor[0] if income.poor else int(np.argmin(listed / mothers))
     pairs = [_pair(step, by_row, mothers, income, focus) for step, by_row in counts.items()]

@@ -1,4 +1,4 @@
-"""One answer to "Do calls help?", from the best evidence that there is."""
+"""Answers the question "Do calls help?" from the best evidence available."""
 
 from dataclasses import dataclass
 
@@ -19,6 +19,8 @@ _PER_CALLS = 100
 
 @dataclass(frozen=True)
 class EvidenceSummary:
+    """What one source of evidence shows, as a heading and a sentence with the figures."""
+
     sign: int  # 1 if it shows a gain, -1 if it shows a loss, and otherwise 0
     heading: str
     figures: str
@@ -30,6 +32,7 @@ def _sign(low: float, high: float) -> int:
 
 
 def of_trial(trial: TrialFindings) -> EvidenceSummary:
+    """Return what a trial shows about the effect of calls."""
     against = AGAINST[trial.compare]
     if trial.value is None or trial.low is None or trial.high is None:
         return EvidenceSummary(0, TOO_EARLY, f"The trial {trial.name} has followed too few mothers for an estimate.")
@@ -44,11 +47,11 @@ def of_trial(trial: TrialFindings) -> EvidenceSummary:
     )
 
 
-def _of_past_calls(found: Estimate | None, weeks: int, is_randomised: bool) -> EvidenceSummary | None:
-    if not found or found.value is None or found.low is None or found.high is None:
+def _of_past_calls(estimate: Estimate | None, weeks: int, is_randomised: bool) -> EvidenceSummary | None:
+    if not estimate or estimate.value is None or estimate.low is None or estimate.high is None:
         return None
-    sign = _sign(found.low, found.high)
-    value, low, high = (signed(_PER_CALLS * figure) for figure in (found.value, found.low, found.high))
+    sign = _sign(estimate.low, estimate.high)
+    value, low, high = (signed(_PER_CALLS * figure) for figure in (estimate.value, estimate.low, estimate.high))
     source = (
         "Where Faircall drew by lot" if is_randomised else "Where staff chose, against similar mothers with no call"
     )
@@ -63,29 +66,29 @@ def _of_past_calls(found: Estimate | None, weeks: int, is_randomised: bool) -> E
 
 
 def answers(summary: Summary) -> list[EvidenceSummary]:
-    """Return what each source shows, with the one that answers the question first.
+    """Return what each source of evidence shows, with the best answer first.
 
-    That is the first of a trial and Faircall's own draws to prove something. Calls that staff chose speak only if
-    neither has an estimate.
+    The best is the trial if it shows a gain or a loss, and next Faircall's own draws if they do. Calls that staff chose
+    come first only if neither of those has an estimate.
     """
     model = summary.model
     trial = summary.trial or summary.past_trial
-    found = [
+    sources = [
         of_trial(trial) if trial and trial.value is not None else None,
         _of_past_calls(model.effect.randomised, model.horizon, is_randomised=True),
         _of_past_calls(model.effect.staff, model.horizon, is_randomised=False),
     ]
-    ranked = sorted(filter(None, found), key=lambda one: (not one.is_randomised, not one.sign))
+    ranked = sorted(filter(None, sources), key=lambda source: (not source.is_randomised, not source.sign))
     if trial and trial.value is None:
         ranked.append(of_trial(trial))
-    notes = (one.note for one in (model.effect.randomised, model.effect.staff) if one)
+    notes = (estimate.note for estimate in (model.effect.randomised, model.effect.staff) if estimate)
     return ranked or [
         EvidenceSummary(0, TOO_EARLY, next(notes, "There are no past calls with enough weeks after them."))
     ]
 
 
 def headline(summary: Summary) -> tuple[EvidenceSummary, EvidenceSummary | None]:
-    """Return the answer and, if there is a trial that is not the answer, what that shows."""
+    """Return the best answer, and the trial's result if there is a trial and it is not that answer."""
     best, *_others = answers(summary)
     trial = summary.trial or summary.past_trial
     return best, of_trial(trial) if trial and of_trial(trial) != best else None

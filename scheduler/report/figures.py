@@ -1,44 +1,50 @@
-"""How figures are rounded and worded, so that each reads the same wherever it appears."""
+"""Formats numbers, so that a figure reads the same wherever it appears."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Floats
 
 NOT_KNOWN = "not known"
 _GAP_DIGITS = 4
 _MOST_DIGITS = 14
-_NOISE_DIGITS = 10  # beyond these, two ways of working out one share may differ
+_NOISE_DIGITS = 10  # later digits of a share are floating-point noise
 
 
 def whole(value: float) -> str:
+    """Format a number as a whole number, with commas and a true minus sign."""
     return f"{round(value):,}".replace("-", "−")
 
 
 def signed(value: float) -> str:
+    """Format a number as a whole number, with a + if it is positive."""
     return f"+{whole(value)}" if round(value) > 0 else whole(value)
 
 
 def tenths(value: float) -> str:
+    """Format a number with one decimal place."""
     return f"{value:z,.1f}".replace("-", "−")
 
 
 def percent(share: float | None) -> str:
+    """Format a share as a percentage with one decimal place, or None as a dash."""
     return "–" if share is None else f"{round(share, _NOISE_DIGITS):.1%}"
 
 
-def plural(count: float, one: str, many: str | None = None) -> str:
-    noun = one if abs(round(count)) == 1 else many or f"{one}s"
+def plural(count: float, singular: str, many: str | None = None) -> str:
+    """Format a count with its noun, as in "1 call" or "2 calls". `many` is the plural, if it is irregular."""
+    noun = singular if abs(round(count)) == 1 else many or f"{singular}s"
     return f"{whole(count)} {noun}"
 
 
 def exact(value: float) -> str:
+    """Format a number with all its digits, and no exponent."""
     return np.format_float_positional(value, trim="-")
 
 
 def gap(value: float | None, limit: float | None = None) -> str:
-    """A KL, with enough digits to show on which side of its limit it lies."""
+    """Format a KL divergence with enough digits to show on which side of `limit` it is. None means infinite."""
     if value is None:
         return "a group had none"
     digits = _GAP_DIGITS
@@ -48,8 +54,8 @@ def gap(value: float | None, limit: float | None = None) -> str:
     return f"{value:.{digits}f}"
 
 
-def apportion(amounts: Array, total: int) -> list[int]:
-    """Whole numbers in proportion to `amounts` that sum to `total`, by largest remainder."""
+def apportion(amounts: Floats, total: int) -> list[int]:
+    """Return whole numbers in proportion to `amounts` that sum to `total`, by the largest remainder method."""
     quotas = amounts * total / (amounts.sum() or 1)
     counts = np.floor(quotas).astype(int)
     largest_first = np.argsort(counts - quotas, kind="stable")
@@ -59,13 +65,14 @@ def apportion(amounts: Array, total: int) -> list[int]:
 
 @dataclass(frozen=True)
 class Count:
-    """What is recorded, and for how many more mothers nothing is."""
+    """A count that may be incomplete: what is recorded, and the number of mothers whose outcome is unknown."""
 
     known: float
     unknown: int = 0
 
     @property
     def is_blank(self) -> bool:
+        """Return whether nothing is recorded and some outcomes are unknown, so that 0 would mislead."""
         return self.unknown > 0 and not self.known
 
     def __str__(self) -> str:

@@ -1,4 +1,7 @@
-"""What came of earlier lists, step by step. Calls that were not from a list are kept apart."""
+"""Counts how many mothers on earlier lists were listed, dialled and reached.
+
+Calls that were not from a list are counted separately. `ago` numbers past weeks, with 0 for the week just ended.
+"""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -7,7 +10,7 @@ import numpy as np
 
 from scheduler.fairness.audit import kl
 from scheduler.records import bits
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Integers
 from scheduler.records.days import weeks_ago
 from scheduler.report import figures
 from scheduler.report.figures import Count
@@ -26,17 +29,20 @@ class Step:
     kl: float | None  # against the shares of the enrolled
 
     def gap(self, limit: float) -> str:
+        """Format the step's KL divergence for comparison with `limit`, or return a dash if nothing is recorded."""
         return figures.gap(self.kl, limit) if self.total.known else "–"
 
 
 @dataclass(frozen=True)
 class Funnel:
-    week: date  # the first that it covers
+    """The counts at each step, such as "dialled" and "reached", over one or more weeks."""
+
+    week: date  # the first week that it covers
     steps: dict[str, Step]
 
     @property
     def answered(self) -> list[str]:
-        """For each group, the share of the dialled who were reached."""
+        """Return for each group the share of dialled mothers who were reached, as text."""
         shares = []
         for dialled, reached in zip(self.steps["dialled"].by_group, self.steps["reached"].by_group, strict=True):
             has_blanks = reached.unknown > dialled.unknown
@@ -47,7 +53,7 @@ class Funnel:
         return shares
 
 
-def _step(income: Groups, enrolled: Array, known: Array, unknown: Array | None = None) -> Step:
+def _step(income: Groups, enrolled: Integers, known: Integers, unknown: Integers | None = None) -> Step:
     unknown = np.zeros_like(known) if unknown is None else unknown
     return Step(
         by_group=list(map(Count, income.merge(known).tolist(), income.merge(unknown).tolist())),
@@ -56,8 +62,8 @@ def _step(income: Groups, enrolled: Array, known: Array, unknown: Array | None =
     )
 
 
-def summed(counts: list[list[int]], ago: list[int]) -> Array:
-    """[group]: over these weeks."""
+def summed(counts: list[list[int]], ago: list[int]) -> Integers:
+    """Return each group's total over the weeks in `ago`. `counts` is [group, ago]."""
     return np.array(counts)[:, ago].sum(1)
 
 
@@ -66,12 +72,13 @@ def _monday(summary: Summary, ago: int) -> date:
 
 
 def list_weeks(summary: Summary) -> list[int]:
-    """The earlier weeks that have a list whose outcomes were counted, newest first."""
-    found = sorted(weeks_ago(day, summary.week) for day in summary.earlier_lists)
-    return [ago for ago in found if ago < bits.WEEKS] if summary.weeks.of_list else []
+    """Return the earlier weeks, as `ago`, that have a list whose outcomes were counted, newest first."""
+    weeks = sorted(weeks_ago(day, summary.week) for day in summary.earlier_lists)
+    return [ago for ago in weeks if ago < bits.WEEKS] if summary.weeks.of_list else []
 
 
 def last_quarter(summary: Summary) -> list[int]:
+    """Return the weeks of `list_weeks` that are in the last quarter."""
     return [ago for ago in list_weeks(summary) if ago < QUARTER]
 
 
@@ -82,6 +89,7 @@ def not_back(summary: Summary) -> int:
 
 
 def of_lists(summary: Summary, income: Groups, ago: list[int]) -> Funnel:
+    """Return the funnel of the lists of the weeks in `ago`, added together."""
     weeks = summary.weeks
     assert weeks.of_list  # or there would be no list weeks
     enrolled = summed(weeks.enrolled, ago)
@@ -98,46 +106,50 @@ def of_lists(summary: Summary, income: Groups, ago: list[int]) -> Funnel:
 
 
 def _unlisted(summary: Summary, income: Groups, ago: list[int]) -> Funnel | None:
+    """Return the funnel of calls in these weeks to mothers who were not on the list, or None if there were none."""
     weeks = summary.weeks
     if not weeks.of_list or not weeks.missed or not ago:
         return None
     dialled = np.subtract(weeks.attempted, weeks.of_list.dialled)
-    busy = [week for week in ago if dialled[:, week].any()]
-    if not busy:
+    weeks_with_calls = [week for week in ago if dialled[:, week].any()]
+    if not weeks_with_calls:
         return None
-    enrolled = summed(weeks.enrolled, busy)
-    calls = dialled[:, busy].sum(1)
-    reached = summed(weeks.reached, busy) - summed(weeks.of_list.reached, busy)
-    missed = summed(weeks.missed, busy) - summed(weeks.of_list.missed, busy)
+    enrolled = summed(weeks.enrolled, weeks_with_calls)
+    calls = dialled[:, weeks_with_calls].sum(1)
+    reached = summed(weeks.reached, weeks_with_calls) - summed(weeks.of_list.reached, weeks_with_calls)
+    missed = summed(weeks.missed, weeks_with_calls) - summed(weeks.of_list.missed, weeks_with_calls)
     steps = {
         "dialled": _step(income, enrolled, calls),
         "reached": _step(income, enrolled, reached, calls - reached - missed),
     }
-    return Funnel(_monday(summary, max(busy)), steps)
+    return Funnel(_monday(summary, max(weeks_with_calls)), steps)
 
 
 @dataclass(frozen=True)
-class Earlier:
-    weeks: list[Funnel]  # newest first
-    all: Funnel | None
+class EarlierFunnels:
+    """The funnels of the weeks before this one."""
+
+    weeks: list[Funnel]  # one for each of the latest lists, newest first
+    all: Funnel | None  # all the lists together
     unlisted: Funnel | None  # calls since the first list, to mothers who were not on that week's
     before: Funnel | None  # calls before the first list
 
 
-def earlier(summary: Summary, income: Groups) -> Earlier:
+def earlier(summary: Summary, income: Groups) -> EarlierFunnels:
+    """Return the funnels of the earlier lists, and of the calls that were not from a list."""
     lists = list_weeks(summary)
     first = min(summary.earlier_lists, default=summary.week)
-    running = min(bits.WEEKS, (summary.week - first).days // 7)
-    return Earlier(
+    weeks_running = min(bits.WEEKS, (summary.week - first).days // 7)
+    return EarlierFunnels(
         weeks=[of_lists(summary, income, [ago]) for ago in lists[:QUARTER]],
         all=of_lists(summary, income, lists) if lists else None,
-        unlisted=_unlisted(summary, income, list(range(running))),
-        before=_unlisted(summary, income, list(range(running, bits.WEEKS))),
+        unlisted=_unlisted(summary, income, list(range(weeks_running))),
+        before=_unlisted(summary, income, list(range(weeks_running, bits.WEEKS))),
     )
 
 
 def calls_made(summary: Summary, income: Groups) -> Funnel | None:
-    """In a replayed week. None if the log has no service call in it."""
+    """Return the funnel of the calls that were really made in a replayed week, or None if there were none."""
     if not summary.calls_made or not any(summary.calls_made[0]):
         return None
     dialled, reached = map(np.array, summary.calls_made)

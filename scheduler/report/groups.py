@@ -1,4 +1,4 @@
-"""An attribute's groups as a page shows them: those that are too small to show are merged, and not named."""
+"""An attribute's groups as a page shows them. Groups that are too small to show are merged, and are not named."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,12 +13,14 @@ from scheduler.records.tables import UNKNOWN
 from scheduler.store.formats import LabelShare, Summary
 
 SMALL = 10  # no figure is shown for this many mothers or fewer
-POOR = 0.25  # of mothers, from the lowest bracket up
+POOR = 0.25  # the lowest brackets count as poor until they cover this share of mothers
 _LONGEST_LABEL = 60  # characters
 
 
 @dataclass(frozen=True)
 class Group:
+    """One row of a page's table: one of the audit's groups, or several that are merged."""
+
     title: str
     members: list[str]  # the roster's labels
     enrolled: int
@@ -31,7 +33,7 @@ class Group:
 
 
 def _title(members: list[str], unnamed: list[str]) -> str:
-    """A label that only a few mothers have might identify them, so it is not printed."""
+    """Return a group's title. The `unnamed` labels are left out, since they might identify their few mothers."""
     named = [name for name in members if name not in unnamed]
     parts = [name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…" for name in named]
     if hidden := len(members) - len(named):
@@ -40,12 +42,20 @@ def _title(members: list[str], unnamed: list[str]) -> str:
 
 
 def added_by_group(by_label: dict[str, LabelShare], audit: AttributeAudit) -> list[float]:
-    """The labels may be those of another week, which spelt or pooled them otherwise."""
+    """Return the engaged weeks that a list is forecast to add in each of the audit's groups.
+
+    `by_label` may be from another week, which spelt or pooled the labels differently.
+    """
     added = {key(name): share.added for name, share in by_label.items()}
     return [sum(added.get(key(name), 0.0) for name in group.members) for group in audit.groups]
 
 
 class Groups:
+    """The groups of one attribute that a page may show, in `rows`.
+
+    `unnamed` are the labels that too few mothers have to be printed. `income_order` is the setting of that name.
+    """
+
     def __init__(self, audit: AttributeAudit, unnamed: list[str], income_order: Sequence[str] = ()) -> None:
         self.audit = audit
         self._income_order = income_order
@@ -74,29 +84,30 @@ class Groups:
 
     @property
     def pooled(self) -> bool:
+        """Return whether any row has more than one label."""
         return any(len(row.members) > 1 for row in self.rows)
 
     @property
     def rising(self) -> list[str]:
-        """The labels from the poorest up, or none if their order is not certain."""
+        """Return the labels from poorest to richest, or an empty list if their order is not certain."""
         return poorest_first([name for row in self.rows for name in row.members if name != UNKNOWN], self._income_order)
 
     @property
     def poor(self) -> list[int]:
-        """The rows that hold the lowest brackets and no others, poorest first."""
-        left = self.rising
-        found: list[int] = []
-        while left and sum(self.rows[k].population for k in found) < POOR:
-            row = next(k for k, group in enumerate(self.rows) if left[0] in group.members)
+        """Return the positions of the rows that have the lowest brackets and no others, poorest first."""
+        remaining = self.rising
+        poor_rows: list[int] = []
+        while remaining and sum(self.rows[k].population for k in poor_rows) < POOR:
+            row = next(k for k, group in enumerate(self.rows) if remaining[0] in group.members)
             members = self.rows[row].members
-            if set(members) != set(left[: len(members)]) or len(members) == len(left):
+            if set(members) != set(remaining[: len(members)]) or len(members) == len(remaining):
                 break
-            found.append(row)
-            left = left[len(members) :]
-        return found
+            poor_rows.append(row)
+            remaining = remaining[len(members) :]
+        return poor_rows
 
     def merge(self, by_group: Array | Sequence[object]) -> Array:
-        """Sums figures that follow the audit's groups into the rows that are shown."""
+        """Convert figures for each of the audit's groups to sums for each row that is shown."""
         return self._includes @ np.array(by_group)
 
 

@@ -1,4 +1,4 @@
-"""OUT/index.html, with the last quarter and every week's verdict, and the flat tables beside it."""
+"""Writes OUT/index.html, which shows the last quarter and every week's verdict, and the tables and links beside it."""
 
 import base64
 import hashlib
@@ -18,8 +18,8 @@ from scheduler.store.formats import REPORT, SUMMARY, Files, Summary
 from scheduler.store.versions import BLOCKED, FAILED, Kind, Week, stored_weeks
 
 PAGE = "index.html"
-_LOOKS = 5  # at most, for pages that no other run has changed
-_DUE = timedelta(weeks=1, hours=12)  # after a Monday has begun, by when the next week should have its list
+_MOST_ATTEMPTS = 5  # the most times that the files are written, if other runs keep changing them
+_DUE = timedelta(weeks=1, hours=12)  # the next list is due this long after the newest week began
 # If the job stops, nothing rewrites the page. So only the reader's browser can tell that it is out of date.
 _SCRIPT = (
     'const box = document.getElementById("verdict");'
@@ -30,18 +30,20 @@ _SCRIPT = (
 
 @dataclass(frozen=True)
 class IndexRow:
+    """One week in the index's table and chart."""
+
     week: date
     is_live: bool
     verdict: Verdict
     link: str | None = None
-    blocked_link: str | None = None  # to the report of a replacement that was held
+    blocked_link: str | None = None  # to the report of a replacement that the audit blocked
     has_failed: bool = False
     calls: int | None = None
     kl: float | None = None  # None where a group had no calls
     threshold: float | None = None  # None where there is no gap to show
 
 
-def _summary(folder: Folder) -> Summary | None:
+def _read_summary(folder: Folder) -> Summary | None:
     try:
         return SUMMARY.decode(folder.read(SUMMARY.name) or b"")
     except ValidationError:  # a week that is being written, or a damaged file
@@ -49,7 +51,7 @@ def _summary(folder: Folder) -> Summary | None:
 
 
 def _live_row(day: date, week: Week, summary: Summary | None) -> IndexRow:
-    """Return the week's own verdict, unless something has gone wrong since its report was written."""
+    """Return a live week's row. Its verdict is the report's, plus anything that has gone wrong since."""
     names = week.folder.list()
     has_list = bool(week.newest())
     row = IndexRow(day, is_live=True, verdict=Verdict(Tone.BAD, "Unfinished"), has_failed=FAILED in names)
@@ -67,13 +69,13 @@ def _live_row(day: date, week: Week, summary: Summary | None) -> IndexRow:
         return replace(row, verdict=Verdict(Tone.BAD, "Run failed: no list"))
     if row.has_failed:
         return replace(row, verdict=row.verdict.but("its last run or recheck failed", Tone.BAD))
-    return (
-        replace(row, verdict=row.verdict.but("its replacement was blocked", Tone.DOUBTFUL)) if row.blocked_link else row
-    )
+    if row.blocked_link:
+        return replace(row, verdict=row.verdict.but("its replacement was blocked", Tone.DOUBTFUL))
+    return row
 
 
 def _replay_row(summary: Summary) -> IndexRow:
-    """Its point is the calls that were really made, not the list that nobody dialled."""
+    """Return a replayed week's row. Its figures are for the calls that were really made, not for the replayed list."""
     attempted, _reached = summary.calls_made or ([], [])
     link = f"{Kind.BACKFILL}/{summary.week}/{REPORT}"
     row = IndexRow(summary.week, is_live=False, verdict=judge(summary), link=link, calls=sum(attempted))
@@ -83,8 +85,8 @@ def _replay_row(summary: Summary) -> IndexRow:
     return replace(row, kl=gap, threshold=summary.audit.threshold)
 
 
-def _missed(days: list[date]) -> list[IndexRow]:
-    """Return the weeks between the first live one and the last in which nothing ran."""
+def _missed_weeks(days: list[date]) -> list[IndexRow]:
+    """Return a row for each week in which nothing ran, between the first live week and the last."""
     if not days:
         return []
     every = (days[0] + timedelta(weeks=k) for k in range((days[-1] - days[0]).days // 7))
@@ -111,11 +113,11 @@ def _page(settings: Settings, rows: list[IndexRow], newest_summary: Summary | No
 
 def _files(settings: Settings) -> Files:
     live = {day: Week.at(settings, Kind.LIVE, day) for day in stored_weeks(settings, Kind.LIVE)}
-    summaries = {day: _summary(week.folder) for day, week in live.items()}
-    found = (_summary(Week.at(settings, Kind.BACKFILL, day).folder) for day in stored_weeks(settings, Kind.BACKFILL))
-    replays = list(filter(None, found))
+    summaries = {day: _read_summary(week.folder) for day, week in live.items()}
+    replayed = (Week.at(settings, Kind.BACKFILL, day) for day in stored_weeks(settings, Kind.BACKFILL))
+    replays = [summary for week in replayed if (summary := _read_summary(week.folder))]
     rows = list(map(_replay_row, replays))
-    rows += [_live_row(day, week, summaries[day]) for day, week in live.items()] + _missed(list(live))
+    rows += [_live_row(day, week, summaries[day]) for day, week in live.items()] + _missed_weeks(list(live))
     published = [tables.Published(summary, bool(live[day].newest())) for day, summary in summaries.items() if summary]
     files = links.pointers(Kind.LIVE, [week.summary.week for week in published])
     files |= links.pointers(Kind.BACKFILL, [summary.week for summary in replays])
@@ -124,9 +126,12 @@ def _files(settings: Settings) -> Files:
 
 
 def refresh(settings: Settings) -> None:
-    """Write the index and the files beside it. Then look again, since a run in parallel may have written older ones."""
+    """Write the index and the files beside it, where they are out of date.
+
+    It then checks them again, since a parallel run may have overwritten them with older ones.
+    """
     out = Folder.out(settings)
-    for _ in range(_LOOKS):
+    for _ in range(_MOST_ATTEMPTS):
         stale = {path: data for path, data in _files(settings).items() if out.read(path) != data}
         if not stale:
             return

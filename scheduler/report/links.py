@@ -1,4 +1,4 @@
-"""Where the pages link to. No link is to a folder, since a bucket or a plain web server cannot show one."""
+"""The links between pages. No link is to a folder, since a bucket or a plain web server cannot show one."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -9,11 +9,13 @@ from scheduler.store import formats
 from scheduler.store.formats import REPORT, Files, Summary
 from scheduler.store.versions import Kind
 
-FOLDER = "links"  # of OUT
+FOLDER = "links"  # in OUT
 
 
 @dataclass(frozen=True)
 class Link:
+    """A link's text and its relative address."""
+
     text: str
     href: str
 
@@ -23,22 +25,22 @@ def _pointer(kind: Kind, week: date, side: str) -> str:
 
 
 def neighbours(summary: Summary) -> list[Link]:
-    """Return the links at the top of a weekly report.
+    """Return the links at the top of a weekly report: to the index, and to the previous and next weeks.
 
-    A report is never rewritten. So a week that it cannot know of is reached through a page that points to it.
+    A report is never rewritten, so it links to a week that may not exist yet through a page that redirects.
     """
-    out = "../../../" if summary.list_stands else "../../"  # from held/
+    out = "../../../" if summary.list_stands else "../../"  # a blocked replacement's report is one folder deeper
     kind = Kind.BACKFILL if summary.backfill else Kind.LIVE
-    found = [Link("All weeks", f"{out}index.html")]
+    links = [Link("All weeks", f"{out}index.html")]
     if summary.backfill:
-        found.append(Link("Previous", out + _pointer(kind, summary.week, "before")))
+        links.append(Link("Previous", out + _pointer(kind, summary.week, "before")))
     elif summary.earlier_lists:
-        found.append(Link("Previous", f"{out}{kind}/{max(summary.earlier_lists)}/{REPORT}"))
-    return [*found, Link("Next", out + _pointer(kind, summary.week, "after"))]
+        links.append(Link("Previous", f"{out}{kind}/{max(summary.earlier_lists)}/{REPORT}"))
+    return [*links, Link("Next", out + _pointer(kind, summary.week, "after"))]
 
 
 def pointers(kind: Kind, weeks: list[date]) -> Files:
-    """Return the pages that point from each of these weeks, which have reports, to the one beside it."""
+    """Return the pages that redirect from each of these weeks to the next report and, for replays, the previous one."""
     sides = {"after": [*weeks[1:], None]} | ({"before": [None, *weeks[:-1]]} if kind is Kind.BACKFILL else {})
     return {
         _pointer(kind, week, side): page(
@@ -50,6 +52,7 @@ def pointers(kind: Kind, weeks: list[date]) -> Files:
 
 
 def files(summary: Summary) -> list[Link]:
+    """Return a link to each file in the week's folder."""
     listed = summary.has_list
     exists = {
         formats.WORKBOOK: listed and not summary.backfill,
@@ -69,7 +72,7 @@ def files(summary: Summary) -> list[Link]:
 
 
 def to_sheets(summary: Summary, channel: Channel) -> Link:
-    """Return the link to what the staff get: their own sheets, or one for all."""
+    """Return the link to the staff's sheets: the page that lists each person's, or the one workbook for all."""
     if summary.allocation.team:
         return Link("sheets", formats.SHEETS_PAGE)
     name = formats.name_for(formats.DATED_WORKBOOK.format(summary.week), channel)

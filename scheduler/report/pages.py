@@ -17,7 +17,7 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Axis:
-    """Maps values to pixels, between round numbers."""
+    """A chart's axis. Calling it converts a value to a pixel position between `start` and `end`."""
 
     ticks: list[float]
     start: float
@@ -29,7 +29,10 @@ class Axis:
 
 
 def axis(values: Sequence[float], start: float, end: float) -> Axis:
-    """With about _STEPS steps between ticks, each of 1, 2 or 5 times a power of ten."""
+    """Return an axis from pixel `start` to pixel `end` that covers the values.
+
+    It has about _STEPS steps between ticks. A step is 1, 2 or 5 times a power of ten.
+    """
     low = min(values, default=0)
     high = max(values, default=1)
     span = max(high - low, abs(high) * _LEAST_SPAN) or 1
@@ -70,4 +73,5 @@ def _environment() -> jinja2.Environment:
 
 
 def page(template: str, **content: object) -> bytes:
+    """Render the named template with `content` as its variables, and return the page in UTF-8."""
     return _environment().get_template(template).render(content).encode()

@@ -1,4 +1,4 @@
-"""The last quarter, as the index shows it to a funder. It is read from the newest week's summary."""
+"""The last quarter's figures, which the index shows to a funder. They come from the newest week's summary."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -15,7 +15,7 @@ from scheduler.store.formats import Served, Summary
 
 @dataclass(frozen=True)
 class QuarterRow:
-    """One income group."""
+    """One income group's counts over the quarter."""
 
     title: str
     enrolled: int  # now
@@ -25,24 +25,28 @@ class QuarterRow:
 
     @property
     def reached_rate(self) -> float:
+        """Return how many listed mothers were reached, for every PER who are enrolled."""
         return PER * self.reached.known / self.enrolled
 
 
 @dataclass(frozen=True)
 class Quarter:
+    """The figures that the index shows for the last quarter."""
+
     until: date  # the Monday after its last week
     enrolled: int
-    calls: Funnel | None  # None if it has had no list
+    calls: Funnel | None  # None if the quarter had no list
     lists: int
     served: Served | None  # older releases did not count them
     rows: list[QuarterRow]
     forecast: float | None  # the engaged weeks that its calls add
     answer: evidence.EvidenceSummary
-    trial: evidence.EvidenceSummary | None  # if that is not the answer already
+    trial: evidence.EvidenceSummary | None  # the trial's result, unless it is `answer`
     trends: list[sections.Trend]
 
 
 def last_quarter(summary: Summary) -> Quarter:
+    """Return the figures of the quarter before the summary's week."""
     income = groups_of(summary)[0]
     ago = funnels.last_quarter(summary)
     calls = funnels.of_lists(summary, income, ago) if ago else None

@@ -5,7 +5,7 @@ import numpy as np
 from scheduler import __version__
 from scheduler.config import Settings
 from scheduler.records import bits
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags, Floats, Integers, RosterRows, WeekMasks
 from scheduler.records.days import weeks_ago
 from scheduler.records.findings import Audit, Calibration
 from scheduler.records.labels import key
@@ -17,22 +17,26 @@ from scheduler.report.groups import SMALL, Groups, added_by_group
 from scheduler.store.formats import Coverage, LabelShare, ListOutcomes, Served, Summary, WeeklyCounts
 
 
-def _weekly_counts(cohort: Cohort, groups: Array, income: Standard) -> WeeklyCounts:
-    """A week that had a list keeps its own counts. Those of other weeks come from today's roster."""
+def _weekly_counts(cohort: Cohort, groups: Integers, income: Standard) -> WeeklyCounts:
+    """Return the counts of each group in each past week. `groups` is the group of each mother on the roster.
+
+    A week that had a list keeps its stored counts. Those of other weeks come from today's roster.
+    """
     log = cohort.log
-    aftermath = cohort.findings.aftermath
-    assert aftermath
+    outcomes = cohort.findings.aftermath
+    assert outcomes
     members = [np.flatnonzero(groups == group) for group in range(len(income.labels))]
-    keys = [key(label) for label in aftermath.labels]
+    keys = [key(label) for label in outcomes.labels]
     in_group = np.array([np.isin(keys, [key(name) for name in names]) for names in income.members], int)
 
-    def of_roster(mask: Array) -> Array:
+    def of_roster(mask: WeekMasks) -> Integers:
         of_groups = (mask[rows] for rows in members)
         return np.array([bits.per_week(masks[masks != 0]) for masks in of_groups])
 
-    def counted(name: str, otherwise: Array) -> Array:
+    def counted(name: str, otherwise: WeekMasks) -> Integers:
+        """Return the stored counts called `name`, as [group, ago]. Weeks with none are counted from `otherwise`."""
         counts = of_roster(otherwise)
-        for day, week in aftermath.weeks.items():
+        for day, week in outcomes.weeks.items():
             is_whole = week.enrolled if name in ("observed", "engaged") else True
             if is_whole and (by_label := getattr(week, name)):
                 counts[:, weeks_ago(day, cohort.week)] = in_group @ by_label
@@ -60,7 +64,7 @@ def _coverage(cohort: Cohort, income: Standard) -> Coverage:
     times = bits.count(cohort.log.called[cohort.enrolled])
     awaited = cohort.log.awaited[cohort.enrolled] != 0
 
-    def by_group(mothers: Array) -> list[int]:
+    def by_group(mothers: Flags) -> list[int]:
         return np.bincount(income.groups[mothers], minlength=len(income.labels)).tolist()
 
     return Coverage(
@@ -82,15 +86,16 @@ def _served(cohort: Cohort) -> Served:
     )
 
 
-def _label_shares(income: Labels, rows: Array, index: Array) -> dict[str, LabelShare]:
-    """`rows` are the listed mothers' rows of the roster, and `index` follows them."""
+def _label_shares(income: Labels, rows: RosterRows, index: Floats) -> dict[str, LabelShare]:
+    """Return the list's calls and forecast gain by income label. `rows` and `index` are the listed mothers'."""
     codes = income.codes[rows]
     calls = np.bincount(codes, minlength=len(income.names))
     added = np.bincount(codes, index, len(income.names))
     return {name: LabelShare(calls=int(calls[k]), added=float(added[k])) for k, name in enumerate(income.names)}
 
 
-def _rare(labels: Labels, enrolled: Array) -> list[str]:
+def _rare_labels(labels: Labels, enrolled: Flags) -> list[str]:
+    """Return the labels that too few enrolled mothers have to be printed."""
     sizes = np.bincount(labels.codes[enrolled], minlength=len(labels.names))
     return [name for name, size in zip(labels.names, sizes, strict=True) if 0 < size <= SMALL and name != UNKNOWN]
 
@@ -105,18 +110,22 @@ def build(
     backfill: bool,
     earlier: list[Summary],
 ) -> Summary:
+    """Return the week's summary, from the results of its stages.
+
+    `income` is the standard for income. `earlier` are the summaries of recent lists, whose forecasts are carried over.
+    """
     size = len(income.labels)
-    # A label that nobody enrolled now has is in no group, so its past is counted in none.
+    # A label that no enrolled mother has is in no group. It gets the number `size`, which the counts leave out.
     audited = np.isin(cohort.roster.income.names, [name for names in income.members for name in names])
     groups = np.where(audited, income.of_label, size)[cohort.roster.income.codes]
 
-    def by_group(mothers: Array) -> list[int]:
+    def by_group(mothers: Flags) -> list[int]:
         return np.bincount(groups[mothers], minlength=size)[:size].tolist()
 
     by_label = forecast.findings.calibration
     calibration = Calibration(**{name: np.bincount(income.of_label, sums, size).tolist() for name, sums in by_label})
     made = cohort.calls_made
-    unnamed = [_rare(labels, cohort.enrolled) for labels in cohort.roster.attributes.values()]
+    unnamed = [_rare_labels(labels, cohort.enrolled) for labels in cohort.roster.attributes.values()]
     listed = np.flatnonzero(cohort.enrolled)[allocation.order]
     return Summary(
         **dict(cohort.findings),

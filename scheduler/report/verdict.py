@@ -11,11 +11,11 @@ from scheduler.report.funnels import Funnel, calls_made
 from scheduler.report.groups import Groups, groups_of
 from scheduler.store.formats import Summary
 
-DOUBTED = 0.5  # a chance that calls do anything, below which they more likely do not
+DOUBTED = 0.5  # the verdict warns if the chance that calls have any effect is below this
 
 
 class Tone(Enum):
-    """The pages' CSS classes."""
+    """How good a verdict is, from best to worst. The values are the pages' CSS classes."""
 
     GOOD = "ready"
     DOUBTFUL = "note"
@@ -24,6 +24,8 @@ class Tone(Enum):
 
 @dataclass(frozen=True)
 class Verdict:
+    """A week's heading and tone, with the problems behind them."""
+
     tone: Tone
     heading: str
     failures: list[str] = field(default_factory=list)  # why the audit fails
@@ -31,55 +33,61 @@ class Verdict:
 
     @property
     def mark(self) -> str:
+        """Return the symbol that is shown before the heading."""
         return {Tone.GOOD: "✓", Tone.DOUBTFUL: "!", Tone.BAD: "✕"}[self.tone]
 
     def but(self, news: str, tone: Tone) -> Self:
-        """Return it with something that has gone wrong since. The tone is the worse of the two."""
+        """Return the verdict with `news` of a later problem added to its heading, and the worse of the two tones."""
         return replace(self, heading=f"{self.heading}; {news}", tone=max(self.tone, tone, key=list(Tone).index))
 
 
-def name(groups: Groups) -> str:
+def _attribute_name(groups: Groups) -> str:
     return "income" if groups.audit.attribute == "income_bracket" else groups.audit.attribute
 
 
 def _failures(groups: Groups) -> list[str]:
-    """From the figures, since the first attribute's `passed` speaks for all of them."""
+    """Return a sentence for each way in which one attribute fails the audit.
+
+    It reads the figures and not `passed`, because the first attribute's `passed` covers all the attributes.
+    """
     audit = groups.audit
-    found = []
+    attribute = _attribute_name(groups)
+    failures = []
     if audit.kl is None:
-        found.append(f"By {name(groups)}, a group that is owed calls gets none.")
+        failures.append(f"By {attribute}, a group that is owed calls gets none.")
     elif audit.kl > audit.threshold + ROUNDING:
         scored = gap(audit.kl, audit.threshold)
-        found.append(
-            f"By {name(groups)}, the gap from the targets is {scored}, and the limit is {exact(audit.threshold)}."
+        failures.append(
+            f"By {attribute}, the gap from the targets is {scored}, and the limit is {exact(audit.threshold)}."
         )
     shown = {tuple(row.members): row.title for row in groups.rows}
     for group in audit.groups:
         if group.calls >= group.floor:
             continue
         if title := shown.get(tuple(group.members)):
-            found.append(
-                f"By {name(groups)}, {title} gets {plural(group.calls, 'call')}, under its minimum of {group.floor:,}."
+            failures.append(
+                f"By {attribute}, {title} gets {plural(group.calls, 'call')}, under its minimum of {group.floor:,}."
             )
         else:
-            found.append(f"By {name(groups)}, a group that is not shown on its own is under its minimum.")
-    return list(dict.fromkeys(found))
+            failures.append(f"By {attribute}, a group that is not shown on its own is under its minimum.")
+    return list(dict.fromkeys(failures))
 
 
-def _left_out(groups: Groups) -> list[str]:
+def _groups_left_out(groups: Groups) -> list[str]:
+    attribute = _attribute_name(groups)
     if len(groups.audit.groups) < 2:
-        return [f"Nothing was audited on {name(groups)}, because only one group is large enough to be owed a call."]
-    found = []
+        return [f"Nothing was audited on {attribute}, because only one group is large enough to be owed a call."]
+    concerns = []
     for row in groups.rows:
         if not row.eligible:
-            found.append(f"By {name(groups)}, {row.title} gets no calls: nobody in it is eligible.")
+            concerns.append(f"By {attribute}, {row.title} gets no calls: nobody in it is eligible.")
         elif not row.calls:
-            found.append(f"By {name(groups)}, {row.title} gets no calls.")
-    return found
+            concerns.append(f"By {attribute}, {row.title} gets no calls.")
+    return concerns
 
 
 def _poorest_left_out(summary: Summary, income: Groups) -> list[str]:
-    """A pool can get its calls while the poorest label in it gets none."""
+    """Return a concern if the poorest label gets no calls, although the pooled group that it is in gets some."""
     if not income.rising or not summary.by_label:
         return []
     poorest = income.rising[0]
@@ -90,60 +98,62 @@ def _poorest_left_out(summary: Summary, income: Groups) -> list[str]:
     return [f"None of the {plural(pool.calls, 'call')} for {pool.title} goes to its poorest bracket, {poorest}."]
 
 
-def _no_use(summary: Summary) -> list[str]:
-    found = []
+def _benefit_concerns(summary: Summary) -> list[str]:
+    concerns = []
     answer, *_others = evidence.answers(summary)
     if answer.sign < 0:
-        found.append(f"{answer.heading} {answer.figures}")
+        concerns.append(f"{answer.heading} {answer.figures}")
     elif summary.model.belief < DOUBTED and not (answer.sign > 0 and answer.is_randomised):
-        found.append(f"Calls may do nothing: the chance that they have any effect is {percent(summary.model.belief)}.")
+        concerns.append(
+            f"Calls may do nothing: the chance that they have any effect is {percent(summary.model.belief)}."
+        )
     if round(summary.allocation.value) <= 0:
-        found.append(
+        concerns.append(
             f"The list is forecast not to help: its change in engaged weeks is {signed(summary.allocation.value)}."
         )
-    return found
+    return concerns
 
 
-def _of_team(summary: Summary) -> list[str]:
+def _team_concerns(summary: Summary) -> list[str]:
     team = summary.allocation.team
-    found = []
+    concerns = []
     if team and team.short:
-        found.append(f"The list is shorter than the budget of {summary.budget:,}. {team.short}")
+        concerns.append(f"The list is shorter than the budget of {summary.budget:,}. {team.short}")
     elif team and summary.as_drawn and summary.audit.calls < summary.as_drawn.calls and team.capacity < summary.budget:
-        found.append(
+        concerns.append(
             f"The list is shorter than the budget of {summary.budget:,}. The callers' capacity is {team.capacity:,}."
         )
     if team and any(team.unserved):
-        found.append(f"No caller can serve {plural(sum(team.unserved), 'enrolled mother')}.")
-    return found
+        concerns.append(f"No caller can serve {plural(sum(team.unserved), 'enrolled mother')}.")
+    return concerns
 
 
-def _of_review(summary: Summary) -> list[str]:
+def _review_concerns(summary: Summary) -> list[str]:
     review = summary.review
-    found = []
+    concerns = []
     if review and review.need_a_clinician:
-        found.append(f"Callers have asked for a clinician for {plural(review.need_a_clinician, 'mother')}.")
+        concerns.append(f"Callers have asked for a clinician for {plural(review.need_a_clinician, 'mother')}.")
     if review and review.is_a_backlog:
-        found.append(f"Notes that nobody has reviewed keep {plural(review.kept_from_calls, 'mother')} from calls.")
-    return found
+        concerns.append(f"Notes that nobody has reviewed keep {plural(review.kept_from_calls, 'mother')} from calls.")
+    return concerns
 
 
-def _of_visits(summary: Summary) -> list[str]:
+def _visit_concerns(summary: Summary) -> list[str]:
     visits = summary.visits
     if not visits:
         return []
     if not visits.has_list:
         return [f"There is no list of visits. {visits.allocation.remedy} A top-up then adds it."]
-    found = [] if visits.audit.passed else ["The list of visits no longer passes the audit."]
+    concerns = [] if visits.audit.passed else ["The list of visits no longer passes the audit."]
     team = visits.allocation.team
     if team and team.short:
-        found.append(f"The visitors cannot fairly fill the budget of {plural(visits.budget, 'visit')}.")
+        concerns.append(f"The visitors cannot fairly fill the budget of {plural(visits.budget, 'visit')}.")
     if team and any(team.unserved):
-        found.append(f"No visitor can serve {plural(sum(team.unserved), 'enrolled mother')}.")
-    return found
+        concerns.append(f"No visitor can serve {plural(sum(team.unserved), 'enrolled mother')}.")
+    return concerns
 
 
-def _of_replay(summary: Summary, made: Funnel | None, concerns: list[str]) -> Verdict:
+def _judge_replay(summary: Summary, made: Funnel | None, concerns: list[str]) -> Verdict:
     if not made:
         return Verdict(Tone.DOUBTFUL, "Replay: no real calls to judge", [], concerns)
     real = made.steps["dialled"].kl
@@ -155,6 +165,7 @@ def _of_replay(summary: Summary, made: Funnel | None, concerns: list[str]) -> Ve
 
 
 def judge(summary: Summary) -> Verdict:
+    """Return the verdict on a week, from its summary."""
     attributes = groups_of(summary)
     failures = [failure for groups in attributes for failure in _failures(groups)]
     if not summary.has_list:
@@ -162,12 +173,12 @@ def judge(summary: Summary) -> Verdict:
             "Blocked by the audit: the old list stands" if summary.list_stands else "Blocked by the audit: no list"
         )
         return Verdict(Tone.BAD, heading, failures, [])
-    concerns = [concern for groups in attributes for concern in _left_out(groups)]
+    concerns = [concern for groups in attributes for concern in _groups_left_out(groups)]
     concerns += _poorest_left_out(summary, attributes[0])
-    concerns += _no_use(summary)
-    concerns += _of_team(summary)
-    concerns += _of_review(summary)
-    concerns += _of_visits(summary)
+    concerns += _benefit_concerns(summary)
+    concerns += _team_concerns(summary)
+    concerns += _review_concerns(summary)
+    concerns += _visit_concerns(summary)
     if not summary.audit.passed and summary.allocation.excused:
         return Verdict(
             Tone.DOUBTFUL, "Ready, but mothers who must be called, or were already, break the audit", failures, concerns
@@ -175,7 +186,7 @@ def judge(summary: Summary) -> Verdict:
     if not summary.audit.passed:
         return Verdict(Tone.BAD, "Changed, and no longer passes", failures, concerns)
     if summary.backfill:
-        return _of_replay(summary, calls_made(summary, attributes[0]), concerns)
+        return _judge_replay(summary, calls_made(summary, attributes[0]), concerns)
     if concerns:
         return Verdict(Tone.DOUBTFUL, "Ready, with concerns", [], concerns)
     return Verdict(Tone.GOOD, "Ready: a changed list" if summary.change else "Ready", [], [])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Floats, Integers
 from scheduler.records.labels import key
 from scheduler.report.comparison import PER
 from scheduler.report.groups import Groups, added_by_group
@@ -23,12 +23,14 @@ class VisitRow:
 
 
 @dataclass(frozen=True)
-class Together:
+class CallsAndVisits:
+    """What this week's calls and visits give each income group."""
+
     rows: list[VisitRow]
-    poorest_over_others: tuple[float, float] | None  # their engaged weeks over other mothers': by calls, and by both
+    poorest_over_others: tuple[float, float] | None  # ratios of engaged weeks: by calls, and by both lists
 
 
-def _by_row(summary: Summary, income: Groups) -> tuple[Array, Array]:
+def _by_row(summary: Summary, income: Groups) -> tuple[Integers, Floats]:
     """Return a list's places and its forecast for each row of `income`, whose audit may be of the other list."""
     by_label = summary.by_label or {}
     places = {key(name): share.calls for name, share in by_label.items()}
@@ -36,18 +38,20 @@ def _by_row(summary: Summary, income: Groups) -> tuple[Array, Array]:
     return income.merge(by_group), income.merge(added_by_group(by_label, income.audit))
 
 
-def together(summary: Summary, income: Groups) -> Together | None:
-    """Return None unless the week has both lists."""
+def together(summary: Summary, income: Groups) -> CallsAndVisits | None:
+    """Return what both lists give each income group, or None unless the week has both lists."""
     if not (summary.visits and summary.visits.has_list and summary.has_list and income.rows):
         return None
     calls, by_calls = _by_row(summary, income)
     visits, by_visits = _by_row(summary.visits, income)
     rates = PER * np.array([calls, visits, by_calls, by_calls + by_visits]) / [row.enrolled for row in income.rows]
-    rows = [VisitRow(group.title, *own) for group, own in zip(income.rows, rates.T.tolist(), strict=True)]
+    rows = [
+        VisitRow(group.title, *group_rates) for group, group_rates in zip(income.rows, rates.T.tolist(), strict=True)
+    ]
     if not income.poor:
-        return Together(rows, None)
+        return CallsAndVisits(rows, None)
     added = rates[2:]
     sizes = [0 if k == income.poor[0] else row.enrolled for k, row in enumerate(income.rows)]
     others = np.average(added, axis=1, weights=sizes)
-    first, second = (added[:, income.poor[0]] / others.clip(1e-9)).tolist()
-    return Together(rows, (first, second) if (others > 0).all() else None)
+    ratio_by_calls, ratio_by_both = (added[:, income.poor[0]] / others.clip(1e-9)).tolist()
+    return CallsAndVisits(rows, (ratio_by_calls, ratio_by_both) if (others > 0).all() else None)

@@ -1,4 +1,7 @@
-"""A week's report. A new section is a record and a function in sections.py, a line here, and its part of a template."""
+"""Renders a week's report.
+
+To add a section, add a record and a function to sections.py, a line here, and its part of a template.
+"""
 
 from scheduler.eligibility.reasons import NOT_ENROLLED
 from scheduler.records import bits
@@ -18,11 +21,14 @@ AIMS = {
 
 
 def render(summary: Summary) -> bytes:
+    """Return the week's report as an HTML page."""
     attributes = groups_of(summary)
     income = attributes[0]
     shifts = advice.shifts(summary, income)
     made = funnels.calls_made(summary, income)
-    drawn = summary.has_list
+    visit_sheets = None
+    if summary.visits and summary.visits.has_list:
+        visit_sheets = links.to_sheets(summary.visits, Channel.VISIT)
     return page(
         "weekly.html",
         **dict(summary),
@@ -32,14 +38,12 @@ def render(summary: Summary) -> bytes:
         shifts=shifts,
         aims=AIMS,
         log_weeks=bits.WEEKS,
-        drawn=drawn,
+        drawn=summary.has_list,
         verdict=verdict.judge(summary),
         neighbours=links.neighbours(summary),
         files=links.files(summary),
         sheets=links.to_sheets(summary, Channel.CALL),
-        visit_sheets=links.to_sheets(summary.visits, Channel.VISIT)
-        if summary.visits and summary.visits.has_list
-        else None,
+        visit_sheets=visit_sheets,
         headline=evidence.headline(summary),
         answers=evidence.answers(summary),
         not_back=funnels.not_back(summary),
