@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from datetime import date
+from itertools import product
 
 import pyarrow as pa
 from sqlglot import exp
@@ -72,13 +73,16 @@ def summarise(paths: list[str], settings: Settings, week: date, report: ReadRepo
         report.rows += file_report.rows
         report.skipped += file_report.skipped
         report.data_rows += file_report.data_rows
-        report.unknown_statuses |= file_report.unknown_statuses
+        for status, has_seconds in file_report.unknown_statuses.items():
+            report.unknown_statuses[status] = has_seconds or report.unknown_statuses.get(status, False)
         report.calls_with_holds |= file_report.calls_with_holds
         report.tabs_unread |= file_report.tabs_unread
         report.tabs_read |= file_report.tabs_read
         for title, column in file_report.undeclared.items():
             report.undeclared.setdefault(title, UndeclaredColumn()).add(column)
-        report.columns |= file_report.columns
+        for name, read in file_report.columns.items():
+            for header, way in product(read.headers, read.ways):
+                report.understood(name, header, way, read.span)
         report.ignored |= file_report.ignored
         report.problems |= file_report.problems
         report.warnings += file_report.warnings

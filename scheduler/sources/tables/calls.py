@@ -100,7 +100,7 @@ def _talk_seconds(chunk: Chunk, days: Days, settings: Settings) -> pa.Array:
         seconds = pc.if_else(texts.isin(unanswered).to_numpy()[codes], 0.0, seconds) if unanswered else seconds
         if hold_statuses := statuses.requiring_hold(has_seconds, settings):
             rows = np.flatnonzero(texts.isin(hold_statuses).to_numpy()[codes])
-            ids = values.unwrap(values.text(chunk.columns["user_id"].take(rows))).to_pylist()
+            ids = values.text(chunk.columns["user_id"].take(rows)).to_pylist()
             for user_id, day, status in zip(ids, days[rows], texts[codes[rows]], strict=True):
                 chunk.report.calls_with_holds.add(
                     CallWithHold(user_id, None if day == NEVER else date_of(day), status, chunk.headers[name])

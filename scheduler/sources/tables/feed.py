@@ -152,6 +152,11 @@ def _refuse_implausible_unit(states: pa.Table, report: ReadReport, settings: Set
         )
 
 
+def _clean_ids(ids: pa.Array) -> pa.Array:
+    """Return the log's ids as the roster's are written. Every engine gives them as they are stored."""
+    return values.unwrap(values.text(ids))
+
+
 def _match_by_phone(ids: pa.Array, roster: Roster) -> tuple[Positions, RosterRows]:
     """Match the log's ids to the roster as phone numbers, and return pairs of a position in `ids` and a roster row.
 
@@ -166,9 +171,10 @@ def _match_by_phone(ids: pa.Array, roster: Roster) -> tuple[Positions, RosterRow
 def holds_in_the_log(roster: Roster, report: ReadReport, settings: Settings) -> list[Hold]:
     """Return a hold for each automated call whose status is an opt-out or a loss."""
     hold_calls = sorted(report.calls_with_holds, key=str)
-    pairs = list(enumerate(call.user_id for call in hold_calls))
+    ids = _clean_ids(pa.array([call.user_id for call in hold_calls], pa.string()))
+    pairs = list(enumerate(ids.to_pylist()))
     if hold_calls and settings.match_calls_by == "phone":
-        rows, mothers = _match_by_phone(pa.array([call.user_id for call in hold_calls]), roster)
+        rows, mothers = _match_by_phone(ids, roster)
         pairs = list(zip(rows[mothers >= 0].tolist(), roster.ids.iloc[mothers[mothers >= 0]], strict=True))
     holds = []
     for call, user_id in ((hold_calls[row], user_id) for row, user_id in pairs):
@@ -184,7 +190,7 @@ def gather(states: pa.Table, roster: Roster, first: date, week: date, report: Re
     """
     report.rows = report.rows or int(_column(states, "all_rows").sum())  # a database's rows were not counted earlier
     _refuse_implausible_unit(states, report, settings)
-    ids = values.unwrap(values.text(states["user_id"].combine_chunks()))
+    ids = _clean_ids(states["user_id"].combine_chunks())
     if settings.match_calls_by == "phone":
         rows, mothers = _match_by_phone(ids, roster)
         states, ids = states.take(rows), ids.take(rows)

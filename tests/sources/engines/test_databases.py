@@ -177,6 +177,14 @@ def test_columns_with_no_role_and_setup(site, clean, database):
     assert 'phone = "Mobile"' in drafted and '# "muted" = [' in drafted and QUOTED not in drafted
 
 
+def test_an_opt_out_in_the_log_finds_its_mother_when_ids_are_decimals(site, clean, database):
+    her = clean.listed()[0]
+    status = np.where(site.calls["user_id"] == int(her), "opted out", "completed")
+    fill(database, {"calls": site.calls.assign(callStatus=status)}, user_id=sa.Numeric(12, 2))
+    fill(database, {name: table for name, table in site.tables.items() if name != "calls"})
+    assert {hold.user_id for hold in site.reading(data=database).inputs.tables.holds} == {her}
+
+
 def test_the_weekly_query_is_not_run_through_a_cursor(site, clean, database):
     """PostgreSQL makes no parallel plan for one."""
     fill(database, site.tables)
