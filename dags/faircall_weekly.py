@@ -28,7 +28,7 @@ The failed task's log ends with the cause and the remedy. Nothing is published u
 | extract | past service calls or lists have vanished | Put them back, and clear the task. |
 | audit | the audit blocks the week | Trigger with the *Budget* or *KL threshold* that its log gives. |
 | publish | another command changed the week first | Look at that list. If you still want yours, clear the task. |
-| recheck | the inputs look broken | Those whom they mark are withdrawn all the same. Mend them, and clear the task. |
+| recheck | the inputs look broken | Mothers whom they exclude are still withdrawn. Mend them, and clear the task. |
 | any | the database or storage is down | It retries three times. Then clear the task. |
 | any | a setting changed midway | Clear extract and everything downstream. |
 
@@ -89,7 +89,7 @@ CALL_LIST = Asset("faircall_call_list")
 # A task updates an asset only once, unless it does so through an alias.
 FURTHER_VERSIONS = AssetAlias("faircall_further_versions")
 ALERT_SECONDS = 20
-TO_FORGET = "faircall_forget_secret"  # a variable. Airflow hides its value because of the last word
+TO_FORGET = "faircall_forget_secret"  # an Airflow variable. Its name ends in "secret", so its value is hidden
 
 
 def _connection(name: str) -> Connection:
@@ -99,7 +99,8 @@ def _connection(name: str) -> Connection:
         raise FaircallError(f"connection {name}: it does not exist, or the secrets backend failed") from None
 
 
-def _database(connection: Connection) -> str:
+def _database_url(connection: Connection) -> str:
+    """Return the URL of a Postgres or MySQL connection, with its password."""
     from sqlalchemy import URL
 
     if connection.conn_type in ("mysql", "mariadb"):
@@ -118,13 +119,14 @@ def _database(connection: Connection) -> str:
     return url.render_as_string(hide_password=False)
 
 
-def _storage(connection: Connection) -> dict[str, Any]:
+def _s3_options(connection: Connection) -> dict[str, Any]:
+    """Return the storage options for S3 that an AWS connection gives."""
     from airflow.providers.amazon.aws.hooks.s3 import S3Hook
 
     hook = S3Hook(connection.conn_id)
     keys = hook.get_credentials(hook.region_name)
     client = {"region_name": hook.region_name, "verify": hook.verify}
-    found = {
+    options = {
         "key": keys.access_key,
         "secret": keys.secret_key,
         "token": keys.token,
@@ -132,22 +134,26 @@ def _storage(connection: Connection) -> dict[str, Any]:
         "client_kwargs": {name: value for name, value in client.items() if value is not None},
         "config_kwargs": connection.extra_dejson.get("config_kwargs"),
     }
-    return {name: value for name, value in found.items() if value}
+    return {name: value for name, value in options.items() if value}
 
 
 def _settings(options: dict[str, Any], **fallback: Any) -> config.Settings:
+    """Load the settings with the form's `options` and the connections. `fallback` has values for missing settings."""
     stated = config.load(None, {"data": "unset"} | fallback, **options)
-    data = _database(_connection("faircall_data")) if connections.is_in_use("faircall_data", stated) else None
+    data = _database_url(_connection("faircall_data")) if connections.is_in_use("faircall_data", stated) else None
     settings = config.load(None, fallback, **options, data=data)
     if connections.is_in_use("faircall_storage", settings):
-        settings = connections.with_s3(settings, _storage(_connection("faircall_storage")))
+        settings = connections.with_s3(settings, _s3_options(_connection("faircall_storage")))
     connections.refuse_a_lost_database(settings)
     return settings
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
-    """Trying again cannot mend bad input, pass a held audit, or win a race that is over."""
+def _as_airflow_errors() -> Iterator[None]:
+    """Reword Faircall's errors for Airflow's screens, and prevent retries that cannot help.
+
+    A retry cannot fix bad input, a week that the audit blocks, or a change that another command made first.
+    """
     try:
         yield
     except (InputError, BlockedByAudit, ConcurrentChange) as error:
@@ -174,10 +180,10 @@ def _run(plan: Plan) -> "Run":
 
 
 def _stage(name: str, plan: Plan) -> Plan | str:
-    """Run one stage. Return the plan for the next or, from the last, an account of the week."""
+    """Run one stage. Return the plan for the next stage or, after the last stage, a description of the week."""
     from scheduler import stages
 
-    with _explained():
+    with _as_airflow_errors():
         result = stages.perform_stage(name, _run(plan))
         if not result:
             return plan
@@ -188,20 +194,20 @@ def _stage(name: str, plan: Plan) -> Plan | str:
 
 
 def _abandon_replay(context: Any) -> None:
-    """A live run keeps its stages, so that clearing the failed task resumes it. A replay leaves nothing."""
+    """Remove the stored records of a failed replay. A live run keeps them, so that clearing the task resumes it."""
     plan = context["ti"].xcom_pull(task_ids="extract")
     if plan and plan["backfill"]:
         _run(plan).abandon()
 
 
-def _cause(context: Any) -> str:
+def _failure_message(context: Any) -> str:
     return f"Faircall's {context['ti'].task_id} failed in {context['run_id']}: {context.get('exception')}"
 
 
 def _webhook() -> Connection | None:
     """Return the connection for alerts. If the settings do not list the connections, use it if it can be found.
 
-    An alert that is lost in silence is worse than a lookup that fails, and no list depends on this one.
+    This connection is looked up anyway, because a lost alert is worse than a failed lookup, and no list depends on it.
     """
     if connections.is_in_use("faircall_alerts", SETTINGS):
         return _connection("faircall_alerts")
@@ -221,32 +227,34 @@ def _send(text: str) -> None:
 
 
 def _alert(context: Any) -> None:
-    _send(_cause(context))
+    _send(_failure_message(context))
 
 
 def _ask_for_a_clinician(result: "Result") -> None:
-    """Send the number of mothers who need one. The list is published, so a webhook that is down fails nothing."""
-    for line in result.for_a_clinician():
+    """Tell the webhook how many mothers need a clinician. The list is already published, so a failure only warns."""
+    for line in result.clinician_alert_lines():
         try:
             _send(f"Faircall: {line}")
         except Exception as error:  # its message may hold the webhook's secret
             logger.warning("The webhook was not told (%s): %s", type(error).__name__, line)
 
 
-def _say_why(context: Any) -> None:
-    logger.info("::endgroup::")  # or the screen would fold what follows into "Post Execute"
-    logger.error("%s", _cause(context).replace(": ", ":\n", 1).replace(". ", ".\n"))
+def _log_failure(context: Any) -> None:
+    logger.info("::endgroup::")  # otherwise Airflow's screen folds the next lines into "Post Execute"
+    logger.error("%s", _failure_message(context).replace(": ", ":\n", 1).replace(". ", ".\n"))
 
 
 def _parsing_settings() -> config.Settings:
+    """Return the settings that are used while Airflow parses this file, or defaults if they are invalid."""
     unset = {"data": "unset", "budget": 1}
     try:
         return config.load(fallback=unset)
-    except InputError:  # the run must still start, so that it fails where somebody is told
+    except InputError:  # the DAG must still load, so that the run fails and sends an alert
         return config.Settings.model_construct(None, **unset, connections=("faircall_alerts",))
 
 
 def _field(title: str, description: str, kind: str, **limits: Any) -> Param:
+    """Return a field of the trigger form. `kind` is its JSON schema type."""
     if kind == "boolean":
         return Param(False, description, type=kind, title=title)
     return Param(None, description, type=["null", kind], title=title, **limits)
@@ -283,14 +291,17 @@ COMMON: dict[str, Any] = {
         "max_active_tis_per_dag": 1,  # so runs take turns, in a backfill too
         "show_return_value_in_logs": False,
         "multiple_outputs": False,
-        "on_failure_callback": [_alert, _abandon_replay, _say_why],
+        "on_failure_callback": [_alert, _abandon_replay, _log_failure],
     },
 }
 
 
 @task(inlets=[CALL_LIST], outlets=[CALL_LIST, FURTHER_VERSIONS], trigger_rule="all_done")
 def announce(after: str) -> None:
-    """Announce each new version of this week's list. A task that failed may have made one, to withdraw a mother."""
+    """Announce each new version of this week's list. `after` is the id of the task before this one.
+
+    It runs after a failure too, since a task that failed may have made a version to withdraw a mother.
+    """
     from scheduler.orchestration import announcing
 
     context = get_current_context()
@@ -312,6 +323,7 @@ def announce(after: str) -> None:
 
 
 def _end_with(last: Any) -> None:
+    """Add the final tasks after the task `last`: announce, and one that fails the run if `last` has failed."""
     last >> announce(last.operator.task_id)
     last >> EmptyOperator(task_id="sound")  # a run is red only if one of its last tasks is
 
@@ -321,18 +333,20 @@ def _end_with(last: Any) -> None:
     schedule=CronTriggerTimetable("30 5 * * 1", timezone=SETTINGS.timezone, run_immediately=True), params=FORM, **COMMON
 )
 def faircall_weekly() -> None:
+    """Define the weekly DAG, with a task for each of the five stages."""
+
     @task
     def extract() -> Plan | str:
-        """Settles the week once, so that every later task and retry agrees."""
+        """Decide the week once, so that every later task and retry agrees, and run the first stage."""
         context = get_current_context()
-        with _explained():
+        with _as_airflow_errors():
             settings = _settings(plans.options(context["params"]))
         return _stage("extract", plans.plan(_trigger(context), context["params"], settings))
 
-    handed_on: Any = extract()
+    previous: Any = extract()
     for stage in ("predict", "allocate", "audit", "publish"):
-        handed_on = task(task_id=stage)(_stage)(stage, handed_on)
-    _end_with(handed_on)
+        previous = task(task_id=stage)(_stage)(stage, previous)
+    _end_with(previous)
 
 
 @dag(
@@ -341,12 +355,14 @@ def faircall_weekly() -> None:
     **COMMON,
 )
 def faircall_recheck() -> None:
+    """Define the daily DAG that rechecks the current week's list."""
+
     @task
     def recheck() -> str:
         from scheduler import stages
 
         context = get_current_context()
-        with _explained():
+        with _as_airflow_errors():
             settings = _settings(plans.options(context["params"]), budget=1)
             run = stages.Run(settings, _trigger(context).week(settings), recheck_only=True)
             if not run.target.newest():
@@ -362,17 +378,19 @@ def faircall_recheck() -> None:
 
 @dag(schedule=None, is_paused_upon_creation=False, **COMMON)
 def faircall_forget() -> None:
+    """Define the DAG that erases the mothers whose ids are in the variable TO_FORGET."""
+
     @task
     def forget() -> str:
         from scheduler.stages.forget import forget
 
-        with _explained():
+        with _as_airflow_errors():
             typed = Variable.get(TO_FORGET, "")
             user_ids = re.findall(r"[^,\s][^,\n]*", typed)
             if not user_ids:
                 raise InputError(f"Put the ids in the variable {TO_FORGET}, under Admin, and trigger this DAG again.")
             account = forget(_settings({}, budget=1), user_ids).account(for_the_form)
-        if Variable.get(TO_FORGET, "") == typed:  # or someone has added an id meanwhile
+        if Variable.get(TO_FORGET, "") == typed:  # otherwise someone has added an id meanwhile
             Variable.delete(TO_FORGET)
         logger.info("%s", account)
         return account
@@ -382,12 +400,14 @@ def faircall_forget() -> None:
 
 @dag(schedule=None, is_paused_upon_creation=False, params={name: FORM[name] for name in ("week", "budget")}, **COMMON)
 def faircall_evaluate() -> None:
+    """Define the DAG that writes the evaluation report."""
+
     @task
     def evaluate() -> None:
         from scheduler.evaluation.evaluate import evaluate
 
         context = get_current_context()
-        with _explained():
+        with _as_airflow_errors():
             settings = _settings(plans.options(context["params"]))
             week = plans.plan(_trigger(context), context["params"], settings)["week"]
             logger.info("%s", evaluate(settings, date.fromisoformat(week)))

@@ -6,6 +6,9 @@ __version__ = "0.3.0"
 
 
 def shipped(name: str) -> Path:
-    """A file of sql/ or dags/. A wheel holds them inside the package, a checkout beside it."""
+    """Return the path of a file that ships with Faircall, such as one in sql/ or dags/.
+
+    A wheel has these files inside the package, and a checkout has them beside it.
+    """
     inside = Path(__file__).parent / name
     return inside if inside.exists() else Path(__file__).parent.parent / name

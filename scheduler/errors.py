@@ -17,24 +17,24 @@ class FaircallError(Exception):
 
 
 class InputError(FaircallError):
-    """Bad input or settings. Holds every problem found, one a line."""
+    """Bad input or settings. It has every problem that was found, one on each line."""
 
     exit_code = 2
 
 
 class UsageError(InputError):
-    """The command asks for something that cannot be done. Nothing is wrong with the week."""
+    """A command that asks for something impossible. Nothing is wrong with the week."""
 
 
 class BlockedByAudit(FaircallError):
-    """No list of this size can pass the audit."""
+    """A week in which no list of this size can pass the audit."""
 
     exit_code = 3
 
 
 class ForeignFolder(UsageError):
-    """The output folder is another programme's, so nothing at all may be written to it."""
+    """An output folder that belongs to another programme, so that nothing may be written to it."""
 
 
 class ConcurrentChange(FaircallError):
-    """Another command changed the week first. A person should look at its list before this one is tried again."""
+    """A week that another command changed first. A person should look at that list before trying again."""

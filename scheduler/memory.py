@@ -1,4 +1,4 @@
-"""Arrow and the C library each keep what they have freed, which is gigabytes that the other cannot use."""
+"""Returns freed memory to the system. Arrow and the C library each keep gigabytes that the other cannot use."""
 
 import ctypes
 import gc
@@ -10,7 +10,10 @@ _MANY_MOTHERS = 1_000_000  # for fewer, it is not worth the time
 
 
 def give_back(mothers: int) -> None:
-    """After a step that worked on this many."""
+    """Return freed memory to the operating system, after a step that worked on this many `mothers`.
+
+    It does nothing for a small programme.
+    """
     if mothers < _MANY_MOTHERS:
         return
     gc.collect()  # pandas leaves whole columns in cycles

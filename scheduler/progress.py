@@ -1,4 +1,4 @@
-"""How far a long step has come: a bar with the time left in a terminal, and plain lines in a log."""
+"""Shows the progress of a long step: as a bar with the time left in a terminal, and as plain lines in a log."""
 
 import logging
 import sys
@@ -14,12 +14,12 @@ LINE_SECONDS = 15  # between lines in a log
 
 
 def _in_lines(work: Iterable[tuple[float, Step]], title: str) -> Iterator[Step]:
-    start = said = time.monotonic()
+    start = last_logged = time.monotonic()
     for done, step in work:
         now = time.monotonic()
-        if now - said >= LINE_SECONDS and done:
+        if now - last_logged >= LINE_SECONDS and done:
             logger.info("%s: %.0f%%, about %.0f s left", title, 100 * done, (now - start) * (1 - done) / done)
-            said = now
+            last_logged = now
         yield step
 
 
@@ -34,18 +34,21 @@ def _in_a_bar(work: Iterable[tuple[float, Step]], title: str) -> Iterator[Step]:
 
 
 def shown(work: Iterable[tuple[float, Step]], title: str) -> Iterator[Step]:
-    """Each step comes with the share of the work that is done. Nothing shows unless Faircall's INFO lines do."""
+    """Yield each step of `work` while showing progress. Each item of `work` is (share already done, step).
+
+    Nothing is shown unless Faircall logs at the level INFO.
+    """
     is_watched = logger.isEnabledFor(logging.INFO) and sys.stderr.isatty()
     return _in_a_bar(work, title) if is_watched else _in_lines(work, title)
 
 
 def steps(work: Sequence[Step], title: str) -> Iterator[Step]:
-    """For steps that take about as long as each other."""
+    """Yield each step of `work` while showing progress, for steps that take about equally long."""
     return shown(((number / len(work), step) for number, step in enumerate(work)), title)
 
 
 class Lines(logging.StreamHandler):  # type: ignore[type-arg]
-    """Writes log lines to standard error, above any bar."""
+    """A log handler that writes to standard error, above any progress bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
         if not self.stream.isatty():

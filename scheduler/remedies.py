@@ -1,7 +1,7 @@
 """What a user can do about a problem.
 
 The same remedy is an option on the command line, and a field of a form in Airflow. So a message carries it as a
-record. `for_the_shell` words it here, and orchestration/wording.py words it for the form.
+record. `for_the_shell` turns it into text for the command line, and orchestration/wording.py does so for the form.
 """
 
 from collections.abc import Callable
@@ -17,44 +17,46 @@ RUN_SETUP = "`faircall setup` drafts such lines"
 
 @dataclass(frozen=True)
 class AcceptFeedGap:
-    pass
+    """The remedy of continuing although the call log or other past data has a gap."""
 
 
 @dataclass(frozen=True)
 class AcceptRosterChange:
-    pass
+    """The remedy of continuing although the roster has changed suddenly."""
 
 
 @dataclass(frozen=True)
 class Replay:
+    """The remedy of replaying a past week as a backfill."""
+
     week: date
 
 
 @dataclass(frozen=True)
 class TopUp:
-    pass
+    """The remedy of adding mothers to the published list."""
 
 
 @dataclass(frozen=True)
 class AnotherSeed:
-    pass
+    """The remedy of running again with another random seed."""
 
 
 @dataclass(frozen=True)
 class StartAgain:
-    """Run the week from its first stage."""
+    """The remedy of running the week again from its first stage."""
 
 
 @dataclass(frozen=True)
 class UseSettings:
-    """Run again with any one of these groups of settings."""
+    """The remedy of running again with any one of these groups of settings."""
 
     choices: list[dict[str, float]]
     replace: bool = False  # the week has a list, so the run must ask to change it again
     top_up: bool = False
 
     def spell(self, setting: Callable[[str, str], str]) -> str:
-        """Return the choices in words. `setting` words one name and its value."""
+        """Return the choices as text. `setting` formats one setting's name and value."""
         groups = (
             " and ".join(setting(name, f"{Decimal(str(value)).normalize():f}") for name, value in choice.items())
             for choice in self.choices
@@ -90,7 +92,7 @@ def for_the_shell(remedy: Remedy) -> str:
 
 @dataclass(frozen=True)
 class Advice:
-    """A line of a message. The remedy completes its last sentence."""
+    """A line of a message that ends with a remedy. The remedy's words complete the last sentence of `text`."""
 
     text: str
     remedy: Remedy

@@ -27,7 +27,7 @@ def _progress_on_stderr() -> Iterator[None]:
 
 
 def main(argv: list[str] | None = None) -> int:
-    """Runs one command, and returns its exit code."""
+    """Run one command, and return its exit code."""
     options = parser.build().parse_args(argv)
     try:
         with _progress_on_stderr():
@@ -45,7 +45,8 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def console() -> None:
-    # Imports make a million objects that never die. Collecting among them costs a second, half of it at exit.
+    """Run the command in `sys.argv`, and exit the process with its code. This is the `faircall` entry point."""
+    # Imports create a million objects that are never freed. Scanning them costs a second, half of it at exit.
     gc.set_threshold(200_000, 50, 50)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label or a name may be in a script that the terminal lacks
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -9,13 +9,13 @@ from scheduler.cohort import Reading
 from scheduler.config import Settings
 from scheduler.fairness.standard import standards
 from scheduler.records import bits
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import WeekMasks
 from scheduler.records.days import NEVER
 from scheduler.records.week import Cohort
 from scheduler.sources import ColumnReport, ReadReport
 
 
-def _column(name: str, column: ColumnReport) -> str:
+def _describe_column(name: str, column: ColumnReport) -> str:
     sources = ", ".join(sorted(filter(None, column.headers)))
     line = f"{name}: from {sources or name}, read as {'; '.join(sorted(column.ways))}"
     if column.span is None:
@@ -24,13 +24,13 @@ def _column(name: str, column: ColumnReport) -> str:
     return f"{line}, {low} to {high}"
 
 
-def _table(report: ReadReport) -> Iterator[str]:
+def _describe_table(report: ReadReport) -> Iterator[str]:
     yield f"{report.table}: {report.rows:,} rows in {report.origin}" if report.origin else f"{report.table}: absent"
     if report.parts:
         yield f"  read as one table: {', '.join(report.parts)}"
     yield from (f"  {count:,} {kind}" for kind, count in report.skipped.items() if count)
     yield from (f"  {count:,} {kind} (doubtful)" for kind, count in report.doubtful.items() if count)
-    yield from (f"  {_column(name, column)}" for name, column in report.columns.items())
+    yield from (f"  {_describe_column(name, column)}" for name, column in report.columns.items())
     if report.ignored:
         yield f"  columns ignored: {', '.join(sorted(report.ignored))}"
     if report.undeclared:
@@ -39,22 +39,22 @@ def _table(report: ReadReport) -> Iterator[str]:
         yield f"  tabs that are not this table's: {', '.join(report.tabs_unread)}"
 
 
-def _mothers(cohort: Cohort) -> Iterator[str]:
+def _describe_mothers(cohort: Cohort) -> Iterator[str]:
     yield f"{len(cohort.state):,} mothers on the roster, {cohort.enrolled.sum():,} enrolled"
     yield from (f"  {count:,} {reason}" for reason, count in cohort.findings.reasons.items() if count)
 
 
-def _groups(cohort: Cohort, attribute: str) -> Iterator[str]:
+def _describe_groups(cohort: Cohort, attribute: str) -> Iterator[str]:
     labels = cohort.roster.attributes[attribute]
     sizes = np.bincount(labels.codes[cohort.enrolled], minlength=len(labels.names))
     yield f"Enrolled by {attribute}"
     yield from (f"  {size:,} {label}" for label, size in zip(labels.names, sizes, strict=True) if size)
 
 
-def _last_week(cohort: Cohort) -> Iterator[str]:
+def _describe_last_week(cohort: Cohort) -> Iterator[str]:
     log = cohort.log
 
-    def mothers(mask: Array) -> str:
+    def mothers(mask: WeekMasks) -> str:
         return f"{bits.at(mask & log.active, 0).sum():,}"
 
     yield (
@@ -76,14 +76,19 @@ def _last_week(cohort: Cohort) -> Iterator[str]:
 
 
 def check(settings: Settings, week: date) -> str:
+    """Validate the week's inputs, and return a text with their counts. Raise InputError if they cannot be used."""
     reading = Reading(settings, week, week)
     cohort = reading.cohort(week)
     standards(settings, cohort, None)  # refuses a group that the settings name, and the roster lacks
     paragraphs = [
         [f"The inputs are sound for the week of {week}."],
-        *(_table(report) for report in reading.inputs.reports if report.origin or report.table == "interventions"),
-        _mothers(cohort),
-        *(_groups(cohort, attribute) for attribute in cohort.roster.attributes),
-        _last_week(cohort),
+        *(
+            _describe_table(report)
+            for report in reading.inputs.reports
+            if report.origin or report.table == "interventions"
+        ),
+        _describe_mothers(cohort),
+        *(_describe_groups(cohort, attribute) for attribute in cohort.roster.attributes),
+        _describe_last_week(cohort),
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs)

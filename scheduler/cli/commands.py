@@ -1,4 +1,4 @@
-"""One function a command. Each returns the text to print, and imports only what it needs, so `--help` is quick."""
+"""One function for each command, which returns the text to print. Imports are local, so that `--help` is quick."""
 
 import sys
 from argparse import Namespace
@@ -18,6 +18,7 @@ _ANY_BUDGET = 1  # for a command that makes no list
 
 
 def _settings(options: Namespace, **fallback: object) -> "Settings":
+    """Load the settings, with the command's options on top. `fallback` has values for settings that are not given."""
     from scheduler import config
 
     given = {name: getattr(options, name) for name in _SETTING_OPTIONS}
@@ -31,6 +32,7 @@ def _week(options: Namespace, settings: "Settings") -> date:
 
 
 def init(options: Namespace) -> str:
+    """Write a commented settings file and the DAG file into a folder, keeping any that exist."""
     from scheduler.store import disk
 
     lines = []
@@ -51,6 +53,7 @@ def init(options: Namespace) -> str:
 
 
 def setup(options: Namespace) -> str:
+    """Draft or update the settings file from the exports, asking questions if there is a terminal."""
     from scheduler import config
     from scheduler.setup.command import set_up
 
@@ -61,6 +64,7 @@ def setup(options: Namespace) -> str:
 
 
 def check(options: Namespace) -> str:
+    """Validate the inputs, and return their counts."""
     from scheduler.cli.check import check
 
     settings = _settings(options)
@@ -68,6 +72,7 @@ def check(options: Namespace) -> str:
 
 
 def run(options: Namespace) -> str:
+    """Run the weekly job, and return a description of what the week now has."""
     from scheduler import stages
 
     settings = _settings(options)
@@ -76,12 +81,14 @@ def run(options: Namespace) -> str:
 
 
 def backfill(options: Namespace) -> str:
+    """Replay a range of past weeks."""
     from scheduler import stages
 
     return f"Replayed weeks: {stages.backfill(_settings(options), options.first, options.last, options.replace)}"
 
 
 def evaluate(options: Namespace) -> str:
+    """Compare settings, budgets and policies, and write a report."""
     from scheduler.evaluation.evaluate import evaluate
 
     settings = _settings(options)
@@ -89,6 +96,7 @@ def evaluate(options: Namespace) -> str:
 
 
 def recheck(options: Namespace) -> str:
+    """Withdraw from the published list every mother who must no longer be phoned."""
     from scheduler import stages
 
     settings = _settings(options, budget=_ANY_BUDGET)
@@ -96,6 +104,7 @@ def recheck(options: Namespace) -> str:
 
 
 def reinstate(options: Namespace) -> str:
+    """Lift the holds of the given mothers."""
     from scheduler.stages.reinstate import reinstate
 
     settings = _settings(options, budget=_ANY_BUDGET)
@@ -103,6 +112,7 @@ def reinstate(options: Namespace) -> str:
 
 
 def forget(options: Namespace) -> str:
+    """Erase the given mothers from `out`, after asking for confirmation if there is a terminal."""
     from scheduler.stages.forget import forget
 
     settings = _settings(options, budget=_ANY_BUDGET, data="data")
@@ -113,6 +123,7 @@ def forget(options: Namespace) -> str:
 
 
 def explain(options: Namespace) -> str:
+    """Return why one mother was or was not listed."""
     from scheduler.cli.explain import explain
 
     settings = _settings(options, budget=_ANY_BUDGET, data="data")
@@ -120,12 +131,14 @@ def explain(options: Namespace) -> str:
 
 
 def demo(options: Namespace) -> str:
+    """Simulate a programme, and run several weeks of the job on it."""
     from scheduler.simulation.demo import demo
 
     return demo(Path(options.folder))
 
 
 def simulate(options: Namespace) -> str:
+    """Write the input files of a simulated programme."""
     from scheduler.simulation.demo import simulate
 
     sizes = {name: size for name in ("mothers", "weeks") if (size := getattr(options, name))}

@@ -12,7 +12,7 @@ from scheduler.cli import commands
 _YEARS = range(1972, 2200)
 
 
-def _day(text: str) -> date:
+def _parse_date(text: str) -> date:
     with suppress(ValueError):
         day = date.fromisoformat(text)
         if day.year in _YEARS:
@@ -37,6 +37,7 @@ def _setting_options() -> ArgumentParser:
 
 
 def build() -> ArgumentParser:
+    """Return the parser for all commands. Parsing sets `command` to the function to call."""
     parser = ArgumentParser(
         "faircall",
         description="Picks the mothers to phone this week, fairly.",
@@ -46,13 +47,13 @@ def build() -> ArgumentParser:
     choices = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def add(command: Callable[[Namespace], str], summary: str, *shared: ArgumentParser) -> ArgumentParser:
-        own = choices.add_parser(command.__name__, help=summary, description=summary, parents=shared)
-        own.set_defaults(command=command)
-        return own
+        subparser = choices.add_parser(command.__name__, help=summary, description=summary, parents=shared)
+        subparser.set_defaults(command=command)
+        return subparser
 
     settings = _setting_options()
     weekly = ArgumentParser(add_help=False, parents=[settings])
-    weekly.add_argument("--week", type=_day, metavar="DATE", help="any day of the week (default: today)")
+    weekly.add_argument("--week", type=_parse_date, metavar="DATE", help="any day of the week (default: today)")
 
     demo = add(commands.demo, "simulate a programme and run several weeks of the job on it")
     demo.add_argument("folder", nargs="?", default="faircall-demo", metavar="DIR")
@@ -72,8 +73,8 @@ def build() -> ArgumentParser:
     run.add_argument("--top-up", action="store_true", help="add to the published list, up to a larger --budget")
 
     backfill = add(commands.backfill, "replay past weeks, both ends included", settings)
-    backfill.add_argument("--from", dest="first", type=_day, required=True, metavar="DATE")
-    backfill.add_argument("--to", dest="last", type=_day, required=True, metavar="DATE")
+    backfill.add_argument("--from", dest="first", type=_parse_date, required=True, metavar="DATE")
+    backfill.add_argument("--to", dest="last", type=_parse_date, required=True, metavar="DATE")
     backfill.add_argument("--replace", action="store_true", help="replay weeks that are up to date, too")
 
     add(commands.evaluate, "compare settings, budgets and policies, and plan a trial", weekly)
@@ -93,7 +94,7 @@ def build() -> ArgumentParser:
     simulate.add_argument("--world", default="plain", help="the programme's behaviour (default: plain)")
     simulate.add_argument("--mothers", type=int, help="enrolled at one time")
     simulate.add_argument("--weeks", type=int, help="of history")
-    simulate.add_argument("--week", type=_day, metavar="DATE", help="the week that the history leads up to")
+    simulate.add_argument("--week", type=_parse_date, metavar="DATE", help="the week that the history leads up to")
     simulate.add_argument("--seed", type=int, default=0)
     simulate.add_argument("--format", choices=["csv", "parquet"], default="csv")
     return parser

@@ -1,4 +1,4 @@
-"""Who is enrolled, eligible or held in a week, and whether the inputs can be believed."""
+"""Who is enrolled, eligible or on hold in a week, and whether the inputs can be trusted."""
 
 from scheduler.cohort.reading import Reading
 

@@ -1,27 +1,28 @@
-"""The hours that each value of the roster's call_slots stands for."""
+"""Finds the hours of the day that each value of the roster's column call_slots means."""
 
 import math
 import re
 
 import numpy as np
 
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags, Floats
 from scheduler.records.times import FIRST_HOUR, HOURS, SLOT_HOURS
 
 PARTS_OF_THE_DAY = {"morning": (7, 12), "afternoon": (12, 17), "evening": (17, 21)}
 _TIME = r"(\d\d?)(?:[:.](\d\d))?(?::\d\d)?\s*(?:([ap])\.?m\.?)?"
 _RANGE = re.compile(rf"{_TIME}\s*(?:-|–|to)\s*{_TIME}")
 _NOON = 12
-_MORE_OFTEN = 1.5  # times as often as other mothers' attempts
-_DEVIATIONS = 3
+_MORE_OFTEN = 1.5  # a slot belongs to a code if its mothers are tried then this many times as often as expected
+_DEVIATIONS = 3  # standard deviations that are added to that threshold, to allow for chance
 
 
 def _hour(hours: str, minutes: str, half: str) -> float:
+    """Return a time of day in hours since midnight. `half` is "a" for am, "p" for pm, or blank."""
     return (int(hours) % _NOON + _NOON * (half == "p") if half else int(hours)) + int(minutes or 0) / 60
 
 
-def spelled(label: str) -> Array:
-    """Return [hour]: whether a text such as `Morning`, `17:00-19:00` or `3-5 pm` covers all of it."""
+def _hours_in_text(label: str) -> Flags:
+    """Return for each hour whether a text such as `Morning`, `17:00-19:00` or `3-5 pm` covers the whole hour."""
     text = label.lower()
     spans: list[tuple[float, float]] = [PARTS_OF_THE_DAY[word] for word in PARTS_OF_THE_DAY if word in text]
     ranges = []
@@ -36,14 +37,15 @@ def spelled(label: str) -> Array:
     return covered
 
 
-def of_labels(labels: list[str], attempts: Array) -> Array:
-    """Return [label, hour]. A code stands for the slots in which its mothers' `attempts[label, slot]` gather.
+def hours_of_labels(labels: list[str], attempts: Floats) -> Flags:
+    """Return flags[label, hour] for the hours that each label means.
 
-    The last label is that of the mothers who asked for nothing.
+    A label that states no time is a code. It means the slots in which its mothers have unusually many `attempts[label,
+    slot]`. The last label is for the mothers who asked for no time.
     """
     expected = attempts.sum(1, keepdims=True) * attempts.sum(0) / max(1, attempts.sum())
-    gather = np.repeat(attempts > _MORE_OFTEN * expected + _DEVIATIONS * np.sqrt(expected), SLOT_HOURS, axis=1)
+    is_frequent = np.repeat(attempts > _MORE_OFTEN * expected + _DEVIATIONS * np.sqrt(expected), SLOT_HOURS, axis=1)
     in_log = np.zeros((len(labels), HOURS), bool)
-    in_log[:-1, FIRST_HOUR : FIRST_HOUR + gather.shape[1]] = gather[:-1]
-    stated = np.array([spelled(label) for label in labels])
+    in_log[:-1, FIRST_HOUR : FIRST_HOUR + is_frequent.shape[1]] = is_frequent[:-1]
+    stated = np.array([_hours_in_text(label) for label in labels])
     return np.where(stated.any(axis=1, keepdims=True), stated, in_log)

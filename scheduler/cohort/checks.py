@@ -1,4 +1,4 @@
-"""Whether a week's inputs can be believed. Each check adds a problem or, if that is accepted, a warning."""
+"""Checks whether a week's inputs can be trusted. A failed check is an error, or a warning if the user accepts it."""
 
 from datetime import date, timedelta
 
@@ -19,6 +19,8 @@ _FAR_FEWER = 0.5
 
 
 class CheckResults:
+    """The problems, warnings and notes that the checks of one week's inputs have collected."""
+
     def __init__(self, inputs: sources.Inputs, people: People, week: date) -> None:
         self.people = people
         self.settings = people.settings
@@ -29,7 +31,8 @@ class CheckResults:
         self.warnings: list[str] = []
         self.notes: list[str] = []
 
-    def nothing_has_vanished(self) -> None:
+    def check_nothing_vanished(self) -> None:
+        """Add a problem if service calls or published lists have disappeared since the last run."""
         before = self.people.past(self.week).roster
         has_shrunk = before is not None and len(self.people.roster.ids) < drift.KEPT * before.rows
         # Mothers who were purged from the roster take their service calls with them.
@@ -40,7 +43,8 @@ class CheckResults:
             else:
                 self.problems.append(Advice(f"{loss}. If that cannot be done,", AcceptFeedGap()))
 
-    def ids_match(self, listening: WeeklyListening) -> None:
+    def check_ids_match(self, listening: WeeklyListening) -> None:
+        """Add a problem if too many ids in last week's call log are not on the roster."""
         share = self.settings.max_doubtful_share
         if listening.strangers_last_week > max(sources.FEW, share * listening.ids_last_week):
             self.problems.append(
@@ -49,8 +53,11 @@ class CheckResults:
                 f"That is more than max_doubtful_share = {share:g} allows"
             )
 
-    def exclusions_are_the_right_way_round(self, listening: WeeklyListening) -> bool:
-        """If messages go to those whom the roster excludes, and not to the others, its column is read backwards."""
+    def check_exclusions_not_inverted(self, listening: WeeklyListening) -> bool:
+        """Add a problem and return False if the roster's column of exclusions seems to be read inverted.
+
+        The sign is that it excludes most mothers, and that those get far more messages than the others.
+        """
         roster = self.people.roster
         current = (roster.registered < day_number(self.week)) & (roster.ends >= day_number(self.week))
         current &= roster.exits > day_number(self.week)
@@ -68,9 +75,10 @@ class CheckResults:
         )
         return False
 
-    def last_week_is_whole(self, listening: WeeklyListening, health: FeedHealth) -> None:
-        if listening.silence.worked_out:
-            self.warnings.append(listening.silence.worked_out)
+    def check_last_week_complete(self, listening: WeeklyListening, health: FeedHealth) -> None:
+        """Add a problem if last week's call log has a gap, and a warning if the meaning of silence was guessed."""
+        if listening.silence.guess_warning:
+            self.warnings.append(listening.silence.guess_warning)
         if LAST_WEEK not in health.faults:
             return
         gap = f"the week of {self.week - timedelta(weeks=1)} {health.faults[LAST_WEEK]}"
@@ -80,8 +88,9 @@ class CheckResults:
             problem = f"{self.origin['calls']}: {gap}. Mend the feed. If it is right as it is, as after a holiday,"
             self.problems.append(Advice(problem, AcceptFeedGap()))
 
-    def roster_is_steady(self, now: RosterProfile) -> None:
-        changes = drift.compare(self.people.roster, now.enrolled, self.people.past(self.week).roster, self.settings)
+    def check_roster_changes(self, profile: RosterProfile) -> None:
+        """Add a problem for each sudden change in the roster since the last published list."""
+        changes = drift.compare(self.people.roster, profile.enrolled, self.people.past(self.week).roster, self.settings)
         self.notes += changes.notes
         for change in changes.faults:
             if self.settings.accept_roster_change:
@@ -89,7 +98,8 @@ class CheckResults:
             else:
                 self.problems.append(drift.with_advice(f"{self.origin['beneficiaries']}: {change}"))
 
-    def somebody_is_eligible(self, reasons: dict[str, int]) -> None:
+    def check_somebody_eligible(self, reasons: dict[str, int]) -> None:
+        """Add a problem if no mother is eligible. `reasons` counts the mothers by the text of their Reason."""
         if not reasons[Reason.NONE.text]:
             why = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count)
             self.problems.append(
@@ -97,7 +107,7 @@ class CheckResults:
             )
 
     def conclude(self, health: FeedHealth) -> list[str]:
-        """Raises every problem at once. If there is none, returns the warnings for the report."""
+        """Raise InputError with all the problems or, if there are none, return the warnings for the report."""
         if self.problems:
             raise InputError(*self.problems)
         warnings = list(self.warnings)

@@ -1,4 +1,4 @@
-"""Whether `out` and the inputs still belong together: the same programme, and nothing lost since the last run."""
+"""Checks that `out` and the inputs belong to the same programme, and that nothing was lost since the last run."""
 
 from datetime import date, timedelta
 
@@ -18,35 +18,41 @@ from scheduler.sources import FEW
 from scheduler.store.history import History, LastRun
 from scheduler.store.versions import once_published
 
-RECOGNISED = 0.2  # of the last list's mothers, who must still be on the roster by id or by number
-KEPT_CALLS = 0.8  # of a week's service calls, which must still be in the inputs
+RECOGNISED = 0.2  # share of the last list's mothers who must still be on the roster, by id or by phone number
+KEPT_CALLS = 0.8  # share of a week's service calls that must still be in the inputs
 SHORTEST_EXPORT = 26  # weeks; an export that keeps at least these may drop its oldest
 
 
-def _mostly_differ(then: pd.Series, now: pd.Series, blank: int) -> bool:
-    known = (then != blank) & (now != blank)
-    differ = int((then != now)[known].sum())
+def _mostly_differ(before: pd.Series, after: pd.Series, blank: int) -> bool:
+    """Return whether most values have changed, among those that are `blank` in neither series."""
+    known = (before != blank) & (after != blank)
+    differ = int((before != after)[known].sum())
     return differ > FEW and differ > known.sum() / 2
 
 
 def _are_other_mothers(last: LastRun, roster: Roster) -> bool:
-    then = last.mothers
-    rows = find(roster.ids, then["user_id"])
-    found = rows >= 0
-    if found.mean() < RECOGNISED:
-        numbers = then["number"][then["number"] != NO_NUMBER]
+    """Return whether the roster seems to have different mothers from those of the last run."""
+    earlier = last.mothers
+    rows = find(roster.ids, earlier["user_id"])
+    on_roster = rows >= 0
+    if on_roster.mean() < RECOGNISED:
+        numbers = earlier["number"][earlier["number"] != NO_NUMBER]
         return numbers.empty or bool(np.isin(numbers, roster.phones.numbers).mean() < RECOGNISED)
-    then = then[found].reset_index(drop=True)
-    still_hers = [
-        number in roster.phones.numbers_of(row) for number, row in zip(then["number"], rows[found], strict=True)
+    earlier = earlier[on_roster].reset_index(drop=True)
+    has_same_number = [
+        number in roster.phones.numbers_of(row) for number, row in zip(earlier["number"], rows[on_roster], strict=True)
     ]
-    now = pd.Series(np.where(still_hers, then["number"], roster.numbers[rows[found]]))
-    other_numbers = _mostly_differ(then["number"], now, NO_NUMBER)
-    return other_numbers or _mostly_differ(then["registered"], pd.Series(roster.registered[rows[found]]), NEVER)
+    numbers_today = pd.Series(np.where(has_same_number, earlier["number"], roster.numbers[rows[on_roster]]))
+    other_numbers = _mostly_differ(earlier["number"], numbers_today, NO_NUMBER)
+    return other_numbers or _mostly_differ(earlier["registered"], pd.Series(roster.registered[rows[on_roster]]), NEVER)
 
 
 def refuse_another_programme(last: LastRun | None, roster: Roster, settings: Settings) -> None:
-    """Ids alone cannot tell, since two programmes may both count from 1. Nor can `data`, which may move."""
+    """Raise ForeignFolder if the `last` run in `out` was for other mothers than those on this roster.
+
+    Ids alone cannot show that, since two programmes may both count from 1. Nor can the setting `data`, since the files
+    may move.
+    """
     if last is None or not _are_other_mothers(last, roster):
         return
     same_place = last.data == settings.public()["data"]
@@ -70,19 +76,20 @@ def calls_read(calls: ServiceCalls, week: date) -> dict[date, int]:
 
 
 def _vanished_calls(last: LastRun, calls: ServiceCalls, week: date) -> list[date]:
+    """Return the weeks for which the inputs now have no service calls, or far fewer than the last run read."""
     oldest = min(calls.mothers_by_week, default=NEVER)
     vanished = []
-    for day, then in last.calls_by_week.items():
-        now = calls.mothers_by_week.get(day_number(day), 0)
+    for day, count_before in last.calls_by_week.items():
+        count_today = calls.mothers_by_week.get(day_number(day), 0)
         weeks_ago = (week - day).days // 7
         has_rolled_off = weeks_ago > bits.WEEKS or (weeks_ago > SHORTEST_EXPORT and day_number(day) <= oldest < NEVER)
-        if not has_rolled_off and (not now or now < min(KEPT_CALLS * then, then - FEW)):
+        if not has_rolled_off and (not count_today or count_today < min(KEPT_CALLS * count_before, count_before - FEW)):
             vanished.append(day)
     return sorted(vanished)
 
 
 def missing_lists(history: History, calls: ServiceCalls, week: date, settings: Settings) -> list[date]:
-    """Return the weeks that `out` lacks, and that a returned sheet, a rest or this week's list needs."""
+    """Return the weeks whose lists `out` has lost, although a returned sheet, a rest or this week needs them."""
     referred = {date_of(day) for day in np.unique(calls.attempts.sheets).tolist() if day != NEVER}
     needed = {day for day in referred if week - timedelta(weeks=bits.WEEKS) <= day < week}
     if last := history.last_run(week):
@@ -94,25 +101,25 @@ def missing_lists(history: History, calls: ServiceCalls, week: date, settings: S
     return sorted(needed - set(history.versions))
 
 
-def _weeks(days: list[date]) -> str:
+def _describe_weeks(days: list[date]) -> str:
     if len(days) == 1:
         return f"the week of {days[0]}"
     return f"{len(days)} weeks from {days[0]} to {days[-1]}"
 
 
 def losses(history: History, calls: ServiceCalls, week: date, settings: Settings) -> list[str]:
-    """What has vanished since the last run, and how to get it back."""
+    """Return a message for each kind of data that has vanished since the last run, with how to get it back."""
     last = history.last_run(week)
-    found = []
+    messages = []
     if last and (weeks := _vanished_calls(last, calls, week)):
-        found.append(
-            f"interventions: service calls of {_weeks(weeks)}, which the last run read, have vanished. "
+        messages.append(
+            f"interventions: service calls of {_describe_weeks(weeks)}, which the last run read, have vanished. "
             "Put the files or rows back"
         )
     accepted = last.summary.missing_lists if last else []
     if weeks := [day for day in missing_lists(history, calls, week, settings) if day not in accepted]:
-        found.append(
-            f"out: the list of {_weeks(weeks)} has vanished, though it was published. "
+        messages.append(
+            f"out: the list of {_describe_weeks(weeks)} has vanished, though it was published. "
             "Check the setting out, or restore it from a backup"
         )
-    return found
+    return messages

@@ -1,4 +1,4 @@
-"""OUT/exports/outcomes.csv: every attempt and every decision, for the programme's CRM."""
+"""Writes OUT/exports/outcomes.csv, which has every call attempt and review decision, for the programme's CRM."""
 
 from dataclasses import replace
 
@@ -13,6 +13,7 @@ from scheduler.erasure.inputs import is_pseudonym
 from scheduler.holds.causes import Cause
 from scheduler.holds.decisions import LIFTING
 from scheduler.holds.ledger import Ledger
+from scheduler.records.arrays import Days, Integers
 from scheduler.records.days import NEVER
 from scheduler.records.ids import Numbering
 from scheduler.records.tables import OUTCOMES, Attempts
@@ -24,16 +25,17 @@ _COLUMNS = [*OUTCOMES_EXPORT.columns, "attempt", "caller", "list_week", "text", 
 _STATE_FILE = "export"
 
 
-def _texts(codes: np.ndarray, texts: list[str]) -> pd.Series:
+def _texts(codes: Integers, texts: list[str]) -> pd.Series:
     return pd.Series(pd.array(texts, "str").take(codes))
 
 
-def _dates(days: np.ndarray) -> pd.Series:
+def _dates(days: Days) -> pd.Series:
     codes, distinct = pd.factorize(days)
     return _texts(codes, ["" if day == NEVER else str(np.datetime64(day, "D")) for day in distinct.tolist()])
 
 
 def _attempts(made: Attempts, ids: pd.Series, callers: list[str]) -> pd.DataFrame:
+    """Return the export's rows for these attempts, without duplicates. `ids` has the user_id of each attempt."""
     made = replace(made, mothers=pd.factorize(ids, sort=True)[0])
     ids = ids.drop_duplicates().sort_values()
     # A sheet may come back twice, and a log may repeat it.
@@ -53,25 +55,40 @@ def _attempts(made: Attempts, ids: pd.Series, callers: list[str]) -> pd.DataFram
 
 
 def _decisions(ledger: Ledger) -> pd.DataFrame:
-    """Of those that were read on one day, the ones that stand come last."""
-    held = ledger.items_decided_to_hold()
-    pairs = [(one, (one.decision in LIFTING) != (one.item in held)) for one in ledger.decided]
+    """Return the export's rows for the review decisions. Within a day, the decisions still in force come last."""
+    on_hold = ledger.items_kept_on_hold()
+    pairs = [(decided, (decided.decision in LIFTING) != (decided.item in on_hold)) for decided in ledger.decided]
     rows = [
-        (one.user_id, str(one.day), "decision", str(one.decision), "", "", "", one.text, "yes" if stands else "no")
-        for one, stands in sorted(pairs, key=lambda pair: (pair[0].day, pair[1], pair[0].item))
+        (
+            decided.user_id,
+            str(decided.day),
+            "decision",
+            str(decided.decision),
+            "",
+            "",
+            "",
+            decided.text,
+            "yes" if stands else "no",
+        )
+        for decided, stands in sorted(pairs, key=lambda pair: (pair[0].day, pair[1], pair[0].item))
     ]
     return pd.DataFrame(rows, columns=_COLUMNS, dtype="str")
 
 
 def write(calls: KnownCalls, numbering: Numbering, ledger: Ledger, settings: Settings) -> None:
-    """Write the file, unless it was made from the same rows and has not changed since."""
+    """Write outcomes.csv, unless the stored file was made from the same rows and has not changed since."""
     made = Attempts.join(list(calls.by_channel.values()))
     made = made.take(made.dialled)
     ids = numbering.ids(made.mothers)
     out = Folder.out(settings)
     arrays = (getattr(made, name).tobytes() for name in ("days", "sheets", "caller", "number", "outcome", "is_visit"))
     callers = calls.callers[: made.caller.max(initial=0) + 1]
-    texts = [__version__, *ids.tolist(), *callers, *(f"{one.item} {one.decision}" for one in ledger.decided)]
+    texts = [
+        __version__,
+        *ids.tolist(),
+        *callers,
+        *(f"{decided.item} {decided.decision}" for decided in ledger.decided),
+    ]
     new_phones = {(hold.user_id, str(hold.day)): hold.text for hold in ledger.placed if hold.cause is Cause.NEW_PHONE}
     texts += new_phones.values()
     made_from = sha256(b"".join(arrays) + "\n".join(texts).encode())

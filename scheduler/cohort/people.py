@@ -25,7 +25,7 @@ from scheduler.holds.causes import Hold
 from scheduler.holds.decisions import LIFTING, Answer
 from scheduler.holds.in_force import Holds, InForce
 from scheduler.holds.ledger import Ledger
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags, Integers, RosterRows
 from scheduler.records.channel import Channel
 from scheduler.records.days import NEVER, day_number, monday_number
 from scheduler.records.duplicate_ids import Contacts
@@ -38,22 +38,25 @@ from scheduler.store.history import History, typed_in, version_numbers
 from scheduler.store.versions import published
 
 _NOBODY = np.empty(0, np.int64)
-_WEEKS_AT_ONCE = 3  # that a backfill works on
+_WEEKS_AT_ONCE = 3  # a backfill works on this many weeks at once, so this many are cached
 
 
 class People:
-    """For the weeks from `first` to `last`. Refuses an `out` that is another programme's, or has lost its records."""
+    """The roster, service calls, published lists and holds, for the weeks from `first` to `last`.
+
+    Creating it raises an error if `out` belongs to another programme, or has lost its records.
+    """
 
     def __init__(
         self, tables: sources.Tables, stamps: dict[str, str], settings: Settings, first: date, last: date
     ) -> None:
-        """`stamps` are those that the input files had before the tables were read."""
+        """Join the tables with what `out` stores. `stamps` identify the input files as they were before reading."""
         self.settings = settings
         self.week = last
         self.is_replay = False  # a replay is drawn as if nothing had happened in its week
-        self.faults: list[Line] = []  # that leave the roster readable
+        self.faults: list[Line] = []  # faults in the inputs, other than those that make the roster unreadable
         self._stamps = stamps
-        versions = published(settings)  # first, since a version names the records that were stored before it
+        versions = published(settings)  # read first, since a version names the records that were stored before it
         self.erasures = Erasures(settings)
         self.ledger = Ledger(settings)
         self.used_phones = UsedPhones(settings)
@@ -77,12 +80,12 @@ class People:
         self._visit_history = History(with_visits, self.history.numbering, first, last)
         self.calls = KnownCalls(calls, {Channel.CALL: self.history, Channel.VISIT: self._visit_history}, settings)
 
-        in_cells, answers = self._apart_from_erased(
+        in_cells, answers = self._without_erased(
             tables.holds + typed.holds, tables.answers + typed.answers, tables.roster.ids
         )
         self.holds = Holds(self.ledger, in_cells, answers, self.roster, self.history, settings)
         self.channel = Channel.CALL
-        self._beside = _NOBODY
+        self._on_call_list = _NOBODY  # in the view for visits: the mothers who get a call instead
         self._start_caches()
         self.other: People | None = None  # the same people for the other channel, in a programme that has both
         if settings.visit_budget or with_visits or len(self.calls.by_channel[Channel.VISIT].days):
@@ -96,10 +99,11 @@ class People:
 
     @property
     def team(self) -> Team | None:
+        """Return the team of callers, or None if the programme has no callers table."""
         return self.callers.team if self.callers else None
 
-    def for_visits(self, call_list: Array = _NOBODY) -> Self:
-        """Return the same people with visits in the place of calls, and visitors in that of callers.
+    def for_visits(self, call_list: Integers = _NOBODY) -> Self:
+        """Return a view of the same people with visits instead of calls, and visitors instead of callers.
 
         The mothers on the `call_list` get no visit.
         """
@@ -111,23 +115,30 @@ class People:
         view.requests = MustCall(until=np.zeros_like(self.requests.until), strangers={}, reasons={})
         view.history = self._visit_history
         view.calls = self.calls.for_channel(Channel.VISIT)
-        view._beside = self.on_roster(call_list)
+        view._on_call_list = self.on_roster(call_list)
         view._start_caches()
         return view
 
     @classmethod
     def read(cls, settings: Settings, week: date) -> Self:
-        """Read all but the call log. A fault outside the roster goes to `faults`, so that it hides no loss."""
+        """Read every input except the call log.
+
+        A fault outside the roster is added to `faults` and not raised, so that the other inputs can still withdraw a
+        mother who has had a loss.
+        """
         stamps = sources.stamps(settings)
         tables, faults = sources.read_what_can_be(settings)
         people = cls(tables, stamps, settings, week, week)
         people.faults += faults
         return people
 
-    def _apart_from_erased(
+    def _without_erased(
         self, holds: list[Hold], answers: list[Answer], true_ids: pd.Series
     ) -> tuple[list[Hold], list[Answer]]:
-        """Return those that are not about erased mothers. The others are kept aside, since they may cover a number."""
+        """Return the holds and answers that are not about erased mothers. `true_ids` are the roster's ids as read.
+
+        The others are kept in `_holds_of_erased`, since they may apply to a phone number that is shared.
+        """
         self._holds_of_erased: list[InForce] = []
         everything = [*holds, *(answer.as_added_row() for answer in answers)]
         ids = pd.Series([hold.user_id for hold in everything], dtype="str")
@@ -138,7 +149,7 @@ class People:
         if not erased.any():
             return holds, answers
         rows = find(true_ids, ids)
-        erased &= (rows < 0) | np.isin(rows, self.erased_rows)  # or else she has registered again
+        erased &= (rows < 0) | np.isin(rows, self.erased_rows)  # otherwise she has registered again since the erasure
         vocabulary = Vocabulary.with_own_words(self.settings.outcomes)
         lifts = [False] * len(holds) + [answer.decision in LIFTING for answer in answers]
         for k in np.flatnonzero(erased & ~np.array(lifts)):
@@ -161,7 +172,7 @@ class People:
         self.used_phones.remove_before(self.week)
 
     def write_cache_and_export(self) -> None:
-        """Write the files that follow from the inputs. The cache has no holds, so `record` must come first."""
+        """Write the cache of returned sheets, and outcomes.csv. Call `record` first, since the cache has no holds."""
         for cache in self._caches:
             cache.store(self.ledger.journal.names, self.erasures.flags)
         export.write(self.calls, self.history.numbering, self.ledger, self.settings)
@@ -169,8 +180,8 @@ class People:
     def record_exclusions(self, roster_is_checked: bool) -> None:
         """Store the roster's new opt-outs and exits.
 
-        If they exclude most mothers, a column may be read the wrong way round, and each would turn into a hold when
-        it is mended. So those wait until the `roster_is_checked` against the call log.
+        If they exclude most mothers, a column may be read inverted, and each exclusion would become a hold when that is
+        fixed. So in that case nothing is stored until `roster_is_checked` against the call log.
         """
         new = self.holds.exclusions.unrecorded()
         new = new[~new["row"].isin(self.erased_rows)]
@@ -182,12 +193,16 @@ class People:
         self.holds.exclusions.record(new)
 
     def lift(self, holds: list[Hold], source: str) -> None:
+        """Lift these holds and store the decision. `source` says where the decision came from."""
         self.holds.lift(holds, source)
         self.write_cache_and_export()
         self.eligibility.cache_clear()
 
     def has_changed(self, own_versions: dict[date, int] | None = None) -> bool:
-        """Return whether an input file, a stored record or a list has changed since this was read."""
+        """Return whether an input file, a stored record or a list has changed since this was read.
+
+        `own_versions` are the version numbers, by week, that this command wrote. They do not count as a change.
+        """
         expected = version_numbers(self.history.versions) | (own_versions or {})
         return (
             self.erasures.journal.has_changed()
@@ -197,24 +212,25 @@ class People:
             or sources.stamps(self.settings) != self._stamps
         )
 
-    def on_roster(self, mothers: Array) -> Array:
-        """Return those of these numbers that are rows of the roster."""
+    def on_roster(self, mothers: Integers) -> RosterRows:
+        """Return those of these mothers' numbers that are rows of the roster."""
         return mothers[(mothers >= 0) & (mothers < len(self.roster.ids))]
 
-    def phoned(self, week: date) -> Array:
-        """Flag each mother who has been dialled in this week or a later one, or whose phone has."""
+    def phoned(self, week: date) -> Flags:
+        """Flag each mother who was dialled in this week or a later one, or who shares a phone with one who was."""
         rows = self.on_roster(self.calls.since(week))
-        return self._with_their_phones(rows) | self.roster.phones.on(self.calls_made(week).numbers)
+        return self._with_phone_sharers(rows) | self.roster.phones.on(self.calls_made(week).numbers)
 
-    def _with_their_phones(self, rows: Array) -> Array:
-        found = self.roster.phones.sharing_with(rows)
-        found[rows] = True
-        return found
+    def _with_phone_sharers(self, rows: RosterRows) -> Flags:
+        """Flag these mothers, and everyone who shares a phone with one of them."""
+        flags = self.roster.phones.sharing_with(rows)
+        flags[rows] = True
+        return flags
 
-    def taken(self, week: date) -> Array:
-        """Flag also each mother who has been on either list in this week or a later one, or whose phone has."""
+    def taken(self, week: date) -> Flags:
+        """Flag each mother who was dialled, or on either list, in this week or later, and all who share her phone."""
         listed = [people.history.listed_since(week) for people in (self, self.other) if people]
-        return self.phoned(week) | self._with_their_phones(self.on_roster(np.concatenate(listed)))
+        return self.phoned(week) | self._with_phone_sharers(self.on_roster(np.concatenate(listed)))
 
     def _calls_made(self, week: date) -> CallsMade:
         made = self.calls.made_in(week, self.roster, self.callers)
@@ -229,8 +245,10 @@ class People:
         if self.other:
             made = self.other.calls.attempts
             this_week = made.mothers[made.dialled & (monday_number(made.days) == day_number(week))]
-            busy = self._beside if self.is_replay else np.append(self._beside, self.on_roster(this_week))
-            other = resting.OtherChannel(*self.other.contact(week), this_week=self._with_their_phones(busy))
+            busy = self._on_call_list
+            if not self.is_replay:
+                busy = np.append(busy, self.on_roster(this_week))
+            other = resting.OtherChannel(*self.other.contact(week), this_week=self._with_phone_sharers(busy))
         on_hold = self.holds.in_week(week, self.channel)
         facts = Facts(self.roster, week, self.settings, *self.contact(week), on_hold, self.channel, other)
         return Eligibility(facts, self.team, self.requests)

@@ -19,7 +19,7 @@ from scheduler.eligibility import past_weeks, resting
 from scheduler.eligibility.reasons import NOT_ENROLLED, Reason, count_reasons
 from scheduler.holds.causes import ABOUT_HER_NUMBER
 from scheduler.records import bits
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags, Integers, WeekMasks
 from scheduler.records.days import NEVER, date_of, week_rng
 from scheduler.records.findings import InputFindings
 from scheduler.records.team import Kept
@@ -31,11 +31,11 @@ from scheduler.trial.arms import arms
 logger = logging.getLogger(__name__)
 
 _SATURDAY = 5
-_HEARD_WITHIN = 2  # weeks. If she has picked up, messages reach her whatever the roster says of her number
+_HEARD_WITHIN = 2  # weeks. If she answered within these, her phone works, whatever the roster says
 
 
-def _on_at_least(count: int, days: list[Array]) -> Array:
-    """The weeks in which she has rows on at least `count` days."""
+def _weeks_with_days(count: int, days: list[WeekMasks]) -> WeekMasks:
+    """Return the weeks in which each mother has rows on at least `count` days. `days` has a mask for each weekday."""
     reached = [np.zeros_like(days[0]) for _ in range(count)]  # [k]: on more than k days
     for day in days:
         for k in reversed(range(1, count)):
@@ -58,7 +58,9 @@ class Reading:
             masks[:, self.people.erased_rows] = 0
 
     def _listening(self, week: date) -> WeeklyListening:
-        def mask(name: sources.MaskName) -> Array:
+        """Return the call log before this week, as masks for the roster's mothers."""
+
+        def mask(name: sources.MaskName) -> WeekMasks:
             return self.inputs.feed.mask(name, week)
 
         mothers = len(self.people.roster.ids)
@@ -82,13 +84,17 @@ class Reading:
         )
 
     def _row_share(self, week: date) -> float:
-        """Rows are counted only for the newest week that was read."""
+        """Return last week's rows as a share of an average week's in the month before.
+
+        Rows are counted only for the newest week that was read. Any other week gets 1.
+        """
         log = self.inputs.feed
         if week != log.week or not log.rows_month_before:
             return 1.0
         return log.rows_last_week / (log.rows_month_before / sources.MONTH_BEFORE)
 
     def _log(self, people: People, week: date, listening: WeeklyListening, unusable: int) -> Log:
+        """Return each mother's past as masks. The weeks in the mask `unusable` count as not observed."""
         on_roster = slice(len(people.roster.ids))
         eligibility = people.eligibility(week)
         contact = eligibility.contact.take(on_roster)
@@ -97,8 +103,8 @@ class Reading:
         known = listening.seen | (listening.active & listening.silence.means_not_engaged)
         observed = bits.without(known, unusable)
         return Log(
-            four_days=_on_at_least(4, listening.days) & observed,  # first, since it needs the most room
-            two_days=_on_at_least(2, listening.days) & observed,
+            four_days=_weeks_with_days(4, listening.days) & observed,  # first, since it needs the most memory
+            two_days=_weeks_with_days(2, listening.days) & observed,
             active=listening.active,
             observed=observed,
             engaged=listening.engaged & observed,
@@ -115,18 +121,21 @@ class Reading:
             other_contact=other.called | other.awaited if other else np.zeros(len(rests), np.int64),
         )
 
-    def _heard(self, week: date, listening: WeeklyListening, unusable: int) -> weekly_outcomes.ListeningLog:
+    def _listening_of_all_ids(
+        self, week: date, listening: WeeklyListening, unusable: int
+    ) -> weekly_outcomes.ListeningLog:
+        """Return the observed and engaged weeks of every id in the call log, on the roster or not."""
         log = self.inputs.feed
         seen = reduce(or_, (log.mask(name, week) for name in sources.DAYS))
         observed = bits.without(seen | listening.silence.means_not_engaged, unusable)
         rows_of = partial(log.rows_of, self.people.roster.ids)
         return weekly_outcomes.ListeningLog(observed, log.mask("engaged", week) & observed, rows_of)
 
-    def _hints(self, week: date, eligible: Array | None) -> dict[str, Texts]:
+    def _hints(self, week: date, eligible: Flags | None) -> dict[str, Texts]:
         """Return when each mother last listened and, if the log has times of day, when to phone the `eligible`."""
         log = self.inputs.feed
         codes, days = pd.factorize(log.last_engaged)
-        names = ["" if day == NEVER else str(date_of(day)) for day in days]
+        names = ["" if day == NEVER else str(date_of(int(day))) for day in days]
         hints = {LAST_LISTENED: Texts(codes.astype(np.int16), names)}
         if log.times and eligible is not None:
             rng = week_rng(week, self.settings.seed, "times")
@@ -134,14 +143,16 @@ class Reading:
         return hints
 
     def cohort(self, week: date, live: bool = True, kept: Kept | None = None, top_up: bool = False) -> Cohort:
-        """Return the week's cohort. Raise InputError if the inputs cannot be believed.
+        """Return the week's cohort. Raise InputError if the inputs cannot be trusted.
 
-        Only a `live` list needs all that earlier runs read. `kept` is what the week has already.
+        A `live` list is one that is dialled. Only such a list needs everything that earlier runs read to be still
+        there. `kept` is the calls and listed mothers that the week already has. With `top_up`, the run adds to a
+        published list.
         """
         people = self.people
         eligibility = people.eligibility(week)
         kept = kept or Kept.none(len(people.roster.ids))
-        reason = eligibility.for_the_draw(kept)
+        reason = eligibility.reasons_for_draw(kept)
         running = follow_up.running(people.history.versions, week, self.settings, top_up) if live else None
         in_trial = None
         if running and running.now.covers(week):
@@ -149,20 +160,20 @@ class Reading:
             reason[in_trial.candidates & ~in_trial.compared] = Reason.CONTROL_ARM
         listening = self._listening(week)
         health = feed.inspect(listening)
-        warnings = self._checked(week, listening, health, reason, live)
+        warnings = self._run_checks(week, listening, health, reason, live)
         if unmet := eligibility.unmet_requests(reason):
             warnings.append(f"{unmet:,} in must_call cannot be listed. follow_up.csv says why.")
         if kept.other_calls:
             warnings.append(f"{kept.other_calls:,} calls were made beside the list, and count toward the budget.")
 
-        cohort = self._unchecked(people, week, listening, health, reason, kept, live)
+        cohort = self._build_cohort(people, week, listening, health, reason, kept, live)
         trial = None
         if running:
             on_list, engaged = eligibility.contact.on_list, cohort.log.engaged
             followed = running.followed(week, people.history.numbering, on_list, people.roster.ids, engaged)
             trial = running.findings(followed, week)
         before = people.history.last_run(week) if live else None
-        news = {
+        updates = {
             "warnings": warnings,
             "missing_lists": continuity.missing_lists(people.history, people.calls_in_data, week, self.settings),
             "calls_read": continuity.calls_read(people.calls_in_data, week),
@@ -171,50 +182,55 @@ class Reading:
             "past_trial": None if trial or not before else before.summary.trial or before.summary.past_trial,
         }
         hints = self._hints(week, cohort.eligible) if live else {}
-        return replace(cohort, findings=cohort.findings.model_copy(update=news), arms=in_trial, hints=hints)
+        return replace(cohort, findings=cohort.findings.model_copy(update=updates), arms=in_trial, hints=hints)
 
     def visit_cohort(self, people: People, week: date, kept: Kept | None = None) -> Cohort:
-        """Return the week's cohort for visits, from the `people` for visits. A replay has nothing `kept`."""
+        """Return the week's cohort for visits.
+
+        `people` comes from `People.for_visits`. `kept` is the visits that the week already has, or None in a replay.
+        """
         hints = self._hints(week, eligible=None) if kept else {}
         kept = kept or Kept.none(len(people.roster.ids))
         eligibility = people.eligibility(week)
         listening = self._listening(week)
-        cohort = self._unchecked(
-            people, week, listening, feed.inspect(listening), eligibility.for_the_draw(kept), kept, False
+        cohort = self._build_cohort(
+            people, week, listening, feed.inspect(listening), eligibility.reasons_for_draw(kept), kept, False
         )
         is_heard = bits.in_last(cohort.log.engaged | cohort.log.brief, _HEARD_WITHIN)
         has_no_phone = eligibility.lacks_a_number & ~is_heard
-        wrong = [
-            found.row for found in eligibility.on_hold.current if found.cause in ABOUT_HER_NUMBER and found.row >= 0
+        wrong_number_rows = [
+            in_force.row
+            for in_force in eligibility.on_hold.current
+            if in_force.cause in ABOUT_HER_NUMBER and in_force.row >= 0
         ]
-        has_no_phone[wrong] = True
+        has_no_phone[wrong_number_rows] = True
         return replace(cohort, hints=hints, has_no_phone=has_no_phone)
 
-    def _checked(
-        self, week: date, listening: WeeklyListening, health: feed.FeedHealth, reason: Array, live: bool
+    def _run_checks(
+        self, week: date, listening: WeeklyListening, health: feed.FeedHealth, reason: Integers, live: bool
     ) -> list[str]:
-        """Raise InputError if the inputs cannot be believed, and otherwise return the warnings."""
-        review = checks.CheckResults(self.inputs, self.people, week)
+        """Raise InputError if the inputs cannot be trusted, and otherwise return the warnings."""
+        results = checks.CheckResults(self.inputs, self.people, week)
         if live:
-            review.nothing_has_vanished()
-        review.ids_match(listening)
-        if review.exclusions_are_the_right_way_round(listening):
-            review.last_week_is_whole(listening, health)
-        review.roster_is_steady(drift.profile(self.people.roster, int((~np.isin(reason, NOT_ENROLLED)).sum())))
-        review.somebody_is_eligible(count_reasons(reason))
-        return review.conclude(health)
+            results.check_nothing_vanished()
+        results.check_ids_match(listening)
+        if results.check_exclusions_not_inverted(listening):
+            results.check_last_week_complete(listening, health)
+        results.check_roster_changes(drift.profile(self.people.roster, int((~np.isin(reason, NOT_ENROLLED)).sum())))
+        results.check_somebody_eligible(count_reasons(reason))
+        return results.conclude(health)
 
-    def _unchecked(
+    def _build_cohort(
         self,
         people: People,
         week: date,
         listening: WeeklyListening,
         health: feed.FeedHealth,
-        reason: Array,
+        reason: Integers,
         kept: Kept,
         live: bool,
     ) -> Cohort:
-        """Return what the cohorts for calls and for visits both have."""
+        """Return a cohort with the fields that calls and visits have in common. It runs no checks."""
         eligibility = people.eligibility(week)
         enrolled = ~np.isin(reason, NOT_ENROLLED)
         eligible = reason == Reason.NONE
@@ -225,10 +241,12 @@ class Reading:
             warnings=[],
             roster=drift.profile(people.roster, int(enrolled.sum())),
             fingerprints=fingerprints.fingerprint_inputs(people.roster, log, reason)
-            | fingerprints.of_team(people, week),
+            | fingerprints.fingerprint_optional_tables(people, week),
             earlier_lists=people.past(week).versions,
             erasure_files=people.erasures.journal.names,
-            aftermath=weekly_outcomes.count(people, week, log, self._heard(week, listening, health.unusable), live),
+            aftermath=weekly_outcomes.count(
+                people, week, log, self._listening_of_all_ids(week, listening, health.unusable), live
+            ),
         )
         return Cohort(
             week=week,
@@ -254,14 +272,14 @@ class Reading:
         )
 
     def replayed_cohort(self, week: date) -> Cohort:
-        """With the service calls that were really made in the week, which only a backfill's report reads."""
+        """Return the cohort of a past week, with the service calls really made in it, for a backfill's report."""
         cohort = self.cohort(week, live=False)
         attempts = self.people.calls.attempts
 
-        def in_the_week(rows: Array) -> Array:
+        def in_the_week(rows: Flags) -> Flags:
             next_week = week + timedelta(weeks=1)
             return bits.at(resting.weeks_of(attempts, rows, attempts.days, len(cohort.state), next_week), 0)
 
         made = RealCalls(attempted=in_the_week(attempts.dialled), reached=in_the_week(attempts.reached))
-        prints = cohort.findings.fingerprints | {"calls_made": fingerprints.digest([made.attempted, made.reached])}
-        return replace(cohort, calls_made=made, findings=cohort.findings.model_copy(update={"fingerprints": prints}))
+        hashes = cohort.findings.fingerprints | {"calls_made": fingerprints.digest([made.attempted, made.reached])}
+        return replace(cohort, calls_made=made, findings=cohort.findings.model_copy(update={"fingerprints": hashes}))

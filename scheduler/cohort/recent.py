@@ -1,17 +1,17 @@
-"""What each label got from the latest lists, beside what their targets owed it."""
+"""How many calls each label got on the latest lists, and how many its targets called for."""
 
 import numpy as np
 
 from scheduler.records import bits
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags, Floats, Integers, WeekMasks
 from scheduler.records.findings import AttributeAudit
 from scheduler.records.labels import key
 from scheduler.records.tables import Labels
 from scheduler.records.week import Past, Recent
 
 
-def _shares(audit: AttributeAudit, labels: Labels, sizes: Array) -> Array:
-    """[label]: that week's target. The labels of a pooled group share it by their sizes."""
+def _shares(audit: AttributeAudit, labels: Labels, sizes: Integers) -> Floats:
+    """Return each label's target share in this audit. A pooled group's target is split by its labels' `sizes`."""
     position = {key(name): code for code, name in enumerate(labels.names)}
     shares = np.zeros(len(labels.names))
     for group in audit.groups:
@@ -20,12 +20,13 @@ def _shares(audit: AttributeAudit, labels: Labels, sizes: Array) -> Array:
     return shares
 
 
-def recent_calls(attribute: str, labels: Labels, enrolled: Array, on_list: Array, past: Past) -> Recent:
+def recent_calls(attribute: str, labels: Labels, enrolled: Flags, on_list: WeekMasks, past: Past) -> Recent:
+    """Return the calls that each label of this attribute got and was owed, summed over the `past` audits."""
     sizes = np.bincount(labels.codes[enrolled], minlength=len(labels.names))
     listed = np.flatnonzero(on_list)
     calls = np.zeros(len(sizes))
     owed = np.zeros(len(sizes))
-    shares = np.zeros(len(sizes))
+    shares: Floats = np.zeros(len(sizes))
     for ago, audit in sorted(past.audits.items(), reverse=True):
         for result in audit.attributes:
             if result.attribute == attribute:

@@ -11,7 +11,7 @@ import pandas as pd
 from scheduler.config import Settings
 from scheduler.erasure.inputs import is_pseudonym
 from scheduler.records import bits
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Days, Flags, Integers, Positions
 from scheduler.records.channel import Channel
 from scheduler.records.days import NEVER, day_number, monday_number, mother_weeks
 from scheduler.records.labels import key
@@ -23,13 +23,17 @@ from scheduler.store.calls import StoredCalls
 from scheduler.store.history import History
 
 
-def _day_numbers(days: pd.Series) -> Array:
+def _day_numbers(days: pd.Series) -> Days:
     codes, distinct = pd.factorize(days)
     return distinct.to_numpy("datetime64[D]").astype(np.int64)[codes]
 
 
 class KnownCalls:
-    """`attempts` are the service calls or, in `of(Channel.VISIT)`, the visits. Mothers have their history's numbers."""
+    """The calls and visits in the inputs, joined with those that earlier commands stored.
+
+    `attempts` has the service calls or, after `for_channel(Channel.VISIT)`, the visits. A mother is identified by her
+    number in `History.numbering`.
+    """
 
     def __init__(self, read: ServiceCalls, histories: dict[Channel, History], settings: Settings) -> None:
         self._histories = histories
@@ -50,16 +54,19 @@ class KnownCalls:
         self.attempts = self.by_channel[Channel.CALL]
 
     def for_channel(self, channel: Channel) -> Self:
+        """Return a view whose `attempts` are those of this channel."""
         view = copy(self)
         view.attempts = self.by_channel[channel]
         view._history = self._histories[channel]
         return view
 
     def _as_attempts(self, rows: pd.DataFrame) -> Attempts:
-        def positions(column: str, names: list[str]) -> Array:
-            codes, found = pd.factorize(rows[column])
+        """Return stored rows as Attempts, and add their sources and callers to this object's lists."""
+
+        def positions(column: str, names: list[str]) -> Positions:
+            codes, distinct = pd.factorize(rows[column])
             first = len(names)
-            names += found.tolist()
+            names += distinct.tolist()
             return first + codes
 
         days = _day_numbers(rows["week"])
@@ -76,7 +83,7 @@ class KnownCalls:
             dialled=np.ones(len(rows), bool),
         )
 
-    def _is_superseded(self, stored: Attempts, in_inputs: Attempts) -> Array:
+    def _is_superseded(self, stored: Attempts, in_inputs: Attempts) -> Flags:
         """Flag the stored calls that the inputs still have, and those that their own file now says were not made."""
         weeks = mother_weeks(stored.mothers, stored.days)
         dialled = in_inputs.take(in_inputs.dialled)
@@ -91,13 +98,16 @@ class KnownCalls:
         return superseded
 
     def record(self, week: date) -> None:
-        """Store the calls from lists, as far back as they are learnt from, and the other calls that start a rest."""
+        """Store the calls that later runs need, in case the inputs lose them.
+
+        A call from a list is kept for as long as the model learns from it, and any other call for `rest_weeks`.
+        """
         week = max([week, *self._history.versions])
         in_use = [channel for channel in Channel if channel is Channel.CALL or len(self.by_channel[channel].days)]
-        rows = pd.concat([self.for_channel(channel)._to_store(week) for channel in in_use])
+        rows = pd.concat([self.for_channel(channel)._rows_to_store(week) for channel in in_use])
         self.store.replace(rows.sort_values(list(rows.columns)))
 
-    def _to_store(self, week: date) -> pd.DataFrame:
+    def _rows_to_store(self, week: date) -> pd.DataFrame:
         numbering = self._history.numbering
         calls = self.attempts.take(self.attempts.dialled)
         days = monday_number(calls.days)
@@ -117,13 +127,13 @@ class KnownCalls:
                 "is_visit": calls.is_visit,
             }
         )
-        # An id that is on neither the roster nor a list may be mistyped, and must not outlast its correction.
+        # An id that is on neither the roster nor a list may be mistyped. Storing it would keep it after a correction.
         is_known = was_listed | (calls.mothers < len(numbering.roster_ids))
         weeks_kept = np.where(was_listed | on_sheet, bits.WEEKS, self._settings.rest_weeks)
         is_erased = is_pseudonym(rows["user_id"])
         return rows[np.where(is_erased, weeks_ago <= 0, is_known & (weeks_ago <= weeks_kept))].drop_duplicates()
 
-    def since(self, week: date) -> Array:
+    def since(self, week: date) -> Integers:
         """Return the numbers of the mothers who were dialled in this week or a later one."""
         return np.unique(self.attempts.mothers[self.attempts.dialled & (self.attempts.days >= day_number(week))])
 
@@ -139,7 +149,7 @@ class KnownCalls:
         named = calls[calls["caller"] != ""]
         unnamed = calls[~calls["mother"].isin(named["mother"])]
         last_caller = listed.groupby("mother")["caller"].last().map(key).to_dict()
-        calls = pd.concat([named, unnamed.assign(caller=[last_caller.get(her, "") for her in unnamed["mother"]])])
+        calls = pd.concat([named, unnamed.assign(caller=[last_caller.get(mother, "") for mother in unnamed["mother"]])])
         calls = calls.drop_duplicates()
         mothers = calls["mother"].to_numpy()
         on_sheet = attempts.mothers[attempts.sheets == day_number(week)]

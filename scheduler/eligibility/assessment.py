@@ -5,7 +5,7 @@ import numpy as np
 from scheduler.eligibility.callers import without_room
 from scheduler.eligibility.reasons import Facts, Reason, ReasonSets
 from scheduler.holds.causes import FollowUp
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Integers, RosterRows
 from scheduler.records.days import day_number, week_rng
 from scheduler.records.team import CallsMade, Kept, MustCall, Team
 
@@ -15,14 +15,17 @@ _EVERYONE = slice(None)
 
 
 class Eligibility:
-    """Each mother's reasons in one week. It needs no call log, so a recheck can afford it."""
+    """Why each mother may or may not be phoned in one week.
+
+    It needs no call log, so it is cheap enough for a recheck.
+    """
 
     def __init__(self, facts: Facts, team: Team | None, requests: MustCall) -> None:
         roster, week, contact, on_hold = facts.roster, facts.week, facts.contact, facts.on_hold
         self.roster = roster
         self.team = team
         self.week = week
-        self.contact = contact  # it goes on past the roster's rows, for the ids that the roster lacks
+        self.contact = contact  # longer than the roster: it also has the ids that the roster lacks
         self.other = facts.other
         self.lacks_a_number = facts.lacks_a_number
         self._seed = facts.settings.seed
@@ -39,10 +42,15 @@ class Eligibility:
 
         no_number = {row: [NO_PHONE] for row in np.flatnonzero(facts.lacks_a_number).tolist()}
         self._to_look_into = no_number | on_hold.reasons(facts.has_not_left)
-        self._asked_for_strangers = sorted(her for her, until in requests.strangers.items() if until >= facts.monday)
+        self._asked_for_strangers = sorted(
+            user_id for user_id, until in requests.strangers.items() if until >= facts.monday
+        )
 
-    def request_reasons(self, listed: Array, made: CallsMade) -> dict[int, Reason]:
-        """Return why each mother in must_call is neither among `listed` nor dialled. NONE if nothing stops her."""
+    def request_reasons(self, listed: RosterRows, made: CallsMade) -> dict[int, Reason]:
+        """Return, by roster row, why each mother in must_call is neither `listed` nor dialled.
+
+        The reason is NONE if nothing stops her from being listed.
+        """
         unmet = self.must_call & ~made.flags(len(self.must_call))
         unmet[listed] = False
         rows = np.flatnonzero(unmet)
@@ -51,8 +59,11 @@ class Eligibility:
         reasons = np.where(in_use, Reason.PHONE_IN_USE, self.reason[rows])
         return dict(zip(rows.tolist(), map(Reason, reasons.tolist()), strict=True))
 
-    def follow_up(self, listed: Array | None = None, made: CallsMade | None = None) -> list[FollowUp]:
-        """Return the rows of follow_up.csv: the holds, and the requests in must_call that cannot be met."""
+    def follow_up(self, listed: RosterRows | None = None, made: CallsMade | None = None) -> list[FollowUp]:
+        """Return the rows of follow_up.csv: the holds, and the requests in must_call that cannot be met.
+
+        `listed` are the mothers on the week's list, and `made` the calls that the week has had.
+        """
         reasons = dict(self._to_look_into)
         listed = np.empty(0, np.int64) if listed is None else listed
         for row, reason in self.request_reasons(listed, made or CallsMade.none()).items():
@@ -66,8 +77,12 @@ class Eligibility:
             *(FollowUp(user_id, f"{ASKED_FOR}: not on the roster") for user_id in self._asked_for_strangers),
         ]
 
-    def for_the_draw(self, kept: Kept) -> Array:
-        """Return each mother's Reason, once the week so far and the lottery among those who share a phone count too."""
+    def reasons_for_draw(self, kept: Kept) -> Integers:
+        """Return each mother's Reason for the draw, which only those with NONE enter.
+
+        This allows for the calls that the week already has (`kept`). Of mothers who share a phone, one is chosen by
+        lot, but requests in must_call and promised call-backs come first.
+        """
         reason = self.reason.copy()
         reason[kept.passed_over & (reason == Reason.NONE)] = Reason.TAKEN
         is_kept = np.zeros(len(reason), bool)
@@ -76,13 +91,13 @@ class Eligibility:
         if self.roster.has_phones:
             order = week_rng(self.week, self._seed, "phones").permutation(np.flatnonzero(reason == Reason.NONE))
             order = order[np.lexsort((~self.call_back[order], ~self.must_call[order]))]
-            order = order[~is_kept[order]]  # whoever shares a phone with them is passed over already
+            order = order[~is_kept[order]]  # those who share a phone with a kept mother are already passed over
             reason[order[self.roster.phones.take(order).repeated()]] = Reason.SHARES_PHONE
         if self.team:
             asked = self.must_call & (reason == Reason.NONE) & ~is_kept
             reason[without_room(self.team, asked, given=kept.callers)] = Reason.NO_CALLER
         return reason
 
-    def unmet_requests(self, reason: Array) -> int:
+    def unmet_requests(self, reason: Integers) -> int:
         """Return how many requests in must_call cannot be met, given each mother's reason in the draw."""
         return int((self.must_call & (reason != Reason.NONE)).sum()) + len(self._asked_for_strangers)

@@ -1,13 +1,13 @@
-"""The one test of who may stay on a list. Every version passes it before it is written."""
+"""Decides who may stay on a list. Every version of a list passes this test before it is written."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from scheduler.eligibility.assessment import Eligibility
-from scheduler.eligibility.callers import handed_over
+from scheduler.eligibility.callers import reassign_callers
 from scheduler.eligibility.reasons import Reason
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags, Integers, Positions
 from scheduler.records.team import NOBODY, CallsMade
 
 
@@ -15,33 +15,39 @@ from scheduler.records.team import NOBODY, CallsMade
 class Listed:
     """The rows of a list, in rank order."""
 
-    mothers: Array  # her number, which is her row of the roster if she has one, or -1
-    must_call: Array  # she was listed at a clinician's request
-    callers: Array  # her caller's position in today's table, or NOBODY
+    mothers: Integers  # each mother's number, which is her roster row if she has one; -1 if her id is unknown
+    must_call: Flags  # she was listed at a clinician's request
+    callers: Positions  # her caller's position in today's table, or NOBODY
 
 
 @dataclass(frozen=True)
 class Budget:
+    """A week's budget of calls, and how far requests in must_call may exceed it."""
+
     calls: int
-    passed_by: int  # the calls by which must_call took the week past that, when the list was drawn or topped up
-    must_call: Array  # the mothers who were listed at a clinician's request, on the list now or not
+    exceeded_by: int  # how many calls over the budget must_call added, when the list was drawn or topped up
+    must_call: Integers  # the mothers who were listed at a clinician's request, on the list now or not
 
 
 @dataclass(frozen=True)
 class Withdrawals:
-    """For each row of the list."""
+    """Who must leave a list and why. Each array has an entry for each row of the list."""
 
-    reasons: Array  # Reason.NONE for those who stay
-    callers: Array  # who phones her from now on
-    dialled: Array
+    reasons: Integers  # Reason.NONE for those who stay
+    callers: Positions  # who phones her from now on
+    dialled: Flags
 
     @property
-    def stays(self) -> Array:
+    def stays(self) -> Flags:
+        """Flag the rows that stay on the list."""
         return self.reasons == Reason.NONE
 
 
-def barred(mothers: Array, must_call: Array, eligibility: Eligibility, trusted: bool) -> Array:
-    """Return the Reason for which each of these mothers may be on no list this week, whoever else is on it."""
+def barred(mothers: Integers, must_call: Flags, eligibility: Eligibility, trusted: bool) -> Integers:
+    """Return for each mother the Reason that keeps her off any list this week, whoever else is on it, or NONE.
+
+    `must_call` flags those whom a clinician asked for. If the inputs are not `trusted`, missing data bars nobody.
+    """
     on_roster = (mothers >= 0) & (mothers < len(eligibility.roster.ids))
     reasons = np.full(len(mothers), Reason.OFF_ROSTER if trusted else Reason.NONE, np.int8)
     reasons[on_roster] = eligibility.reasons.first(
@@ -56,7 +62,8 @@ def must_leave(listed: Listed, eligibility: Eligibility, made: CallsMade, budget
     """Return who must leave the list, and why.
 
     The calls `made` and the undialled rows together stay within the budget and each caller's capacity, and use each
-    phone once. Inputs that are not `trusted` withdraw those whom they mark, and nobody else.
+    phone once. If the inputs look broken, they are not `trusted`: then a mother is withdrawn only for what they
+    explicitly say about her.
     """
     reasons = barred(listed.mothers, listed.must_call, eligibility, trusted)
     dialled = np.isin(listed.mothers, made.mothers)
@@ -64,7 +71,7 @@ def must_leave(listed: Listed, eligibility: Eligibility, made: CallsMade, budget
     if not trusted:
         return Withdrawals(reasons, callers, dialled)
 
-    def undialled() -> Array:
+    def undialled() -> Positions:
         """Return the undialled rows that are still on the list, those of must_call first."""
         rows = np.flatnonzero((reasons == Reason.NONE) & ~dialled)
         return rows[np.argsort(~listed.must_call[rows], kind="stable")]
@@ -78,11 +85,11 @@ def must_leave(listed: Listed, eligibility: Eligibility, made: CallsMade, budget
     if eligibility.team:
         rows = undialled()
         spare = eligibility.team.after(made.callers)
-        callers[rows] = handed_over(spare, listed.mothers[rows], callers[rows], listed.must_call[rows])
+        callers[rows] = reassign_callers(spare, listed.mothers[rows], callers[rows], listed.must_call[rows])
         reasons[rows[callers[rows] == NOBODY]] = Reason.NO_CALLER
 
     counted = np.append(listed.mothers[reasons == Reason.NONE], made.mothers)
-    most_calls = budget.calls + min(budget.passed_by, int(np.isin(budget.must_call, counted).sum()))
+    most_calls = budget.calls + min(budget.exceeded_by, int(np.isin(budget.must_call, counted).sum()))
     past_the_budget = undialled()[max(0, most_calls - len(made.mothers)) :]
     reasons[past_the_budget[~listed.must_call[past_the_budget]]] = Reason.OVER_BUDGET
     return Withdrawals(reasons, callers, dialled)

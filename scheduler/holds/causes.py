@@ -1,4 +1,4 @@
-"""Why a mother is kept off every list."""
+"""The causes for which a mother is put on hold, and the record of one hold."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -31,7 +31,7 @@ class Cause(StrEnum):
     EXIT_REMOVED = "the roster showed that she had left, and no longer does"
     EXCLUSION_REMOVED = "a value on the roster excluded her through callable_when, and no longer does"
     FORMER_NUMBER = "her phone number was that of a mother who opted out or left"
-    # Only formats 1 and 2 placed these.
+    # Only storage formats 1 and 2 placed holds with the causes below.
     UNCLEAR_OUTCOME = "an outcome that is not understood"
     NOTE_WITHOUT_OUTCOME = "a note beside a blank outcome"
     DEATH_WORD = "a word for death or loss"
@@ -56,15 +56,15 @@ OLD_WORDS = (Cause.DEATH_WORD, Cause.REFUSAL_WORD, Cause.WRONG_NUMBER_WORD)
 FREE_TEXT = (*AWAIT_REVIEW, *OLD_WORDS, Cause.UNCLEAR_OUTCOME, Cause.NOTE_WITHOUT_OUTCOME)
 OLD_COLUMNS = (Cause.DO_NOT_CALL, Cause.LOSS_COLUMN, Cause.WRONG_NUMBER_COLUMN)
 ABOUT_HER_NUMBER = (Cause.WRONG_NUMBER, Cause.WRONG_NUMBER_COLUMN)
-NO_BAR_TO = {Channel.CALL: (Cause.MOVED_AWAY,), Channel.VISIT: ABOUT_HER_NUMBER}
+DOES_NOT_BLOCK = {Channel.CALL: (Cause.MOVED_AWAY,), Channel.VISIT: ABOUT_HER_NUMBER}
 REFUSALS = (Cause.OPTED_OUT, Cause.DO_NOT_CALL, Cause.OPT_OUT_REMOVED)
 END_WITH_THE_PREGNANCY = (Cause.LOSS, Cause.LOSS_COLUMN, Cause.EXIT_REMOVED, Cause.EXCLUSION_REMOVED)
-ON_ANOTHERS_ACCOUNT = (Cause.PASSED_ON, Cause.FORMER_NUMBER)
-NOT_FROM_A_CELL = (*ON_ANOTHERS_ACCOUNT, Cause.OPT_OUT_REMOVED, Cause.EXIT_REMOVED, Cause.EXCLUSION_REMOVED)
+FROM_ANOTHER_MOTHER = (Cause.PASSED_ON, Cause.FORMER_NUMBER)
+NOT_FROM_A_CELL = (*FROM_ANOTHER_MOTHER, Cause.OPT_OUT_REMOVED, Cause.EXIT_REMOVED, Cause.EXCLUSION_REMOVED)
 
 
 class Statement(NamedTuple):
-    """What a cell says about a mother, wherever it is saved."""
+    """What a cell says about a mother, regardless of the file or row that it is in."""
 
     user_id: str
     cause: Cause
@@ -87,42 +87,46 @@ class Hold:
     row: int = 0
     column: str = ""
     number_on_row: int | None = None
-    numbers: tuple[int, ...] = ()  # her phone at the time
+    numbers: tuple[int, ...] = ()  # her phone numbers when the hold was placed
     name: str = ""
     caller: str = ""
-    on_sheet: bool = False  # and not in a table that the programme exports
+    on_sheet: bool = False  # it was read from a returned sheet, and not from a table that the programme exports
     notes_hash: str = ""  # of the notes on its row
     sheet_hash: str = ""  # the same for every copy of a filled-in sheet; blank where a copy cannot be recognised
-    occurrence: int = 1  # 2 for the second cell that says the same, and so on
+    occurrence: int = 1  # 2 for the second cell that makes the same statement, and so on
     decided_on: str = ""  # if a reviewer placed it: the `item` that she decided on, or ADDED_ROW
 
     @property
     def when(self) -> date:
+        """Return the day of the call or, if the row has none, the day on which a run first read it."""
         return self.day or self.seen
 
     @property
     def is_remark(self) -> bool:
+        """Return whether the hold comes from a remark on the roster."""
         return self.cause is Cause.REMARK or (self.cause in OLD_WORDS and self.day is None)
 
     @property
     def key(self) -> tuple[Statement, int]:
-        """What tells it from every other hold."""
+        """Return the statement and its occurrence, which together identify the hold."""
         words = plain(self.text)
         if self.cause not in FREE_TEXT:
             # A corrected number may prove wrong too, in the same week.
             number = self.number_on_row if self.cause in ABOUT_HER_NUMBER else None
             return Statement(self.user_id, self.cause, self.day, words, number, self.decided_on), self.occurrence
-        # A text is read once, however many copies of its sheet come back. One word, such as "yes", needs its header.
+        # A text is reviewed once, however many copies of its sheet come back.
+        # A single word, such as "yes", has no meaning without its column's header.
         words = words if " " in words else f"{plain(self.column)}: {words}"
         return Statement(self.user_id, Cause.NOTE, self.day and monday(self.day), words, None, ""), 1
 
     @property
     def statement(self) -> Statement:
+        """Return what the hold's cell says, without its occurrence."""
         return self.key[0]
 
     @property
     def item(self) -> str:
-        """Its name on the review sheet. The letter keeps a spreadsheet from taking it for a number."""
+        """Return the hold's id on the review sheet. It starts with a letter, so that it is not read as a number."""
         statement, occurrence = self.key
         return "q" + sha256("\n".join(map(str, (*statement, occurrence))).encode())[:15]
 

@@ -1,4 +1,4 @@
-"""The holds that cells of the inputs call for: which are new, and which no longer stand."""
+"""Turns cells of the inputs into holds, and finds which holds are new and which no longer apply."""
 
 import re
 from collections import Counter, defaultdict
@@ -30,23 +30,24 @@ def rows_of(holds: list[Hold], roster: Roster) -> list[int]:
 
 
 def _file_name(hold: Hold) -> str:
-    """Return the file's name without its folder, or what Faircall adds when it keeps a workbook that was typed into."""
+    """Return the name of the hold's file, without its folder and without the prefix of a saved, edited workbook."""
     return re.sub(rf"^{EDITED}[0-9a-f]{{8}}-", "", hold.source.rpartition("/")[2])
 
 
-def _is_same_cell(found: Hold, stored: Hold) -> bool:
-    """Return whether two holds that say the same come from one cell. An export may have a new name each time."""
-    is_copy = bool(found.sheet_hash) and found.sheet_hash == stored.sheet_hash
-    same_file = is_copy or not (found.on_sheet or stored.on_sheet) or _file_name(found) == _file_name(stored)
-    return same_file and stored.notes_hash in ("", found.notes_hash)
+def _is_same_cell(hold: Hold, stored: Hold) -> bool:
+    """Return whether two holds with the same statement come from one cell. An export may have a new name each time."""
+    is_copy = bool(hold.sheet_hash) and hold.sheet_hash == stored.sheet_hash
+    same_file = is_copy or not (hold.on_sheet or stored.on_sheet) or _file_name(hold) == _file_name(stored)
+    return same_file and stored.notes_hash in ("", hold.notes_hash)
 
 
 def _alarming_clauses(remark: str, vocabulary: Vocabulary) -> Counter[str]:
+    """Count the clauses of a remark that have a word for a loss, a refusal or a wrong number."""
     return Counter(plain(clause) for clause in _BETWEEN_CLAUSES.split(remark) if vocabulary.alarm(clause))
 
 
-def without_known_remarks(found: list[Hold], ledger: Ledger, vocabulary: Vocabulary) -> list[Hold]:
-    """Return the holds but for those remarks that the ledger has, with edits only to their harmless parts."""
+def without_known_remarks(holds: list[Hold], ledger: Ledger, vocabulary: Vocabulary) -> list[Hold]:
+    """Return the holds without the remarks that the ledger already has. An edit to a harmless clause is ignored."""
     earlier = defaultdict(set)
     for hold in (*ledger.placed, *ledger.lifted):
         if hold.is_remark:
@@ -55,17 +56,17 @@ def without_known_remarks(found: list[Hold], ledger: Ledger, vocabulary: Vocabul
     def is_known(hold: Hold) -> bool:
         if hold.text in earlier[hold.user_id]:
             return True
-        now = _alarming_clauses(hold.text, vocabulary)
-        return bool(now) and any(now <= _alarming_clauses(text, vocabulary) for text in earlier[hold.user_id])
+        clauses = _alarming_clauses(hold.text, vocabulary)
+        return bool(clauses) and any(clauses <= _alarming_clauses(text, vocabulary) for text in earlier[hold.user_id])
 
-    return [hold for hold in found if not (hold.is_remark and is_known(hold))]
+    return [hold for hold in holds if not (hold.is_remark and is_known(hold))]
 
 
-def numbered(found: list[Hold], ledger: Ledger, roster: Roster) -> list[Hold]:
-    """Return the holds with the roster's spelling of each id, and with the `occurrence` that the ledger gives each.
+def numbered(in_cells: list[Hold], ledger: Ledger, roster: Roster) -> list[Hold]:
+    """Return the holds with the roster's spelling of each id, and with `occurrence` set to agree with the ledger.
 
-    She may opt out twice in one week, in the same words. So a further outcome is a further hold, unless its whole
-    sheet is a copy.
+    A mother may opt out twice in one week, in the same words. So each repeated outcome is a separate hold, unless its
+    whole sheet is a copy of another.
     """
     stored: dict[Statement, dict[int, Hold]] = defaultdict(dict)
     for hold in ledger.placed:
@@ -73,7 +74,7 @@ def numbered(found: list[Hold], ledger: Ledger, roster: Roster) -> list[Hold]:
             stored[hold.statement][hold.occurrence] = hold
     first_source: dict[str, str] = {}
     holds: dict[tuple[Statement, int], Hold] = {}
-    for hold, row in zip(found, rows_of(found, roster), strict=True):
+    for hold, row in zip(in_cells, rows_of(in_cells, roster), strict=True):
         if row >= 0:
             hold = replace(hold, user_id=roster.ids.iat[row])
         if hold.cause in FREE_TEXT:
@@ -91,9 +92,9 @@ def numbered(found: list[Hold], ledger: Ledger, roster: Roster) -> list[Hold]:
 
 def with_contacts(hold: Hold, row: int, roster: Roster, numbers_listed: NumbersListed) -> Hold:
     """Return the hold with her name and numbers, which identify her if her row changes or goes."""
-    if hold.decided_on and hold.numbers:  # those of the item, from when it was first read
+    if hold.decided_on and hold.numbers:  # it has the numbers from when its item was first read
         return hold
-    # With no phones on the roster, a column that is added later must not pass for a change of her number.
+    # Store no number if the roster has no phones, so that adding the column later does not look like a change.
     numbers = roster.phones.numbers_of(row) if row >= 0 and roster.has_phones else set()
     if row < 0 and hold.number_on_row:
         numbers = {hold.number_on_row}
@@ -106,16 +107,19 @@ def with_contacts(hold: Hold, row: int, roster: Roster, numbers_listed: NumbersL
     return replace(hold, numbers=tuple(sorted(numbers)), name=name)
 
 
-def unrecorded(found: list[Hold], ledger: Ledger, roster: Roster, numbers_listed: NumbersListed) -> list[Hold]:
+def unrecorded(holds: list[Hold], ledger: Ledger, roster: Roster, numbers_listed: NumbersListed) -> list[Hold]:
     """Return those of the holds that the ledger lacks, ready to be stored."""
     placed = {hold.key for hold in ledger.placed}
-    new = [hold for hold in found if hold.key not in placed and not ledger.is_lifted(hold)]
+    new = [hold for hold in holds if hold.key not in placed and not ledger.is_lifted(hold)]
     pairs = zip(new, rows_of(new, roster), strict=True)
     return [with_contacts(hold, row, roster, numbers_listed) for hold, row in pairs]
 
 
 def _is_ignored(hold: Hold, settings: Settings) -> bool:
-    """Return whether ignore_columns names the hold's column. A bare name hides no caller's note."""
+    """Return whether ignore_columns names the hold's column.
+
+    A name without the prefix `interventions.` never hides a caller's note.
+    """
     ignored = set(map(header_key, settings.ignore_columns))
     searched = map(header_key, [*settings.note_columns, *settings.wanted("interventions").values()])
     by_bare_name = not hold.on_sheet and header_key(hold.column) in ignored.difference(searched)
@@ -123,7 +127,10 @@ def _is_ignored(hold: Hold, settings: Settings) -> bool:
 
 
 def cause_of_text(text: str, column: str, kind: Cause, vocabulary: Vocabulary) -> Cause | None:
-    """Return the cause of the hold that a NOTE, an ADDED_COLUMN or a REMARK calls for, or None if it calls for none."""
+    """Return the cause of the hold that a text needs, or None if it needs no hold.
+
+    `column` is the text's header, and `kind` is NOTE, ADDED_COLUMN or REMARK.
+    """
     # Only under Faircall's own headers is it known what a word such as "no" or "done" answers.
     meaning = vocabulary.outcome(text) if kind is Cause.NOTE else vocabulary.own_meaning(text)
     if kind is Cause.ADDED_COLUMN and plain(text) in YES:  # a tick
@@ -135,7 +142,7 @@ def cause_of_text(text: str, column: str, kind: Cause, vocabulary: Vocabulary) -
 
 
 def cause_now(hold: Hold, vocabulary: Vocabulary, settings: Settings) -> Cause | None:
-    """Return what the hold stands for under today's settings, or None if they show that there was nothing to doubt."""
+    """Return the hold's cause under today's settings, or None if those settings show that it is harmless."""
     if hold.decided_on or hold.cause is Cause.NEW_PHONE or hold.cause not in (*FREE_TEXT, *OLD_COLUMNS):
         return hold.cause
     if settings.ignore_columns and _is_ignored(hold, settings):

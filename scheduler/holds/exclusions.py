@@ -1,11 +1,11 @@
-"""Remembers the opt-outs and exits that the roster has shown, so that a mother is held if hers vanishes.
+"""Remembers the opt-outs and exits that the roster has shown, to put a mother on hold if one vanishes.
 
 The ledger has a row for each exclusion and each of her phone numbers:
 
     cause       the hold that follows if the exclusion vanishes
-    rule        the settings under which it was read; changing them is a person's decision, and sets the row aside
+    rule        the settings under which it was read; if a person changes them, the row is ignored
     until       a registration after this day is a new enrolment, which the exclusion does not cover
-    occurrence  1, and one more after each time that a person has lifted such a hold of hers
+    occurrence  1, and one more each time that a person has lifted such a hold for this mother
     number      NO_NUMBER if she has none. For an exit, also if no other id has it, since it can then cover nobody
     name        only beside the number of an exit
 """
@@ -22,7 +22,7 @@ from scheduler.holds import coverage
 from scheduler.holds.causes import Cause, Hold
 from scheduler.holds.coverage import Covered
 from scheduler.holds.ledger import EXCLUSIONS, Ledger
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Days, Flags, Integers
 from scheduler.records.days import NEVER, date_of, day_number, sunday_number
 from scheduler.records.ids import find
 from scheduler.records.phones import NO_NUMBER
@@ -38,16 +38,17 @@ class _Kind:
 
     cause: Cause
     rule: str
-    shown: Array  # the roster excludes her in this way, with a value in a cell
-    stands: Array  # the roster still excludes her in this way, even if only with a blank
-    until: Array
+    shown: Flags  # the roster excludes her in this way, with a value in a cell
+    stands: Flags  # the roster still excludes her in this way, even if only with a blank
+    until: Days
 
 
-def _rule(setting: object) -> str:
+def _hash_setting(setting: object) -> str:
     return sha256(json.dumps(setting, sort_keys=True).encode())[:8]
 
 
 def _kinds(roster: Roster, week: date, settings: Settings) -> list[_Kind]:
+    """Return the four ways in which the roster excludes mothers."""
     header = settings.wanted("beneficiaries")
     for_good = np.broadcast_to(NEVER, len(roster.ids))
     undated = np.minimum(roster.registered + UNDATED_EXIT, NEVER)
@@ -57,16 +58,22 @@ def _kinds(roster: Roster, week: date, settings: Settings) -> list[_Kind]:
     is_new = (roster.registered > day_number(week) - 7 * settings.warm_up_weeks) & (roster.registered != NEVER)
     refused = roster.refused & ~is_new
     by_value = roster.ruled_out_by_value & ~roster.refused & ~is_new
-    rules = _rule(settings.callable_when)
+    rules = _hash_setting(settings.callable_when)
     return [
-        _Kind(Cause.OPT_OUT_REMOVED, _rule(header["do_not_call"]), roster.do_not_call, roster.do_not_call, for_good),
+        _Kind(
+            Cause.OPT_OUT_REMOVED,
+            _hash_setting(header["do_not_call"]),
+            roster.do_not_call,
+            roster.do_not_call,
+            for_good,
+        ),
         _Kind(Cause.OPT_OUT_REMOVED, rules, refused, roster.refused, for_good),
-        _Kind(Cause.EXIT_REMOVED, _rule(header["exit_date"]), has_left, has_left_by_now, roster.exits),
+        _Kind(Cause.EXIT_REMOVED, _hash_setting(header["exit_date"]), has_left, has_left_by_now, roster.exits),
         _Kind(Cause.EXCLUSION_REMOVED, rules, by_value, roster.ruled_out, undated),
     ]
 
 
-def _shown(kind: _Kind, roster: Roster) -> pd.DataFrame:
+def _exclusion_rows(kind: _Kind, roster: Roster) -> pd.DataFrame:
     """Return the ledger's rows for the mothers whom the roster excludes in this way, without `occurrence`."""
     is_refusal = kind.cause is Cause.OPT_OUT_REMOVED
     phones = roster.phones
@@ -88,8 +95,8 @@ def _shown(kind: _Kind, roster: Roster) -> pd.DataFrame:
     )
 
 
-def covered_by(rows: pd.DataFrame, roster: Roster) -> tuple[Array, Covered]:
-    """Return the numbers of those among these exclusions that are opt-outs, and whom the others cover."""
+def covered_by(rows: pd.DataFrame, roster: Roster) -> tuple[Integers, Covered]:
+    """Return the phone numbers of the opt-outs among these exclusions, and the mothers whom the other ones cover."""
     rows = rows[rows["number"] != NO_NUMBER]
     is_refusal = rows["cause"] == Cause.OPT_OUT_REMOVED
     exits = rows[~is_refusal]
@@ -98,7 +105,7 @@ def covered_by(rows: pd.DataFrame, roster: Roster) -> tuple[Array, Covered]:
 
 
 class Exclusions:
-    """Sets the exclusions in the ledger beside today's roster."""
+    """The exclusions in the ledger (`stored`), compared with those on today's roster (`shown`)."""
 
     def __init__(self, ledger: Ledger, roster: Roster, week: date, settings: Settings) -> None:
         self._ledger = ledger
@@ -108,16 +115,17 @@ class Exclusions:
         stored = stored[stored["rule"].isin([kind.rule for kind in self._kinds])]
         self.stored = stored.assign(row=find(roster.ids, stored["user_id"]))
         self.stored = self.stored[self.stored["occurrence"] > self._times_lifted(self.stored)]
-        shown = pd.concat([_shown(kind, roster) for kind in self._kinds], ignore_index=True)
+        shown = pd.concat([_exclusion_rows(kind, roster) for kind in self._kinds], ignore_index=True)
         self.shown = shown.assign(occurrence=self._times_lifted(shown) + 1)
 
-    def _times_lifted(self, rows: pd.DataFrame) -> Array:
+    def _times_lifted(self, rows: pd.DataFrame) -> Integers:
+        """Return for each exclusion how many times a person has lifted the hold that follows from it."""
         times = np.zeros(len(rows), np.int64)
         for cause in {kind.cause for kind in self._kinds}:
             holds = sorted((hold.occurrence, hold.user_id) for hold in self._ledger.lifted if hold.cause is cause)
             if latest := {user_id: occurrence for occurrence, user_id in holds}:
-                these = (rows["cause"] == cause).to_numpy()
-                times[these] = rows["user_id"][these].map(latest).fillna(0)
+                has_cause = (rows["cause"] == cause).to_numpy()
+                times[has_cause] = rows["user_id"][has_cause].map(latest).fillna(0)
         return times
 
     def unrecorded(self) -> pd.DataFrame:
@@ -126,11 +134,12 @@ class Exclusions:
         return self.shown[~both.duplicated().to_numpy()[len(self.stored) :]]
 
     def record(self, rows: pd.DataFrame) -> None:
+        """Store these exclusions in the ledger."""
         self._ledger.add_exclusions(rows[list(EXCLUSIONS.columns)])
         self.stored = pd.concat([self.stored, rows], ignore_index=True)
 
     def _removed(self) -> list[Hold]:
-        """Return a hold for each mother who is still on the roster, where her exclusion is not."""
+        """Return a hold for each mother who is still on the roster, but whose exclusion has vanished from it."""
         holds = {}
         for kind in self._kinds:
             rows = self.stored[(self.stored["rule"] == kind.rule) & (self.stored["cause"] == kind.cause)]
@@ -143,15 +152,17 @@ class Exclusions:
         return list(holds.values())
 
     def _on_former_numbers(self) -> list[Hold]:
-        """Return a hold for each id that an exclusion covers through a number that its mother no longer has."""
+        """Return a hold for each id that is covered by a phone number which an excluded mother no longer has."""
         rows = self.stored[self.stored["number"] != NO_NUMBER]
         phones = self._roster.phones.take(rows["row"].to_numpy())
-        still_hers = np.zeros(len(rows), bool)
-        still_hers[phones.mothers[phones.numbers == rows["number"].to_numpy()[phones.mothers]]] = True
-        refused, same = covered_by(rows[~still_hers], self._roster)
+        is_current = np.zeros(len(rows), bool)
+        is_current[phones.mothers[phones.numbers == rows["number"].to_numpy()[phones.mothers]]] = True
+        refused, same = covered_by(rows[~is_current], self._roster)
         covered = (coverage.on_numbers(refused, self._roster), same)
-        return [hold for some in covered for hold in some.holds(self._roster, Cause.FORMER_NUMBER, self._ledger.today)]
+        return [
+            hold for group in covered for hold in group.holds(self._roster, Cause.FORMER_NUMBER, self._ledger.today)
+        ]
 
     def holds(self) -> list[Hold]:
-        """Return the holds for what has vanished. They end by themselves if it comes back."""
+        """Return the holds for exclusions and numbers that have vanished. Such a hold ends if the data comes back."""
         return self._removed() + self._on_former_numbers()

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from scheduler.config import Settings
 from scheduler.holds.causes import ADDED_ROW, NOT_FROM_A_CELL, Hold, Statement
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags
 from scheduler.store.formats import FORMAT, ParquetFile, sha256
 from scheduler.store.journal import Journal
 from scheduler.store.versions import HOLDS
@@ -50,8 +50,8 @@ class Decided:
 
     user_id: str
     decision: Decision
-    day: date  # on which a command read it
-    item: str  # the hold's, as is the text
+    day: date  # when a command read the decision
+    item: str  # `item` and `text` are those of the hold
     text: str
     source: str
 
@@ -67,38 +67,37 @@ class LedgerEntry(BaseModel, frozen=True):
     placed: list[Hold] = []
     lifted: list[Hold] = []
     decided: list[Decided] = []
-    # Callers were still working on this week's list when the holds were lifted. So another cell that says the same,
-    # about this week or with no date, may be news. About an earlier week, it is not. Format 2 has None.
+    # The week whose list callers were still working on when the holds were lifted. A later cell that says the same
+    # may be a new event if it is about this week or has no date, but not otherwise. It is None in format 2.
     open_week: date | None = None
     blocked_numbers: list[int] = []  # hashes of the numbers of erased mothers who had opted out
 
     def encode(self) -> bytes:
+        """Return the entry as the bytes of its JSON file."""
         return self.model_dump_json(indent=1).encode()
 
     def lifts_every_copy_of(self, hold: Hold) -> bool:
+        """Return whether lifting this hold also lifts every other hold with the same statement. See `open_week`."""
         if self.open_week is None:
             return True
         is_an_outcome = hold.cause not in NOT_FROM_A_CELL and not hold.decided_on
         return is_an_outcome and hold.day is not None and hold.day < self.open_week
 
 
-def _holds_in(entry: LedgerEntry, keep: Callable[[pd.Series], Array]) -> LedgerEntry:
-    def kept(holds: list[About]) -> list[About]:
-        return list(compress(holds, keep(pd.Series([hold.user_id for hold in holds], dtype="str"))))
-
-    rest = {"placed": kept(entry.placed), "lifted": kept(entry.lifted), "decided": kept(entry.decided)}
-    return entry.model_copy(update=rest)
-
-
-def without(is_erased: Callable[[pd.Series], Array], data: bytes) -> bytes:
+def without(is_erased: Callable[[pd.Series], Flags], data: bytes) -> bytes:
     """Return a JSON file of the ledger without the holds of erased mothers."""
+
+    def kept(holds: list[About]) -> list[About]:
+        return list(compress(holds, ~is_erased(pd.Series([hold.user_id for hold in holds], dtype="str"))))
+
     entry = LedgerEntry.model_validate_json(data)
-    rest = _holds_in(entry, lambda ids: ~is_erased(ids))
+    updates = {"placed": kept(entry.placed), "lifted": kept(entry.lifted), "decided": kept(entry.decided)}
+    rest = entry.model_copy(update=updates)
     return data if rest == entry else rest.encode()
 
 
 class Ledger:
-    """The folder as it was when this was made, with whatever is added through it."""
+    """The contents of OUT/holds/ when this object was created, plus whatever has been added through it."""
 
     def __init__(self, settings: Settings) -> None:
         self.journal = Journal(settings, HOLDS, "who is on hold")
@@ -116,10 +115,10 @@ class Ledger:
                 with self.journal.reading(name) as data:
                     tables.append(EXCLUSIONS.decode(data))
             else:
-                self._take_in(self.journal.read_json(name, LedgerEntry))
+                self._include(self.journal.read_json(name, LedgerEntry))
         self.exclusions = pd.concat(tables, ignore_index=True)
 
-    def _take_in(self, entry: LedgerEntry) -> None:
+    def _include(self, entry: LedgerEntry) -> None:
         self.placed += entry.placed
         self.lifted += entry.lifted
         self.decided += entry.decided
@@ -128,11 +127,12 @@ class Ledger:
         self._lifted_for_good.update(hold.statement for hold in entry.lifted if entry.lifts_every_copy_of(hold))
 
     def is_lifted(self, hold: Hold) -> bool:
+        """Return whether a person has lifted this hold."""
         key = hold.key
         return key in self._lifted_once or key[0] in self._lifted_for_good
 
-    def items_decided_to_hold(self) -> set[str]:
-        """Return the items on which a reviewer's decision to hold her has not been lifted."""
+    def items_kept_on_hold(self) -> set[str]:
+        """Return the review items on which a reviewer placed a hold that has not been lifted since."""
         holds = (hold for hold in self.placed if hold.decided_on and not self.is_lifted(hold))
         return {hold.item if hold.decided_on == ADDED_ROW else hold.decided_on for hold in holds}
 
@@ -140,10 +140,10 @@ class Ledger:
         self.journal.add(f"{self.today}-{sha256(data)[:12]}{suffix}", data)
 
     def stage(self, entry: LedgerEntry) -> None:
-        """Let the entry count from now on, without storing it yet. A replay and `check` never do."""
+        """Apply the entry in memory. Only `commit` stores it, which a replay and `check` never call."""
         if entry.placed or entry.lifted or entry.decided or entry.blocked_numbers:
             self._unwritten.append(entry)
-            self._take_in(entry)
+            self._include(entry)
 
     def commit(self) -> None:
         """Store the entries that were staged."""
@@ -152,10 +152,12 @@ class Ledger:
             del self._unwritten[0]
 
     def add(self, entry: LedgerEntry) -> None:
+        """Apply the entry and store it, with any others that were staged."""
         self.stage(entry)
         self.commit()
 
     def add_exclusions(self, rows: pd.DataFrame) -> None:
+        """Store these rows, which have the columns of EXCLUSIONS."""
         if len(rows):
             self._write(EXCLUSIONS.encode(rows), EXCLUSIONS.name)
             self.exclusions = pd.concat([self.exclusions, rows], ignore_index=True)

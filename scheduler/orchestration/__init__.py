@@ -1,1 +1,1 @@
-"""What the DAGs decide, in plain values. It knows Airflow's ways, but does not import it."""
+"""The DAGs' decisions, as functions of plain values. This package follows Airflow's rules, but does not import it."""

@@ -1,4 +1,4 @@
-"""Which versions of this week's list a dialler has not heard of, whichever command made them."""
+"""Finds the versions of this week's list that Airflow has not yet announced, whichever command made them."""
 
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
@@ -22,14 +22,20 @@ def _event(version: Version, week: str) -> Event:
 
 
 def _is_same(event: Event, announced: Mapping[str, Any]) -> bool:
-    """A restored backup can give a second list the same number. Only its `list_id`, where there is one, tells."""
+    """Return whether two events are about the same list.
+
+    After a backup is restored, a second list can get the same version number. Only `list_id` tells them apart.
+    """
     ids = {event["list_id"], announced.get("list_id")}
     same_number = all(event[name] == announced.get(name) for name in ("week", "version"))
     return same_number and (None in ids or len(ids) == 1)
 
 
 def _claim(claims: Folder, event: Event, run: str) -> bool:
-    """Return False if another run is announcing it. Airflow shows an event only once its task has ended."""
+    """Claim the event for this run, and return False if another run is already announcing it.
+
+    The claim is needed because Airflow shows an event only after its task has ended.
+    """
     name = f"{event['week']}-{event['version']}-{event['list_id']}"
     if claims.write(name, run.encode(), create_only=True) or claims.read(name) == run.encode():
         return True
@@ -41,7 +47,10 @@ def _claim(claims: Folder, event: Event, run: str) -> bool:
 
 
 def news(settings: Settings, announced: Iterable[Mapping[str, Any]], run: str) -> list[Event]:
-    """Return the events that this run is to announce, oldest first. `announced` are the asset's earlier ones."""
+    """Claim and return the events that this run must announce, oldest first.
+
+    `announced` are the asset's earlier events, and `run` identifies the Airflow run.
+    """
     week = monday(settings.today())
     newest = Week.at(settings, Kind.LIVE, week).newest()
     if not newest:
@@ -57,5 +66,5 @@ def news(settings: Settings, announced: Iterable[Mapping[str, Any]], run: str) -
     for name in claims.list():
         if name < str(week):
             claims.remove(name)
-    # Of updates that come together, Airflow may give a consumer only the first. So each names the newest version.
+    # If several updates come together, Airflow may give a consumer only the first. So each names the newest version.
     return [event | {"newest": newest.number} for event in due if _claim(claims, event, run)]

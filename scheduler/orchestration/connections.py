@@ -12,7 +12,8 @@ from scheduler.errors import InputError
 def is_in_use(name: str, settings: Settings) -> bool:
     """Return whether the settings name the connection, or this process's environment defines it.
 
-    No other is asked for. A secrets backend may answer "not found" when it is down, or refuse a name that it lacks.
+    Faircall does not simply try to look it up. A secrets backend may answer "not found" when it is down, or raise an
+    error for a name that it lacks.
     """
     return name in settings.connections or f"AIRFLOW_CONN_{name.upper()}" in os.environ
 
@@ -24,15 +25,18 @@ def are_listed(settings: Settings) -> bool:
 
 def with_s3(settings: Settings, options: dict[str, Any]) -> Settings:
     """Return the settings with these options added for `data` and for `out`, where those are on S3."""
-    own = {
+    by_side = {
         side: Secret(settings.storage_options_of(side) | (options if getattr(settings, side).startswith("s3") else {}))
         for side in ("data", "out")
     }
-    return settings.model_copy(update={"storage_options": own})
+    return settings.model_copy(update={"storage_options": by_side})
 
 
 def refuse_a_lost_database(settings: Settings) -> None:
-    """Stop a programme whose last list came from a database, if nothing now says whether it has that connection."""
+    """Raise InputError if the last list came from a database, and the settings no longer mention one.
+
+    The connection may have been lost by accident. Giving the setting `connections`, even empty, passes the check.
+    """
     from scheduler import sources
     from scheduler.store.versions import published
 

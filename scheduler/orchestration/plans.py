@@ -13,17 +13,11 @@ from scheduler.records.days import monday
 
 logger = logging.getLogger(__name__)
 
-_SETTINGS = (
-    "budget",
-    "visit_budget",
-    "kl_threshold",
-    "accept_feed_gap",
-    "accept_roster_change",
-)  # that the form can give
+_FORM_SETTINGS = ("budget", "visit_budget", "kl_threshold", "accept_feed_gap", "accept_roster_change")
 
 
 class Plan(TypedDict):
-    """What extract settles for the later tasks. It is an XCom, so it holds nothing secret or personal."""
+    """What extract decides for the later tasks. Airflow stores it as an XCom, so it has nothing secret or personal."""
 
     week: str
     backfill: bool
@@ -35,26 +29,31 @@ class Plan(TypedDict):
 
 @dataclass(frozen=True)
 class Trigger:
+    """How and when an Airflow run was started."""
+
     run_id: str
     kind: str  # scheduled, manual or backfill
     moment: datetime  # its logical date or, if it has none, when it was asked for
 
     def week(self, settings: Settings) -> date:
+        """Return the Monday of the run's week, in the programme's time zone."""
         return monday(self.moment.astimezone(ZoneInfo(settings.timezone)).date())
 
     def name(self, is_replay: bool = False) -> str:
+        """Return a name for the run that is the same in every task and retry, and is safe in a path."""
         return f"{'replay' if is_replay else 'live'}-{hashlib.sha256(self.run_id.encode()).hexdigest()[:12]}"
 
 
 def options(form: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that the form changes. A box that is not ticked changes none."""
-    given = {name: form[name] for name in _SETTINGS if form.get(name) is not None and form[name] is not False}
+    """Return the settings that the trigger form overrides. A blank field or an unticked box overrides nothing."""
+    given = {name: form[name] for name in _FORM_SETTINGS if form.get(name) is not None and form[name] is not False}
     if (threshold := form.get("second_kl_threshold")) is not None:
         given["second_attribute"] = {"kl_threshold": threshold}
     return given
 
 
 def plan(trigger: Trigger, form: Mapping[str, Any], settings: Settings) -> Plan:
+    """Return the run's week, whether it is a replay, and its options, from the trigger and its form."""
     week = trigger.week(settings)
     has_ended = week < monday(settings.today())
     if trigger.kind == "backfill" and form.get("week"):

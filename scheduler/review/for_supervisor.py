@@ -14,7 +14,7 @@ EVERYONE = "all callers"
 
 
 def progress(people: People, week: date) -> pd.DataFrame | None:
-    """Return a row for each caller and one for all, or None if last week had no list."""
+    """Return the counts of last week's calls, with a row for each caller and one for all. None if it had no list."""
     last_week = week - timedelta(weeks=1)
     if last_week not in people.history.versions:
         return None

@@ -1,4 +1,4 @@
-"""review.xlsx, as the supervisor gets it. Whatever a caller typed stays text."""
+"""Writes review.xlsx for the supervisor. What a caller typed is always written as text, never as a formula."""
 
 import io
 from datetime import date, datetime, time
@@ -11,7 +11,7 @@ from scheduler.holds.ledger import Decision
 from scheduler.review.queue import COLUMNS, Queue
 
 MOST_ROWS = 100_000  # on a tab. The rest appear as these are decided
-_SPARE_ROWS = 200  # below the table, that have the list of decisions too
+_SPARE_ROWS = 200  # empty rows below the table that also get the drop-down list of decisions
 _WIDTHS = {"name": 20, "why": 34, "text": 50, "decision": 22, "source": 45, "item": 19}  # characters
 _USUAL_WIDTH = 15
 _WRAPPED = ("why", "text", "source")
@@ -46,6 +46,7 @@ def _add_tab(book: xlsxwriter.Workbook, name: str, rows: pd.DataFrame) -> None:
 
 
 def to_xlsx(queue: Queue, week: date) -> bytes:
+    """Return the bytes of review.xlsx, with a tab of rows to decide and a tab of mothers kept on hold."""
     buffer = io.BytesIO()
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
         book.set_properties({"created": datetime.combine(week, time())})  # the same rows give the same bytes
@@ -54,8 +55,8 @@ def to_xlsx(queue: Queue, week: date) -> bytes:
     return buffer.getvalue()
 
 
-def has_the_rows_of(workbook: bytes | None, queue: Queue) -> bool:
-    """Return whether a published review sheet has just this queue's items. Formats 1 and 2 have none."""
+def has_same_items(workbook: bytes | None, queue: Queue) -> bool:
+    """Return whether a published review.xlsx has exactly this queue's items. Formats 1 and 2 have no such file."""
     stored = set()
     if workbook:
         book = CalamineWorkbook.from_filelike(io.BytesIO(workbook))

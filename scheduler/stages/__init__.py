@@ -1,4 +1,7 @@
-"""What changes OUT: a week in five stages, a backfill, a recheck, a reinstatement, an erasure. Start with steps.py."""
+"""The commands that change OUT: the weekly run, a backfill, a recheck, a reinstatement and an erasure.
+
+To follow a weekly run through its five stages, start with steps.py.
+"""
 
 from scheduler.stages.backfills import backfill
 from scheduler.stages.decision import Action

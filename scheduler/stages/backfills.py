@@ -23,7 +23,7 @@ AHEAD = 2  # weeks whose models are being fitted while an earlier one is finishe
 
 
 def _replay(weeks: list[date], reading: Reading, again: bool) -> dict[date, FaircallError]:
-    """Returns the weeks that failed."""
+    """Run the five stages for each week, and return the error of each week that failed."""
     from scheduler.forecast.scoring import one_thread, threads  # torch is slow to import
 
     failures: dict[date, FaircallError] = {}
@@ -35,7 +35,8 @@ def _replay(weeks: list[date], reading: Reading, again: bool) -> dict[date, Fair
         except (InputError, BlockedByAudit) as error:
             failures[run.week] = error
 
-    def begun(pool: Executor) -> Iterator[tuple[Run, Future[None]]]:
+    def start_weeks(pool: Executor) -> Iterator[tuple[Run, Future[None]]]:
+        """Extract each week and start fitting its model, keeping AHEAD weeks in progress. Yield them in order."""
         fitting: deque[tuple[Run, Future[None]]] = deque()
         for week in progress.steps(weeks, "Replaying the weeks"):
             run = Run(reading.settings, week, backfill=True, replace=again)
@@ -47,7 +48,7 @@ def _replay(weeks: list[date], reading: Reading, again: bool) -> dict[date, Fair
         yield from fitting
 
     with one_thread(), threads() as pool:
-        for run, fitted in begun(pool):
+        for run, fitted in start_weeks(pool):
             with noting_failure(run):
                 fitted.result()
                 steps.allocate(run)
@@ -56,12 +57,16 @@ def _replay(weeks: list[date], reading: Reading, again: bool) -> dict[date, Fair
     return failures
 
 
-def _of_week(week: date, line: Line) -> Line:
+def _prefixed_with_week(week: date, line: Line) -> Line:
     return f"{week}: {line}" if isinstance(line, str) else Advice(f"{week}: {line.text}", line.remedy)
 
 
 def backfill(settings: Settings, first: date, last: date, again: bool = False) -> Folder:
-    """A week that fails does not stop the others. With `again`, those that are up to date are replayed too."""
+    """Replay the weeks from `first` to `last`, both included, and return the folder that has the replays.
+
+    A week that fails does not stop the others; the errors are raised together at the end. With `again`, weeks whose
+    replay is up to date are replayed too.
+    """
     first = monday(first)
     last = monday(last)
     if first > last:
@@ -74,5 +79,5 @@ def backfill(settings: Settings, first: date, last: date, again: bool = False) -
     remove_erased(settings)
     if failures:
         kind = BlockedByAudit if all(isinstance(error, BlockedByAudit) for error in failures.values()) else InputError
-        raise kind(*(_of_week(week, line) for week in sorted(failures) for line in failures[week].lines))
+        raise kind(*(_prefixed_with_week(week, line) for week in sorted(failures) for line in failures[week].lines))
     return Folder.out(settings) / Kind.BACKFILL

@@ -1,4 +1,4 @@
-"""Keeps out of `out` what should not be there: lists for weeks that have not begun, and what failed runs left."""
+"""Removes from `out` erased mothers, lists for weeks that have not begun, and what failed runs left behind."""
 
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
@@ -20,7 +20,10 @@ ABANDONED_AFTER = timedelta(days=7)  # a run that has stored no stage for this l
 
 
 def _was_made_early(week: Week, day: date, settings: Settings) -> bool:
-    """Format 1 could hold a list for a week that had not begun. Once it has, only the file's age shows that."""
+    """Return whether the week's list was made before the week began, which format 1 allowed.
+
+    Once the week has begun, only the age of the file shows this.
+    """
     if day > settings.today():
         return True
     version = week.newest() if day == monday(settings.today()) else None
@@ -31,6 +34,7 @@ def _was_made_early(week: Week, day: date, settings: Settings) -> bool:
 
 
 def _set_aside(out: Folder, path: str) -> None:
+    """Move everything under `path` to the folder SET_ASIDE."""
     for name in list(out.walk(path)):
         folder, _, file = name.rpartition("/")
         if (data := out.read(name)) is not None:
@@ -44,9 +48,10 @@ def _is_abandoned(work: Folder, name: str) -> bool:
 
 
 def remove_erased(settings: Settings) -> None:
-    """Take erased mothers out of the stored files.
+    """Remove erased mothers from the stored files.
 
-    A caller may have saved a workbook there with an erased mother's opt-out in it. That is read before her row goes.
+    A caller may have typed an erased mother's opt-out into a workbook in `out`. It is recorded before her row is
+    removed.
     """
     erasures = Erasures(settings)
     versions = published(settings) if erasures.all else {}
@@ -59,6 +64,7 @@ def remove_erased(settings: Settings) -> None:
 
 
 def tidy(settings: Settings) -> None:
+    """Prepare `out` for a run: check that the storage supports claims, and remove what should not be there."""
     out = Folder.out(settings)
     (out / STATE).prove_claims()
     out.remove_drafts()

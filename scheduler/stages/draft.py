@@ -22,7 +22,7 @@ from scheduler.store.versions import Version, VisitVersion
 
 @dataclass(frozen=True)
 class Draft:
-    """store/formats.py describes each table."""
+    """The tables and records of one version of a week. store/formats.py describes each table."""
 
     provenance: Provenance
     summary: Summary
@@ -34,9 +34,9 @@ class Draft:
     entrants: pd.DataFrame | None  # in a trial
     for_staff: pd.DataFrame | None
     model: Files
-    review: Queue | None = None  # until with_side_lists, and in a replay
+    review: Queue | None = None  # None until with_side_lists is called, and in a replay
     published_review: bytes | None = None
-    same_list_as: Version | None = None  # its workbooks are used again, since callers may be typing into them
+    same_list_as: Version | None = None  # its workbooks are reused, since callers may be typing into them
     visits: "Draft | None" = None  # the list of visits, whose own call_list has the mothers to visit
 
     @classmethod
@@ -69,29 +69,31 @@ class Draft:
 
     @property
     def budget(self) -> int:
+        """Return the budget in the draft's settings."""
         return budget_of(self.provenance)
 
     def with_budget(self, budget: int) -> Self:
+        """Return a copy with another budget in its settings."""
         settings = self.provenance.settings | {"budget": budget}
         return replace(self, provenance=self.provenance.model_copy(update={"settings": settings}))
 
     def counted(self) -> Summary:
-        """Return its summary with the counts that follow from its own tables, so that they are never out of date."""
+        """Return the summary with its counts recomputed from the draft's tables, so that they are never out of date."""
         listed = self.scores[self.scores["selected"]]
-        first = {"must_call": int(listed["must_call"].sum()), "call_back": int(listed["call_back"].sum())}
+        priority_counts = {"must_call": int(listed["must_call"].sum()), "call_back": int(listed["call_back"].sum())}
         counts = {
             "rows": len(self.call_list),
             "withdrawn_for": self.withdrawn["reason"].astype("str").value_counts().to_dict(),
-            "allocation": self.summary.allocation.model_copy(update=first),
+            "allocation": self.summary.allocation.model_copy(update=priority_counts),
         }
         return self.summary.model_copy(update=counts)
 
     def calls_made(self, people: People) -> CallsMade:
-        """Return the calls that count toward its budget. A replay is drawn as if none had been made."""
+        """Return the calls that count toward the draft's budget. A replay is drawn as if none had been made."""
         return CallsMade.none() if self.provenance.backfill else people.calls_made(self.provenance.week)
 
     def listed(self, people: People) -> Listed:
-        """Return the list's rows, lined up with today's tables."""
+        """Return the list's mothers and callers, as positions in today's roster and callers table."""
         ids = self.call_list["user_id"]
         callers = np.full(len(ids), NOBODY)
         if people.callers and "caller" in self.call_list:
@@ -100,23 +102,26 @@ class Draft:
         return Listed(people.history.numbering.find(ids), ids.isin(asked_for).to_numpy(), callers)
 
     def people_for_visits(self, people: People) -> People:
-        """Return the people for the list of visits that goes beside this list of calls."""
+        """Return the view of `people` for visits, in which the mothers on this call list get no visit."""
         return people.for_visits(self.listed(people).mothers)
 
     def must_leave(self, people: People, trusted: bool) -> Withdrawals:
-        """Return who must leave its list, and why."""
+        """Return who must leave the list, and why. `trusted` is False if the inputs look broken."""
         asked_for = people.history.numbering.find(self.scores["user_id"][self.scores["must_call"]])
-        budget = Budget(self.budget, passed_by=self.summary.over_budget, must_call=asked_for)
+        budget = Budget(self.budget, exceeded_by=self.summary.over_budget, must_call=asked_for)
         eligibility = people.eligibility(self.provenance.week)
         return withdrawal.must_leave(self.listed(people), eligibility, self.calls_made(people), budget, trusted)
 
     def may_be_written(self, people: People, trusted: bool) -> bool:
-        """Return whether everyone may stay on its list, with the caller that it gives her."""
-        found = self.must_leave(people, trusted)
-        return bool(found.stays.all() and (found.callers == self.listed(people).callers).all())
+        """Return whether every mother may stay on the list, with the caller that the list gives her."""
+        withdrawals = self.must_leave(people, trusted)
+        return bool(withdrawals.stays.all() and (withdrawals.callers == self.listed(people).callers).all())
 
     def with_side_lists(self, people: People, trusted: bool) -> Self:
-        """Return it with the review, follow_up.csv and for_staff.csv as they should be beside its list."""
+        """Return a copy whose review sheet, follow_up.csv and for_staff.csv are up to date.
+
+        A list of visits has none.
+        """
         if people.channel is Channel.VISIT:
             return self
         eligibility = people.eligibility(self.provenance.week)
@@ -134,18 +139,23 @@ class Draft:
 
 
 def budget_of(provenance: Provenance) -> int:
+    """Return the budget in a version's stored settings."""
     budget = provenance.settings["budget"]
     assert isinstance(budget, int)
     return budget
 
 
 def follow_up_table(follow_up: list[FollowUp]) -> pd.DataFrame:
+    """Return these rows as the table of follow_up.csv."""
     rows = [(entry.user_id, entry.reason) for entry in follow_up]
     return pd.DataFrame(rows, columns=formats.FOLLOW_UP.columns, dtype="str")
 
 
 def with_undrawn(draw: pd.DataFrame, mothers: pd.DataFrame) -> pd.DataFrame:
-    """Return the draw with these mothers, who were listed without it. They rest, but no estimate counts them."""
+    """Return the table `draw` with those `mothers` added whom it does not show as listed.
+
+    They get a chance and a mass of 0, so they rest after the list, but no estimate counts them.
+    """
     others = mothers[~mothers["user_id"].isin(draw["user_id"][draw["listed"]])][["user_id", "income"]]
     undrawn = others.assign(listed=True, chance=0.0, mass=0.0, registered=NEVER)
     both = [draw[~draw["user_id"].isin(others["user_id"])], undrawn]

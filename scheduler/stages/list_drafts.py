@@ -1,4 +1,4 @@
-"""The drafts that come from a draw: a first list, a replacement and a top-up. Each works around the calls made."""
+"""Turns a draw into a draft of a first list, a replacement or a top-up, allowing for the calls already made."""
 
 from datetime import date
 
@@ -9,7 +9,7 @@ from scheduler.cohort import fingerprints
 from scheduler.cohort.people import People
 from scheduler.config.tables import FROM_THE_LOG
 from scheduler.errors import InputError
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import EnrolledRows, Flags, Positions
 from scheduler.records.days import NEVER, day_number
 from scheduler.records.ids import find
 from scheduler.records.team import NOBODY, Kept
@@ -26,11 +26,14 @@ from scheduler.store.history import version_numbers
 from scheduler.store.versions import Version
 from scheduler.trial import entrants, follow_up
 
-UNLISTED_KEPT = 10  # in draw.parquet, for each mother listed
+UNLISTED_KEPT = 10  # about this many unlisted mothers go into draw.parquet for each listed one
 
 
-def to_add_to(run: Run, people: People, newest: Version | None) -> Draft | None:
-    """Return the published list as a recheck would leave it, if the run is a top-up. Refuse inputs that look broken."""
+def list_to_top_up(run: Run, people: People, newest: Version | None) -> Draft | None:
+    """Return the list that a top-up adds to: the `newest` version after a recheck. None if the run is no top-up.
+
+    Raise InputError if the inputs look broken.
+    """
     if not (run.top_up and newest):
         return None
     old = Draft.stored(newest).with_budget(run.settings.budget)
@@ -40,7 +43,7 @@ def to_add_to(run: Run, people: People, newest: Version | None) -> Draft | None:
 
 
 def kept(run: Run, people: People, added_to: Draft | None) -> Kept:
-    """Return what the week has already: its calls, and the list that a top-up adds to."""
+    """Return what the week already has: the calls made and, in a top-up, the list that is `added_to`."""
     roster = people.roster
     made = people.calls_made(run.week)
     has_registered_again = (roster.registered >= day_number(run.week)) & (roster.registered != NEVER)
@@ -60,26 +63,28 @@ def kept(run: Run, people: People, added_to: Draft | None) -> Kept:
 
 
 def _is_outdated(run: Run, cohort: Cohort, people: People, added_to: Draft | None) -> bool:
-    """Return whether something that the draw was built on has changed since extract, in a way that it must know of."""
+    """Return whether the erasures, requests, earlier lists or calls that the draw used have changed since extract."""
     findings = cohort.findings
-    requests = fingerprints.of_team(people, run.week).get("must_call")
+    requests = fingerprints.fingerprint_optional_tables(people, run.week).get("must_call")
     if findings.erasure_files != people.erasures.journal.names or findings.fingerprints.get("must_call") != requests:
         return True
     if run.backfill:
         return False
     if findings.earlier_lists != version_numbers(people.history.versions, before=run.week):
         return True
-    now = kept(run, people, added_to)
-    same_mothers = cohort.roster.ids.iloc[cohort.kept.mothers].tolist() == people.roster.ids.iloc[now.mothers].tolist()
-    return not same_mothers or len(now.callers) != len(cohort.kept.callers)
+    kept_today = kept(run, people, added_to)
+    same_mothers = (
+        cohort.roster.ids.iloc[cohort.kept.mothers].tolist() == people.roster.ids.iloc[kept_today.mothers].tolist()
+    )
+    return not same_mothers or len(kept_today.callers) != len(cohort.kept.callers)
 
 
-def _labels(texts: Texts, mothers: Array) -> "pd.Categorical[str]":
+def _as_categorical(texts: Texts, mothers: Flags) -> "pd.Categorical[str]":
     return pd.Categorical.from_codes(texts.codes[mothers], pd.Index(texts.names))
 
 
-def _scores(cohort: Cohort, forecast: Forecast, allocation: Allocation, new: Array) -> pd.DataFrame:
-    """Return the scores with only the `new` mothers listed."""
+def _scores(cohort: Cohort, forecast: Forecast, allocation: Allocation, new: EnrolledRows) -> pd.DataFrame:
+    """Return the table of scores, with only the `new` mothers listed, in that order."""
     rank = np.zeros(len(forecast.index), np.int32)
     rank[new] = np.arange(1, len(new) + 1)
     income = cohort.roster.income
@@ -102,38 +107,38 @@ def _scores(cohort: Cohort, forecast: Forecast, allocation: Allocation, new: Arr
             "income": pd.Categorical.from_codes(income.codes[cohort.enrolled], pd.Index(income.names)),
             "habit": cohort.log.habit[cohort.enrolled].astype(np.float32),
             "call_back": cohort.call_back[cohort.enrolled],
-            **{name: _labels(cohort.hints.get(name, blank), cohort.enrolled) for name in FROM_THE_LOG},
+            **{name: _as_categorical(cohort.hints.get(name, blank), cohort.enrolled) for name in FROM_THE_LOG},
         },
         copy=False,
     )
 
 
-def _with_kept(scores: pd.DataFrame, rows: Array, earlier: Draft | None, tops_up: bool) -> pd.DataFrame:
-    """Return the scores with what the earlier version says of the kept, who are these `rows`."""
+def _with_kept(scores: pd.DataFrame, rows: EnrolledRows, earlier: Draft | None, tops_up: bool) -> pd.DataFrame:
+    """Return the scores with the `earlier` version's values for the mothers who are kept, who are at these `rows`."""
     is_kept = np.isin(np.arange(len(scores)), rows)
     scores = scores.assign(probability=np.where(is_kept, 0.0, scores["probability"]))
     if not earlier:
         return scores
-    then = earlier.scores.set_index("user_id").reindex(scores["user_id"])
-    scores["must_call"] |= is_kept & then["must_call"].eq(True).to_numpy()
+    earlier_scores = earlier.scores.set_index("user_id").reindex(scores["user_id"])
+    scores["must_call"] |= is_kept & earlier_scores["must_call"].eq(True).to_numpy()
     if not tops_up:
         return scores
-    # Those who stay keep their ranks, and the first draw its chances: those who are added were not part of it.
-    rank = then["rank"].fillna(0).to_numpy(np.int32)
+    # Mothers who stay keep their ranks. The chances stay those of the first draw, which the added ones were not in.
+    rank = earlier_scores["rank"].fillna(0).to_numpy(np.int32)
     rank = np.where(scores["selected"], scores["rank"] + rank.max(), rank)
     return scores.assign(
-        probability=then["probability"].fillna(0).to_numpy(),
-        drawn=then["drawn"].eq(True).to_numpy(),
+        probability=earlier_scores["probability"].fillna(0).to_numpy(),
+        drawn=earlier_scores["drawn"].eq(True).to_numpy(),
         rank=rank,
         selected=rank > 0,
     )
 
 
 def _draw(scores: pd.DataFrame, cohort: Cohort, rng: np.random.Generator) -> pd.DataFrame:
-    """Return the listed and a weighted sample of the others, so that later weeks need not read every score."""
+    """Return the listed mothers and a weighted sample of the others, so that later weeks need not read every score."""
     chance = scores["probability"].to_numpy()
     listed = scores["selected"].to_numpy()
-    # Half of the sample follows the chances, and half is even.
+    # Half of the sample is in proportion to the chances, and half is uniform.
     even_chance = listed.sum() / scores["eligible"].sum()
     rate = np.where(listed, 1, UNLISTED_KEPT / 2 * (chance + even_chance)).clip(0, 1)
     sampled = (cohort.eligible & ~cohort.undrawn)[cohort.enrolled] & (rng.random(len(rate)) < rate)
@@ -152,6 +157,7 @@ def _draw(scores: pd.DataFrame, cohort: Cohort, rng: np.random.Generator) -> pd.
 def _entrants(
     run: Run, cohort: Cohort, people: People, scores: pd.DataFrame, earlier: Draft | None
 ) -> pd.DataFrame | None:
+    """Return the trial's entrants, including those of this draw, or None if no trial is running."""
     trial = cohort.findings.trial
     running = follow_up.running(people.history.versions, run.week, run.settings) if trial else None
     if not (trial and running):
@@ -166,15 +172,18 @@ def _entrants(
 
 
 def _for_staff(cohort: Cohort) -> pd.DataFrame | None:
+    """Return the mothers from whom staff choose, if a trial compares Faircall with staff."""
     if cohort.arms and cohort.findings.trial and cohort.findings.trial.compare is Comparison.STAFF:
         return cohort.roster.ids[cohort.arms.candidates].to_frame("user_id")
     return None
 
 
-def _call_list(new: pd.DataFrame, callers: Array, people: People, week: date, added_to: Draft | None) -> pd.DataFrame:
-    """`new` are the scores of the mothers who are added, in order."""
+def _call_list(
+    new: pd.DataFrame, callers: Positions, people: People, week: date, added_to: Draft | None
+) -> pd.DataFrame:
+    """Return the call list: the rows of `added_to`, if any, and then the mothers whose scores are `new`."""
     names = None
-    if people.callers:  # one who has left the table since extract gets no name, and the draft is then refused
+    if people.callers:  # a caller who has left since extract gets no name, and the draft is then refused
         names = [people.callers.names[k] if NOBODY < k < len(people.callers.names) else "" for k in callers]
     call_list = for_callers.call_list(people, week, find(people.roster.ids, new["user_id"]), new, names)
     call_list = call_list.assign(rank=new["rank"].to_numpy(), user_id=new["user_id"].array)
@@ -182,6 +191,7 @@ def _call_list(new: pd.DataFrame, callers: Array, people: People, week: date, ad
 
 
 def _change(before: pd.DataFrame, after: pd.DataFrame, tops_up: bool) -> Change:
+    """Return how the call list `after` differs from the one `before`."""
     staying = int(after["user_id"].isin(before["user_id"]).sum())
     return Change(
         by="top-up" if tops_up else "replacement",
@@ -202,9 +212,9 @@ def _provenance(run: Run, summary: Summary) -> Provenance:
 
 
 def draft(run: Run, people: People, newest: Version | None, cohort: Cohort) -> Draft | None:
-    """Return the run's draw as a draft, or None if it must be drawn again."""
+    """Return the run's draw as a draft, or None if it must be drawn again. `newest` is the week's last version."""
     newest = None if run.backfill else newest
-    added_to = to_add_to(run, people, newest)
+    added_to = list_to_top_up(run, people, newest)
     if _is_outdated(run, cohort, people, added_to):
         return None
     forecast = run.get(Forecast)
@@ -226,10 +236,10 @@ def draft(run: Run, people: People, newest: Version | None, cohort: Cohort) -> D
     summary = run.get(Summary)
     calls = len(cohort.kept.callers) + len(new)
     # A top-up of the other list leaves this one as it is, and staff keep their sheets.
-    stands = added_to if added_to and added_to.same_list_as and not len(new) else None
+    unchanged = added_to if added_to and added_to.same_list_as and not len(new) else None
     change = _change(newest.get(formats.CALL_LIST), call_list, added_to is not None) if newest else None
-    changes = {
-        "change": stands.summary.change if stands else change,
+    updates = {
+        "change": unchanged.summary.change if unchanged else change,
         "topped_up": added_to is not None,
         "withdrawn": len(withdrawn),
         "as_drawn": summary.audit if len(withdrawn) else None,
@@ -238,8 +248,8 @@ def draft(run: Run, people: People, newest: Version | None, cohort: Cohort) -> D
     }
     drafted = Draft(
         provenance=_provenance(run, summary),
-        summary=summary.model_copy(update=changes),
-        call_list=stands.call_list if stands else call_list,
+        summary=summary.model_copy(update=updates),
+        call_list=unchanged.call_list if unchanged else call_list,
         scores=scores,
         draw=with_undrawn(draw, scores.iloc[allocation.order]),
         withdrawn=withdrawn,
@@ -247,6 +257,6 @@ def draft(run: Run, people: People, newest: Version | None, cohort: Cohort) -> D
         entrants=_entrants(run, cohort, people, scores, earlier),
         for_staff=_for_staff(cohort),
         model={formats.MODEL: forecast.model},
-        same_list_as=stands.same_list_as if stands else None,
+        same_list_as=unchanged.same_list_as if unchanged else None,
     )
     return drafted.with_side_lists(people, trusted=True)

@@ -10,6 +10,7 @@ from scheduler.store.versions import published
 
 
 def refuse_future(week: date, settings: Settings) -> None:
+    """Raise UsageError if the week has not begun."""
     if week > settings.today():
         raise UsageError(
             f"the week of {week} has not begun in {settings.timezone}, so its list would be stale before it was dialled"
@@ -17,6 +18,7 @@ def refuse_future(week: date, settings: Settings) -> None:
 
 
 def refuse_stale(run: Run) -> None:
+    """Raise UsageError if the run is live and a later week is already published."""
     newest = run.week if run.backfill else max(published(run.settings), default=run.week)
     if newest > run.week:
         problem = f"the week of {newest} is already published, so a list for {run.week} would never be dialled."
@@ -24,6 +26,7 @@ def refuse_stale(run: Run) -> None:
 
 
 def refuse_misuse(run: Run) -> None:
+    """Raise UsageError if the run's week has not begun, or if it asks both to replace and to top up."""
     refuse_future(run.week, run.settings)
     if run.replace and run.top_up:
         raise UsageError("a list cannot be both replaced and topped up")

@@ -1,4 +1,4 @@
-"""The fifth stage, and the one way in which a week changes: read, draft, claim, and look again."""
+"""The fifth stage, which makes every change to a week: read, draft, claim a version, and check for changes again."""
 
 import logging
 from dataclasses import dataclass, field, replace
@@ -18,23 +18,23 @@ from scheduler.stages.decision import NO_VERSION, Action, Situation, decide
 from scheduler.stages.draft import Draft, budget_of
 from scheduler.stages.result import Changes, Result
 from scheduler.stages.run import Run
-from scheduler.stages.steps import DRAWING
+from scheduler.stages.steps import DRAWING_STAGES
 from scheduler.stages.writing import write_version
 from scheduler.store.versions import Version, note_published
 
 logger = logging.getLogger(__name__)
 
 TRIES = 8
-# In a recheck, these stay as they were at the draw.
+# A recheck uses the values that these settings had when the list was drawn.
 _DRAWN_UNDER = ("second_attribute", "rest_weeks", "retry_weeks", "max_calls", "visit_budget")
 
 
 @dataclass
-class _Done:
-    """What the tries have done so far."""
+class _Progress:
+    """What the attempts to publish have done so far."""
 
     drew: Action | None = None  # set once the run's own draw is published
-    wrote: set[int] = field(default_factory=set)  # versions
+    wrote: set[int] = field(default_factory=set)  # the numbers of the versions written
     changes: Changes = field(default_factory=Changes)
     resumed: bool = False
     superseded: bool = False
@@ -42,8 +42,8 @@ class _Done:
     faults: list[Line] = field(default_factory=list)
 
 
-def _people(run: Run, settings: Settings) -> People:
-    """Return what is known of the mothers now. It is read again only if something has changed."""
+def _current_people(run: Run, settings: Settings) -> People:
+    """Return up-to-date People for the run. The inputs are read again only if something has changed."""
     is_usable = run.people and run.people.settings.deciding() == settings.deciding()
     if run.people and is_usable and (run.backfill or not run.people.has_changed()):
         return run.people
@@ -57,23 +57,24 @@ def _people(run: Run, settings: Settings) -> People:
     return people
 
 
-def _as_drawn(settings: Settings, version: Version) -> Settings:
+def _settings_as_drawn(settings: Settings, version: Version) -> Settings:
+    """Return today's settings, but with the version's values for those in _DRAWN_UNDER."""
     today = {name: value for name, value in settings if name not in _DRAWN_UNDER}
-    then = version.manifest.settings
-    return Settings.model_validate(today | {name: then[name] for name in _DRAWN_UNDER if name in then})
+    stored = version.manifest.settings
+    return Settings.model_validate(today | {name: stored[name] for name in _DRAWN_UNDER if name in stored})
 
 
 def _draw_again(run: Run) -> None:
     logger.info("The inputs or the lists changed during the run, so it starts again")
     run.people = None
-    for stage in DRAWING:
+    for stage in DRAWING_STAGES:
         stage(run)
 
 
-def _publish_the_draw(run: Run, newest: Version | None, action: Action, done: _Done) -> bool:
+def _publish_the_draw(run: Run, newest: Version | None, action: Action, done: _Progress) -> bool:
     """Try to publish the list that the run has drawn. Return whether the week is then up to date."""
     preconditions.refuse_stale(run)
-    people = _people(run, run.settings)
+    people = _current_people(run, run.settings)
     if people.faults:
         raise InputError(*people.faults)
     memory.give_back(len(run.get(Cohort).state))
@@ -81,7 +82,7 @@ def _publish_the_draw(run: Run, newest: Version | None, action: Action, done: _D
     draft = list_drafts.draft(run, people, newest, run.get(Cohort))
     draft = draft and visits.with_visits(draft, run, people, newest)
     if not (draft and write_version(run.target, number, draft, people, trusted=True, made_by=run.name)):
-        if run.target.newest() == newest:  # nobody was first, so it is the draw that is out of date
+        if run.target.newest() == newest:  # no other command took the number, so the draw is out of date
             _draw_again(run)
         return False
     done.drew = action
@@ -90,12 +91,12 @@ def _publish_the_draw(run: Run, newest: Version | None, action: Action, done: _D
     return run.backfill or not people.has_changed({run.week: number})
 
 
-def _recheck(run: Run, newest: Version, done: _Done) -> bool:
+def _recheck(run: Run, newest: Version, done: _Progress) -> bool:
     """Try to bring the published list up to date. Return whether that is done."""
     if run.backfill:
         run.target.install()
         return True
-    people = _people(run, _as_drawn(run.settings, newest))
+    people = _current_people(run, _settings_as_drawn(run.settings, newest))
     if run.target.newest() != newest:
         return False
     is_over = max(people.history.versions) > run.week
@@ -132,7 +133,7 @@ def _recheck(run: Run, newest: Version, done: _Done) -> bool:
     return not people.has_changed({run.week: number})
 
 
-def _try(run: Run, done: _Done) -> bool:
+def _try_once(run: Run, done: _Progress) -> bool:
     """Read, draft and claim once. Return whether the week is then up to date."""
     newest = run.target.newest()
     installed = bool(newest and newest.is_installed)
@@ -157,7 +158,8 @@ def _try(run: Run, done: _Done) -> bool:
     return _recheck(run, newest, done)
 
 
-def _result(run: Run, done: _Done, began_at: int) -> Result:
+def _result(run: Run, done: _Progress, began_at: int) -> Result:
+    """Return what the run did. `began_at` is the number of the newest version when it began."""
     newest = run.target.newest()
     assert newest
     action = Action.RECHECK if done.wrote else Action.RESUME if done.resumed else Action.LEAVE
@@ -181,15 +183,15 @@ def _result(run: Run, done: _Done, began_at: int) -> Result:
 def publish(run: Run) -> Result:
     """Publish the run's draw if it has one, and otherwise recheck the published list.
 
-    If an input, a record or a list changes meanwhile, it tries again. So it ends only on a list that is up to date.
+    If an input, a record or a list changes meanwhile, it tries again. So it returns only when the list is up to date.
     """
     began_at = run.start().newest if run.has_records else NO_VERSION
     if sources.is_database(run.settings) and not run.backfill:
         run.people = None  # nothing shows whether a database has changed, so it is read again
-    done = _Done()
-    if run.own_version(after=began_at):  # a retry after the claim
+    done = _Progress()
+    if run.own_version(after=began_at):  # an earlier try of this run has already claimed a version
         done.drew = Action.PUBLISH
-    if not any(_try(run, done) for _ in range(TRIES)):
+    if not any(_try_once(run, done) for _ in range(TRIES)):
         raise FaircallError(
             f"The inputs or the lists kept changing, so the week of {run.week} may not be up to date. Run it again."
         )

@@ -15,7 +15,7 @@ from scheduler.eligibility.reasons import Reason
 from scheduler.eligibility.withdrawal import Withdrawals, barred
 from scheduler.fairness.audit import reaudit
 from scheduler.fairness.refill import RefillGroups, refill
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags, Integers, Positions
 from scheduler.records.channel import Channel
 from scheduler.records.days import week_rng
 from scheduler.records.findings import TeamFindings
@@ -30,50 +30,58 @@ from scheduler.stages.result import Changes
 from scheduler.store.formats import Change, LabelShare, ReviewQueue, Summary
 from scheduler.trial import entrants
 
-MOST_MISSING = 0.02  # of the week's mothers; a roster that drops those who finish loses about 1.5% a week
+MOST_MISSING = 0.02  # share of the week's mothers. A roster that drops those who finish loses about 1.5% a week
 REASON_TEXTS = pd.Index([reason.text for reason in Reason])
 
 
 @dataclass(frozen=True)
 class Revision:
+    """A rechecked draft, and how it differs from the published version."""
+
     draft: Draft
     changes: Changes
 
 
 def faults(old: Draft, people: People) -> list[Line]:
-    """Return the signs that the inputs are broken. They are then trusted only for whom they mark."""
-    found = list(people.faults)
+    """Return the signs that the inputs are broken, judged against the published draft `old`.
+
+    If there are any, a recheck withdraws a mother only for what the inputs explicitly say about her.
+    """
+    lines = list(people.faults)
     if "caller" in old.call_list and not people.callers:
         table = "callers" if people.channel is Channel.CALL else "visitors"
-        found.append(f"{table}: the list was made for a team, and that table cannot be read. Mend it, or put it back")
+        lines.append(f"{table}: the list was made for a team, and that table cannot be read. Mend it, or put it back")
     if people.settings.accept_roster_change:
-        return found
+        return lines
     missing = int((find(people.roster.ids, old.scores["user_id"]) < 0).sum())
     changes = drift.compare(people.roster, len(old.scores) - missing, old.summary.roster, people.settings).faults
     if people.faults and not missing:  # a column that is not yet mapped has not disappeared
-        return found
+        return lines
     if missing > max(sources.FEW, MOST_MISSING * len(old.scores)):
         changes.append(f"{missing:,} of the week's {len(old.scores):,} ids are no longer on it")
-    return found + [drift.with_advice(f"roster: {change}") for change in changes]
+    return lines + [drift.with_advice(f"roster: {change}") for change in changes]
 
 
 def corrected(before: pd.DataFrame, after: pd.DataFrame) -> int:
-    """Return how many mothers on both lists have other contact details. Another spelling of the same is no change."""
+    """Return how many mothers on both lists have changed contact details. A change of spelling alone does not count."""
     both = after["user_id"][after["user_id"].isin(before["user_id"])]
-    then = before.set_index("user_id").loc[both]
-    now = after.set_index("user_id").loc[both]
+    old_rows = before.set_index("user_id").loc[both]
+    new_rows = after.set_index("user_id").loc[both]
     differs = np.zeros(len(both), bool)
-    for name in now.columns.drop(["rank", "caller", *HINTS], errors="ignore"):
-        cells = [then.get(name, pd.Series("", both, dtype="str")), now[name]]
-        was, has = (phone_digits(column) if name == "phone" else column.map(key) for column in cells)
-        differs |= was.to_numpy() != has.to_numpy()
+    for name in new_rows.columns.drop(["rank", "caller", *HINTS], errors="ignore"):
+        cells = [old_rows.get(name, pd.Series("", both, dtype="str")), new_rows[name]]
+        old_values, new_values = (phone_digits(column) if name == "phone" else column.map(key) for column in cells)
+        differs |= old_values.to_numpy() != new_values.to_numpy()
     return int(differs.sum())
 
 
 def with_week_so_far(
-    scores: pd.DataFrame, people: People, week: date, trusted: bool, mothers: Array | None = None
+    scores: pd.DataFrame, people: People, week: date, trusted: bool, mothers: Integers | None = None
 ) -> pd.DataFrame:
-    """Return the scores with `dialled` up to date, and with those who can no longer be listed marked so."""
+    """Return the scores with `dialled` up to date, and with the mothers who can no longer be listed made ineligible.
+
+    `trusted` is False if the inputs look broken. `mothers` are the numbers of the scores' ids, if already known.
+    """
     mothers = people.history.numbering.find(scores["user_id"]) if mothers is None else mothers
     made = people.calls_made(week)
     dialled = np.isin(mothers, made.mothers[made.from_list])
@@ -81,15 +89,15 @@ def with_week_so_far(
     reasons[dialled & (reasons == Reason.NONE)] = Reason.TAKEN
     is_out = (scores["eligible"] & ~scores["selected"]).to_numpy() & (reasons != Reason.NONE)
     texts = scores["reason"].cat.set_categories(REASON_TEXTS.union(scores["reason"].cat.categories, sort=False))
-    was_held = texts.isin([Reason.ON_HOLD.text, Reason.AWAITS_REVIEW.text]).to_numpy() & trusted
-    reasons[was_held & (reasons == Reason.NONE)] = Reason.WAS_ON_HOLD
-    has_changed = is_out | was_held
+    was_on_hold = texts.isin([Reason.ON_HOLD.text, Reason.AWAITS_REVIEW.text]).to_numpy() & trusted
+    reasons[was_on_hold & (reasons == Reason.NONE)] = Reason.WAS_ON_HOLD
+    has_changed = is_out | was_on_hold
     texts[has_changed] = REASON_TEXTS[reasons[has_changed]]
     return scores.assign(dialled=dialled, eligible=scores["eligible"] & ~is_out, reason=texts)
 
 
 class _Reviser:
-    """Works on the rows of a draft's scores."""
+    """The state of a list while it is rechecked. Each array has an entry for each row of the draft's scores."""
 
     def __init__(self, old: Draft, people: People, trusted: bool) -> None:
         self.old = old
@@ -100,13 +108,18 @@ class _Reviser:
         self.rows = np.where(self.mothers < len(people.roster.ids), self.mothers, -1)  # of the roster
         self.groups = RefillGroups(people.roster, self.rows, old.scores["income"], old.summary.audit)
         self.rank = old.scores["rank"].to_numpy().copy()
-        self.callers = np.full(len(self.rank), NOBODY)  # of the undialled
+        self.callers = np.full(len(self.rank), NOBODY)  # set only for the mothers who are still to be dialled
 
-    def ranked(self) -> Array:
+    def ranked(self) -> Positions:
+        """Return the listed mothers' rows of the scores, in rank order."""
         return np.flatnonzero(self.rank)[np.argsort(self.rank[self.rank > 0])]
 
     def refill(self, vacated: dict[int, int], undialled: int) -> list[int]:
-        """Fill these ranks as far as the budget allows, with mothers who were eligible at the draw and still are."""
+        """Fill vacated ranks as far as the budget allows, and return the added mothers' rows of the scores.
+
+        `vacated` maps each withdrawn mother to her rank, and `undialled` counts those still to be dialled. Only mothers
+        who were eligible at the draw, and still are, can be added.
+        """
         people = self.people
         made = people.calls_made(self.week)
         room = self.old.budget - len(made.mothers) - undialled
@@ -136,8 +149,8 @@ class _Reviser:
         call_list = for_callers.call_list(self.people, self.week, self.rows[order], self.old.scores.iloc[order], names)
         return call_list.assign(rank=self.rank[order], user_id=ids.array)
 
-    def recounted(self, summary: Summary, scores: pd.DataFrame, counted: Array, was_counted: Array) -> Summary:
-        """Return the summary with the audit of the mothers who now count as listed."""
+    def recounted(self, summary: Summary, scores: pd.DataFrame, counted: Flags, was_counted: Flags) -> Summary:
+        """Return the summary with a new audit of the `counted` mothers: those now listed, or dialled from a list."""
         calls = self.groups.count(np.flatnonzero(counted))
         if not self.trusted:  # a broken roster may lack some who stay, and then their groups are not known
             earlier = self.groups.count(np.flatnonzero(was_counted))
@@ -151,29 +164,31 @@ class _Reviser:
             name: LabelShare(calls=int((labels == name).sum()), added=float(index[labels == name].sum()))
             for name in dict.fromkeys([*income.names, *labels.tolist()])
         }
-        changes = {
+        updates = {
             "audit": reaudit(summary.audit, calls),
             "as_drawn": summary.as_drawn or (None if summary.withdrawn else summary.audit),
             "by_label": None if "" in by_label else by_label,
         }
-        return summary.model_copy(update=changes)
+        return summary.model_copy(update=updates)
 
-    def team(self, then: TeamFindings) -> TeamFindings:
-        """Return what the summary says of the team, as it is now. The rest held only for the team of the draw."""
+    def team(self, stored: TeamFindings) -> TeamFindings:
+        """Return the summary's findings on the team, updated to today.
+
+        If the team has changed, `short` and `bottleneck` are cleared, since they were about the team at the draw.
+        """
         team = self.people.team
         if not (team and self.trusted):
-            return then
+            return stored
         groups = self.groups.of[0][(self.rows >= 0) & ~team.can_serve[self.rows]]
-        now = {"callers": int((team.capacity > 0).sum()), "capacity": int(team.capacity.sum())}
-        unserved = np.bincount(groups[groups >= 0], minlength=len(then.unserved)).tolist()
-        is_the_same = now.items() <= dict(then).items()
-        return (
-            then
-            if is_the_same and unserved == then.unserved
-            else TeamFindings(**now, unserved=unserved, short=None, bottleneck=None)
-        )
+        callers = int((team.capacity > 0).sum())
+        capacity = int(team.capacity.sum())
+        unserved = np.bincount(groups[groups >= 0], minlength=len(stored.unserved)).tolist()
+        if (callers, capacity, unserved) == (stored.callers, stored.capacity, stored.unserved):
+            return stored
+        return TeamFindings(callers=callers, capacity=capacity, unserved=unserved, short=None, bottleneck=None)
 
     def entrants(self, added: list[int]) -> pd.DataFrame | None:
+        """Return the trial's entrants, with entries for the mothers whom the recheck has `added`."""
         old = self.old
         stated = old.provenance.settings.get("trial")
         trial = Trial.model_validate(stated) if stated else None
@@ -185,23 +200,25 @@ class _Reviser:
 
 
 def _withdrawals(old: Draft, leaving: Withdrawals) -> pd.DataFrame:
-    """Return this recheck's withdrawals, after those of earlier ones."""
+    """Return the table of withdrawals: those of earlier rechecks, and then those of this one."""
     gone = old.call_list[["rank", "user_id"]][~leaving.stays]
     return pd.concat([old.withdrawn, gone.assign(reason=REASON_TEXTS[leaving.reasons[~leaving.stays]].array)])
 
 
 def revise(old: Draft, people: People, trusted: bool, is_over: bool = False) -> Revision:
-    """Return the list as it should be now. Inputs that are not `trusted` add nobody, and correct nothing.
+    """Return the published draft `old` as it should be now, and what has changed.
 
-    If a later week is published, this one `is_over`. A caller may still be finishing its sheet, so mothers are
-    withdrawn, but nobody is added, and its counts stand.
+    If the inputs look broken, they are not `trusted`: then nobody is added, and no contact is corrected.
+
+    The week `is_over` if a later one is published. A caller may still be finishing its sheet, so mothers are withdrawn,
+    but nobody is added, and its counts stay as they are.
     """
     reviser = _Reviser(old, people, trusted)
     listed = reviser.ranked()
     leaving = old.must_leave(people, trusted)
     to_dial = leaving.stays & ~leaving.dialled
     reassigned = int((leaving.callers != old.listed(people).callers)[to_dial].sum())
-    # The place of a mother who was dialled is used, even if she now leaves.
+    # A mother who was dialled has used her place, so it is not refilled if she now leaves.
     vacated = {int(mother): int(reviser.rank[mother]) for mother in listed[~leaving.stays & ~leaving.dialled]}
     reviser.rank[listed[~leaving.stays]] = 0
     reviser.callers[listed[to_dial]] = leaving.callers[to_dial]
@@ -221,10 +238,10 @@ def revise(old: Draft, people: People, trusted: bool, is_over: bool = False) -> 
     )
     withdrawn = _withdrawals(old, leaving)
     summary = reviser.recounted(old.summary, scores, counted, was_counted) if changes.recounted else old.summary
-    news: dict[str, object] = {"dialled_earlier": int((counted & (reviser.rank == 0)).sum())}
-    if (team := summary.allocation.team) and not is_over and (now_team := reviser.team(team)) != team:
-        news["allocation"] = summary.allocation.model_copy(update={"team": now_team})
-        changes = replace(changes, team=(now_team.callers, now_team.capacity) != (team.callers, team.capacity))
+    updates: dict[str, object] = {"dialled_earlier": int((counted & (reviser.rank == 0)).sum())}
+    if (team := summary.allocation.team) and not is_over and (current_team := reviser.team(team)) != team:
+        updates["allocation"] = summary.allocation.model_copy(update={"team": current_team})
+        changes = replace(changes, team=(current_team.callers, current_team.capacity) != (team.callers, team.capacity))
     if changes.to_the_list:
         change = Change(
             by="recheck",
@@ -233,11 +250,13 @@ def revise(old: Draft, people: People, trusted: bool, is_over: bool = False) -> 
             corrected=changes.corrected,
             reassigned=changes.reassigned,
         )
-        news |= {"change": change, "withdrawn": len(withdrawn), "corrected": summary.corrected + changes.corrected}
-        news["as_drawn"] = summary.as_drawn or (summary.audit if changes.withdrawn and not summary.withdrawn else None)
+        updates |= {"change": change, "withdrawn": len(withdrawn), "corrected": summary.corrected + changes.corrected}
+        updates["as_drawn"] = summary.as_drawn or (
+            summary.audit if changes.withdrawn and not summary.withdrawn else None
+        )
     new = replace(
         old,
-        summary=summary.model_copy(update=news),
+        summary=summary.model_copy(update=updates),
         call_list=call_list if changes.to_the_list else old.call_list,
         same_list_as=None if changes.to_the_list else old.same_list_as,
         scores=scores,
@@ -250,10 +269,13 @@ def revise(old: Draft, people: People, trusted: bool, is_over: bool = False) -> 
         return Revision(new, changes)
 
     has_new_follow_up = new.follow_up.to_numpy().tolist() != old.follow_up.to_numpy().tolist()
-    then, now = (draft.summary.review or ReviewQueue() for draft in (old, new))
-    has_new_review = (now.need_a_clinician, now.is_a_backlog) != (then.need_a_clinician, then.is_a_backlog)
-    has_new_review |= new.review is not None and not workbook.has_the_rows_of(old.published_review, new.review)
-    is_urgent = now.need_a_clinician > then.need_a_clinician
+    old_review, new_review = (draft.summary.review or ReviewQueue() for draft in (old, new))
+    has_new_review = (new_review.need_a_clinician, new_review.is_a_backlog) != (
+        old_review.need_a_clinician,
+        old_review.is_a_backlog,
+    )
+    has_new_review |= new.review is not None and not workbook.has_same_items(old.published_review, new.review)
+    is_urgent = new_review.need_a_clinician > old_review.need_a_clinician
     changes = replace(
         changes,
         review=has_new_review and (trusted or changes.to_the_list or is_urgent),
@@ -266,13 +288,13 @@ def revise(old: Draft, people: People, trusted: bool, is_over: bool = False) -> 
 def revise_visits(
     old: Draft, calls: Draft, people: People, trusted: bool, is_over: bool = False
 ) -> tuple[Draft, Changes]:
-    """Return the list of visits as it should be now beside these `calls`, and what that changes in the week."""
+    """Return the list of visits `old` as it should be now, given the draft of the `calls`, and what has changed."""
     revised = revise(old, calls.people_for_visits(people), trusted, is_over)
-    own = revised.changes
+    visit_changes = revised.changes
     changes = Changes(
-        visits_withdrawn=own.withdrawn,
-        to_the_visits=own.to_the_list or own.erased,
-        recounted=own.recounted,
-        team=own.team,
+        visits_withdrawn=visit_changes.withdrawn,
+        to_the_visits=visit_changes.to_the_list or visit_changes.erased,
+        recounted=visit_changes.recounted,
+        team=visit_changes.team,
     )
     return revised.draft, changes

@@ -1,4 +1,4 @@
-"""What a command did to a week, and how that is told."""
+"""What a command did to a week, and the messages that tell the user."""
 
 from dataclasses import astuple, dataclass, field
 from datetime import date
@@ -35,12 +35,12 @@ class Changes:
     reassigned: int = 0
     erased: bool = False  # a mother has been erased from the list since callers got it
     recounted: bool = False  # the audit covers other mothers than before
-    team: bool = False  # its size or capacity changed
-    follow_up: bool = False  # that file changed
+    team: bool = False  # the team's size or capacity changed
+    follow_up: bool = False  # follow_up.csv changed; the next two say the same of their files
     review: bool = False
     for_staff: bool = False
     visits_withdrawn: int = 0
-    to_the_visits: bool = False  # that list changed in any way
+    to_the_visits: bool = False  # the list of visits changed in any way
 
     def __bool__(self) -> bool:
         return any(astuple(self))
@@ -50,6 +50,7 @@ class Changes:
 
     @property
     def to_the_list(self) -> bool:
+        """Return whether the call list itself changed, so that callers need a new copy."""
         return bool(self.withdrawn or self.corrected or self.reassigned)
 
 
@@ -74,7 +75,7 @@ class Result:
     overtaken: bool = False  # another command published a version while this one worked
     superseded: bool = False  # a later week is published
     waiting: int = 0  # mothers in must_call who could be listed, and are not
-    unused_budget: int | None = None  # that was given, and is not the published list's
+    unused_budget: int | None = None  # the budget that the user gave, if the published list has another
 
     def __str__(self) -> str:
         if self.action.makes_a_list:
@@ -85,7 +86,8 @@ class Result:
             return f"The week of {self.week} was already published, but only now is version {self.version} in place."
         return f"The week of {self.week} was already published, and stands."
 
-    def for_a_clinician(self) -> list[str]:
+    def clinician_alert_lines(self) -> list[str]:
+        """Return a line that says how many mothers need a clinician, or no line if none does."""
         return clinician_lines(Version(self.folder, self.version).get(SUMMARY), self.folder)
 
     def recheck_lines(self) -> list[Line]:
@@ -95,7 +97,7 @@ class Result:
         changes = self.changes
         summary = Version(self.folder, self.version).get(SUMMARY)
         workbook = f"{self.folder}/{WORKBOOK}"
-        news = {
+        candidates = {
             "Another command changed the list meanwhile.": self.overtaken,
             "An earlier command was interrupted, and its version of the list is now in place.": self.was_resumed,
             "A mother was erased from the list.": changes.erased,
@@ -103,28 +105,30 @@ class Result:
             f"Contact details corrected for {changes.corrected}.": changes.corrected,
             f"{changes.reassigned} given to another caller.": changes.reassigned,
         }
-        said = [sentence for sentence, applies in news.items() if applies]
-        if said:
-            said.append(f"Give callers the new list, {workbook}, and take back the old one.")
+        sentences = [sentence for sentence, applies in candidates.items() if applies]
+        if sentences:
+            sentences.append(f"Give callers the new list, {workbook}, and take back the old one.")
         elif self.is_new:
-            said.append("The call list stands." if summary.visits else "The list stands.")
+            sentences.append("The call list stands." if summary.visits else "The list stands.")
         else:
-            said.append(f"Nothing changed. Callers should have version {self.version}, in {workbook}.")
+            sentences.append(f"Nothing changed. Callers should have version {self.version}, in {workbook}.")
         if changes.to_the_visits:
-            said.append(
+            sentences.append(
                 f"The list of visits changed, with {changes.visits_withdrawn} withdrawn. Give visitors the new one, "
                 f"{self.folder}/{name_for(WORKBOOK, Channel.VISIT)}, and take back the old one."
             )
         if changes.follow_up:
-            said.append(f"{self.folder}/{FOLLOW_UP.name} now lists {summary.follow_up:,}.")
+            sentences.append(f"{self.folder}/{FOLLOW_UP.name} now lists {summary.follow_up:,}.")
         if changes.review and summary.review:
-            said.append(f"{self.folder}/{REVIEW} now has {summary.review.rows:,} to decide.")
+            sentences.append(f"{self.folder}/{REVIEW} now has {summary.review.rows:,} to decide.")
         if changes.for_staff:
-            said.append(f"Give staff the new {FOR_STAFF.name}, and take back the old one.")
+            sentences.append(f"Give staff the new {FOR_STAFF.name}, and take back the old one.")
         if changes.withdrawn:
-            said.append(f"Withdrawn so far: {'; '.join(f'{n} {why}' for why, n in summary.withdrawn_for.items())}.")
-        said.append(f"Version {self.version}: {judge(summary).heading}.")
-        lines: list[Line] = [" ".join(said)]
+            sentences.append(
+                f"Withdrawn so far: {'; '.join(f'{n} {why}' for why, n in summary.withdrawn_for.items())}."
+            )
+        sentences.append(f"Version {self.version}: {judge(summary).heading}.")
+        lines: list[Line] = [" ".join(sentences)]
         if self.unused_budget:
             stands = f"The budget of {self.unused_budget:,} was not used: the week already has {summary.budget:,}."
             lines.append(Advice(f"{stands} To add calls,", TopUp()) if self.unused_budget > summary.budget else stands)
@@ -133,7 +137,10 @@ class Result:
         return [*lines, *clinician_lines(summary, self.folder)]
 
     def account(self, wording: Wording = for_the_shell) -> str:
-        """Return what the week now has: its version, calls, verdict and files."""
+        """Return a description of the week for the user: its version, calls, verdict and files.
+
+        `wording` words any remedy, for the command line or for Airflow.
+        """
         version = Version(self.folder, self.version)
         summary = version.get(SUMMARY)
         verdict = judge(summary)

@@ -24,7 +24,7 @@ Record = TypeVar("Record")
 
 
 class Start(Finding, frozen=True):
-    """What extract found, and decided."""
+    """The first stage's record: the settings, the week's newest version, and what the run is to do."""
 
     settings: dict[str, JsonValue]  # as they were given
     budget: int  # a top-up may have a larger one than was given
@@ -36,10 +36,13 @@ class Start(Finding, frozen=True):
 
 @dataclass
 class Run:
-    """With a `name`, each stage's record is stored, for the next process to find."""
+    """One attempt at one week: its settings, its options and the records of its stages.
+
+    If it has a `name`, each record is also stored in `out`, so that the next stage can run in another process.
+    """
 
     settings: Settings
-    week: date  # any day of it
+    week: date  # any day of the week; it is changed to the Monday
     backfill: bool = False
     replace: bool = False
     name: str | None = None
@@ -54,10 +57,11 @@ class Run:
         self.given = self.settings.deciding()
 
     def use_budgets(self, budget: int, visit_budget: int | None) -> None:
+        """Replace the two budgets in the run's settings."""
         self.settings = self.settings.model_copy(update={"budget": budget, "visit_budget": visit_budget})
 
     def for_visits(self) -> "Run":
-        """Return the same run with the settings for visits, and with records of their own."""
+        """Return a view of the run that has the settings for visits, and keeps its records under separate names."""
         view = copy(self)
         view.settings = self.settings.for_visits()
         view.channel = Channel.VISIT
@@ -68,38 +72,45 @@ class Run:
 
     @property
     def target(self) -> Week:
+        """Return the stored week that the run publishes to, live or backfill."""
         return Week.at(self.settings, Kind.BACKFILL if self.backfill else Kind.LIVE, self.week)
 
     @property
     def work(self) -> Folder:
-        """Shared by all runs."""
+        """Return the folder in which all runs store the records of their stages."""
         return Folder.out(self.settings) / WORK
 
     @property
-    def _own(self) -> str:
+    def _folder_name(self) -> str:
         return f"{self.week}-{self.name}"
 
     def put(self, record: object) -> None:
+        """Keep a stage's record under its type, and store it if the run has a name."""
         self._records[self._key(type(record))] = record
         if self.name:
-            handover.save(self.work / self._own, self._key(type(record)), record)
+            handover.save(self.work / self._folder_name, self._key(type(record)), record)
 
     def mark_work(self, name: str) -> None:
+        """Write a marker file with this name beside the stored records, to show which erasures they allow for."""
         if self.name:
-            (self.work / self._own).write(name, b"Faircall removes stages that were stored before an erasure.\n")
+            (self.work / self._folder_name).write(
+                name, b"Faircall removes stages that were stored before an erasure.\n"
+            )
 
     def get(self, kind: type[Record]) -> Record:
+        """Return the record of this type, from memory or else from storage."""
         key = self._key(kind)
         if key not in self._records:
-            self._records[key] = handover.load(self.work / self._own, key, kind)
+            self._records[key] = handover.load(self.work / self._folder_name, key, kind)
         return cast(Record, self._records[key])
 
     @property
     def has_records(self) -> bool:
-        return "start" in self._records or handover.has(self.work / self._own, "start")
+        """Return whether the first stage's record exists, in memory or in storage."""
+        return "start" in self._records or handover.has(self.work / self._folder_name, "start")
 
     def own_version(self, after: int = NO_VERSION) -> int | None:
-        """The version that an earlier try of this run claimed."""
+        """Return the number of a version that an earlier try of this run claimed, or None. It must be above `after`."""
         newest = self.target.newest()
         if not (self.name and newest):
             return None
@@ -110,6 +121,7 @@ class Run:
         return None
 
     def start(self) -> Start:
+        """Return the first stage's record, and adopt its budgets. Raise InputError if a setting has changed since."""
         start = self.get(Start)
         for name, value in self.given.items():
             if start.settings.get(name) != value:
@@ -118,13 +130,13 @@ class Run:
         return start
 
     def abandon(self) -> None:
-        """Removes what its stages stored, which holds ids."""
+        """Remove the run's stored records, since they contain mothers' ids."""
         if self.name:
-            self.work.remove(self._own)
+            self.work.remove(self._folder_name)
             self.work.remove_if_empty()
 
     def finish(self) -> None:
-        """Removes its stored stages, and those that failed live runs left in earlier weeks."""
+        """Remove the run's stored records and, if it is live, those that failed live runs of earlier weeks left."""
         if not self.backfill:
             for name in self.work.list():
                 week, is_live, _ = name.partition("-live-")

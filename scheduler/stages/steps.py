@@ -37,13 +37,16 @@ logger = logging.getLogger(__name__)
 
 
 def _is_outdated(replay: Version, run: Run, cohort: Cohort) -> bool:
-    """A replay was never dialled, so one whose inputs or settings have changed can safely be made again."""
+    """Return whether the inputs or settings have changed since this replay was made.
+
+    Nobody dials a replay, so it can then safely be made again.
+    """
     same_settings = run.settings.as_used(cohort.past_calls).deciding().items() <= replay.manifest.settings.items()
     return not same_settings or replay.manifest.inputs != cohort.findings.fingerprints
 
 
 def _has_room(run: Run, people: People, added_to: Draft, calls: int) -> bool:
-    """Return whether a top-up has anything to add to the week's `calls`."""
+    """Return whether a top-up can add a mother, given the number of `calls` made or listed. Warn if not."""
     listed = people.on_roster(added_to.listed(people).mothers)
     requests = people.eligibility(run.week).request_reasons(listed, people.calls_made(run.week))
     if calls < run.settings.budget or Reason.NONE in requests.values():
@@ -59,7 +62,7 @@ def _live_cohort(run: Run, newest: Version | None) -> Cohort | None:
     people = run.people = reading.people
     people.record()  # first, so that holds and calls are kept even if the inputs stop the run
     people.write_cache_and_export()
-    added_to = list_drafts.to_add_to(run, people, newest)
+    added_to = list_drafts.list_to_top_up(run, people, newest)
     kept = list_drafts.kept(run, people, added_to)
     for_visits = visits.cohort_of(run, reading, newest, added_to) if run.settings.visit_budget else None
     can_add_visits = for_visits and visits.has_room(run, for_visits)
@@ -91,7 +94,7 @@ def extract(run: Run, reading: Reading | None = None) -> None:
     newest = run.target.newest()
     if run.recheck_only and not newest:
         raise UsageError(f"{run.target.folder}: the week is not published, so there is no list to recheck")
-    if run.top_up and newest and not run.backfill:  # it drops nobody, so it never lowers the budget
+    if run.top_up and newest and not run.backfill:  # a top-up drops nobody, so it never lowers the budget
         run.use_budgets(max(run.settings.budget, budget_of(newest.manifest)), run.settings.visit_budget)
     if newest and newest.visits and not run.backfill and (run.top_up or not run.settings.visit_budget):
         published = newest.visits.get(SUMMARY).budget
@@ -131,6 +134,7 @@ def extract(run: Run, reading: Reading | None = None) -> None:
 
 
 def predict(run: Run) -> None:
+    """Fit the model and add the Forecast to the run, for calls and for any visits, if the run draws a list."""
     if run.start().action.makes_a_list:
         from scheduler.forecast import prediction
         from scheduler.forecast import visits as visit_forecast
@@ -139,11 +143,14 @@ def predict(run: Run) -> None:
         memory.give_back(len(run.get(Cohort).state))
         run.put(prediction.predict(run.settings, run.get(Cohort)))
         if run.settings.visit_budget:
-            own = run.for_visits()
-            own.put(visit_forecast.predict(own.settings, own.get(Cohort), run.get(Cohort), run.get(Forecast)))
+            visit_run = run.for_visits()
+            visit_run.put(
+                visit_forecast.predict(visit_run.settings, visit_run.get(Cohort), run.get(Cohort), run.get(Forecast))
+            )
 
 
 def allocate(run: Run) -> None:
+    """Draw the mothers and add the Allocation to the run, for calls and for any visits, if the run draws a list."""
     if run.start().action.makes_a_list:
         from scheduler.fairness import allocation
 
@@ -151,13 +158,13 @@ def allocate(run: Run) -> None:
         memory.give_back(len(run.get(Cohort).state))
         with threadpool_limits(1, "blas"):  # its matrices are so small that threads only wait for each other
             run.put(allocation.allocate(run.settings, run.get(Cohort), run.get(Forecast)))
-            if cohort := visits.left_by_the_calls(run):
-                own = run.for_visits()
-                own.put(allocation.allocate(own.settings, cohort, own.get(Forecast), Channel.VISIT))
+            if cohort := visits.cohort_after_calls(run):
+                visit_run = run.for_visits()
+                visit_run.put(allocation.allocate(visit_run.settings, cohort, visit_run.get(Forecast), Channel.VISIT))
 
 
 def _earlier_summaries(run: Run, cohort: Cohort) -> list[Summary]:
-    """Return those of the lists that the report's first screen covers, in the versions that the run read."""
+    """Return the summaries of the last quarter's lists, in the versions that the run read, for the report."""
     if run.backfill:
         return []
     since = run.week - timedelta(weeks=QUARTER)
@@ -169,7 +176,7 @@ def _earlier_summaries(run: Run, cohort: Cohort) -> list[Summary]:
     ]
 
 
-def _audited(run: Run, cohort: Cohort) -> Summary:
+def _audit_and_summarise(run: Run, cohort: Cohort) -> Summary:
     forecast = run.get(Forecast)
     allocation = run.get(Allocation)
     fair = standards(run.settings, cohort, forecast, len(allocation.order))
@@ -178,7 +185,7 @@ def _audited(run: Run, cohort: Cohort) -> Summary:
     return summary.build(run.settings, cohort, forecast, allocation, fair[0], verdict, run.backfill, earlier)
 
 
-def _held(run: Run, counts: Summary) -> BlockedByAudit:
+def _store_blocked_week(run: Run, counts: Summary) -> BlockedByAudit:
     """Store the report of a list that fails the audit, and return the error that says so."""
     from scheduler.fairness.remedy import cannot_pass
 
@@ -187,8 +194,8 @@ def _held(run: Run, counts: Summary) -> BlockedByAudit:
     follow_up = follow_up_table(people.eligibility(run.week).follow_up())
     # If a list stands, its recheck writes the review.
     review = None if list_stands or run.backfill else queue(people, run.week)
-    news = {"list_stands": list_stands, "follow_up": len(follow_up), "review": review and review.counts}
-    counts = counts.model_copy(update=news)
+    updates = {"list_stands": list_stands, "follow_up": len(follow_up), "review": review and review.counts}
+    counts = counts.model_copy(update=updates)
     files = verdict_files(counts) | (encoded(FOLLOW_UP, follow_up) if len(follow_up) else {})
     folder = run.target.store_blocked(files | ({REVIEW: workbook.to_xlsx(review, run.week)} if review else {}))
     index.refresh(run.settings)
@@ -203,25 +210,25 @@ def _held(run: Run, counts: Summary) -> BlockedByAudit:
 
 
 def audit(run: Run) -> None:
-    """Audit the list. If it fails, write the report and raise BlockedByAudit."""
+    """Audit the list and add its Summary to the run. If it fails, write the report and raise BlockedByAudit."""
     if not run.start().action.makes_a_list:
         return
     cohort = run.get(Cohort)
     allocation = run.get(Allocation)
-    for_visits = visits.left_by_the_calls(run)
+    for_visits = visits.cohort_after_calls(run)
     if run.top_up and run.start().supersede and len(allocation.order) == len(cohort.kept.mothers) and not for_visits:
         logger.warning("Nobody can be added to the list: no eligible mother is left who has a caller with time.")
         run.put(run.start().model_copy(update={"supersede": False, "action": Action.LEAVE}))
         return
-    counts = _audited(run, cohort)
+    counts = _audit_and_summarise(run, cohort)
     if allocation.findings.team and allocation.findings.team.short:
         logger.warning("The list is shorter than the budget. %s", allocation.findings.team.short)
     if allocation.findings.excused:
         logger.warning("The mothers who are listed in any case break the audit. The list goes out all the same.")
     if not counts.has_list:
-        raise _held(run, counts)
+        raise _store_blocked_week(run, counts)
     if for_visits:
-        counts = counts.model_copy(update={"visits": _audited(run.for_visits(), for_visits)})
+        counts = counts.model_copy(update={"visits": _audit_and_summarise(run.for_visits(), for_visits)})
     if counts.visits and not counts.visits.has_list:
         logger.warning("The calls go out, but no new visits do. %s", counts.visits.allocation.remedy)
     elif run.settings.visit_budget and not (for_visits or run.top_up):
@@ -229,4 +236,4 @@ def audit(run: Run) -> None:
     run.put(counts)
 
 
-DRAWING = (extract, predict, allocate, audit)
+DRAWING_STAGES = (extract, predict, allocate, audit)

@@ -1,4 +1,4 @@
-"""The one function that writes a version of a week."""
+"""Builds the files of a version of a week, and publishes them. No other code writes a version."""
 
 from contextlib import suppress
 from functools import partial
@@ -15,11 +15,13 @@ from scheduler.store.versions import Week, is_list, is_sheet
 
 
 def verdict_files(summary: Summary) -> Files:
+    """Return the report, the audit and the summary as files. A week that the audit blocks has these too."""
     report = {formats.REPORT: weekly.render(summary)}
     return report | encoded(formats.AUDIT, summary.audit) | encoded(formats.SUMMARY, summary)
 
 
-def _as_staff_get_it(draft: Draft, people: People) -> Files:
+def _files_for_staff(draft: Draft, people: People) -> Files:
+    """Return the list as a CSV file and, unless it is a replay, as the workbooks that staff fill in."""
     week = draft.provenance.week
     channel = people.channel
     headed = draft.call_list.rename(columns=partial(sheet.as_headed, channel=channel))
@@ -27,7 +29,7 @@ def _as_staff_get_it(draft: Draft, people: People) -> Files:
         columns = [*formats.CALL_LIST.columns, sheet.as_headed("caller", channel)]
         return encoded(formats.CALL_LIST, headed.filter(columns))
     if earlier := draft.same_list_as:
-        with suppress(FaircallError):  # a damaged one is made again
+        with suppress(FaircallError):  # if a file is damaged, the files are made again
             own = (name for name in earlier.names if name.startswith(formats.VISIT) == (channel is Channel.VISIT))
             return {name: earlier.read(name) for name in own if is_list(name)}
     dialled = people.history.numbering.ids(people.calls.since(week))
@@ -36,8 +38,8 @@ def _as_staff_get_it(draft: Draft, people: People) -> Files:
     in_working_order = sheet.by_time(marked)
     if "caller" not in marked:
         workbooks[formats.DATED_WORKBOOK.format(week)] = sheet.to_xlsx(in_working_order, week, channel)
-    for name, hers in sheet.by_caller(in_working_order, week, channel).items():
-        workbooks[f"{formats.SHEETS}/{name}"] = sheet.to_xlsx(hers, week, channel)
+    for name, caller_rows in sheet.by_caller(in_working_order, week, channel).items():
+        workbooks[f"{formats.SHEETS}/{name}"] = sheet.to_xlsx(caller_rows, week, channel)
     return encoded(formats.CALL_LIST, headed) | workbooks
 
 
@@ -47,11 +49,12 @@ def _list_files(draft: Draft, people: People) -> Files:
     files |= encoded(formats.SCORES, draft.scores) | encoded(formats.DRAW, draft.draw)
     if len(draft.withdrawn):
         files |= encoded(formats.WITHDRAWN, draft.withdrawn)
-    files |= _as_staff_get_it(draft, people)
+    files |= _files_for_staff(draft, people)
     return {formats.name_for(name, people.channel): data for name, data in files.items()}
 
 
 def _week_files(draft: Draft, people: People) -> Files:
+    """Return the files that a week has only once, whether or not it has visits."""
     as_written: dict[str, object] = {
         "hold_files": people.ledger.journal.names,
         "erasure_files": people.erasures.journal.names,
@@ -69,15 +72,19 @@ def _week_files(draft: Draft, people: People) -> Files:
 
 
 def write_version(week: Week, number: int, draft: Draft, people: People, trusted: bool, made_by: str | None) -> bool:
-    """Publish the draft. Return False, with nothing written, if someone must leave a list or the number is taken."""
+    """Publish the draft as version `number` of the week, and return whether that succeeded.
+
+    Nothing is written if a mother must leave a list, or if another command has taken the number. `trusted` is False if
+    the inputs look broken. `made_by` is the run's name, if it has one.
+    """
     lists = [(draft, people)]
     if draft.visits:
         lists.append((draft.visits, draft.people_for_visits(people)))
-    if not all(one.may_be_written(its_people, trusted) for one, its_people in lists):
+    if not all(list_draft.may_be_written(list_people, trusted) for list_draft, list_people in lists):
         return False
     files = _week_files(draft, people)
-    for one, its_people in lists:
-        files |= _list_files(one, its_people)
-    if any(one.summary.allocation.team for one, _ in lists) and not draft.provenance.backfill:
+    for list_draft, list_people in lists:
+        files |= _list_files(list_draft, list_people)
+    if any(list_draft.summary.allocation.team for list_draft, _ in lists) and not draft.provenance.backfill:
         files[formats.SHEETS_PAGE] = links.sheets_page(draft.provenance.week, sorted(filter(is_sheet, files)))
     return week.claim(files, draft.provenance, number, made_by)
