@@ -1,22 +1,23 @@
-"""Linear models whose blocks of columns are each shrunk as much as the evidence says."""
+"""Linear and logistic regression with normal priors."""
 
 import numpy as np
 from scipy.special import expit
 
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags, Floats, Integers
 
-POOL = 0.15  # in columns' worth of evidence
+POOL = 0.15  # the weight of the common variance in each block's variance, as a number of columns
 SHRINKING_ROUNDS = 12
 NEWTON_STEPS = 25
-LONGEST_STEP = 3  # logits, for any row
-SETTLED = 0.1  # about twice the nats that a further step would gain
+LONGEST_STEP = 3  # the most by which one Newton step may move a row's logit
+SETTLED = 0.1  # the fit stops below this. It is about twice the nats that one more step would gain
 
 
-def shrinkage(hessian: Array, pull: Array, blocks: Array, typical: float) -> tuple[Array, Array]:
-    """Weights and their prior variances, for the log-likelihood `pull·w - w·hessian·w / 2`.
+def shrinkage(hessian: Floats, pull: Floats, blocks: Integers, typical: float) -> tuple[Floats, Floats]:
+    """Return the weights and their prior variances, for the log-likelihood `pull·w - w·hessian·w / 2`.
 
-    Each block's variance maximises the marginal likelihood (MacKay's update). It is drawn a little toward
-    the variance of all blocks, and that toward `typical`, so that scarce data cannot make one large or zero.
+    `blocks[column]` numbers the groups of columns that share a variance. Each block's variance maximises the marginal
+    likelihood (MacKay's update). It is shrunk a little toward the variance of all blocks, and that toward `typical`, so
+    that scarce data cannot make a variance large or zero.
     """
     values, vectors = np.linalg.eigh(hessian)
     hessian = (vectors * values.clip(0)) @ vectors.T  # rounding can leave a flat direction slightly negative
@@ -31,12 +32,13 @@ def shrinkage(hessian: Array, pull: Array, blocks: Array, typical: float) -> tup
     return weights, variances
 
 
-def ridge(x: Array, y: Array, penalty: float) -> Array:
+def ridge(x: Floats, y: Floats, penalty: float) -> Floats:
+    """Return the weights w that minimise |y - x·w|² + penalty · |w|²."""
     return np.linalg.solve((x.T @ x).astype(float) + penalty * np.eye(x.shape[1]), x.T @ y.astype(x.dtype))
 
 
-def logistic(x: Array, y: Array, offset: Array) -> Array:
-    """Weights by Newton's method, under a unit normal prior."""
+def logistic(x: Floats, y: Flags, offset: Floats) -> Floats:
+    """Return the most probable weights w for P(y) = sigmoid(offset + x·w), under a unit normal prior."""
     weights = np.zeros(x.shape[1])
     for _ in range(NEWTON_STEPS):
         p = expit(offset + x @ weights.astype(x.dtype))

@@ -1,4 +1,4 @@
-"""Decision-focused training: through the index and the fair soft top-k, up an off-policy estimate of value."""
+"""Decision-focused training: it raises the policy's estimated value, by gradients through the index and top-k."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,16 +14,17 @@ from scheduler.core.model.gains import Gains
 from scheduler.core.model.listening import View
 from scheduler.core.model.past_calls import Calls
 from scheduler.core.offpolicy.decisions import Decisions
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Array, Flags, Floats, Integers
 from scheduler.records.findings import Tuning
 
-TUNING_SOFTNESS = 0.25  # of the listed mothers' mean index. A sharper policy would learn from too few logged calls
+# The temperature, as a share of the listed mothers' mean index. A sharper policy would learn from too few logged calls.
+TUNING_SOFTNESS = 0.25
 RADIUS = 1.5  # posterior standard deviations that the weights may move
 STEPS = 4
-MOST_SHARE = 0.5  # of the rows, that the policy calls
+MOST_SHARE = 0.5  # the largest share of the rows that the policy may call
 LADDER = 4.0 ** np.arange(5)  # the fairness weights that are tried, in temperatures
-VALUE_MARGIN = 0.05  # engaged weeks a call
-LIKELIHOOD_MARGIN = 0.002  # nats a call
+VALUE_MARGIN = 0.05  # the loss in engaged weeks per call that a tuning may have on the validation set
+LIKELIHOOD_MARGIN = 0.002  # the same for the log-likelihood, in nats per call
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Objective:
     fairness: float
 
     def policy(self, scores: Tensor) -> Tensor:
-        """Each row's share of the calls."""
+        """Return each row's share of the calls, under the fair soft top-k of `scores`."""
         budget = self.share * float(self.mass.sum())
         soft = fair_soft_topk(
             scores.double(),
@@ -57,10 +58,11 @@ class Objective:
         return self.policy(scores) @ self.gains
 
     def take(self, rows: Array) -> "Objective":
+        """Return the objective for the flagged rows only."""
         return replace(self, gains=self.gains[rows], mass=self.mass[rows], groups=self.groups[rows])
 
     def within(self, threshold: float, scores: Tensor) -> "Objective":
-        """With the least weight, to a factor of four, at which the policy meets a KL threshold."""
+        """Return the objective with the least fairness weight in LADDER at which the policy meets a KL `threshold`."""
 
         def meets(fairness: float) -> bool:
             shares = torch.bincount(self.groups, replace(self, fairness=fairness).policy(scores), len(self.target))
@@ -69,7 +71,12 @@ class Objective:
         return replace(self, fairness=least_weight(meets, self.temperature * LADDER))
 
 
-def objective(data: Decisions, scores: Array, groups: Array, target: Array, share: float) -> Objective:
+def objective(data: Decisions, scores: Floats, groups: Integers, target: Floats, share: float) -> Objective:
+    """Return the objective for these past decisions, with a temperature that suits `scores` and no fairness term.
+
+    `groups[row]` is each row's audit group, `target[group]` is the group's fair share of the calls, and `share` is the
+    share of the rows that the policy calls.
+    """
     order = np.argsort(-scores)
     top = order[: 1 + np.searchsorted(np.cumsum(data.mass[order]), share * data.mass.sum())]
     temperature = TUNING_SOFTNESS * float(np.average(np.abs(scores[top]), weights=data.mass[top])) + 1e-6
@@ -85,7 +92,11 @@ def objective(data: Decisions, scores: Array, groups: Array, target: Array, shar
 
 
 def ascend(value: Callable[[Tensor], Tensor], start: Tensor, precision: Tensor, radius: float, steps: int) -> Tensor:
-    """Frank-Wolfe steps inside the ellipsoid of weights that the likelihood finds about as good as `start`."""
+    """Return weights that raise `value`, found by Frank-Wolfe steps from `start`.
+
+    The steps stay inside the ellipsoid (w - start)·precision·(w - start) ≤ radius², where the likelihood is about as
+    good as at `start`.
+    """
     weights = start
     for step in range(steps):
         point = weights.clone().requires_grad_()
@@ -97,7 +108,11 @@ def ascend(value: Callable[[Tensor], Tensor], start: Tensor, precision: Tensor, 
 
 
 def tune(effect: Effect, by_response: Tensor, x: Tensor, goal: Objective) -> Effect:
-    """Moves the weights that say who responds to a call. `by_response` and `x` are of the goal's rows."""
+    """Return the effect with its response weights moved so as to raise `goal`.
+
+    For each of the goal's rows, `by_response` has the gain from each kind of response, and `x` has the columns that the
+    effect reads.
+    """
 
     def value(weights: Tensor) -> Tensor:
         moved = effect.with_response_weights(weights)
@@ -107,10 +122,13 @@ def tune(effect: Effect, by_response: Tensor, x: Tensor, goal: Objective) -> Eff
 
 
 def verdict(
-    before: Effect, after: Effect, view: View, goal: Objective, rows: Array, calls: Calls, held: Array
+    before: Effect, after: Effect, view: View, goal: Objective, rows: Flags, calls: Calls, in_validation: Flags
 ) -> Tuning:
-    """How held-out mothers judge a tuning: `rows` are their decisions, and `held` marks them."""
-    weight = torch.where(torch.from_numpy(held[calls.mothers]), calls.weight, 0)
+    """Compare the effect `before` and `after` tuning on the validation set, and say whether to keep the tuning.
+
+    `in_validation[mother]` flags the validation set, and `rows` flags its decisions among those of `view` and `goal`.
+    """
+    weight = torch.where(torch.from_numpy(in_validation[calls.mothers]), calls.weight, 0)
 
     def value(effect: Effect) -> float:
         return goal.take(rows)(torch.from_numpy(Gains(effect)(view)[rows])).item()

@@ -16,76 +16,84 @@ from scheduler.records.arrays import Array
 from scheduler.records.findings import Calibration, ModelFindings, Tuning
 from scheduler.records.week import Cohort, Forecast
 
-JUDGES = 0.25  # the share of mothers who are held out from the tuning, to judge it
+TUNING_VALIDATION_SHARE = 0.25  # the share of mothers who are left out of the tuning, to check it
 
 
 def predict(settings: Settings, cohort: Cohort) -> Forecast:
+    """Fit and tune the model on the cohort's past, and return the forecast for every enrolled mother."""
     with one_thread():
         rng = cohort.rng(settings.seed, "model")
         everyone = np.ones(len(cohort.state), bool)
-        learnt = learn(cohort, everyone, rng)
-        effect, verdict = _tune(settings, cohort, learnt, rng)
-        no_call, call, index, reach = score(learnt.listening, effect, cohort)
+        fitted = learn(cohort, everyone, rng)
+        effect, verdict = _tune(settings, cohort, fitted, rng)
+        no_call, call, index, reach = score(fitted.listening, effect, cohort)
         return Forecast(
             no_call=no_call,
             call=call,
             index=index,
             reach=reach,
-            findings=_findings(settings, cohort, learnt, effect, verdict),
-            model=stored.to_bytes(learnt.listening, effect),
+            findings=_findings(settings, cohort, fitted, effect, verdict),
+            model=stored.to_bytes(fitted.listening, effect),
         )
 
 
 def _tune(
-    settings: Settings, cohort: Cohort, learnt: FittedParts, rng: np.random.Generator
+    settings: Settings, cohort: Cohort, fitted: FittedParts, rng: np.random.Generator
 ) -> tuple[Effect, Tuning | None]:
-    """The effect to use and, if a tuning was tried, how it was judged."""
-    held = rng.random(len(cohort.state)) < JUDGES
-    judging = held[learnt.decisions.mothers]
-    both_sides = judging.any() and not judging.all()
-    if settings.learner == "two_stage" or learnt.calls is None or not learnt.can_tune or not both_sides:
-        return learnt.effect, None
-    gains = Gains(learnt.effect)
-    scores = gains(learnt.view)
+    """Return the effect to use and, if tuning was tried, how it did on the validation set."""
+    in_validation = rng.random(len(cohort.state)) < TUNING_VALIDATION_SHARE
+    validation_rows = in_validation[fitted.decisions.mothers]
+    has_both_sets = validation_rows.any() and not validation_rows.all()
+    if settings.learner == "two_stage" or fitted.calls is None or not fitted.can_tune or not has_both_sets:
+        return fitted.effect, None
+    gains = Gains(fitted.effect)
+    scores = gains(fitted.view)
     income, *_others = standards(settings, cohort, None)
-    goal = goal_for(cohort, income, learnt.decisions, scores)
+    goal = goal_for(cohort, income, fitted.decisions, scores)
     if settings.learner == "fair_decision_focused":
         goal = goal.within(income.threshold, torch.from_numpy(scores))
-    rows = torch.from_numpy(~judging)
-    tuned = tuning.tune(learnt.effect, gains.by_response(learnt.view)[rows], learnt.view.x[rows], goal.take(~judging))
-    verdict = tuning.verdict(learnt.effect, tuned, learnt.view, goal, rows=judging, calls=learnt.calls, held=held)
-    return (tuned if verdict.kept else learnt.effect), verdict
+    training_rows = torch.from_numpy(~validation_rows)
+    tuned = tuning.tune(
+        fitted.effect,
+        gains.by_response(fitted.view)[training_rows],
+        fitted.view.x[training_rows],
+        goal.take(~validation_rows),
+    )
+    verdict = tuning.verdict(
+        fitted.effect, tuned, fitted.view, goal, rows=validation_rows, calls=fitted.calls, in_validation=in_validation
+    )
+    return (tuned if verdict.kept else fitted.effect), verdict
 
 
 def _findings(
-    settings: Settings, cohort: Cohort, learnt: FittedParts, effect: Effect, verdict: Tuning | None
+    settings: Settings, cohort: Cohort, fitted: FittedParts, effect: Effect, verdict: Tuning | None
 ) -> ModelFindings:
     return ModelFindings(
         learner=settings.learner if verdict and verdict.kept else "two_stage",
         tuning=verdict,
-        check=learnt.check,
-        calibration=_calibration(cohort, learnt),
+        check=fitted.check,
+        calibration=_calibration(cohort, fitted),
         past_calls=cohort.past_calls,
         profile=effect.weights.profile.tolist(),
         belief=effect.belief,
         error=effect.error,
         features=list(cohort.roster.features),
         horizon=past_effects.WEEKS,
-        effect=learnt.past_effects,
+        effect=fitted.past_effects,
     )
 
 
-def _calibration(cohort: Cohort, learnt: FittedParts) -> Calibration:
-    """Held-out sums for each income label."""
+def _calibration(cohort: Cohort, fitted: FittedParts) -> Calibration:
+    """Return the predicted and observed engaged weeks of the validation set, summed for each income label."""
     income = cohort.roster.attributes["income_bracket"]
-    test = learnt.validation
-    logit = learnt.listening.see(test.rows).logit + learnt.listening.habits.shocks[test.ago]
+    validation = fitted.validation
+    logit = fitted.listening.see(validation.rows).logit + fitted.listening.habits.shocks[validation.ago]
 
     def by_income(values: Array) -> list[float]:
-        return np.bincount(income.codes[test.mothers], values, len(income.names)).astype(float).tolist()
+        return np.bincount(income.codes[validation.mothers], values, len(income.names)).astype(float).tolist()
 
     return Calibration(
-        weeks=by_income(np.ones(len(test.mothers))),
+        weeks=by_income(np.ones(len(validation.mothers))),
         predicted=by_income(logit.sigmoid().numpy()),
-        observed=by_income(test.engaged),
+        observed=by_income(validation.engaged),
     )

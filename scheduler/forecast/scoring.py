@@ -15,7 +15,7 @@ from scheduler import progress
 from scheduler.core.model.effect import Effect
 from scheduler.core.model.gains import Gains, Prospects, still_sent, this_week
 from scheduler.core.model.listening import ListeningModel
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Floats, RosterRows
 from scheduler.records.week import Cohort
 
 CHUNK = 8_192  # mothers scored at once
@@ -23,23 +23,29 @@ MOST_THREADS = 8
 
 
 class Scored(NamedTuple):
-    """[enrolled mother]."""
+    """The model's scores, with one item for each enrolled mother."""
 
-    no_call: Array  # her chance of engaging this week
-    call: Array
-    whittle: Array  # her index
-    reach: Array  # the chance that a call reaches her
+    no_call: Floats  # her chance of engaging this week
+    call: Floats
+    whittle: Floats  # her index
+    reach: Floats  # the chance that a call reaches her
 
 
 @cache
 def _libraries() -> ThreadpoolController:
-    """Found once, since a search while another thread loads a library can deadlock."""
+    """Return the controller of the numerical libraries' threads.
+
+    It is cached, because searching for the libraries while another thread loads one can deadlock.
+    """
     return ThreadpoolController()
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Sums then round alike whatever the number of cores, and these small tensors are faster so."""
+    """Limit torch and BLAS to one thread each, and treat denormal numbers as zero.
+
+    Sums then round in the same way on any number of cores. Small tensors are also faster on one thread.
+    """
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
@@ -52,17 +58,21 @@ def one_thread() -> Iterator[None]:
 
 
 def threads() -> ThreadPoolExecutor:
-    """For use within `one_thread`. Each of them has its own way of rounding tiny numbers, which must be set again."""
+    """Return a thread pool for use within `one_thread`.
+
+    Treating denormal numbers as zero is a setting of each thread, so every worker sets it again.
+    """
     count = min(MOST_THREADS, os.cpu_count() or 1)
     return ThreadPoolExecutor(count, initializer=torch.set_flush_denormal, initargs=(True,))
 
 
 def score(listening: ListeningModel, effect: Effect, cohort: Cohort) -> Scored:
+    """Return the scores of every enrolled mother, computed in chunks on several threads."""
     index = Gains(effect)
     first_week = Gains(effect, horizon=1)
     shock = listening.shock
 
-    def chunk(rows: Array) -> Array:
+    def chunk(rows: RosterRows) -> Floats:
         view = listening.view(rows, 0)
         prospects = Prospects(effect, view)
         engaging = this_week(view, first_week.estimate(prospects), shock)
@@ -72,8 +82,8 @@ def score(listening: ListeningModel, effect: Effect, cohort: Cohort) -> Scored:
     with threads() as pool:
         starts = range(0, len(mothers), CHUNK)
         chunks = pool.map(chunk, (mothers[start : start + CHUNK] for start in starts))
-        found = np.empty((len(Scored._fields), len(mothers)))
+        table = np.empty((len(Scored._fields), len(mothers)))
         for start, part in zip(progress.steps(starts, "Scoring the mothers"), chunks, strict=True):
-            found[:, start : start + CHUNK] = part
-    scored = Scored(*found)
+            table[:, start : start + CHUNK] = part
+    scored = Scored(*table)
     return scored._replace(whittle=scored.whittle * still_sent(cohort.log)[cohort.enrolled])

@@ -17,10 +17,10 @@ from scheduler.core.model.history import HISTORY
 from scheduler.core.model.listening import ListeningModel
 from scheduler.errors import InputError
 from scheduler.forecast.scoring import Scored, one_thread, score
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Floats
 from scheduler.records.week import Cohort
 
-_DESCRIPTION = "description"  # a tensor of JSON's bytes, since safetensors reads metadata only from a local file
+_DESCRIPTION = "description"  # a tensor of JSON bytes, since safetensors reads metadata only from a local file
 
 
 class _Column(BaseModel):
@@ -36,6 +36,7 @@ class _Description(BaseModel):
 
 
 def to_bytes(listening: ListeningModel, effect: Effect) -> bytes:
+    """Return the contents of model.safetensors for this model."""
     encoding = listening.features.encoding
     description = _Description(
         history=[feature.name for feature in HISTORY],
@@ -55,32 +56,35 @@ def to_bytes(listening: ListeningModel, effect: Effect) -> bytes:
 
 @dataclass(frozen=True)
 class Model:
+    """A fitted model, as loaded from model.safetensors."""
+
     encoding: Encoding
     habits: Habits
-    fallback: Array | None
+    fallback: Floats | None
     effect: Effect
 
     def listening(self, cohort: Cohort) -> ListeningModel:
+        """Return the model of listening for this cohort. Raise InputError if its roster lacks a column."""
         if missing := [name for name in self.encoding if name not in cohort.roster.features]:
             raise InputError(f"the model reads the roster's column {missing[0]}, which is not among the features")
         return ListeningModel(Features(cohort, self.encoding), self.habits, self.fallback)
 
     def score(self, cohort: Cohort) -> Scored:
-        """The cohort's enrolled mothers. For the week that the model was fitted in, this gives the published scores."""
+        """Score the cohort's enrolled mothers. For the week of the fit, this gives the published scores."""
         with one_thread():
             return score(self.listening(cohort), self.effect, cohort)
 
 
 def load(source: bytes | str | Path) -> Model:
-    """From a model.safetensors file, or its bytes."""
+    """Load a model from the path of a model.safetensors file, or from its bytes."""
     tensors = safetensors.numpy.load(source if isinstance(source, bytes) else Path(source).read_bytes())
     stored = _Description.model_validate_json(tensors[_DESCRIPTION].tobytes()) if _DESCRIPTION in tensors else None
     if not stored or stored.history != [feature.name for feature in HISTORY]:
         raise InputError("this model was fitted by another release of Faircall; a backfill of its week fits it again")
 
     def part(prefix: str) -> dict[str, torch.Tensor]:
-        own = {name: tensor for name, tensor in tensors.items() if name.startswith(prefix)}
-        return {name.removeprefix(prefix): torch.tensor(tensor) for name, tensor in own.items()}
+        matching = {name: tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+        return {name.removeprefix(prefix): torch.tensor(tensor) for name, tensor in matching.items()}
 
     habits = Habits(width=len(tensors["habits.first"]), rng=np.random.default_rng(0))
     habits.load_state_dict(part("habits."))

@@ -10,22 +10,29 @@ from scheduler.core.model import visits
 from scheduler.core.offpolicy.past_effects import MOST_ERROR
 from scheduler.forecast import stored
 from scheduler.forecast.scoring import CHUNK, one_thread
+from scheduler.records.arrays import Floats
 from scheduler.records.findings import PastEffects
 from scheduler.records.week import Cohort, Forecast
 
 
 def predict(settings: Settings, cohort: Cohort, for_calls: Cohort, calls: Forecast) -> Forecast:
-    """Return the forecast for the cohort of visits. Its index is what a visit adds beyond a call."""
+    """Return the forecast for the `cohort` of visits. Its index is what a visit adds beyond a call.
+
+    `for_calls` and `calls` are the same week's cohort and forecast for calls.
+    """
     mothers = np.flatnonzero(cohort.enrolled)
 
-    def of_these(by_enrolled: np.ndarray) -> np.ndarray:
-        """The two cohorts differ in the mothers who were contacted this week, and have left since."""
-        found = np.zeros(len(cohort.enrolled))
-        found[for_calls.enrolled] = by_enrolled
-        return found[mothers]
+    def for_visits(by_enrolled: Floats) -> Floats:
+        """Return values for the mothers enrolled for visits, from those for the mothers enrolled for calls.
+
+        The two cohorts differ in the mothers who were contacted this week, and have left since.
+        """
+        by_roster = np.zeros(len(cohort.enrolled))
+        by_roster[for_calls.enrolled] = by_enrolled
+        return by_roster[mothers]
 
     assert cohort.has_no_phone is not None
-    call_index = of_these(calls.index)
+    call_index = for_visits(calls.index)
     with one_thread():
         model = stored.load(calls.model)
         effect = visits.fit(
@@ -44,8 +51,8 @@ def predict(settings: Settings, cohort: Cohort, for_calls: Cohort, calls: Foreca
     weights = {"cut_off": effect.cut_off_weights, "returns": effect.return_weights}
     return replace(
         calls,
-        no_call=of_these(calls.no_call),
-        call=of_these(calls.call),
+        no_call=for_visits(calls.no_call),
+        call=for_visits(calls.call),
         index=np.concatenate(parts),
         reach=np.ones(len(mothers)),
         findings=calls.findings.model_copy(update=findings),

@@ -1,14 +1,14 @@
-"""From chances to an ordered list."""
+"""Draws a list from the mothers' chances, and puts it in order."""
 
 import numpy as np
 
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Floats, Integers, Positions
 
 BLOCK = 20
 
 
-def draw(chances: Array, count: int, rng: np.random.Generator) -> Array:
-    """Exactly `count` rows, each with its chance, by systematic sampling in a random order.
+def draw(chances: Floats, count: int, rng: np.random.Generator) -> Positions:
+    """Return exactly `count` positions in `chances`, each with its chance, by systematic sampling in a random order.
 
     `count` is Σchances or, where that is not whole, its floor or its ceiling, drawn so as to be right on average.
     """
@@ -24,13 +24,17 @@ def draw(chances: Array, count: int, rng: np.random.Generator) -> Array:
     return np.append(np.flatnonzero(certain), order[np.searchsorted(edges[:-1], points)])
 
 
-def in_blocks(scores: Array, cells: Array, member: Array, rng: np.random.Generator) -> Array:
-    """An order for the listed: best first within a cell, every block in proportion, shuffled inside a block."""
+def in_blocks(scores: Floats, cells: Integers, member: Floats, rng: np.random.Generator) -> Positions:
+    """Return an order for the listed mothers, in which every block of BLOCK has its share of each group.
+
+    Within a cell, the best `scores` come first. Each block is then shuffled. `member[cell, group]` is 1 where the cell
+    belongs to the group.
+    """
     used, cells = np.unique(cells, return_inverse=True)
     member = member[used]
     left = np.bincount(cells)
     queue = np.lexsort((rng.random(len(cells)), -scores, cells))  # by cell, best first, ties at random
-    position = np.cumsum(left) - left  # [cell]: its next in the queue
+    position = np.cumsum(left) - left  # [cell]: where its next mother is in the queue
     pace = left @ member / len(cells)  # [group]: its share of the list
     behind = np.zeros(member.shape[1])  # [group]: places that it is owed so far
     order = np.empty(len(cells), np.int64)
@@ -47,10 +51,12 @@ def in_blocks(scores: Array, cells: Array, member: Array, rng: np.random.Generat
     return order[np.lexsort((rng.random(len(order)), blocks))]
 
 
-def in_sheets(scores: Array, cells: Array, callers: Array, member: Array, rng: np.random.Generator) -> Array:
-    """An order for the listed in which each caller's own mothers stand as `in_blocks` would have them."""
+def in_sheets(
+    scores: Floats, cells: Integers, callers: Integers, member: Floats, rng: np.random.Generator
+) -> Positions:
+    """Return an order for the listed mothers, in which each caller's own mothers are ordered by `in_blocks`."""
     depth = np.empty(len(cells))
     for caller in np.unique(callers):
-        hers = np.flatnonzero(callers == caller)
-        depth[hers[in_blocks(scores[hers], cells[hers], member, rng)]] = (np.arange(len(hers)) + 0.5) / len(hers)
+        rows = np.flatnonzero(callers == caller)
+        depth[rows[in_blocks(scores[rows], cells[rows], member, rng)]] = (np.arange(len(rows)) + 0.5) / len(rows)
     return np.argsort(depth, kind="stable")

@@ -11,59 +11,66 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Floats, Integers
 
-BONUSES = slice(1, None)  # of the duals, after the cut-off
+BONUSES = slice(1, None)  # where the bonuses are in the duals, after the cut-off
 CUT_OFF = 0
 NEWTON_STEPS = 100
-HALVINGS = 50  # of one step
-ROUGH = 1e-2  # the tolerance on the way to the real problem
-COOLING = 8  # the factor by which the temperature falls on that way
-RELAXING = 100  # likewise, the barrier
+HALVINGS = 50  # the most times that the line search halves a step
+ROUGH = 1e-2  # the tolerance for the smoother problems that are solved first
+COOLING = 8  # the factor by which the temperature falls from one of those to the next
+RELAXING = 100  # the same for the barrier that keeps the bonuses positive
 
 
 @dataclass(frozen=True)
 class Problem:
-    scores: Array  # [point]
-    cells: Array  # [point]
-    mass: Array  # [point]: the mothers that a point stands for
-    member: Array  # [cell, group], 0 or 1
+    """One fair soft top-k to solve. A point is one or more mothers with the same score and cell."""
+
+    scores: Floats  # [point]
+    cells: Integers  # [point]
+    mass: Floats  # [point]: the mothers that a point stands for
+    member: Floats  # [cell, group], 0 or 1
     budget: float
     temperature: float
-    pull: Array  # [group]
-    floors: Array  # [group]
-    given: Array  # [group]: calls that it holds already, outside this budget
+    pull: Floats  # [group]: λ · budget · target
+    floors: Floats  # [group]
+    given: Floats  # [group]: calls that it holds already, outside this budget
 
     @cached_property
-    def design(self) -> Array:
-        """Maps (τ, b) to each cell's shift in score."""
+    def design(self) -> Floats:
+        """Return the matrix that maps (τ, b) to each cell's shift in score."""
         return np.column_stack([-np.ones(len(self.member)), self.member])
 
 
 @dataclass(frozen=True)
 class Solution:
-    probabilities: Array
-    duals: Array  # τ, then b
-    hessian: Array
-    pull: Array  # as solved: zeros are raised to a negligible barrier that keeps b positive
+    """Where the solver stopped: each point's probability, the duals, and the dual's Hessian there."""
+
+    probabilities: Floats
+    duals: Floats  # τ, then b
+    hessian: Floats
+    pull: Floats  # as solved: zeros are raised to a negligible barrier that keeps b positive
     error: float  # the largest miss in calls, over the budget
     converged: bool
 
 
-class _State(NamedTuple):
-    probabilities: Array
-    gradient: Array  # of the dual
-    hessian: Array
+class _Derivatives(NamedTuple):
+    probabilities: Floats
+    gradient: Floats  # of the dual
+    hessian: Floats
 
 
-def _state(problem: Problem, duals: Array, temperature: float, pull: Array) -> _State:
-    """The solver spends its time here, hence the work in place."""
+def _derivatives(problem: Problem, duals: Floats, temperature: float, pull: Floats) -> _Derivatives:
+    """Return the probabilities, and the dual's gradient and Hessian, at `duals`.
+
+    The solver spends most of its time here, so the arrays are changed in place.
+    """
     design = problem.design
     bonus = duals[BONUSES]
     odds = (design @ duals).take(problem.cells)
     odds += problem.scores
     odds *= -1 / temperature
-    np.exp(odds.clip(-200, 200, out=odds), out=odds)  # against a call
+    np.exp(odds.clip(-200, 200, out=odds), out=odds)  # the odds against a call
     p = 1 / (1 + odds)
     taken = p * problem.mass
     odds *= p
@@ -78,11 +85,12 @@ def _state(problem: Problem, duals: Array, temperature: float, pull: Array) -> _
     diagonal = hessian.reshape(-1)[:: len(duals) + 1]
     diagonal[BONUSES] += np.where(wanted > problem.floors, wanted / bonus, 0)
     diagonal += 1e-14 * (diagonal + problem.budget / temperature)  # for cells with nobody near the cut-off
-    return _State(probabilities=p, gradient=gradient, hessian=hessian)
+    return _Derivatives(probabilities=p, gradient=gradient, hessian=hessian)
 
 
-def _newton(problem: Problem, duals: Array, temperature: float, pull: Array, tolerance: float) -> Solution:
-    p, gradient, hessian = _state(problem, duals, temperature, pull)
+def _newton(problem: Problem, duals: Floats, temperature: float, pull: Floats, tolerance: float) -> Solution:
+    """Run Newton's method from `duals`, with this `temperature` and `pull` in place of the problem's own."""
+    p, gradient, hessian = _derivatives(problem, duals, temperature, pull)
     reach = np.ptp(problem.scores) + np.abs(problem.scores.max() + problem.design @ duals).max() + 40 * temperature
     for _ in range(NEWTON_STEPS):
         if np.abs(gradient).max() <= tolerance * problem.budget:
@@ -91,9 +99,10 @@ def _newton(problem: Problem, duals: Array, temperature: float, pull: Array, tol
         # A step keeps every bonus positive, and moves no cell past the whole range of scores.
         shrink = (-step[BONUSES] / duals[BONUSES]).max(initial=0)
         size = 1 / max(1, shrink / 0.95, np.abs(problem.design @ step).max() / reach)
-        # The slope alone decides: near the optimum the dual's value changes by less than its rounding.
+        # The line search tests only the slope, because near the optimum the dual's value changes by less than its
+        # rounding error.
         for _ in range(HALVINGS):
-            trial = _state(problem, duals + size * step, temperature, pull)
+            trial = _derivatives(problem, duals + size * step, temperature, pull)
             if trial.gradient @ step <= -0.3 * (gradient @ step):
                 break
             size /= 2
@@ -104,12 +113,16 @@ def _newton(problem: Problem, duals: Array, temperature: float, pull: Array, tol
 
 
 def solve(problem: Problem, tolerance: float) -> Solution:
-    """Follow the optimum down from a temperature at which the problem is smooth."""
+    """Solve the problem, to within `tolerance` as a share of the budget.
+
+    It starts at a high temperature, where the problem is smooth, and follows the optimum as the temperature falls.
+    """
     share = problem.budget / problem.mass.sum()
     fair = problem.member.T @ np.bincount(problem.cells, problem.mass, len(problem.member)) * share
-    temperature = max(problem.temperature, max(np.ptp(problem.scores), problem.pull.sum() / problem.budget) / 16)
+    scale = float(max(np.ptp(problem.scores), problem.pull.sum() / problem.budget))
+    temperature = max(problem.temperature, scale / 16)
 
-    def pull(level: float) -> Array:
+    def pull(level: float) -> Floats:
         return np.maximum(problem.pull, level * np.maximum(fair, 1e-3))
 
     bonus = np.full(len(fair), pull(temperature).sum() / (fair.sum() or 1))

@@ -1,4 +1,4 @@
-"""A mixed-integer linear programme, built up from named blocks of unknowns."""
+"""A mixed-integer linear program, built up from named blocks of unknowns."""
 
 from dataclasses import dataclass
 
@@ -8,10 +8,10 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from scheduler.errors import FaircallError
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Array, Floats, Integers
 
 TIME_LIMIT = 600  # seconds, for one solve. Reaching it stops the run
-MOST_NODES = 10_000  # of a search
+MOST_NODES = 10_000  # the default limit on the nodes of a branch-and-bound search
 # milp gives status 2 for a faulty model too, so only its message tells.
 _INFEASIBLE = "The problem is infeasible"
 _OUT_OF_TIME = "Time limit reached"
@@ -23,24 +23,28 @@ class SolverFailed(FaircallError):
 
 @dataclass(frozen=True, eq=False)
 class Variables:
+    """A block of consecutive unknowns in an IntegerProgram."""
+
     start: int
     size: int
 
     def values_in(self, solution: Array) -> Array:
+        """Return this block's part of a solution."""
         return solution[self.start : self.start + self.size]
 
 
-# Each block's matrix [row, unknown]. A number stands for that times the identity.
+# The coefficients of some constraints: a matrix [row, unknown] for each block. A number means that number times the
+# identity.
 Terms = dict[Variables, ArrayLike | sparse.sparray]
 
 
-def incidence(owners: Array, size: int) -> sparse.csr_array:
-    """[owner, item]: sums the items of each owner."""
+def incidence(owners: Integers, size: int) -> sparse.csr_array:
+    """Return the 0-1 matrix [owner, item] that sums each owner's items, given `owners[item]` and `size` owners."""
     return sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))), (size, len(owners)))
 
 
 class IntegerProgram:
-    """Minimises the unknowns' costs."""
+    """A mixed-integer linear program that minimises the total cost of its unknowns."""
 
     def __init__(self) -> None:
         self._low = np.empty(0)
@@ -52,6 +56,7 @@ class IntegerProgram:
     def unknowns(
         self, size: int, low: ArrayLike = 0, high: ArrayLike = np.inf, cost: ArrayLike = 0, whole: bool = False
     ) -> Variables:
+        """Add and return a block of `size` unknowns between `low` and `high`. With `whole`, they must be integers."""
         block = Variables(len(self._cost), size)
         self._low = np.append(self._low, np.broadcast_to(low, size))
         self._high = np.append(self._high, np.broadcast_to(high, size))
@@ -60,24 +65,25 @@ class IntegerProgram:
         return block
 
     def require(self, terms: Terms, low: ArrayLike = -np.inf, high: ArrayLike = np.inf) -> None:
-        """low ≤ Σ matrix · block ≤ high."""
+        """Add the constraints low ≤ Σ matrix · block ≤ high, where the sum is over `terms`."""
         self._rows.append((terms, low, high))
 
     def _matrix(self, terms: Terms) -> sparse.csr_array:
         placed = []
         for block, matrix in terms.items():
-            own = sparse.coo_array(matrix * sparse.eye_array(block.size) if np.isscalar(matrix) else matrix)
-            shape = (own.shape[0], len(self._cost))
-            placed.append(sparse.csr_array((own.data, (own.row, own.col + block.start)), shape))
+            entries = sparse.coo_array(matrix * sparse.eye_array(block.size) if np.isscalar(matrix) else matrix)
+            shape = (entries.shape[0], len(self._cost))
+            placed.append(sparse.csr_array((entries.data, (entries.row, entries.col + block.start)), shape))
         return sum(placed[1:], placed[0])
 
-    def solve(self, gap: float = 1e-4, nodes: int | None = None) -> Array | None:
+    def solve(self, gap: float = 1e-4, nodes: int | None = None) -> Floats | None:
         """Return the solution, or None if it is proven that there is none.
 
-        At the limit on the search's `nodes`, the best so far will do. It is the same on a fast and a slow machine.
+        `gap` is the relative distance from the optimum that is accepted. After `nodes` nodes of search, the best
+        solution so far is returned. Unlike a time limit, this gives the same result on fast and slow machines.
         """
         constraints = [LinearConstraint(self._matrix(terms), low, high) for terms, low, high in self._rows]
-        for presolve in (True, False):  # HiGHS's presolve sometimes fails on a programme that it can solve
+        for presolve in (True, False):  # HiGHS's presolve sometimes fails on a program that it can solve
             options = {
                 "time_limit": TIME_LIMIT,
                 "mip_rel_gap": gap,

@@ -9,7 +9,7 @@ from scheduler.core.allocate.counts import Quotas, Steering, fairest, nearest
 from scheduler.core.allocate.draw import draw
 from scheduler.core.allocate.soft import SoftPolicy
 from scheduler.core.allocate.topk import cross
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags, Floats, Integers, Positions
 from scheduler.records.week import Standard
 
 CURVE_WEIGHTS = (0, *np.geomspace(0.3, 1000, 9))  # λ along the report's curve, in temperatures
@@ -17,23 +17,28 @@ CURVE_WEIGHTS = (0, *np.geomspace(0.3, 1000, 9))  # λ along the report's curve,
 
 @dataclass(frozen=True)
 class PolicyResult:
-    chances: Array  # [mother]: exact chances of being listed
-    drawn: Array  # the listed rows, without those that were fixed
+    """A drawn list, and the figures that the report gives about the draw."""
+
+    chances: Floats  # [mother]: exact chances of being listed
+    drawn: Positions  # the listed among the eligible mothers, without those who were fixed
     fairness: list[float]  # λ for each attribute, or none where there are routes
     temperature: float
-    unconstrained: Array  # [group]: expected calls with no fairness limit
+    unconstrained: Floats  # [group]: expected calls with no fairness limit
     unconstrained_value: float  # Σ chance · score
     curve: list[tuple[float, float, float]]  # λ, the first attribute's KL, value; with no floors
 
 
-def quotas_for(standards: list[Standard], eligible: Array) -> tuple[Quotas, Array]:
-    """The audit's demands, and each eligible mother's cell."""
+def quotas_for(standards: list[Standard], eligible: Flags) -> tuple[Quotas, Integers]:
+    """Return the quotas that the standards set, and each eligible mother's cell. `eligible` is by enrolled mother."""
     sizes = [len(s.labels) for s in standards]
     units = [len(s.balance.group) for s in standards]
     cells, in_unit = cross(np.column_stack([s.balance.units[eligible] for s in standards]), units)
     steering = list(map(Steering, np.split(in_unit, np.cumsum(units)[:-1], axis=1), (s.balance for s in standards)))
     member = np.hstack(
-        [one.member @ np.eye(size)[one.balance.group] for one, size in zip(steering, sizes, strict=True)]
+        [
+            attribute.member @ np.eye(size)[attribute.balance.group]
+            for attribute, size in zip(steering, sizes, strict=True)
+        ]
     )
     own_groups = np.repeat(np.eye(len(sizes)), sizes, axis=1)  # [attribute, group]
     quotas = Quotas(
@@ -48,10 +53,10 @@ def quotas_for(standards: list[Standard], eligible: Array) -> tuple[Quotas, Arra
     return quotas, cells
 
 
-def _choose(soft: SoftPolicy, cells: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-    """Each mother's chance, the listed, and the fairness weights."""
+def _choose(soft: SoftPolicy, cells: Integers, rng: np.random.Generator) -> tuple[Floats, Positions, Floats]:
+    """Draw a list without routes. Return each mother's chance, the listed mothers, and the fairness weights."""
     quotas = soft.quotas
-    fairness = np.zeros(len(quotas.thresholds))
+    fairness: Floats = np.zeros(len(quotas.thresholds))
     counts = fairest(quotas)
     if counts is None:  # no list can meet the floors
         counts = _rounded(soft.calls(soft.chances(fairness, floors=False))).clip(0, quotas.supply)
@@ -67,16 +72,20 @@ def _choose(soft: SoftPolicy, cells: Array, rng: np.random.Generator) -> tuple[A
     return chances, listed, fairness
 
 
-def plan(scores: Array, cells: Array, quotas: Quotas, exploration: float, rng: np.random.Generator) -> PolicyResult:
-    """Draw a list that passes the audit if any can, and otherwise the fairest list there is."""
+def plan(scores: Floats, cells: Integers, quotas: Quotas, exploration: float, rng: np.random.Generator) -> PolicyResult:
+    """Draw a list that passes the audit if any can, and otherwise the fairest list there is.
+
+    `scores` and `cells` have one item for each eligible mother. `exploration` is the share of the calls that is spread
+    evenly over them.
+    """
     soft = SoftPolicy(scores, cells, quotas, exploration)
     no_weight = np.zeros(len(quotas.thresholds))
     if quotas.routes:
         free = quotas.routes.free
-        chances = np.ones(len(scores))
+        chances: Floats = np.ones(len(scores))
         chances[free], drawn = routed.choose(scores[free], quotas, exploration, soft.temperature, rng)
         listed = free[drawn]
-        fairness = np.empty(0)
+        fairness: Floats = np.empty(0)
     else:
         chances, listed, fairness = _choose(soft, cells, rng)
     unconstrained = soft.chances(no_weight, floors=False)
@@ -91,12 +100,13 @@ def plan(scores: Array, cells: Array, quotas: Quotas, exploration: float, rng: n
     )
 
 
-def _rounded(calls: Array) -> Array:
-    """Whole numbers with the same sum."""
+def _rounded(calls: Floats) -> Integers:
+    """Round the calls to whole numbers with the same sum."""
     return np.diff(np.round(np.cumsum(calls)), prepend=0).astype(np.int64)
 
 
 def _curve(soft: SoftPolicy) -> list[tuple[float, float, float]]:
+    """Return (λ, income's KL, value) at each of CURVE_WEIGHTS, for the report."""
     curve = []
     for weight in soft.temperature * np.array(CURVE_WEIGHTS):
         chances = soft.chances(np.full(len(soft.quotas.thresholds), weight), floors=False)

@@ -1,6 +1,6 @@
 """The weekly policy where calls need callers, some mothers are on the list in any case, or the cells are many.
 
-A linear programme shares each cell's whole count among its routes. Those shares are fractions, so a small route keeps
+A linear program shares each cell's whole count among its routes. Those shares are fractions, so a small route keeps
 its chance. They are rounded at random, and mothers are drawn within each route.
 """
 
@@ -11,18 +11,18 @@ from scheduler.core.allocate.draw import draw
 from scheduler.core.allocate.integer_program import IntegerProgram, SolverFailed, incidence
 from scheduler.core.allocate.routes import Flows, Routes
 from scheduler.core.allocate.soft import chances_within
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Array, Floats, Integers, Positions
 from scheduler.remedies import Advice, AnotherSeed
 
-GROWTH = 1.4  # from one step of a route's calls to the next
-FIRST_STEP = 0.25  # of an even share of the calls
-CHORDS_AT = np.geomspace(0.5, 2, 15)  # of each group's fair calls
+GROWTH = 1.4  # the factor from one step of a route's calls to the next
+FIRST_STEP = 0.25  # the first step, as a part of the route's even share of the calls
+CHORDS_AT = np.geomspace(0.5, 2, 15)  # where the KL gets chords, as multiples of each group's fair calls
 
 
-class _Worth:
-    """What further calls add on each route, in steps: first its exploration, then its best mothers."""
+class _RouteValues:
+    """The value of more calls on each route, as a step function: first its exploration, then its best mothers."""
 
-    def __init__(self, scores: Array, routes: Routes, calls: int, even: float, temperature: float) -> None:
+    def __init__(self, scores: Floats, routes: Routes, calls: int, even: float, temperature: float) -> None:
         supply = routes.supply[:, None]
         first = FIRST_STEP * calls / len(scores)
         shares = np.append(0, np.geomspace(first, 1, 1 + int(np.ceil(-np.log(first) / np.log(GROWTH)))))
@@ -36,15 +36,16 @@ class _Worth:
         self.value = np.hstack([explored, best]) - best.max()
         self.width = np.hstack([even * supply, (1 - even) * np.diff(ends)])
 
-    def add_to(self, programme: IntegerProgram, flows: Flows) -> None:
+    def add_to(self, program: IntegerProgram, flows: Flows) -> None:
+        """Make the program maximise the value of the calls in `flows`."""
         routes, steps = self.width.shape
-        parts = programme.unknowns(routes * steps, high=self.width.ravel(), cost=-self.value.ravel())
+        parts = program.unknowns(routes * steps, high=self.width.ravel(), cost=-self.value.ravel())
         by_route = incidence(np.repeat(np.arange(routes), steps), routes)
-        programme.require({flows.calls: -1, parts: by_route}, 0, 0)
+        program.require({flows.calls: -1, parts: by_route}, 0, 0)
 
 
-def _counts(quotas: Quotas, worth: _Worth, explored: Array) -> Array:
-    """[cell]: whole calls that pass and are near the best, or the fairest if none pass."""
+def _cell_counts(quotas: Quotas, values: _RouteValues, explored: Floats) -> Integers:
+    """Return whole calls per cell that pass the audit and are near the best, or the fairest if none pass."""
     counts = fairest(quotas)
     if counts is None:
         counts = fairest(quotas.without_floors())
@@ -55,30 +56,33 @@ def _counts(quotas: Quotas, worth: _Worth, explored: Array) -> Array:
     for share in CHORDS_AT:
         relaxed.add_chords(share * relaxed.fair)
     assert relaxed.flows
-    worth.add_to(relaxed.programme, relaxed.flows)
-    solution = relaxed.programme.solve()
-    wanted = counts if solution is None else relaxed.counts.values_in(solution)
+    values.add_to(relaxed.program, relaxed.flows)
+    solution = relaxed.program.solve()
+    wanted: Array = counts if solution is None else relaxed.counts.values_in(solution)
     close = nearest(quotas, wanted, explored, worth=np.zeros(len(wanted)))
     return counts if close is None else close
 
 
 def choose(
-    scores: Array, quotas: Quotas, exploration: float, temperature: float, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """The free mothers' exact chances, and those of them who are drawn."""
+    scores: Floats, quotas: Quotas, exploration: float, temperature: float, rng: np.random.Generator
+) -> tuple[Floats, Positions]:
+    """Draw among the mothers of `quotas.routes`. Return their exact chances, and the positions of those drawn.
+
+    `scores` has one item for each of those mothers. `exploration` is the share of the calls that is spread evenly.
+    """
     routes = quotas.routes
     assert routes
     calls = quotas.budget - int(routes.fixed.sum())
     if not calls:
         return np.zeros(len(scores)), np.empty(0, np.int64)
     even = exploration * calls / len(scores)
-    worth = _Worth(scores, routes, calls, even, temperature)
-    counts = _counts(quotas, worth, explored=routes.fixed + even * (quotas.supply - routes.fixed))
+    values = _RouteValues(scores, routes, calls, even, temperature)
+    counts = _cell_counts(quotas, values, explored=routes.fixed + even * (quotas.supply - routes.fixed))
 
-    programme = IntegerProgram()
-    flows = Flows(programme, routes, programme.unknowns(len(counts), low=counts, high=counts))
-    worth.add_to(programme, flows)
-    solution = programme.solve()
+    program = IntegerProgram()
+    flows = Flows(program, routes, program.unknowns(len(counts), low=counts, high=counts))
+    values.add_to(program, flows)
+    solution = program.solve()
     if solution is None:
         raise SolverFailed(Advice("the solver lost a list that it had found;", AnotherSeed()))
     expected = flows.calls.values_in(solution).clip(0, routes.supply)

@@ -6,9 +6,9 @@ PRECISION = 1.01  # a bisection ends when its bounds are within this factor
 
 
 def least_weight(meets: Callable[[float], bool], ladder: Iterable[float], bisect_from: float | None = None) -> float:
-    """The first weight of the rising `ladder` that `meets` the limit, or the last if none does.
+    """Return the first weight of the rising `ladder` that `meets` the limit, or the last if none does.
 
-    With `bisect_from`, a weight above it is then lowered toward it, by bisection on a log scale.
+    With `bisect_from`, a larger weight is then lowered toward that bound, by bisection on a log scale.
     """
     *lower, highest = map(float, ladder)
     high = next(filter(meets, lower), highest)

@@ -1,4 +1,4 @@
-"""The soft top-k over a whole roster, beside an even share of exploration."""
+"""The soft top-k over a whole roster, with a share of the calls spread evenly for exploration."""
 
 from functools import partial
 from typing import NamedTuple
@@ -9,31 +9,38 @@ from scipy.special import expit
 from scheduler.core.allocate.counts import Quotas
 from scheduler.core.allocate.dual import Problem, solve
 from scheduler.core.allocate.search import least_weight
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Array, Floats, Integers
 
 LIST_SOFTNESS = 0.02  # the temperature, as a share of the mean index of the best `budget` mothers
 LONG_LIST = 300  # calls. A shorter list is softer, so that enough of it is left to chance to show what calls do
 MOST_SOFTNESS = 0.04
-LEAST_SCALE = 1e-3  # of the largest index of either sign, for when the best are near zero
+LEAST_SCALE = 1e-3  # the least scale for the temperature, as a share of the largest absolute index
 NEGLIGIBLE = 1e-12
 RESOLUTION = 64  # steps in one temperature, to which scores are rounded
 SEARCH_TOLERANCE = 1e-6
-HALVINGS = 60  # of the range of a cut-off, which leaves the stored chances exact to rounding
+HALVINGS = 60  # bisection steps for a cut-off. This many make the stored chances exact to rounding
 SURE = 40  # temperatures from the cut-off, at which a chance is 0 or 1
 LEAST_WEIGHT = 1e-2  # the range searched for λ, in temperatures
 MOST_WEIGHT = 1e5
-ROUNDS = 3  # of the search, where one attribute's weight moves another's KL
+ROUNDS = 3  # passes over the attributes in that search, since one attribute's weight moves another's KL
 
 
-def list_temperature(scores: Array, budget: int) -> float:
+def list_temperature(scores: Floats, budget: int) -> float:
+    """Return the temperature of the soft top-k, for a list of `budget` calls from mothers with these scores."""
     best = np.partition(scores, -budget)[-budget:]
     scale = max(float(np.abs(best).mean()), LEAST_SCALE * float(np.abs(scores).max()))
     softness = np.clip(LIST_SOFTNESS * (LONG_LIST / budget) ** 0.5, LIST_SOFTNESS, MOST_SOFTNESS)
     return float(softness) * (scale if scale > NEGLIGIBLE else 1.0)
 
 
-def chances_within(scores: Array, mass: Array, cells: Array, calls: Array, even: float, temperature: float) -> Array:
-    """[point]: the plain soft top-k in each cell, for its `calls`, beside the `even` chance where there is room."""
+def chances_within(
+    scores: Floats, mass: Array, cells: Integers, calls: Array, even: float, temperature: float
+) -> Floats:
+    """Return each point's chance of a call, such that the chances in each cell add up to `calls[cell]`.
+
+    A point stands for `mass` mothers with one score and one cell. Each mother gets the chance `even` for exploration,
+    and a plain soft top-k shares out the rest. In a cell with too few calls for that, all get the same chance.
+    """
     supply = np.bincount(cells, mass)
     unexplored = calls - even * supply
     logits = scores / temperature
@@ -50,14 +57,18 @@ def chances_within(scores: Array, mass: Array, cells: Array, calls: Array, even:
 
 
 class _Solved(NamedTuple):
-    chances: Array
+    chances: Floats
     converged: bool
 
 
 class SoftPolicy:
-    """Mothers with one cell and one rounded score are one point, so a solve costs the same for any roster."""
+    """The fair soft top-k for one week, at any fairness weights.
 
-    def __init__(self, scores: Array, cells: Array, quotas: Quotas, exploration: float) -> None:
+    Mothers with the same cell and the same rounded score are merged into one point, so that a solve takes the same time
+    for a roster of any size.
+    """
+
+    def __init__(self, scores: Floats, cells: Integers, quotas: Quotas, exploration: float) -> None:
         self.quotas = quotas
         self.even = exploration * quotas.budget / len(scores)  # each mother's chance from exploration
         self.temperature = list_temperature(scores, quotas.budget)
@@ -68,15 +79,18 @@ class SoftPolicy:
         self.scores = steps * self.temperature / RESOLUTION
 
     @property
-    def explored(self) -> Array:
-        """[cell]: the calls that exploration gives it."""
+    def explored(self) -> Floats:
+        """Return the expected calls that exploration gives to each cell."""
         return self.even * self.quotas.supply
 
-    def chances(self, fairness: Array, floors: bool) -> Array:
-        """[point], at the weights `fairness[attribute]`: as near as the solver came, which whole counts then mend."""
+    def chances(self, fairness: Floats, floors: bool) -> Floats:
+        """Return each point's chance at the weights `fairness[attribute]`, with or without the groups' `floors`.
+
+        If the solver does not converge, its last chances are returned. The step to whole counts enforces the audit.
+        """
         return self._solve(fairness, floors).chances
 
-    def _solve(self, fairness: Array, floors: bool) -> _Solved:
+    def _solve(self, fairness: Floats, floors: bool) -> _Solved:
         quotas = self.quotas
         if self.explored.sum() >= quotas.budget - 1e-9 or quotas.budget == quotas.supply.sum():
             return _Solved(np.full(len(self.mass), quotas.budget / quotas.supply.sum()), converged=True)
@@ -95,26 +109,33 @@ class SoftPolicy:
             given=(self.explored @ quotas.member)[acting],
         )
         solution = solve(problem, SEARCH_TOLERANCE)
-        if floors and not solution.converged:  # they may be out of reach beside exploration
+        if floors and not solution.converged:  # the floors may be impossible to meet together with exploration
             return self._solve(fairness, floors=False)
         return _Solved(self.even + (1 - self.even) * solution.probabilities, solution.converged)
 
-    def calls(self, chances: Array) -> Array:
-        """[cell]: expected."""
-        return np.bincount(self.cells, chances * self.mass)
+    def calls(self, chances: Floats) -> Floats:
+        """Return each cell's expected calls, from the points' chances."""
+        return np.bincount(self.cells, chances * self.mass).astype(float)
 
-    def cut_offs(self, chances: Array) -> Array:
-        """[cell]: about the score of its next call. It is that of the best point that is more out than in."""
-        found = np.full(len(self.quotas.supply), self.scores.min())
-        out = chances < (1 + self.even) / 2
-        np.maximum.at(found, self.cells[out], self.scores[out])
-        return found
+    def cut_offs(self, chances: Floats) -> Floats:
+        """Return for each cell about the score of its next call.
 
-    def value(self, chances: Array) -> float:
+        That is the score of its best point that is unlikely to be listed.
+        """
+        cut_offs = np.full(len(self.quotas.supply), self.scores.min())
+        is_unlikely = chances < (1 + self.even) / 2
+        np.maximum.at(cut_offs, self.cells[is_unlikely], self.scores[is_unlikely])
+        return cut_offs
+
+    def value(self, chances: Floats) -> float:
+        """Return Σ chance · score over all mothers, from the points' chances."""
         return float((chances * self.mass * self.scores).sum())
 
-    def least_fairness(self) -> Array:
-        """[attribute]: each weight is searched for in turn, with the others held."""
+    def least_fairness(self) -> Floats:
+        """Return the least fairness weight for each attribute that meets its KL limit.
+
+        The weights are searched for one at a time, while the others stay fixed.
+        """
         attributes = len(self.quotas.thresholds)
         fairness = np.zeros(attributes)
 
@@ -134,7 +155,7 @@ class SoftPolicy:
                 )
         return fairness
 
-    def within(self, counts: Array) -> Array:
-        """Each mother's chance once every cell's count is fixed."""
+    def within(self, counts: Integers) -> Floats:
+        """Return each mother's chance, given that each cell gets exactly `counts[cell]` calls."""
         chances = chances_within(self.scores, self.mass, self.cells, counts, self.even, self.temperature)
         return chances[self.point_of_mother]

@@ -7,17 +7,23 @@ import torch
 from torch import Tensor
 
 from scheduler.core.allocate.dual import Problem, solve
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Floats, Integers
 
 
 @dataclass(frozen=True)
 class SoftTopK:
+    """The result of `fair_soft_topk`: each mother's chance of a call, and how exact the solution is."""
+
     probabilities: Tensor
     error: float  # the largest miss of an optimality condition, as a share of the budget
 
 
-def cross(groups: Array, sizes: list[int]) -> tuple[Array, Array]:
-    """From `groups[mother, attribute]`, each mother's cell and `member[cell, group]` for the occupied cells."""
+def cross(groups: Integers, sizes: list[int]) -> tuple[Integers, Floats]:
+    """Return each mother's cell, and `member[cell, group]`, from `groups[mother, attribute]`.
+
+    A cell is a combination of one group of each attribute. Only cells with mothers are numbered. `sizes` has the number
+    of groups in each attribute, and `member` is 1 where the cell belongs to the group.
+    """
     flat = np.ravel_multi_index(tuple(groups.T), sizes)
     occupied = np.bincount(flat) > 0
     codes = np.unravel_index(np.flatnonzero(occupied), sizes)
@@ -35,7 +41,7 @@ def fair_soft_topk(
     mass: Tensor | None = None,
     tolerance: float = 1e-9,
 ) -> SoftTopK:
-    """Each mother's chance p of a call, where with K the budget, ε the temperature and λ the fairness, p maximises
+    """Return each mother's chance p of a call. With K the budget, ε the temperature and λ the fairness, p maximises
 
         (1/K) Σ score·p + (ε/K) Σ H(p) - λ · KL(target ‖ the groups' shares of Σp)    with Σp = K.
 

@@ -1,4 +1,4 @@
-"""Finds the most probable effect of a call, and how far to shrink each column's part in it."""
+"""Fits the effect of a call: its most probable weights, and how much to shrink the weights of each column."""
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -17,22 +17,26 @@ from scheduler.core.model.effect_weights import Normal, Weights
 from scheduler.core.model.features import EffectColumns
 from scheduler.core.model.past_calls import Calls
 from scheduler.core.regression import shrinkage
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Floats, Integers
 
-FIRST_ITERATIONS = 8  # of L-BFGS, with the columns' weights pinned
+FIRST_ITERATIONS = 8  # of L-BFGS, with the columns' weights fixed at their prior means
 LATER_ITERATIONS = (8, 12)  # after each round of shrinkage
-CALLS_A_PART = 12_000  # more are shared among threads
+CALLS_A_PART = 12_000  # larger samples are split into parts, one for each thread
 MOST_PARTS = 4
 TYPICAL_VARIANCE = 0.08  # of a column's weight
 
 
 def before_any_call(chains: Tensor, columns: EffectColumns) -> Effect:
+    """Return the effect at its prior means. `chains[habit, state]` are the logits of engaging with no call."""
     means = (torch.tensor(normal.mean, dtype=torch.float32) for normal in effect_weights.prior(len(chains), columns))
     return Effect(chains=chains, weights=Weights(*means), precision=torch.eye(len(columns.blocks)))
 
 
-def _start(chains: Tensor, calls: Calls, columns: EffectColumns) -> Effect:
-    """The prior, with the share of calls that are known to have reached her. If all did, that is far from it."""
+def _initial_effect(chains: Tensor, calls: Calls, columns: EffectColumns) -> Effect:
+    """Return the effect at its prior means, but with the odds of answering that the known outcomes show.
+
+    Those odds can be far from the prior, for example if every call reached the mother.
+    """
     effect = before_any_call(chains, columns)
     reached = calls.weight @ (1 - calls.maybe_missed)
     missed = calls.weight @ (1 - calls.maybe_reached)
@@ -41,9 +45,9 @@ def _start(chains: Tensor, calls: Calls, columns: EffectColumns) -> Effect:
 
 
 def fit(chains: Tensor, calls: Calls, columns: EffectColumns) -> Effect:
-    """The most probable effect."""
+    """Return the most probable effect, given past calls. `chains[habit, state]` are the logits with no call."""
     prior = effect_weights.prior(len(chains), columns)
-    effect = _maximise(_start(chains, calls, columns), calls, prior, FIRST_ITERATIONS)
+    effect = _maximise(_initial_effect(chains, calls, columns), calls, prior, FIRST_ITERATIONS)
     for iterations in LATER_ITERATIONS:
         slopes = _slopes(effect, calls)
         weights = effect.weights
@@ -56,7 +60,7 @@ def fit(chains: Tensor, calls: Calls, columns: EffectColumns) -> Effect:
 
 
 def _slopes(effect: Effect, calls: Calls) -> Scores:
-    """Of each call's log-likelihood, in its two scores."""
+    """Return the derivatives of each call's log-likelihood with respect to its two scores."""
     both = torch.cat(effect.scores(calls.x), 1).requires_grad_()
     (slopes,) = torch.autograd.grad(effect.log_likelihood(calls, Scores(*both.split(1, dim=1))).sum(), both)
     return Scores(*slopes.split(1, dim=1))
@@ -69,8 +73,11 @@ class _Shrunk:
     precision: Tensor
 
 
-def _shrink(weights: Tensor, prior: Normal, slope: Tensor, calls: Calls, blocks: Array) -> _Shrunk:
-    """Refits one linear part and its prior variances. The outer product of the slopes stands in for the curvature."""
+def _shrink(weights: Tensor, prior: Normal, slope: Tensor, calls: Calls, blocks: Integers) -> _Shrunk:
+    """Refit the weights of one score, and their prior variances.
+
+    The outer product of the slopes approximates the curvature. Columns in one of the `blocks` share a variance.
+    """
     slope = slope.squeeze(1)
     # Where every call reached her, or moved her, the slopes are tiny and of one sign. Their squares would then allow a
     # step of any size, but a logistic's curvature there is the slope itself.
@@ -79,18 +86,21 @@ def _shrink(weights: Tensor, prior: Normal, slope: Tensor, calls: Calls, blocks:
     x = calls.x - curvature @ calls.x / (curvature.sum() + 1e-9)  # the intercept is free
     hessian = ((x.T * curvature) @ x).double().numpy()
     pull = (x.T @ (calls.weight * slope)).numpy() + hessian @ (weights.numpy() - prior.mean)
-    found, variances = shrinkage(hessian, pull, blocks, typical=TYPICAL_VARIANCE)
+    change, variances = shrinkage(hessian, pull, blocks, typical=TYPICAL_VARIANCE)
     return _Shrunk(
-        weights=torch.from_numpy(prior.mean + found).float(),
+        weights=torch.from_numpy(prior.mean + change).float(),
         prior=replace(prior, deviation=variances**0.5),
         precision=torch.from_numpy(hessian + np.diag(1 / variances)).float(),
     )
 
 
 def _maximise(start: Effect, calls: Calls, prior: Weights[Normal], iterations: int) -> Effect:
-    """L-BFGS on  Σ ((weight - mean) / deviation)² / 2 - Σ the calls' weighted log-likelihoods."""
+    """Return the effect after some iterations of L-BFGS from `start`, which minimise
 
-    def per_weight(values: Iterable[Array | float]) -> Tensor:
+    Σ ((weight - mean) / deviation)² / 2 - Σ the calls' weighted log-likelihoods
+    """
+
+    def per_weight(values: Iterable[Floats | float]) -> Tensor:
         pairs = zip(values, start.weights, strict=True)
         return parameters_to_vector(torch.tensor(np.full(like.shape, value)) for value, like in pairs).float()
 
@@ -101,24 +111,25 @@ def _maximise(start: Effect, calls: Calls, prior: Weights[Normal], iterations: i
     unit = (deviation**-2 + calls.weight.sum() * information) ** -0.5
     origin = parameters_to_vector(start.weights)
 
-    def at(vector: Tensor) -> Effect:
+    def effect_at(vector: Tensor) -> Effect:
         # Not torch's vector_to_parameters, through which no gradient passes.
         parts = vector.split([like.numel() for like in start.weights])
         shaped = (part.view_as(like) for part, like in zip(parts, start.weights, strict=True))
         return replace(start, weights=Weights(*shaped))
 
-    def misfit(point: Array, some: Calls) -> Tensor:
-        """Their part of the loss, and then of its gradient."""
+    def misfit(point: Floats, part_of_calls: Calls) -> Tensor:
+        """Return one vector: these calls' part of the loss, followed by its gradient."""
         step = torch.tensor(point, dtype=torch.float32, requires_grad=True)
-        effect = at(origin + unit * step)
-        total = -(effect.log_likelihood(some, effect.scores(some.x)) * some.weight).sum(dtype=torch.float64)
+        effect = effect_at(origin + unit * step)
+        log_likelihood = effect.log_likelihood(part_of_calls, effect.scores(part_of_calls.x))
+        total = -(log_likelihood * part_of_calls.weight).sum(dtype=torch.float64)
         (gradient,) = torch.autograd.grad(total, step)
         return torch.cat([total.detach()[None], gradient])
 
-    def loss(point: Array) -> tuple[float, Array]:
+    def loss(point: Floats) -> tuple[float, Floats]:
         of_calls = torch.stack(list(pool.map(partial(misfit, point), parts))).sum(0)
-        surprise = (origin + unit * torch.from_numpy(point) - mean) / deviation
-        return float(of_calls[0] + surprise.square().sum() / 2), (of_calls[1:] + surprise * unit / deviation).numpy()
+        z_scores = (origin + unit * torch.from_numpy(point) - mean) / deviation
+        return float(of_calls[0] + z_scores.square().sum() / 2), (of_calls[1:] + z_scores * unit / deviation).numpy()
 
     # The parts do not depend on the machine, so neither does the rounding.
     count = min(MOST_PARTS, 1 + len(calls.x) // CALLS_A_PART)
@@ -126,4 +137,4 @@ def _maximise(start: Effect, calls: Calls, prior: Weights[Normal], iterations: i
     options = {"maxiter": iterations, "maxfun": 2 * iterations, "gtol": 0.2, "ftol": 0, "maxcor": 20}
     with ThreadPoolExecutor(count, initializer=torch.set_flush_denormal, initargs=(True,)) as pool:
         best = minimize(loss, np.zeros(len(mean)), jac=True, method="L-BFGS-B", options=options).x
-    return at(origin + unit * torch.from_numpy(best).float())
+    return effect_at(origin + unit * torch.from_numpy(best).float())

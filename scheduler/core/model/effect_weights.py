@@ -1,4 +1,4 @@
-"""The weights of a call's effect, and what is believed of them before any call."""
+"""The weights of the model of a call's effect, and their priors."""
 
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from scheduler.core.model.features import EffectColumns
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Floats
 
 PRIOR_PROFILE = (0.8, 0.2, 0.1, 0.0, 0.0, 0.0, 0.0, 0.0)
 PROFILE_DEVIATION = (0.6, 0.5, 0.35, 0.25, 0.2, 0.15, 0.1, 0.1)
@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Response:
-    """One way of taking a call that reaches her."""
+    """One way in which a mother can respond to a call that reaches her."""
 
     name: str
     openness: float  # how much likelier it becomes, in logits, as her score for responding rises by 1
@@ -42,7 +42,7 @@ class Weights(NamedTuple, Generic[T]):
     """One value, or one prior, for each weight. The names are those in model.safetensors."""
 
     profile: T  # [lag]: logits that a call which reaches her adds, week by week
-    by_state: T  # this and the next two scale the shift, on a log scale
+    by_state: T  # this weight and the next two multiply the profile, and are on a log scale
     by_logit: T
     by_habit: T  # [habit, state]
     unanswered: T  # the share of the shift that a missed call has
@@ -58,12 +58,15 @@ class Weights(NamedTuple, Generic[T]):
 
 @dataclass(frozen=True)
 class Normal:
-    mean: Array
-    deviation: Array | float
+    """A normal prior for a weight."""
+
+    mean: Floats
+    deviation: Floats | float
     information: float = 0.03  # roughly what one call says about the weight. It only scales the optimiser's steps
 
 
 def prior(habits: int, columns: EffectColumns) -> Weights[Normal]:
+    """Return the prior of every weight, for a model with this number of habits, of which the last is dormant."""
     dormant = np.arange(habits) == habits - 1
     # Silence means a dead number only where the log would have shown a brief pick-up.
     dormant_answers = DEAD_NUMBER_ANSWERS if columns.shows_pick_ups else SILENT_NUMBER_ANSWERS

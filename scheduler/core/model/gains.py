@@ -1,4 +1,4 @@
-"""What the fitted model says that a call is worth."""
+"""Computes what a call to each mother is worth, from the fitted model."""
 
 from typing import NamedTuple
 
@@ -9,15 +9,15 @@ from torch import Tensor
 from scheduler.core.model.effect import DISCOUNT, LONGEST, MISSED, REACHED, Effect
 from scheduler.core.model.listening import View
 from scheduler.records import bits
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags, Floats
 from scheduler.records.week import Log
 
-NO_DISCOUNT = 0.9999  # the index needs one below 1
+NO_DISCOUNT = 0.9999  # almost none, since the index needs a discount below 1
 STOPPED_WEEKS = 4  # logged weeks with no row, after which her messages may have stopped
 
 
 class Prospects:
-    """What a call to some mothers would meet, whatever the horizon."""
+    """Some mothers' chances of answering a call and of each response. They are the same for every horizon."""
 
     def __init__(self, effect: Effect, view: View) -> None:
         scores = effect.scores(view.x)
@@ -26,14 +26,18 @@ class Prospects:
         self.missed = view.habits - self.reached
         self.responses = effect.response_chances(scores)
         engages = self.mean(effect.first_week(self.reached, self.missed, torch.from_numpy(view.rows.state)))
-        self.scale = effect.belief * _stretch(view, engages)  # of whatever her habits say that it adds
+        self.scale = effect.belief * _stretch(view, engages)  # [row]: multiplies the gain by her habits
 
     def mean(self, by_response: Tensor) -> Tensor:
+        """Return each row's mean of `by_response[row, response]`, weighted by her chance of each response."""
         return (by_response * self.responses).sum(1)
 
 
 class Gains:
-    """Turns views into the engaged weeks that a call adds: the index or, with a horizon, a plain sum."""
+    """A function from a view of some mothers to the engaged weeks that a call to each would add.
+
+    With no `horizon` this is the index, which is discounted. With one, it is the plain sum over that many weeks.
+    """
 
     def __init__(self, effect: Effect, horizon: int | None = None) -> None:
         self.effect = effect
@@ -42,23 +46,24 @@ class Gains:
 
     def _by_response(self, prospects: Prospects, horizon: int) -> Tensor:
         cells = 2 * prospects.rows.weeks_left.clip(0, horizon).astype(np.int64) + prospects.rows.state
-        own = self.table.flatten(0, 1).index_select(0, torch.from_numpy(cells))
-        by_habits = torch.bmm(prospects.reached[:, None], own[..., REACHED]).squeeze(1)
-        by_habits += (prospects.missed * own[..., MISSED]).sum(1, keepdim=True)
+        indices = self.table.flatten(0, 1).index_select(0, torch.from_numpy(cells))
+        by_habits = torch.bmm(prospects.reached[:, None], indices[..., REACHED]).squeeze(1)
+        by_habits += (prospects.missed * indices[..., MISSED]).sum(1, keepdim=True)
         return by_habits * prospects.scale[:, None]
 
     def by_response(self, view: View) -> Tensor:
-        """[row, response]: the mean over habit and answering."""
+        """Return [row, response]: the gain if she responds in that way, averaged over her habit and her answering."""
         return self._by_response(Prospects(self.effect, view), self.horizon)
 
-    def estimate(self, prospects: Prospects) -> Array:
+    def estimate(self, prospects: Prospects) -> Floats:
+        """Return each row's expected gain from a call."""
         return prospects.mean(self._by_response(prospects, self.horizon)).double().numpy()
 
-    def __call__(self, view: View) -> Array:
+    def __call__(self, view: View) -> Floats:
         return self.estimate(Prospects(self.effect, view))
 
-    def by_horizon(self, view: View) -> Array:
-        """[horizon - 1]: the rows' mean gain, over each number of weeks up to its own."""
+    def by_horizon(self, view: View) -> Floats:
+        """Return the rows' mean gain over 1 week, over 2 weeks, and so on up to the horizon."""
         prospects = Prospects(self.effect, view)
         horizons = 2 ** np.arange(self.horizon.bit_length() + 1)  # the curve is smooth, so a few will do
         means = [prospects.mean(self._by_response(prospects, int(weeks))).mean() for weeks in horizons]
@@ -66,20 +71,26 @@ class Gains:
 
 
 def _stretch(view: View, engages: Tensor) -> Tensor:
-    """How much the nudge stretches a lift. With odds multiplied by n, a chance q becomes n·q / (1 + (n - 1)·q)."""
+    """Return the factor by which the nudge multiplies a lift, where `engages` is her chance after a call.
+
+    With odds multiplied by n, a chance q becomes n·q / (1 + (n - 1)·q).
+    """
     more = view.nudge.expm1()
     return (1 + more) / ((1 + more * view.by_habits) * (1 + more * engages))
 
 
 class Engaging(NamedTuple):
-    """[row]: chances of engaging this week."""
+    """Each row's chance of engaging this week, without and with a call."""
 
-    no_call: Array
-    call: Array
+    no_call: Floats
+    call: Floats
 
 
-def this_week(view: View, lift: Array, shock: Tensor | float) -> Engaging:
-    """`lift` is what a call adds in its first week. The week's shock moves both logits alike."""
+def this_week(view: View, lift: Floats, shock: Tensor | float) -> Engaging:
+    """Return each row's chance of engaging this week, without and with a call.
+
+    `lift` is the chance that a call adds in its first week. The week's `shock` is added to both logits.
+    """
     called = view.logit.double().sigmoid() + torch.from_numpy(lift)
     return Engaging(
         no_call=(view.logit.double() + shock).sigmoid().numpy(),
@@ -87,8 +98,8 @@ def this_week(view: View, lift: Array, shock: Tensor | float) -> Engaging:
     )
 
 
-def still_sent(log: Log) -> Array:
-    """Each mother's chance that messages are still being sent to her. If they are not, a call can add nothing.
+def still_sent(log: Log) -> Floats:
+    """Return each mother's chance that messages are still being sent to her. If they are not, a call can add nothing.
 
     It is 1 unless she has had no row for four logged weeks. Then it is the share of such mothers whose rows resumed.
     """
@@ -96,7 +107,7 @@ def still_sent(log: Log) -> Array:
     last = logged[:STOPPED_WEEKS].sum()
     before = logged[STOPPED_WEEKS : 2 * STOPPED_WEEKS].sum()
 
-    def active_throughout(weeks: int) -> Array:
+    def active_throughout(weeks: int) -> Flags:
         return log.active & weeks == weeks
 
     silent = (log.observed & last == 0) & active_throughout(last)

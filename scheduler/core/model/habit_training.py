@@ -14,7 +14,7 @@ from scheduler.core.model.features import Features, MotherWeeks
 from scheduler.core.model.habits import AHEAD, DEAD_LOGIT, GRID, Event, Habits
 from scheduler.core.model.transitions import Transitions, transitions
 from scheduler.records import bits
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Array, Flags, Integers, RosterRows
 
 BATCH = 512
 STEPS = 240
@@ -24,7 +24,8 @@ WARM_UP_STEPS = 15
 RATE = 0.02
 DECAY = 150  # the precision of a normal prior on the layers' weights
 SHOCK_PENALTY = 1e-3
-ANCHOR = 0.01  # holds the habits near their grid, since a short log cannot tell a very sticky one from a dead number
+# Keeps the habits near their grid, since a short log cannot tell a very steady silent habit from a dead number.
+ANCHOR = 0.01
 EXAMPLE_HALF_LIFE = 30  # weeks, of an example's weight, so that the fit follows drift
 
 
@@ -33,11 +34,11 @@ class Examples:
     """Weeks with no service call, and what followed."""
 
     rows: MotherWeeks
-    mothers: Array
-    ago: Array
-    engaged: Array
-    ahead: Array  # [row, event]: how often each habits.Event came
-    tail: Array  # twice the weeks of her last run with no pick-up, plus 1 if it began from an engaged week
+    mothers: RosterRows
+    ago: Integers
+    engaged: Flags
+    ahead: Integers  # [row, event]: how often each habits.Event came
+    tail: Integers  # twice the weeks of her last run with no pick-up, plus 1 if it began from an engaged week
 
 
 class _Batch(NamedTuple):
@@ -53,11 +54,15 @@ class _Batch(NamedTuple):
     weight: Tensor
 
     def take(self, rows: Tensor) -> "_Batch":
+        """Return the examples at these positions."""
         return _Batch(*(column.index_select(0, rows) for column in self))
 
 
 class _Adam:
-    """Torch's own steps. Its class Adam would import the compiler, which takes longer than the training."""
+    """The Adam optimiser, on torch's functional form.
+
+    Torch's class Adam would import the compiler, which takes longer than the training.
+    """
 
     def __init__(self, weights: list[Tensor]) -> None:
         self.weights = weights
@@ -66,6 +71,7 @@ class _Adam:
         self.steps = [torch.zeros(()) for _ in weights]
 
     def step(self, rate: float) -> None:
+        """Update the weights from their gradients, at this learning rate."""
         gradients = [cast(Tensor, weight.grad) for weight in self.weights]
         with torch.no_grad():
             adam(
@@ -86,29 +92,30 @@ class _Adam:
             )
 
 
-def examples(features: Features, among: Array, most: int, rng: np.random.Generator) -> Examples:
+def examples(features: Features, among: Flags, most: int, rng: np.random.Generator) -> Examples:
+    """Sample up to about `most` observed weeks with no contact, from the mothers flagged in `among`."""
     log = features.log
     uncalled = bits.without(log.observed & log.active, log.contacted)
     mothers, ago, _ = bits.sample(bits.only_for(uncalled, among), most, rng)
-    own = log.rewind(mothers, 0)
+    sampled = log.rewind(mothers, 0)
     window = bits.window(ago, AHEAD)
-    steps = Transitions(*(mask & window for mask in transitions(own)))
+    steps = Transitions(*(mask & window for mask in transitions(sampled)))
     silent = steps.stays_silent | steps.stops
-    events = [*steps, bits.without(silent, own.brief), silent & own.brief]
-    last_run = silent & bits.since((own.engaged | own.brief) & window)
+    events = [*steps, bits.without(silent, sampled.brief), silent & sampled.brief]
+    last_run = silent & bits.since((sampled.engaged | sampled.brief) & window)
     began_engaged = last_run & steps.stops != 0
     return Examples(
         rows=features.at(mothers, ago + 1),
         mothers=mothers,
         ago=ago,
-        engaged=bits.at(own.engaged, ago),
+        engaged=bits.at(sampled.engaged, ago),
         ahead=np.column_stack([bits.count(mask) for mask in events]),
         tail=2 * bits.count(last_run & steps.stays_silent) + began_engaged,
     )
 
 
 def train(data: Examples, steps: int, rng: np.random.Generator) -> Habits:
-    """Adam, at a rate that warms up and then falls along a cosine."""
+    """Return a network trained by Adam for at most `steps`, at a rate that warms up and then falls along a cosine."""
     model = Habits(data.rows.inputs.shape[1], rng)
     size = len(data.ago)
     if not size:
@@ -134,7 +141,7 @@ def train(data: Examples, steps: int, rng: np.random.Generator) -> Habits:
 
 
 def _loss(model: Habits, batch: _Batch) -> Tensor:
-    """The mean of -log P(this week) - log Σ P(habit) · P(the weeks ahead | habit), and two penalties."""
+    """Return the mean of -log P(this week) - log Σ P(habit) · P(the weeks ahead | habit), plus two penalties."""
     logit, log_habits = model(batch.inputs, batch.counts, batch.state)
     this_week = F.binary_cross_entropy_with_logits(logit + model.shocks[batch.ago], batch.engaged, reduction="none")
     weeks_ahead = -(log_habits + model.future(batch.ahead, batch.tail)).logsumexp(1)
@@ -149,7 +156,7 @@ def _tensors(data: Examples) -> _Batch:
     def real(values: Array) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(values, np.float32))
 
-    def whole(values: Array) -> Tensor:
+    def whole(values: Flags | Integers) -> Tensor:
         return torch.from_numpy(values.astype(np.int64))
 
     return _Batch(

@@ -39,6 +39,8 @@ class Event(IntEnum):
 
 
 class Prediction(NamedTuple):
+    """The network's two answers."""
+
     logit: Tensor  # [row]: of engaging this week, before any shock
     log_habits: Tensor  # [row, habit]: log chances
 
@@ -66,16 +68,16 @@ class Habits(nn.Module):
 
     @property
     def logits(self) -> Tensor:
-        """[habit, state], the dead number last."""
+        """Return [habit, state]: the logits of engaging next week. The last habit is the dead number."""
         return F.pad(self.grid, (0, 0, 0, 1), value=DEAD_LOGIT)
 
     @property
     def shocks(self) -> Tensor:
-        """[ago]: the logits that everyone gained or lost in that week."""
+        """Return for each past week, newest first, the logits that everyone gained or lost in it."""
         return self.weeks
 
     def forward(self, inputs: Tensor, counts: Tensor, state: Tensor) -> Prediction:
-        """With `score`, `nudge` and `dead` the network's outputs,
+        """Return her logit of engaging and her habit's distribution. With the outputs `score`, `nudge` and `dead`,
 
         P(habit) = (1 - sigmoid(dead)) · softmax(score + Σ trust · count · log P(transition | habit))
         logit    = logit(Σ P(habit) · P(engage | habit, state)) + nudge
@@ -91,7 +93,7 @@ class Habits(nn.Module):
         return Prediction(logit=chance.logit(1e-6) + nudge.squeeze(1), log_habits=log_habits)
 
     def future(self, ahead: Tensor, tail: Tensor) -> Tensor:
-        """[row, habit]: the log chance of the weeks that followed, allowing that her number died during them.
+        """Return [row, habit]: the log chance of the weeks that followed, allowing that her number died during them.
 
         Dying j weeks before the end makes those j unanswered weeks certain, so
 
@@ -101,14 +103,14 @@ class Habits(nn.Module):
         """
         pick_up = F.pad(self.pick_up, (0, 1), value=DEAD_LOGIT)
         events = torch.cat([log_chances(self.logits), log_chances(pick_up[:, None])], 1).T
-        surprise = (
-            -(events[Event.STAYS_SILENT] + events[Event.NO_PICK_UP]) * torch.arange(AHEAD + 1.0)[:, None]
-        )  # [j, habit]
+        log_unanswered_week = events[Event.STAYS_SILENT] + events[Event.NO_PICK_UP]
+        surprise = -log_unanswered_week * torch.arange(AHEAD + 1.0)[:, None]  # [j, habit]
         died_in_silence = surprise.clamp(max=LARGEST_EXPONENT).exp().cumsum(0) - 1
         died_at_stop = (surprise - events[Event.STOPS] - events[Event.NO_PICK_UP]).clamp(max=LARGEST_EXPONENT).exp()
         by_tail = torch.stack([died_in_silence, died_in_silence + died_at_stop], 1).flatten(0, 1)
         return torch.addmm((HAZARD * by_tail).log1p().index_select(0, tail), ahead, events)
 
     def predict(self, rows: MotherWeeks) -> Prediction:
+        """Run the network on these rows."""
         state = torch.from_numpy(rows.state.astype(np.int64))
         return self(torch.from_numpy(rows.inputs), torch.from_numpy(rows.counts), state)

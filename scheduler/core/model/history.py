@@ -1,6 +1,6 @@
 """The features of a mother's own past. To add one, add an entry to HISTORY: nothing else needs to change.
 
-The network reads every feature, and a feature's `role` says who else does. The constants in a formula bring it
+The network reads every feature, and a feature's `role` says which other models do. The constants in a formula bring it
 to about zero mean and unit spread. A feature's place decides only which initial weights it draws.
 """
 
@@ -13,21 +13,22 @@ import numpy as np
 
 from scheduler.core.model.transitions import Transitions, transitions
 from scheduler.records import bits
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Array, Floats, Integers, WeekMasks
 from scheduler.records.week import Log
 
 AFTERGLOW = 4  # weeks from a service call whose transitions are counted apart, as it may still be acting
 RECENT = 12  # weeks whose transitions are counted apart from the earlier ones
 
 
-def count(mask: Array) -> Array:
+def count(mask: WeekMasks) -> Floats:
+    """Return the number of weeks in each mask, as float32."""
     return bits.count(mask).astype(np.float32)
 
 
 class MotherHistory:
     """Some mothers' pasts at the start of a week, and the quantities that several features share."""
 
-    def __init__(self, log: Log, tenure: Array, weeks_left: Array) -> None:
+    def __init__(self, log: Log, tenure: Integers, weeks_left: Integers) -> None:
         self.log = log
         self.tenure = tenure
         self.weeks_left = weeks_left
@@ -47,32 +48,37 @@ class MotherHistory:
         self.steps_after_calls = Transitions(*(count(mask & afterglow) for mask in masks))
         self.all_steps = Transitions(*map(count, masks))
 
-    def odds_after_calls(self, before: Array) -> Array:
-        """Her log-odds of engaging in the week of a call that followed one of these weeks, and did not miss her."""
+    def odds_after_calls(self, before: WeekMasks) -> Floats:
+        """Return her log-odds of engaging in the week of a call that came just after one of the weeks `before`.
+
+        Calls that are known to have missed her are left out.
+        """
         calls = bits.without(self.log.called, self.log.missed) & self.log.observed & bits.week_after(before)
         engaged = count(calls & self.log.engaged)
         return np.log((engaged + 1) / (count(calls) - engaged + 1))
 
-    def observed_since(self, mask: Array) -> Array:
-        """The observed weeks after her newest in `mask`."""
+    def observed_since(self, mask: WeekMasks) -> WeekMasks:
+        """Return the observed weeks that came after her newest week in `mask`."""
         return self.log.observed & bits.since(mask)
 
 
 class FeatureRole(Enum):
-    """Who reads a feature, besides the network."""
+    """Which models read a feature, besides the network."""
 
     NETWORK_ONLY = auto()
-    EFFECT = auto()  # the model of who answers and responds to a call, and whoever reads the cues
+    EFFECT = auto()  # the model of who answers and responds to a call, and also the models that read CUE
     CUE = auto()  # the model of whom staff chose, and the baseline of the off-policy estimates
 
 
 @dataclass(frozen=True)
 class Feature:
+    """One input of the model, computed from a mother's past."""
+
     name: str
     meaning: str
     value: Callable[[MotherHistory], Array]
     role: FeatureRole = FeatureRole.NETWORK_ONLY
-    answering_prior: float = 0.0  # with Role.EFFECT: the prior mean of its weight in the log-odds of answering
+    answering_prior: float = 0.0  # for an EFFECT feature: the prior mean of its weight in the log-odds of answering
     responding_prior: float = 0.0  # the same in her score for responding
 
 
@@ -94,7 +100,7 @@ def _reached_in_week(ago: int) -> Feature:
 
 
 def _shares_of_last(weeks: int) -> list[Feature]:
-    """How she listened in the last `weeks` weeks: one feature for each of these masks of the log."""
+    """Return features for how she listened in the last `weeks` weeks: one for each of several masks of the log."""
     window = bits.recent(weeks)
     masks = {
         "long": "listened for long",
@@ -106,7 +112,7 @@ def _shares_of_last(weeks: int) -> list[Feature]:
     if weeks > 1:  # for one week, this is her state
         masks["engaged"] = "was engaged"
 
-    def share(mask: str) -> Callable[[MotherHistory], Array]:
+    def share(mask: str) -> Callable[[MotherHistory], Floats]:
         return lambda h: count(getattr(h.log, mask) & window) * (2 / (count(h.log.observed & window) + 0.5))
 
     return [
@@ -119,10 +125,10 @@ def _shares_of_last(weeks: int) -> list[Feature]:
     ]
 
 
-def _chain(period: str, steps: Callable[[MotherHistory], Transitions[Array]]) -> list[Feature]:
-    """Her own two-state chain, from her counts of transitions."""
+def _chain(period: str, steps: Callable[[MotherHistory], Transitions[Floats]]) -> list[Feature]:
+    """Return features that describe her own two-state chain, from the counts of transitions that `steps` selects."""
 
-    def smoothed_log(counts: Array) -> Array:
+    def smoothed_log(counts: Floats) -> Floats:
         return np.log(counts + 0.5)
 
     return [

@@ -2,7 +2,7 @@
 
 import math
 
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Floats
 from scheduler.records.findings import ModelFindings
 
 MISFIT = 0.2  # the standard deviation of the log of truth over forecast, however many calls there are
@@ -10,11 +10,11 @@ DEVIATIONS = 1.96
 
 
 def spread(error: float) -> float:
-    """The standard deviation of the log of truth over forecast."""
+    """Return the standard deviation of log(truth / forecast), given the effect's relative standard `error`."""
     return math.hypot(error, MISFIT)
 
 
-def interval(chances: Array, index: Array, model: ModelFindings) -> tuple[float, float]:
+def interval(chances: Floats, index: Floats, model: ModelFindings) -> tuple[float, float]:
     """Return about a 95% interval for Σ chance · index.
 
     If calls do something, the truth is the forecast without its factor `belief`, give or take the `error` of the
@@ -24,9 +24,9 @@ def interval(chances: Array, index: Array, model: ModelFindings) -> tuple[float,
     # Where calls harm most mothers, the listed have indices near zero, but are no better known than the others.
     typical = math.sqrt(index @ index / len(index)) * float(chances.sum()) / model.belief
     size = max(abs(if_real), typical)
-    reach = DEVIATIONS * spread(model.error)
-    toward_zero = size * min(reach, 1)
-    away_from_zero = size * math.expm1(reach)
+    log_margin = DEVIATIONS * spread(model.error)
+    toward_zero = size * min(log_margin, 1)
+    away_from_zero = size * math.expm1(log_margin)
     down, up = (toward_zero, away_from_zero) if if_real >= 0 else (away_from_zero, toward_zero)
     past_zero = size * DEVIATIONS * model.error
     sign = model.sign_shown

@@ -2,19 +2,22 @@
 
 import numpy as np
 
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Floats
 from scheduler.records.tables import Labels
 
-CATEGORIES = 24  # the most common of a column; the rest share a zero
-BANDS = 5  # of equal size, that stand in for more than CATEGORIES numbers
+CATEGORIES = 24  # only this many of a column's most common labels get an indicator
+BANDS = 5  # a column with more than CATEGORIES numbers is cut into this many bands of equal size
 NUMERIC_SHARE = 0.5  # of mothers who need a number for the column to have a trend
 TREND_RANKS = (0.005, 0.995)  # the trend is clipped at these, so that a mistyped 999 counts as high and no more
 RARE = 0.01  # a class with a smaller share of mothers gets no indicator
 UNIVERSAL = 0.99  # nor does one with a larger share
 
 
-def encode(labels: Labels, share: Array) -> list[Array]:
-    """Tables [label, width]: a trend, if the labels have an order, and indicators. `share[label]` is of mothers."""
+def encode(labels: Labels, share: Floats) -> list[Floats]:
+    """Return tables [label, width] that encode a column: a trend, if the labels have an order, and indicators.
+
+    `share[label]` is the share of mothers who have that label.
+    """
     tables = []
     values = _numbers(labels, share)
     known = np.isfinite(values) & (share > 0)
@@ -36,8 +39,8 @@ def encode(labels: Labels, share: Array) -> list[Array]:
     return tables
 
 
-def _numbers(labels: Labels, share: Array) -> Array:
-    """Each label's number, or NaN. Brackets such as "5k-10k" are numbered in their order."""
+def _numbers(labels: Labels, share: Floats) -> Floats:
+    """Return each label's number, or NaN. Brackets such as "5k-10k" are numbered in their order."""
     *named, _unknown = labels.names
     numeric = share[np.isfinite(labels.values)].sum() >= NUMERIC_SHARE
     if not numeric and all(any(map(str.isdigit, name)) for name in named):
@@ -45,6 +48,6 @@ def _numbers(labels: Labels, share: Array) -> Array:
     return labels.values
 
 
-def _standardised(columns: Array, share: Array) -> Array:
+def _standardised(columns: Floats, share: Floats) -> Floats:
     centred = columns - share @ columns
     return centred / np.sqrt(share @ centred**2 + 1e-12)

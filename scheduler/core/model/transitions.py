@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from scheduler.records import bits
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import WeekMasks
 from scheduler.records.week import Log
 
 KINDS = 4  # of transition
@@ -24,8 +24,8 @@ class Transitions(NamedTuple, Generic[T]):
     goes_on: T
 
 
-def transitions(log: Log) -> Transitions[Array]:
-    """Masks of the weeks that ended each transition."""
+def transitions(log: Log) -> Transitions[WeekMasks]:
+    """Return for each transition the weeks in which it ended. Weeks with any contact are left out."""
     both_observed = log.observed & bits.week_after(log.observed)
     steps = bits.without(both_observed, log.contacted)
     from_engaged = steps & bits.week_after(log.engaged)
@@ -39,5 +39,5 @@ def transitions(log: Log) -> Transitions[Array]:
 
 
 def log_chances(logits: Tensor) -> Tensor:
-    """From the logits[..., state] of engaging next week, the log chances [..., transition]."""
+    """Return the log chances [..., transition], from the `logits[..., state]` of engaging next week."""
     return F.logsigmoid(torch.stack([-logits, logits], -1).flatten(-2))

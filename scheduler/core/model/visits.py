@@ -15,13 +15,13 @@ from scheduler.core.model.gains import Gains
 from scheduler.core.model.listening import ListeningModel
 from scheduler.core.regression import logistic
 from scheduler.records import bits
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags, Floats, Integers, RosterRows, WeekMasks
 from scheduler.records.findings import Returns
 
 RETURN_WEEKS = 2  # from a visit, its own included, in which a pick-up counts as her return
 CUT_OFF_WEEKS = 8  # with no pick-up, that show her to have been cut off
 FOLLOWED_WEEKS = 26  # after her return
-SAMPLE = 20_000  # weeks of each kind
+SAMPLE = 20_000  # the most weeks that are sampled for each fit
 DISCOUNT = 0.98  # 0.99 a week, as for calls, and 0.99 because she might have come back without the visit
 
 # The prior, which is all that a programme with no past visits has.
@@ -35,30 +35,31 @@ _STAYS = (4.0, 0.7)  # the log-odds that her phone goes on working from one week
 _AS_A_CALL = (1.0, 0.5)  # for a mother whose phone works, what a visit does as a multiple of what a call does
 
 _USUAL_SILENCE = 1.5  # the log of a number of weeks
-_PRIOR_WEEKS = 2  # of the usual listening, that are added to her own
-_WEEKS_AS_ONE = 4  # of one mother, that are worth one independent week
+_PRIOR_WEEKS = 2  # weeks of average listening that are added to her own, as a prior
+_WEEKS_AS_ONE = 4  # this many weeks of one mother count as one independent week
 _WEEKLY_VARIANCE = 0.2  # of whether she is engaged
-_MISFIT = 0.03  # how far the share who would have come back anyway may be out, beyond a quarter of itself
+_MISFIT = 0.03  # the error in the share who would have come back anyway is this, plus a quarter of that share
 _LEVEL = 0.99  # of the interval, which is high because people look at it every week
 _FEWEST_FOLLOWED = 30
 
 
-class _Silence(NamedTuple):
-    """Mothers at the start of a week. Each array has a row for each."""
+class _SilentMothers(NamedTuple):
+    """What is known of some silent mothers at the start of a week. Each array has a row for each mother."""
 
-    x: Array  # the columns that the weights of a visit read
-    dead: Array  # the network's log-odds that her number is dead
-    keenness: Array  # the share of weeks in which she was engaged, up to her last pick-up
+    x: Floats  # the columns that the weights of a visit read
+    dead: Floats  # the network's log-odds that her number is dead
+    keenness: Floats  # the share of weeks in which she was engaged, up to her last pick-up
 
     @property
-    def with_dead(self) -> Array:
+    def with_dead(self) -> Floats:
+        """Return the columns `x`, with `dead` as one more column."""
         return np.column_stack([self.x, self.dead]).astype(np.float32)
 
 
 class _VisitWeeks:
-    """The masks from which visits are learnt."""
+    """The week masks from which the effect of a visit is learnt."""
 
-    def __init__(self, listening: ListeningModel, visited: Array) -> None:
+    def __init__(self, listening: ListeningModel, visited: WeekMasks) -> None:
         self.listening = listening
         self.log = log = listening.features.log
         self.visited = visited
@@ -68,22 +69,24 @@ class _VisitWeeks:
         until_heard = bits.without(log.observed, bits.since(self.heard))
         self._usual = float((bits.count(log.engaged).sum() + 1) / (bits.count(until_heard).sum() + 2))
 
-    def starting(self, mask: Array, weeks: int) -> Array:
-        """Return the weeks that start a run of this many in the mask."""
-        found = mask.copy()
+    def run_starts(self, mask: WeekMasks, weeks: int) -> WeekMasks:
+        """Return the weeks that start a run of this many weeks in the mask."""
+        starts = mask.copy()
         for later in range(1, weeks):
-            found &= mask << later
-        return found
+            starts &= mask << later
+        return starts
 
-    def is_heard(self, mothers: Array, ago: Array, weeks: int) -> Array:
+    def is_heard(self, mothers: RosterRows, ago: Integers, weeks: int) -> Flags:
+        """Return whether each mother picked up in the `weeks` weeks that start `ago` weeks ago."""
         return self.heard[mothers] & bits.window(ago, weeks) != 0
 
-    def silence(self, mothers: Array, weeks_back: Array | int) -> _Silence:
+    def silence(self, mothers: RosterRows, weeks_back: Integers | int) -> _SilentMothers:
+        """Return what was known of these mothers `weeks_back` weeks ago."""
         view = self.listening.view(mothers, weeks_back)
         log = self.log.rewind(mothers, weeks_back)
         since_heard = bits.since(log.engaged | log.brief)
         weeks = bits.count((self.logged[mothers] >> weeks_back) & since_heard).astype(np.float32)
-        own = [
+        history = [
             np.ones(len(mothers)),
             np.log(weeks.clip(1)) - _USUAL_SILENCE,
             since_heard == bits.ALL,
@@ -91,41 +94,42 @@ class _VisitWeeks:
         ]
         roster = view.rows.inputs[:, : self.listening.features.effect_columns.roster_width]
         before = bits.count(bits.without(log.observed, since_heard))
-        return _Silence(
-            x=np.column_stack([*own, roster]).astype(np.float32),
+        return _SilentMothers(
+            x=np.column_stack([*history, roster]).astype(np.float32),
             dead=view.habits[:, -1].logit(1e-3).numpy(),
             keenness=(bits.count(log.engaged) + _PRIOR_WEEKS * self._usual) / (before + _PRIOR_WEEKS),
         )
 
-    def chance_of_no_pick_up(self, weeks: int, rng: np.random.Generator) -> Array:
-        """Fit the chance that a silent mother whom nobody contacts stays so for this many weeks. Return the weights."""
-        left_alone = self.starting(bits.without(self.logged, self.log.contacted), weeks)
+    def fit_no_pick_up(self, weeks: int, rng: np.random.Generator) -> Floats:
+        """Return weights for the chance that a silent mother, if nobody contacts her, stays silent for `weeks`."""
+        left_alone = self.run_starts(bits.without(self.logged, self.log.contacted), weeks)
         mothers, ago, _ = bits.sample(self.after_silence & left_alone, SAMPLE, rng)
         rows = self.silence(mothers, ago + 1)
         return logistic(rows.with_dead, ~self.is_heard(mothers, ago, weeks), offset=rows.dead)
 
 
-def _no_pick_up(rows: _Silence, weights: Array) -> Array:
+def _no_pick_up(rows: _SilentMothers, weights: Floats) -> Floats:
+    """Return each row's chance of staying silent, by weights from `fit_no_pick_up`."""
     return expit(rows.dead + rows.with_dead @ weights)
 
 
-def _fit_returns(rows: _Silence, came_back: Array, anyway: Array, cut_off: Array) -> Array:
+def _fit_returns(rows: _SilentMothers, came_back: Flags, anyway: Floats, cut_off: Floats) -> Floats:
     """Return the most probable weights, where P(she comes back) = anyway + cut_off · sigmoid(x · weights)."""
-    own = [_INTERCEPT, _LONG_SILENCE, _NEVER_HEARD, _VISITED_IN_VAIN]
-    mean, deviation = np.array(own + [_ROSTER_COLUMN] * (rows.x.shape[1] - len(own))).T
+    priors = [_INTERCEPT, _LONG_SILENCE, _NEVER_HEARD, _VISITED_IN_VAIN]
+    mean, deviation = np.array(priors + [_ROSTER_COLUMN] * (rows.x.shape[1] - len(priors))).T
 
-    def loss(surprise: Array) -> tuple[float, Array]:
-        brought = expit(rows.x @ (mean + deviation * surprise))
+    def loss(z_scores: Floats) -> tuple[float, Floats]:
+        brought = expit(rows.x @ (mean + deviation * z_scores))
         back = (anyway + cut_off * brought).clip(1e-6, 1 - 1e-6)
         slope = (came_back - back) / (back * (1 - back)) * cut_off * brought * (1 - brought)
-        total = surprise @ surprise / 2 - np.log(np.where(came_back, back, 1 - back)).sum()
-        return float(total), surprise - deviation * (slope @ rows.x)
+        total = z_scores @ z_scores / 2 - np.log(np.where(came_back, back, 1 - back)).sum()
+        return float(total), z_scores - deviation * (slope @ rows.x)
 
     return mean + deviation * minimize(loss, np.zeros(len(mean)), jac=True, method="L-BFGS-B").x
 
 
-def _fit_staying(weeks: _VisitWeeks, mothers: Array, ago: Array, keenness: Array) -> float:
-    """Return the weekly chance that a mother whom a visit brought back is still there, by its most probable value."""
+def _fit_staying_chance(weeks: _VisitWeeks, mothers: RosterRows, ago: Integers, keenness: Floats) -> float:
+    """Return the most probable weekly chance that a mother's phone goes on working, after a visit brought her back."""
     lags = np.arange(RETURN_WEEKS, FOLLOWED_WEEKS)
     week = ago[:, None] - lags
     seen = (week >= 0) & bits.at(weeks.logged[mothers, None], week.clip(0))
@@ -141,7 +145,10 @@ def _fit_staying(weeks: _VisitWeeks, mothers: Array, ago: Array, keenness: Array
 
 
 def _fit_as_a_call(weeks: _VisitWeeks, effect: Effect, rng: np.random.Generator) -> float:
-    """Return what a visit adds in its own week, over what a call would, where she picked up in the week before."""
+    """Return what a visit adds in its own week, as a multiple of what a call would add.
+
+    It is learnt from visits to mothers who picked up in the week before.
+    """
     mothers, ago, _ = bits.sample(weeks.visited & weeks.log.observed & bits.week_after(weeks.heard), SAMPLE, rng)
     view = weeks.listening.view(mothers, ago + 1)
     of_a_call = Gains(effect, horizon=1)(view)
@@ -152,7 +159,11 @@ def _fit_as_a_call(weeks: _VisitWeeks, effect: Effect, rng: np.random.Generator)
     return float((of_a_call @ surprise + prior * mean) / (of_a_call @ of_a_call + prior))
 
 
-def _returns(came_back: Array, anyway: Array) -> Returns | None:
+def _summarise_returns(came_back: Flags, anyway: Floats) -> Returns | None:
+    """Compare the share who came back after a visit with their chance of doing so `anyway`.
+
+    Return None if there were too few visits.
+    """
     if len(came_back) < _FEWEST_FOLLOWED:
         return None
     share, expected = float(came_back.mean()), float(anyway.mean())
@@ -164,36 +175,37 @@ def _returns(came_back: Array, anyway: Array) -> Returns | None:
 
 @dataclass(frozen=True)
 class VisitEffect:
-    """The fitted model."""
+    """The fitted model of what a visit does."""
 
     weeks: _VisitWeeks
-    cut_off_weights: Array
-    return_weights: Array
+    cut_off_weights: Floats
+    return_weights: Floats
     stays: float
     as_a_call: float
     returns: Returns | None
 
-    def beyond_a_call(self, mothers: Array, has_no_phone: Array, call_index: Array) -> Array:
+    def beyond_a_call(self, mothers: RosterRows, has_no_phone: Flags, call_index: Floats) -> Floats:
         """Return the discounted engaged weeks that a visit to each of these mothers adds, less those of a call."""
         weeks = self.weeks
-        found = (self.as_a_call - 1) * call_index.clip(0)
+        gains = (self.as_a_call - 1) * call_index.clip(0)
         is_silent = bits.newest(weeks.logged[mothers]) & weeks.heard[mothers] == 0
-        asked = np.flatnonzero(is_silent | has_no_phone)
-        rows = weeks.silence(mothers[asked], 0)
-        cut_off = np.where(has_no_phone[asked], 1, _no_pick_up(rows, self.cut_off_weights))
+        maybe_cut_off = np.flatnonzero(is_silent | has_no_phone)
+        rows = weeks.silence(mothers[maybe_cut_off], 0)
+        cut_off = np.where(has_no_phone[maybe_cut_off], 1, _no_pick_up(rows, self.cut_off_weights))
         carry = DISCOUNT * self.stays
-        ahead = (1 - carry ** weeks.listening.features.weeks_left[mothers[asked]].clip(0, LONGEST)) / (1 - carry)
-        found[asked] += cut_off * expit(rows.x @ self.return_weights) * rows.keenness * ahead
-        return found
+        weeks_left = weeks.listening.features.weeks_left[mothers[maybe_cut_off]].clip(0, LONGEST)
+        ahead = (1 - carry**weeks_left) / (1 - carry)
+        gains[maybe_cut_off] += cut_off * expit(rows.x @ self.return_weights) * rows.keenness * ahead
+        return gains
 
 
-def fit(listening: ListeningModel, effect: Effect, visited: Array, rng: np.random.Generator) -> VisitEffect:
-    """Learn from the `visited` weeks of each mother. `effect` is that of a call."""
+def fit(listening: ListeningModel, effect: Effect, visited: WeekMasks, rng: np.random.Generator) -> VisitEffect:
+    """Fit the model of a visit from each mother's `visited` weeks. `effect` is the effect of a call."""
     weeks = _VisitWeeks(listening, visited)
-    briefly_weights = weeks.chance_of_no_pick_up(RETURN_WEEKS, rng)
-    cut_off_weights = weeks.chance_of_no_pick_up(CUT_OFF_WEEKS, rng)
+    briefly_weights = weeks.fit_no_pick_up(RETURN_WEEKS, rng)
+    cut_off_weights = weeks.fit_no_pick_up(CUT_OFF_WEEKS, rng)
     mothers, ago, _ = bits.sample(
-        visited & weeks.after_silence & weeks.starting(weeks.logged, RETURN_WEEKS), SAMPLE, rng
+        visited & weeks.after_silence & weeks.run_starts(weeks.logged, RETURN_WEEKS), SAMPLE, rng
     )
     rows = weeks.silence(mothers, ago + 1)
     came_back = weeks.is_heard(mothers, ago, RETURN_WEEKS)
@@ -204,7 +216,7 @@ def fit(listening: ListeningModel, effect: Effect, visited: Array, rng: np.rando
         weeks=weeks,
         cut_off_weights=cut_off_weights,
         return_weights=_fit_returns(rows, came_back, anyway, cut_off),
-        stays=_fit_staying(weeks, mothers[was_brought], ago[was_brought], rows.keenness[was_brought]),
+        stays=_fit_staying_chance(weeks, mothers[was_brought], ago[was_brought], rows.keenness[was_brought]),
         as_a_call=_fit_as_a_call(weeks, effect, rng),
-        returns=_returns(came_back, anyway),
+        returns=_summarise_returns(came_back, anyway),
     )

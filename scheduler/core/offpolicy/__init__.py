@@ -1,1 +1,1 @@
-"""What the logged calls say about the value of a policy."""
+"""Off-policy evaluation: estimates the value of a policy from the calls in the log."""

@@ -1,4 +1,4 @@
-"""Adds to past draws what the estimators need."""
+"""Adds to past draws what the estimators need: chances, outcomes, a baseline and predicted effects."""
 
 from dataclasses import dataclass
 
@@ -13,24 +13,24 @@ from scheduler.core.model.listening import ListeningModel, View
 from scheduler.core.offpolicy.decisions import Decisions, horizon
 from scheduler.core.regression import logistic, ridge
 from scheduler.records import bits
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Floats
 from scheduler.records.week import Draws, Log
 
 BASELINE_PENALTY = 30
-# A column that is scaled up is held back less by its regression's prior.
+# Scaling a column up weakens the regression's prior on its weight.
 INTERCEPT_SCALE = 5
 SHOCK_SCALE = 10
 
 
 @dataclass(frozen=True)
 class _Outcomes:
-    engaged: Array  # her engaged weeks over the horizon
-    guess: Array  # what her habits predict of that
-    x: Array  # columns with which to correct the guess
+    engaged: Floats  # her engaged weeks over the horizon
+    guess: Floats  # what her habits predict of that
+    x: Floats  # columns with which to correct the guess
 
 
 class StaffChoice:
-    """Learns from some draws how each cue moves the log-odds that staff call her."""
+    """A logistic model of whom staff chose to call, learnt from the draws that have no stored chance."""
 
     def __init__(self, log: Log, draws: Draws, view: View) -> None:
         called = bits.per_week(log.eligible & log.called)
@@ -43,14 +43,17 @@ class StaffChoice:
         shift = np.log(mass[~acted][0] / mass[acted][0]) if 0 < acted.sum() < len(acted) else 0.0
         self.preference = logistic(_cues(view)[staff], acted, offset=self.call_logits[draws.ago[staff]] + shift)
 
-    def chances(self, draws: Draws, view: View) -> Array:
+    def chances(self, draws: Draws, view: View) -> Floats:
         """Return each row's stored chance or, where staff chose, an estimate."""
         estimated = expit(self.call_logits[draws.ago] + _cues(view) @ self.preference.astype(np.float32))
         return np.where(np.isnan(draws.chance), estimated, draws.chance)
 
 
 class Annotator:
-    """Learns a no-call baseline and the chances of staff's calls from some draws, and applies them to any."""
+    """A function that turns past draws into Decisions.
+
+    It learns a no-call baseline and the chances of staff's calls from one sample of draws, and can then annotate any.
+    """
 
     def __init__(self, listening: ListeningModel, effect: Effect, draws: Draws, view: View) -> None:
         self.log = listening.features.log
@@ -74,7 +77,8 @@ class Annotator:
             effect=self.gains(view),
         )
 
-    def _fit_correction(self, draws: Draws, view: View) -> Array:
+    def _fit_correction(self, draws: Draws, view: View) -> Floats:
+        """Return the weights that correct the habits' guess, learnt from the rows that were not listed."""
         outcomes = self._outcomes(draws, view)
         miss = outcomes.engaged - outcomes.guess
         return ridge(outcomes.x[~draws.listed], miss[~draws.listed], penalty=BASELINE_PENALTY)
@@ -93,8 +97,8 @@ class Annotator:
         )
 
 
-def expected_weeks(habits: Habits, view: View, count: int) -> Array:
-    """[row, week]: her chance of engaging with no call, by her habits."""
+def expected_weeks(habits: Habits, view: View, count: int) -> Floats:
+    """Return [row, week]: her chance of engaging with no call in each of the next `count` weeks, by her habits."""
     after_silent, after_engaged = habits.logits.sigmoid().T
     engaged = torch.arange(2.0)[:, None]  # [state now, habit]
     weeks = []
@@ -105,7 +109,7 @@ def expected_weeks(habits: Habits, view: View, count: int) -> Array:
     return np.where(view.rows.state[:, None], if_engaged.numpy(), if_silent.numpy())
 
 
-def _cues(view: View) -> Array:
-    """What staff might have chosen by."""
+def _cues(view: View) -> Floats:
+    """Return [row, column]: what staff might have looked at when they chose, and an intercept."""
     intercept = np.full(len(view.x), INTERCEPT_SCALE, np.float32)
     return np.column_stack([view.x.numpy(), view.rows.cues, intercept])

@@ -1,13 +1,16 @@
-"""Policies to set beside Faircall's. Each gives every row's chance of a call. A row stands for `mass` mothers."""
+"""Policies to compare with Faircall's. Each gives every row's chance of a call. A row stands for `mass` mothers."""
 
 import numpy as np
 from scipy.special import bdtr
 
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Array, Floats, Integers
 
 
-def top(scores: Array, mass: Array, strata: Array, calls: Array) -> Array:
-    """The highest scores of each stratum, for its `calls`. Those tied at the cut share what is left."""
+def top(scores: Array, mass: Floats, strata: Integers, calls: Floats) -> Floats:
+    """Return each row's chance when the `calls[stratum]` go to the highest scores of each stratum.
+
+    Rows that are tied at the cut-off share the calls that are left.
+    """
     order = np.lexsort((-scores, strata))
     strata = strata[order]
     starts_a_tie = np.append(True, (np.diff(scores[order]) != 0) | (np.diff(strata) != 0))
@@ -20,8 +23,14 @@ def top(scores: Array, mass: Array, strata: Array, calls: Array) -> Array:
     return chances
 
 
-def fa_ir(scores: Array, mass: Array, groups: Array, target: Array, budget: float, significance: float = 0.1) -> Array:
-    """FA*IR-style re-ranking: best first, unless a group has fewer in the prefix than a fair draw plausibly gives."""
+def fa_ir(
+    scores: Floats, mass: Floats, groups: Integers, target: Floats, budget: float, significance: float = 0.1
+) -> Floats:
+    """Return each row's chance under FA*IR-style re-ranking.
+
+    Rows are taken best first. But a group goes next if it has so few rows so far that a random draw by the `target`
+    shares would give it as few with a chance under `significance`.
+    """
     rising = np.argsort(scores)
     queues = [rising[groups[rising] == group].tolist() for group in range(len(target))]
     chances = np.zeros(len(scores))

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from scheduler.records import bits
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags, Floats, Integers, RosterRows, WeekMasks
 from scheduler.records.columns import Columns
 from scheduler.records.week import Draws, Log
 
@@ -15,54 +15,60 @@ HORIZON = 8
 
 @dataclass(frozen=True)
 class Decisions(Columns):
-    """Each row is one mother in one past week."""
+    """Past decisions to call or not. Each row is one mother in one past week."""
 
-    mothers: Array
-    ago: Array
-    acted: Array  # listed, where Faircall made the list; called, where staff did
-    chance: Array  # of that action
-    stored: Array  # False where the chance is estimated
-    mass: Array  # the rows that this one stands for
-    outcome: Array  # her engaged weeks over the horizon
-    baseline: Array  # predicted with no call
-    effect: Array  # predicted
+    mothers: RosterRows
+    ago: Integers
+    acted: Flags  # listed, where Faircall made the list; called, where staff did
+    chance: Floats  # of that action
+    stored: Flags  # False where the chance is estimated
+    mass: Floats  # the rows that this one stands for
+    outcome: Floats  # her engaged weeks over the horizon
+    baseline: Floats  # the outcome that is predicted with no call
+    effect: Floats  # what a call is predicted to add to it
 
     @cached_property
-    def propensity(self) -> Array:
-        """The chance of what happened."""
+    def propensity(self) -> Floats:
+        """Return each row's chance of the decision that was really made."""
         return np.where(self.acted, self.chance, 1 - self.chance).clip(1e-9)
 
     @cached_property
-    def gains(self) -> Array:
-        """Each row's doubly robust gain: the predicted effect, corrected by her weighted residual."""
+    def gains(self) -> Floats:
+        """Return each row's doubly robust gain: the predicted effect, corrected by her weighted residual."""
         residual = self.outcome - self.baseline - np.where(self.acted, self.effect, 0)
         return self.effect + np.where(self.acted, residual, -residual) / self.propensity
 
 
 def horizon(log: Log) -> int:
-    """Weeks over which value is counted: fewer in a young log, so that half of its calls can be used."""
+    """Return the number of weeks over which a call's value is counted.
+
+    It is shorter in a young log, so that half of the log's calls can be used.
+    """
     return int(np.clip((bits.anyone(log.called | log.listed).bit_length() + 1) // 2, 1, HORIZON))
 
 
 def _with_weeks_after(weeks: int, count: int) -> int:
-    """Those of the weeks from which `count` have ended, their own included."""
+    """Return the mask `weeks` without those that began fewer than `count` weeks ago."""
     return int(bits.without(np.array(weeks), bits.recent(count - 1)))
 
 
 def listed_weeks(log: Log) -> int:
-    """Weeks in which Faircall chose, with a horizon after them."""
+    """Return the mask of weeks in which Faircall made the list, and whose horizon has passed."""
     return _with_weeks_after(bits.anyone(log.listed), horizon(log))
 
 
 def staff_weeks(log: Log, weeks_after: int | None = None) -> int:
-    """Weeks in which staff chose, with a horizon after them. The week before must be in the log, as staff saw it."""
+    """Return the mask of weeks in which staff chose, and from which `weeks_after` weeks have passed.
+
+    `weeks_after` defaults to the horizon. The week before must be in the log too, since staff saw it.
+    """
     chose = bits.without(np.array(bits.anyone(log.called)), bits.anyone(log.listed))
     informed = bits.week_after(np.array(bits.anyone(log.observed)))
     return _with_weeks_after(int(chose & informed), weeks_after or horizon(log))
 
 
-def unplanned(weeks: Array, called: bool, most: int, rng: np.random.Generator) -> Draws:
-    """About `most` of the weeks in these masks, as rows with no stored chance."""
+def unplanned(weeks: WeekMasks, called: bool, most: int, rng: np.random.Generator) -> Draws:
+    """Sample about `most` of the weeks in these masks, as draws with no stored chance that were `called` or not."""
     mothers, ago, mass = bits.sample(weeks, most, rng)
     size = len(mothers)
     return Draws(
@@ -70,17 +76,24 @@ def unplanned(weeks: Array, called: bool, most: int, rng: np.random.Generator) -
     )
 
 
-def staff_draws(log: Log, among: Array, most: int, rng: np.random.Generator, weeks_after: int | None = None) -> Draws:
-    """From the weeks in which staff chose: up to `most` of the eligible who were called, and as many who were not."""
+def staff_draws(log: Log, among: Flags, most: int, rng: np.random.Generator, weeks_after: int | None = None) -> Draws:
+    """Sample the weeks in which staff chose: about `most` eligible mothers who were called, and as many who were not.
+
+    Only the mothers flagged in `among` are sampled. `weeks_after` is as in `staff_weeks`.
+    """
     pool = bits.only_for(log.eligible & staff_weeks(log, weeks_after), among)
     called = unplanned(pool & log.called, called=True, most=most, rng=rng)
     return Draws.join([called, unplanned(bits.without(pool, log.called), called=False, most=most, rng=rng)])
 
 
 def sample(
-    log: Log, stored: Draws, among: Array, most: int, rng: np.random.Generator, weeks_after: int | None = None
+    log: Log, stored: Draws, among: Flags, most: int, rng: np.random.Generator, weeks_after: int | None = None
 ) -> Draws:
-    """Staff's weeks and Faircall's together. Of each, about `most` who were chosen and as many who were not."""
+    """Sample past draws, both from the weeks in which staff chose and from Faircall's `stored` draws.
+
+    Each source gives up to about `most` rows that were chosen, and as many that were not. Only the mothers flagged in
+    `among` are sampled. `weeks_after` is as in `staff_weeks`.
+    """
     weeks_after = weeks_after or horizon(log)
     staff = staff_draws(log, among, most, rng, weeks_after)
     stored = stored.take(among[stored.mothers] & (stored.ago >= weeks_after - 1) & (stored.mass > 0))

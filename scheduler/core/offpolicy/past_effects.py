@@ -1,4 +1,4 @@
-"""What past calls did, from comparing mothers who had the same chance of a call. It uses no fitted effect.
+"""Estimates what past calls did, by comparing mothers who had the same chance of a call. It uses no fitted effect.
 
 Whether she was called, less her chance of it, is independent of all that came before. So its product with her later
 weeks has a mean of zero unless calls do something, however wrong the model of her habits is. That is certain for
@@ -17,7 +17,7 @@ from scheduler.core.offpolicy import decisions
 from scheduler.core.offpolicy.annotator import BASELINE_PENALTY, StaffChoice, expected_weeks
 from scheduler.core.regression import ridge
 from scheduler.records import bits
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags, Floats, RosterRows, WeekMasks
 from scheduler.records.columns import Columns
 from scheduler.records.findings import Estimate, PastEffects
 from scheduler.records.week import Draws
@@ -25,8 +25,9 @@ from scheduler.records.week import Draws
 WEEKS = 3  # from a call, in which its effect is counted. Later ones add more noise than signal
 FOCUS = 0.25  # a mother with a chance of 1 in 500 counts a quarter as much as one with an even chance
 LEVEL = 0.99  # of the interval, which is high because people look at it every week
-LEAST_CALLS = 30  # that were left to chance
-LEAST_LEFT_TO_CHANCE = 0.5  # with less spread for each call, staff chose by a rule
+LEAST_CALLS = 30  # the fewest calls, among those decided by chance, for an estimate
+# If staff's choices had less than this share of a random choice's variance, they followed a rule.
+LEAST_LEFT_TO_CHANCE = 0.5
 PRIOR_BELIEF = 0.8  # that calls do something
 LEAST_BELIEF = 0.01  # so that the index still ranks mothers, and the job goes on learning
 MOST_BELIEF = 0.95  # until Faircall's own draws have shown an effect
@@ -37,24 +38,29 @@ MOST_ERROR = 0.5
 
 @dataclass(frozen=True)
 class _Comparisons(Columns):
-    """Each row is one mother in one past week."""
+    """Past draws and the weeks after them. Each row is one mother in one past week."""
 
-    mothers: Array
-    stored: Array  # False where staff chose, and her chance is estimated
-    mass: Array
-    chance: Array
-    acted: Array  # [row, week from then]: she was listed or, where staff chose, called
-    seen: Array  # [row, week from then]
-    surprise: Array  # [row, week from then]: engaged, less the chance of it with no call. 0 if not seen
-    x: Array  # [row, column]
+    mothers: RosterRows
+    stored: Flags  # False where staff chose, and her chance is estimated
+    mass: Floats
+    chance: Floats
+    acted: Flags  # [row, week from then]: she was listed or, where staff chose, called
+    seen: Flags  # [row, week from then]
+    surprise: Floats  # [row, week from then]: engaged, less the chance of it with no call. 0 if not seen
+    x: Floats  # [row, column]
 
     @property
-    def luck(self) -> Array:
-        """Whether she was called, less her chance of it. Those whom only exploration could list count for less."""
+    def luck(self) -> Floats:
+        """Return each row's weight times (whether she was called - her chance of it).
+
+        Mothers with a small stored chance, whom only exploration could list, have less weight.
+        """
         return self.mass * np.where(self.stored, self.chance**FOCUS, 1) * (self.acted[:, 0] - self.chance)
 
 
 class Evidence(NamedTuple):
+    """What past calls show about the effect of a call."""
+
     effects: PastEffects
     belief: float  # the chance that calls do anything
     error: float  # the standard error of their effect, as a share of it
@@ -65,7 +71,7 @@ def _comparisons(listening: ListeningModel, draws: Draws) -> _Comparisons:
     view = listening.view(draws.mothers, draws.ago + 1)
     weeks = draws.ago[:, None] - np.arange(WEEKS)
 
-    def in_those_weeks(mask: Array) -> Array:
+    def in_those_weeks(mask: WeekMasks) -> Flags:
         return bits.at(mask[draws.mothers, None], weeks.clip(0)) & (weeks >= 0)
 
     stored = ~np.isnan(draws.chance)
@@ -107,9 +113,10 @@ def _mean_effect(rows: _Comparisons) -> tuple[float, float]:
 
 
 def _estimate(rows: _Comparisons) -> Estimate:
+    """Return the mean effect with its interval, or a note that says why these rows cannot give one."""
     weights = (rows.luck / rows.mass)[rows.acted[:, 0] & rows.seen[:, 0]]
     ess = float(weights.sum() ** 2 / (weights @ weights + 1e-300))
-    spread = rows.mass @ (rows.chance * (1 - rows.chance))
+    spread = float(rows.mass @ (rows.chance * (1 - rows.chance)))
     if min(ess, spread) < LEAST_CALLS:
         return Estimate(ess=ess, note="Too few calls so far were left to chance and have enough weeks after them.")
     call_rate = np.average(rows.acted[:, 0], weights=rows.mass)
@@ -137,15 +144,21 @@ def _log_bayes_factor(rows: _Comparisons) -> float:
     return float(np.logaddexp(with_columns(1), with_columns(len(pull))) - np.log(2))
 
 
-def weigh(listening: ListeningModel, stored: Draws, among: Array, most: int, rng: np.random.Generator) -> Evidence:
-    """Return what up to `most` calls of each kind show, beside as many mothers who were not called."""
+def weigh_evidence(
+    listening: ListeningModel, stored: Draws, among: Flags, most: int, rng: np.random.Generator
+) -> Evidence:
+    """Estimate what past calls did, and how sure it is that they did anything.
+
+    It samples up to `most` of staff's calls and `most` of Faircall's `stored` draws, and as many mothers who were not
+    called. Only the mothers flagged in `among` are used.
+    """
     draws = decisions.sample(listening.features.log, stored, among, most, rng, weeks_after=1)
     if not len(draws.mothers):
         return Evidence(PastEffects(randomised=None, staff=None), PRIOR_BELIEF, MOST_ERROR)
     rows = _comparisons(listening, draws)
-    randomised, staff = (_estimate(rows.take(own)) if own.any() else None for own in (rows.stored, ~rows.stored))
+    randomised, staff = (_estimate(rows.take(flags)) if flags.any() else None for flags in (rows.stored, ~rows.stored))
     effects = PastEffects(randomised=randomised, staff=staff)
-    is_usable = [one is not None and one.value is not None for one in (randomised, staff)]
+    is_usable = [estimate is not None and estimate.value is not None for estimate in (randomised, staff)]
     rows = rows.take(np.where(rows.stored, *is_usable))
     if not len(rows.mothers):
         return Evidence(effects, PRIOR_BELIEF, MOST_ERROR)
