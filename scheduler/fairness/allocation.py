@@ -1,4 +1,4 @@
-"""Applies the policy to a cohort, and puts the list in order."""
+"""The allocate stage: draws the week's list, assigns its callers, and puts it in order."""
 
 import numpy as np
 
@@ -12,30 +12,30 @@ from scheduler.fairness import call_backs, remedy
 from scheduler.fairness.bottleneck import bottleneck
 from scheduler.fairness.sizing import Demands, Size
 from scheduler.fairness.standard import standards
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Floats, Integers, Positions
 from scheduler.records.channel import Channel
 from scheduler.records.findings import AllocationFindings, TeamFindings
 from scheduler.records.team import NOBODY
 from scheduler.records.week import Allocation, Cohort, Forecast
 
 
-def _in_order(
+def _order_and_assign(
     demands: Demands,
-    drawn: Array,
-    scores: Array,
-    cells: Array,
+    drawn: Positions,
+    scores: Floats,
+    cells: Integers,
     quotas: Quotas,
     rng: np.random.Generator,
-) -> tuple[Array, Array]:
-    """Return the listed among the eligible, and the new ones' callers.
+) -> tuple[Positions, Integers]:
+    """Return the listed mothers in order, as positions among the eligible, and the callers of those not kept.
 
-    The kept come first, then must_call, then the promises to call back, and then the drawn.
+    The kept mothers come first, then those in must_call, then the promises to call back, and then the `drawn`.
     """
     kept = demands.cohort.kept
     is_asked = demands.cohort.must_call[demands.rows]
     is_promised = demands.cohort.call_back[demands.rows] & ~is_asked
     must = np.append(np.flatnonzero(demands.must & is_asked), np.flatnonzero(demands.must & is_promised))
-    # Those of a trial's comparison go among the drawn, so that callers cannot tell the arms.
+    # Mothers of a trial's control arm are mixed with the drawn, so that callers cannot tell the arms apart.
     compared = np.flatnonzero(demands.must & ~is_asked & ~is_promised)
     drawn = np.append(drawn, compared)
     new = np.append(must, drawn[np.lexsort((-scores[drawn], cells[drawn]))] if demands.cohort.team else drawn)
@@ -49,7 +49,8 @@ def _in_order(
     return np.append(np.searchsorted(demands.rows, kept.mothers), new[order]), callers[order]
 
 
-def _team_findings(demands: Demands, size: Size, chances: Array) -> TeamFindings | None:
+def _team_findings(demands: Demands, size: Size, chances: Floats) -> TeamFindings | None:
+    """Return what the report says about the team, or None if there is no callers table."""
     cohort = demands.cohort
     team = cohort.team
     if not team:
@@ -66,34 +67,38 @@ def _team_findings(demands: Demands, size: Size, chances: Array) -> TeamFindings
 
 
 def allocate(settings: Settings, cohort: Cohort, forecast: Forecast, channel: Channel = Channel.CALL) -> Allocation:
+    """Draw the week's list from the forecast.
+
+    If the list cannot pass the audit and is not excused, the findings say what would let it pass.
+    """
     eligible = cohort.eligible[cohort.enrolled]
     rows = np.flatnonzero(eligible)
     scores = forecast.index[rows]
     exploration = settings.exploration_after(forecast.findings.past_calls)
     plain = Demands(settings, cohort, forecast)
     size = plain.size()
-    demands = call_backs.kept(plain, size.calls)
+    demands = call_backs.with_promises(plain, size.calls)
     quotas, cells = demands.quotas(size.calls)
     rng = cohort.rng(settings.seed, "draw")
-    drawn = plan(scores, cells, quotas, exploration, rng)
-    order, callers = _in_order(demands, drawn.drawn, scores, cells, quotas, rng)
+    result = plan(scores, cells, quotas, exploration, rng)
+    order, callers = _order_and_assign(demands, result.drawn, scores, cells, quotas, rng)
     chances = np.zeros(len(eligible))
-    chances[rows] = drawn.chances
+    chances[rows] = result.chances
     passes = quotas.passes(np.bincount(cells[order], minlength=len(quotas.supply)))
-    excused = not passes and demands.fixed > 0 and demands.can_pass(size.calls, with_fixed=False)
-    words, would_pass = (None, []) if passes or excused else remedy.find(plain, size.calls, channel)
+    excused = not passes and demands.excuses_failure(size.calls)
+    advice, would_pass = (None, []) if passes or excused else remedy.find(plain, size.calls, channel)
     low, high = interval(chances, forecast.index, forecast.findings)
     findings = AllocationFindings(
         exploration=exploration,
-        fairness=drawn.fairness,
-        temperature=drawn.temperature,
+        fairness=result.fairness,
+        temperature=result.temperature,
         value=float((chances * forecast.index).sum()),
         low=low,
         high=high,
-        unconstrained_value=drawn.unconstrained_value,
-        unconstrained_calls=drawn.unconstrained.tolist(),
-        curve=drawn.curve,
-        remedy=words,
+        unconstrained_value=result.unconstrained_value,
+        unconstrained_calls=result.unconstrained.tolist(),
+        curve=result.curve,
+        remedy=advice,
         would_pass=would_pass,
         team=_team_findings(demands, size, chances),
         must_call=int(cohort.must_call.sum()),

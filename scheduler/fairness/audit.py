@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import EnrolledRows, Flags, Integers
 from scheduler.records.findings import AttributeAudit, Audit, GroupAudit
 from scheduler.records.week import Standard
 
@@ -13,7 +13,7 @@ ROUNDING = 1e-12
 
 
 def kl(target: Iterable[float], calls: Iterable[float]) -> float | None:
-    """KL(target ‖ calls) in nats, from shares or counts. None where it is infinite."""
+    """Return KL(target ‖ calls) in nats, from shares or counts, or None if it is infinite."""
     pairs = list(zip(target, calls, strict=True))
     whole = math.fsum(share for share, _ in pairs)
     total = math.fsum(count for _, count in pairs)
@@ -24,6 +24,7 @@ def kl(target: Iterable[float], calls: Iterable[float]) -> float | None:
 
 
 def _judge(attribute: str, threshold: float, groups: list[GroupAudit]) -> AttributeAudit:
+    """Return one attribute's verdict: it passes if its KL is within the threshold and every group meets its floor."""
     calls = [group.calls for group in groups]
     divergence = kl([group.target for group in groups], calls)
     within_threshold = divergence is not None and divergence <= threshold + ROUNDING
@@ -39,13 +40,14 @@ def _judge(attribute: str, threshold: float, groups: list[GroupAudit]) -> Attrib
     )
 
 
-def _together(results: list[AttributeAudit]) -> Audit:
+def _combine(results: list[AttributeAudit]) -> Audit:
+    """Return one audit from the attributes' verdicts, of which the first is that of income."""
     income, *others = results
     passed = all(result.passed for result in results)
     return Audit.model_validate(dict(income) | {"passed": passed, "other_attributes": others})
 
 
-def _count(standard: Standard, eligible: Array, listed: Array) -> list[GroupAudit]:
+def _count_groups(standard: Standard, eligible: Flags, listed: EnrolledRows) -> list[GroupAudit]:
     size = len(standard.labels)
     enrolled = np.bincount(standard.groups, minlength=size)
     supply = np.bincount(standard.groups[eligible], minlength=size)
@@ -65,17 +67,21 @@ def _count(standard: Standard, eligible: Array, listed: Array) -> list[GroupAudi
     ]
 
 
-def audit(standards: list[Standard], eligible: Array, listed: Array) -> Audit:
-    """`listed` holds row numbers among the enrolled."""
+def audit(standards: list[Standard], eligible: Flags, listed: EnrolledRows) -> Audit:
+    """Check the `listed` mothers against each standard. `eligible` has a flag for each enrolled mother."""
     if len(set(listed.tolist())) != len(listed) or not eligible[listed].all():
         raise RuntimeError("the list repeats a mother or holds one who is not eligible")
-    return _together([_judge(one.attribute, one.threshold, _count(one, eligible, listed)) for one in standards])
+    results = []
+    for standard in standards:
+        groups = _count_groups(standard, eligible, listed)
+        results.append(_judge(standard.attribute, standard.threshold, groups))
+    return _combine(results)
 
 
-def reaudit(before: Audit, calls: list[Array]) -> Audit:
-    """The same audit's verdict on other calls by group, one array an attribute."""
+def reaudit(before: Audit, calls: list[Integers]) -> Audit:
+    """Repeat an audit with other numbers of calls. `calls` has an array for each attribute, by group."""
     results = []
     for result, counts in zip(before.attributes, calls, strict=True):
         groups = [group.model_copy(update={"calls": int(n)}) for group, n in zip(result.groups, counts, strict=True)]
         results.append(_judge(result.attribute, result.threshold, groups))
-    return _together(results)
+    return _combine(results)

@@ -1,23 +1,25 @@
-"""Which language, slot or district would add the most if it had one more caller."""
+"""Finds the language, slot or district for which one more caller would add the most."""
 
 import numpy as np
 
 from scheduler.eligibility.reasons import Reason
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Floats
 from scheduler.records.findings import Bottleneck
 from scheduler.records.tables import UNKNOWN
 from scheduler.records.team import Team
 from scheduler.records.week import Cohort
 
-ON_MERIT = 0.5  # a chance from which her index, and not exploration, lists her
-WORTH_SAYING = 0.01  # of the list's value
-FEWEST_MOTHERS = 10  # with a value, for a report to name it
+ON_MERIT = 0.5  # with at least this chance, a mother is listed for her index and not by exploration
+WORTH_SAYING = 0.01  # the least gain that is reported, as a share of the list's value
+FEWEST_MOTHERS = 10  # who must share a language, slot or district before a report names it
 
 
-def bottleneck(team: Team, cohort: Cohort, index: Array, chances: Array, budget: int) -> Bottleneck | None:
-    """She has the usual capacity, and serves every mother with that value. `index` and `chances` are by the enrolled.
+def bottleneck(team: Team, cohort: Cohort, index: Floats, chances: Floats, budget: int) -> Bottleneck | None:
+    """Estimate where one more caller, of median capacity, would add the most engaged weeks.
 
-    Her best mothers fill the rest of the budget, or take the places of the last listed in their own income groups.
+    She is assumed to serve every mother with one value of one column, such as one language. Her best mothers fill the
+    rest of the budget, or replace the last listed mothers of their own income groups. `index` and `chances` are by
+    enrolled mother. Return None if no gain is large enough to report.
     """
     calls = max(1, int(np.median(team.capacity[team.capacity > 0])))
     income = cohort.roster.income.codes[cohort.enrolled]

@@ -1,4 +1,4 @@
-"""Which promises to call back a week can keep, within its budget, its callers' capacities and the audit."""
+"""Decides which promises to call back a week can keep, within the budget, the callers' capacities and the audit."""
 
 from bisect import bisect_left
 
@@ -8,23 +8,23 @@ import pandas as pd
 from scheduler.core.allocate.assign_callers import deal
 from scheduler.eligibility.callers import without_room
 from scheduler.fairness.sizing import Demands
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import RosterRows
 
 
-def _in_turn(plain: Demands, mothers: Array, calls: int) -> Array:
-    """Return the mothers in an order in which every first part is spread over the audit's cells as the list is."""
+def _in_fair_order(plain: Demands, mothers: RosterRows, calls: int) -> RosterRows:
+    """Order the mothers so that the first n, for any n, are spread over the audit's cells as the eligible are."""
     cohort = plain.cohort
     quotas, cells = plain.quotas(calls)
     index = plain.forecast.index[np.searchsorted(np.flatnonzero(cohort.enrolled), mothers)]
     mothers = mothers[np.argsort(-index, kind="stable")]
-    own = pd.Series(cells[np.searchsorted(plain.rows, mothers)])
-    return mothers[np.argsort((own.groupby(own).cumcount() + 0.5) / quotas.supply[own], kind="stable")]
+    cell = pd.Series(cells[np.searchsorted(plain.rows, mothers)])
+    return mothers[np.argsort((cell.groupby(cell).cumcount() + 0.5) / quotas.supply[cell], kind="stable")]
 
 
-def kept(plain: Demands, calls: int) -> Demands:
-    """Return the `plain` demands with as many promises as a list of this many calls can take.
+def with_promises(plain: Demands, calls: int) -> Demands:
+    """Return the `plain` demands with as many promised mothers fixed as a list of this many calls can take.
 
-    The others stay in the draw, and are promised next week too.
+    The other promised mothers stay in the draw, and their promise still stands next week.
     """
     cohort = plain.cohort
     promised = cohort.call_back & ~cohort.fixed
@@ -33,7 +33,7 @@ def kept(plain: Demands, calls: int) -> Demands:
     if cohort.team:
         given = np.append(cohort.kept.callers, deal(cohort.team, plain.rows[plain.must], cohort.kept.callers))
         promised &= ~without_room(cohort.team, promised, given)
-    mothers = _in_turn(plain, np.flatnonzero(promised), calls)[: max(0, calls - plain.fixed)]
+    mothers = _in_fair_order(plain, np.flatnonzero(promised), calls)[: max(0, calls - plain.fixed)]
 
     def with_first(count: int) -> Demands:
         return Demands(plain.settings, cohort, plain.forecast, mothers[:count])

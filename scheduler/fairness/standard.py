@@ -1,22 +1,25 @@
-"""The definition of a fair list: groups, target shares and floors. The allocator and the audit both answer to it."""
+"""Defines a fair list: its groups, target shares and floors. The allocator and the audit both use this definition."""
 
 import numpy as np
 
 from scheduler.config import Attribute, Settings
 from scheduler.eligibility.reasons import Reason
 from scheduler.fairness import targets
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Array, Flags, Floats, Integers
 from scheduler.records.tables import UNKNOWN
 from scheduler.records.week import BALANCE_WEEKS, Balance, Cohort, Forecast, Recent, Standard
 
-MARGIN = 0.02  # above min_share, since groups grow and shrink while the weeks are counted
-EQUAL = 0.97
-LEAST_STEERED = 4  # calls that a label must be owed in BALANCE_WEEKS
+MARGIN = 0.02  # added to min_share for the balance, since groups grow and shrink over the weeks
+EQUAL = 0.97  # the balance ratio for a target that promises equal outcomes
+LEAST_STEERED = 4  # calls that a label must be owed in BALANCE_WEEKS, to be balanced separately
 _ROUNDING = 1e-9  # so that a whole number of calls is not rounded down to the one below
 
 
-def pool(sizes: Array, small: Array, least: float) -> Array:
-    """Each group's new number, once the small are pooled and a pool under `least` has joined the smallest other."""
+def pool(sizes: Array, small: Flags, least: float) -> Integers:
+    """Merge the groups that are flagged as `small`, and return each group's new number.
+
+    If their `sizes` add up to less than `least`, they also join the smallest of the other groups.
+    """
     leader = np.arange(len(sizes))
     adequate = np.flatnonzero(~small & (sizes > 0))
     if small.any():
@@ -25,8 +28,11 @@ def pool(sizes: Array, small: Array, least: float) -> Array:
     return np.unique(leader, return_inverse=True)[1]
 
 
-def _raised(aim: Array, favoured: Array, groups: Array, index: Array, budget: int) -> Array:
-    """A favoured group's aim rises to what the index alone would give it, as long as every other keeps a call."""
+def _raise_favoured(aim: Floats, favoured: Flags, groups: Integers, index: Floats, budget: int) -> Floats:
+    """Return the shares `aim`, with each favoured group's raised to what the index alone would give it.
+
+    The other groups give up the difference, but each of them keeps at least one call.
+    """
     best = index >= np.partition(index, -budget)[-budget]
     earned = np.bincount(groups[best], minlength=len(aim)) / best.sum()
     extra = np.where(favoured, np.maximum(earned - aim, 0), 0)
@@ -37,8 +43,8 @@ def _raised(aim: Array, favoured: Array, groups: Array, index: Array, budget: in
     return aim + extra - others / others.sum() * extra.sum()
 
 
-def _capped(aim: Array, room: Array) -> Array:
-    """Shares in proportion to `aim`, none above its `room`, that sum to 1."""
+def _cap_shares(aim: Floats, room: Floats) -> Floats:
+    """Return shares that sum to 1 and are in proportion to `aim`, except that none is above its `room`."""
     target = np.zeros(len(aim))
     full = np.zeros(len(aim), bool)
     while not full.all():
@@ -53,15 +59,24 @@ def _capped(aim: Array, room: Array) -> Array:
 
 
 def _balance(
-    aim_of_label: Array, group_of_label: Array, codes: Array, recent: Recent, owed: Array, favoured: Array, ratio: float
+    aim_of_label: Floats,
+    group_of_label: Integers,
+    codes: Integers,
+    recent: Recent,
+    owed: Floats,
+    favoured: Flags,
+    ratio: float,
 ) -> Balance:
-    """`aim_of_label` is by label, and `owed` and `favoured` by group."""
+    """Return the calls made and owed over recent weeks, for each unit that is kept in balance.
+
+    `codes` has each enrolled mother's label. `owed` (this week's calls) and `favoured` are by group.
+    """
     present = np.flatnonzero(group_of_label >= 0)
     group = group_of_label[present]
     aim = aim_of_label[present]
     owed_now = owed[group] * aim / np.maximum(np.bincount(group, aim)[group], _ROUNDING)
     # A label that is too small to steer goes with the largest of its group.
-    largest = np.array([np.argmax(np.where(group == own, aim, -1)) for own in group])
+    largest = np.array([np.argmax(np.where(group == its_group, aim, -1)) for its_group in group])
     leader = np.where(owed_now * BALANCE_WEEKS >= LEAST_STEERED, np.arange(len(present)), largest)
     leaders, unit = np.unique(leader, return_inverse=True)
     unit_of_label = np.zeros(len(group_of_label), np.int64)
@@ -69,16 +84,19 @@ def _balance(
     return Balance(
         units=unit_of_label[codes],
         group=group[leaders],
-        calls=np.bincount(unit, recent.calls[present]),
-        owed=np.bincount(unit, recent.owed[present] + owed_now),
-        owed_now=np.bincount(unit, owed_now),
+        calls=np.bincount(unit, recent.calls[present]).astype(float),
+        owed=np.bincount(unit, recent.owed[present] + owed_now).astype(float),
+        owed_now=np.bincount(unit, owed_now).astype(float),
         may_exceed=favoured[group[leaders]],
         ratio=ratio,
     )
 
 
-def _ratio(attribute: Attribute, min_share: float) -> float:
-    """A target that promises equal outcomes leaves the allocator almost none of its usual room."""
+def _balance_ratio(attribute: Attribute, min_share: float) -> float:
+    """Return the least calls per call owed that one unit may have, as a share of another unit's.
+
+    A target that promises equal outcomes allows almost no difference.
+    """
     if attribute.target in targets.EQUALISING:
         return max(min_share, EQUAL)
     return min(1.0, min_share + MARGIN) if min_share else 0.0
@@ -87,6 +105,7 @@ def _ratio(attribute: Attribute, min_share: float) -> float:
 def _standard(
     attribute: Attribute, cohort: Cohort, forecast: Forecast | None, budget: int, settings: Settings
 ) -> Standard:
+    """Return the standard for one attribute, for a list of `budget` calls."""
     labels = cohort.roster.attributes[attribute.column]
     codes = labels.codes[cohort.enrolled]
     eligible = cohort.eligible[cohort.enrolled]
@@ -100,7 +119,7 @@ def _standard(
     group_of_label = np.full(len(labels.names), -1)
     group_of_label[present] = pool(owed, owed < 1, least=1)
     groups = group_of_label[codes]
-    aim = np.bincount(group_of_label[present], aim_of_label[present])
+    aim: Floats = np.bincount(group_of_label[present], aim_of_label[present]).astype(float)
     favoured = np.isin(np.arange(len(aim)), group_of_label[favoured_labels])
     # A group's target is not lowered because it has no caller. The list then cannot pass.
     lacks_a_caller = cohort.reason[cohort.enrolled] == Reason.NO_CALLER if cohort.team else False
@@ -108,8 +127,8 @@ def _standard(
 
     guaranteed = np.where(favoured, np.floor(aim * budget + _ROUNDING), 0)
     if forecast and favoured.any() and not favoured.all():
-        aim = _raised(aim, favoured, groups[eligible], forecast.index[eligible], budget)
-    target = _capped(aim, supply / budget)
+        aim = _raise_favoured(aim, favoured, groups[eligible], forecast.index[eligible], budget)
+    target = _cap_shares(aim, supply / budget)
     floors = np.floor(settings.min_share * budget * np.maximum(aim, target) + _ROUNDING)
     members = [[labels.names[code] for code in np.flatnonzero(group_of_label == group)] for group in range(len(aim))]
     return Standard(
@@ -130,7 +149,7 @@ def _standard(
             recent=cohort.recent[attribute.column],
             owed=target * budget,
             favoured=favoured,
-            ratio=_ratio(attribute, settings.min_share),
+            ratio=_balance_ratio(attribute, settings.min_share),
         ),
     )
 
@@ -138,9 +157,9 @@ def _standard(
 def standards(
     settings: Settings, cohort: Cohort, forecast: Forecast | None, budget: int | None = None
 ) -> list[Standard]:
-    """One standard for each attribute, for a list of `budget` calls or of everyone eligible.
+    """Return one standard for each attribute, for a list of `budget` calls, or of everyone eligible if that is fewer.
 
-    Without a forecast, groups that may exceed their share are held to it.
+    `budget` defaults to the setting. Without a forecast, the groups in `may_exceed` get only their usual share.
     """
     size = min(budget or settings.budget, int(cohort.eligible.sum()))
     return [_standard(attribute, cohort, forecast, size, settings) for attribute in settings.attributes]
