@@ -1,1 +1,1 @@
-"""What to set, how long a trial would take, and what other policies would have gained. Start with evaluate.py."""
+"""Compares settings, plans a trial, and estimates what other policies would have gained. Start with evaluate.py."""

@@ -1,4 +1,4 @@
-"""What a usual week's list would be under other settings, by the real model and the real allocator."""
+"""Forecasts a usual week's list under other settings, with the real model and the real allocator."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -23,7 +23,10 @@ PER_CALLS = 100
 
 @dataclass(frozen=True)
 class Choice:
-    """Values are the engaged weeks that one week's list is forecast to add."""
+    """One row of choices.csv: a week's list with one setting changed.
+
+    `value`, `low` and `high` are the engaged weeks that the list is forecast to add.
+    """
 
     COLUMNS = (
         "setting",
@@ -45,16 +48,16 @@ class Choice:
     value: float
     low: float
     high: float
-    held: bool
-    current: bool
+    held: bool  # the audit would block the week
+    current: bool  # this option is today's setting
     calls: int
-    poorest: float | None  # their expected calls per 100 of them. None if it is not certain who they are
+    poorest: float | None  # expected calls per 100 mothers of the poorest group, if it is known which that is
     least_served: str | None  # the income group with the fewest calls for its size
     least_served_calls: float | None  # per 100 of them
     next_100: float | None = None  # what 100 more calls would add
 
     def scaled_to(self, value: float) -> Self:
-        """The interval keeps its reach on each side, as a share of the value."""
+        """Return this row with another value, and with its interval scaled in proportion."""
         stretch = abs(value / self.value) if self.value else 1.0
         return replace(
             self,
@@ -68,6 +71,7 @@ Variation = tuple[str, object]  # a setting, and an option for it
 
 
 def variations(today: Settings) -> list[Variation]:
+    """Return each setting and option to try, including today's options."""
     options: dict[str, Iterable[object]] = {
         "kl_threshold": sorted({*THRESHOLDS, today.kl_threshold}),
         "target": dict.fromkeys([*TARGETS, today.target]),
@@ -77,44 +81,48 @@ def variations(today: Settings) -> list[Variation]:
 
 
 def choice(today: Settings, cohort: Cohort, forecast: Forecast, variation: Variation) -> Choice:
+    """Draw a list with one of `today`'s settings changed, and return its row."""
     name, option = variation
     settings = today.model_copy(update={name: option})
     if name == "budget":  # more calls would come with more callers
         cohort = replace(cohort, team=None)
-    # This week's list may make up for earlier ones. That would pass for what the setting does every week.
+    # Leave out the past, or a correction for earlier lists would look like a lasting effect of the setting.
     no_past = {column: Recent(*np.zeros((3, len(past.calls)))) for column, past in cohort.recent.items()}
-    drawn = allocate(settings, replace(cohort, recent=no_past), forecast)
-    low, high = interval(drawn.chances, forecast.index, forecast.findings)
+    allocation = allocate(settings, replace(cohort, recent=no_past), forecast)
+    low, high = interval(allocation.chances, forecast.index, forecast.findings)
     income = cohort.roster.income
     codes = income.codes[cohort.enrolled]
     sizes = np.bincount(codes, minlength=len(income.names))
     # A mother who rests after each call cannot be called more often than this.
-    calls = np.minimum(np.bincount(codes, drawn.chances, len(sizes)), sizes / (settings.rest_weeks + 1))
+    calls = np.minimum(np.bincount(codes, allocation.chances, len(sizes)), sizes / (settings.rest_weeks + 1))
     rates = {label: PER_CALLS * calls[k] / sizes[k] for k, label in enumerate(income.names) if sizes[k] > SMALL}
-    rising = poorest_first([label for label in income.names if label != UNKNOWN], today.income_order)
+    poorest_to_richest = poorest_first([label for label in income.names if label != UNKNOWN], today.income_order)
     least_served = min(rates.keys() - {UNKNOWN}, key=lambda label: (rates[label], label), default=None)
     return Choice(
         setting=name,
         option=str(option),
-        value=drawn.findings.value,
+        value=allocation.findings.value,
         low=low,
         high=high,
-        held=drawn.findings.remedy is not None,
+        held=allocation.findings.remedy is not None,
         current=option == getattr(today, name),
         calls=round(calls.sum()),
-        poorest=rates.get(rising[0]) if rising else None,
+        poorest=rates.get(poorest_to_richest[0]) if poorest_to_richest else None,
         least_served=least_served,
         least_served_calls=rates[least_served] if least_served else None,
     )
 
 
-def with_settled_budgets(rows: list[Choice], rehearsal: DryRun) -> list[Choice]:
-    """Each budget's row is for a week in which it has left its share of the best mothers resting."""
+def with_settled_budgets(rows: list[Choice], dry_run: DryRun) -> list[Choice]:
+    """Return the rows with each budget's value taken from the dry run, and with `next_100` filled in.
+
+    A larger budget leaves more of the best mothers resting, which a single week's draw does not show.
+    """
     budgets = [row for row in rows if row.setting == "budget"]
-    if rehearsal.can_settle:
-        budgets = [row.scaled_to(rehearsal.settled_value(int(row.option))) for row in budgets]
-    found = [row for row in rows if row.setting != "budget"]
+    if dry_run.can_settle:
+        budgets = [row.scaled_to(dry_run.settled_value(int(row.option))) for row in budgets]
+    result = [row for row in rows if row.setting != "budget"]
     for row, larger in zip(budgets, [*budgets[1:], budgets[-1]], strict=True):
         more = larger.calls - row.calls
-        found.append(replace(row, next_100=PER_CALLS * (larger.value - row.value) / more if more > 0 else None))
-    return found
+        result.append(replace(row, next_100=PER_CALLS * (larger.value - row.value) / more if more > 0 else None))
+    return result

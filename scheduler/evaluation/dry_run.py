@@ -9,22 +9,27 @@ from scheduler.evaluation.replay import ForecastCheck
 from scheduler.evaluation.weekly_policy import WeeklyPolicy
 from scheduler.forecast import stored
 from scheduler.records import bits
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags, Floats
 from scheduler.records.week import Cohort, Forecast
 
 MOST_WEEKS = 20
 LEAST_PAST = 4  # logged weeks before the first that is played
 MOTHERS = 15_000  # a larger programme is played on a sample of about this many
-LEAST_CALLS = 100  # a week, or the sample is larger
+LEAST_CALLS = 100  # the sample is made larger if it would get fewer calls a week than this
 
 
 class DryRun:
-    """Arrays are [week, sampled mother], with the oldest week first."""
+    """A dry run on a sample of the mothers. Arrays are [week, sampled mother], with the oldest week first."""
 
     def __init__(
-        self, settings: Settings, cohort: Cohort, forecast: Forecast, weekly: WeeklyPolicy, borne_out: ForecastCheck
+        self,
+        settings: Settings,
+        cohort: Cohort,
+        forecast: Forecast,
+        weekly: WeeklyPolicy,
+        forecast_check: ForecastCheck,
     ) -> None:
-        self.borne_out = borne_out
+        self.forecast_check = forecast_check
         self.settings = settings
         self.weekly = weekly
         self.rng = cohort.rng(settings.seed, "rehearsal")
@@ -50,8 +55,8 @@ class DryRun:
             self.index[week, present] = index(view) * is_sent[present]
             self.no_call[week, present] = this_week(view, np.zeros(present.sum()), shock=0.0).no_call
 
-    def _played(self, budget: float) -> tuple[Array, Array]:
-        """Each one's chance, and who is listed, where the whole programme makes `budget` calls a week."""
+    def _play(self, budget: float) -> tuple[Floats, Flags]:
+        """Return each mother's chances and whether she is listed, for `budget` calls a week in the whole programme."""
         chances = np.zeros(self.present.shape)
         listed = np.zeros(self.present.shape, bool)
         for week, present in enumerate(self.present):
@@ -59,31 +64,37 @@ class DryRun:
             free = np.flatnonzero(present & ~resting)
             if len(free):
                 scores = self.index[week, free]
-                hers = self.weekly.chances(self.mothers[free], scores, np.ones(len(free)), self.share * budget)
-                chances[week, free] = hers
-                listed[week, free] = self.rng.random(len(free)) < hers
+                mass = np.ones(len(free))
+                chances[week, free] = self.weekly.chances(self.mothers[free], scores, mass, self.share * budget)
+                listed[week, free] = self.rng.random(len(free)) < chances[week, free]
         return chances, listed
 
-    def lists(self, budget: float) -> Array:
-        _, listed = self._played(budget)
+    def lists(self, budget: float) -> Flags:
+        """Draw every week's list, for `budget` calls a week in the whole programme. Return who is listed."""
+        _, listed = self._play(budget)
         return listed
 
     @property
     def can_settle(self) -> bool:
+        """Return whether the dry run is long enough for the number of resting mothers to become steady."""
         return self.weeks > self.settings.rest_weeks and bool(self.present[-1].any())
 
     def settled_value(self, budget: int) -> float:
-        """The engaged weeks that a week's list adds, over the last round of rests."""
+        """Return the engaged weeks that a week's list adds once the number of resting mothers is steady."""
         weeks = min(self.settings.rest_weeks + 1, self.weeks - self.settings.rest_weeks)
-        chances, _ = self._played(budget)
-        return self.borne_out.listed * float((chances * self.index)[-weeks:].sum() / weeks / self.share)
+        chances, _ = self._play(budget)
+        return self.forecast_check.listed * float((chances * self.index)[-weeks:].sum() / weeks / self.share)
 
-    def at_random(self, budget: float) -> Array:
+    def at_random(self, budget: float) -> Flags:
+        """Draw every week's list at random, for `budget` calls a week in the whole programme. Return who is listed."""
         chance = self.share * budget / np.maximum(1, self.present.sum(1, keepdims=True))
         return self.present & (self.rng.random(self.present.shape) < chance)
 
-    def gains(self, listed: Array, horizons: int) -> Array:
-        """[horizon - 1]: the engaged weeks that one of these calls adds in that many weeks, if calls do anything."""
+    def gains(self, listed: Flags, horizons: int) -> Floats:
+        """Return the mean engaged weeks that a call to the `listed` adds in 1, 2, … `horizons` weeks.
+
+        It assumes that calls have an effect, so it is not scaled by the model's belief in that.
+        """
         week, mother = np.nonzero(listed)
         view = self.listening.view(self.mothers[mother], self.ago[week] + 1)
         return Gains(self.effect, horizons).by_horizon(view) / self.effect.belief

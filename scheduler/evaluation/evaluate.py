@@ -31,28 +31,32 @@ logger = logging.getLogger(__name__)
 
 
 def evaluate(settings: Settings, week: date) -> str:
+    """Evaluate the programme as of `week`, write the report and its tables, and return a summary to print."""
     cohort = Reading(settings, week, week).cohort(week, live=False)
     logger.info("Fitting the model, on all the mothers and on each half")
     with one_thread(), threads() as pool:
         forecasting = pool.submit(predict, settings, cohort)
         halves = pool.map(partial(half, settings, cohort), (True, False))
         forecast = forecasting.result()
-        trying = [pool.submit(choice, settings, cohort, forecast, one) for one in variations(settings)]
+        pending_choices = [
+            pool.submit(choice, settings, cohort, forecast, variation) for variation in variations(settings)
+        ]
         weekly = WeeklyPolicy.from_run(settings, cohort, forecast, allocate(settings, cohort, forecast))
-        drawn = [row.result() for row in progress.steps(trying, "Trying other settings")]
+        choices = [row.result() for row in progress.steps(pending_choices, "Trying other settings")]
         logger.info("Replaying the log under other policies, and planning a trial")
         replay = LogReplay(cohort, halves, weekly)
-        rehearsal = DryRun(settings, cohort, forecast, weekly, replay.borne_out())
-        plans = trial_plans(rehearsal, enrolled=int(cohort.enrolled.sum()))
-        folder = _write(settings, week, replay, with_settled_budgets(drawn, rehearsal), plans)
+        dry_run = DryRun(settings, cohort, forecast, weekly, replay.borne_out())
+        plans = trial_plans(dry_run, enrolled=int(cohort.enrolled.sum()))
+        folder = _write(settings, week, replay, with_settled_budgets(choices, dry_run), plans)
     index.refresh(settings)
-    said = [str(plan) for plan in plans if plan.current]
+    lines = [str(plan) for plan in plans if plan.current]
     if settings.trial and any(plan.current and plan.weeks > settings.trial.weeks for plan in plans):
-        said.append(f"The trial in your settings lasts only {settings.trial.weeks}, so move its end.")
-    return "\n".join([*said, f"Report: {folder}/{REPORT}"])
+        lines.append(f"The trial in your settings lasts only {settings.trial.weeks}, so move its end.")
+    return "\n".join([*lines, f"Report: {folder}/{REPORT}"])
 
 
 def _write(settings: Settings, week: date, replay: LogReplay, options: list[Choice], plans: list[TrialPlan]) -> Folder:
+    """Write the evaluation's tables and report, and return their folder."""
     kinds = np.unique(np.where(replay.data.stored[replay.data.acted], "stored", "estimated"))
     chances = " and ".join(kinds) or "none"
     policies = [

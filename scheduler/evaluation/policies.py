@@ -19,7 +19,7 @@ from scheduler.evaluation.weekly_policy import WeeklyPolicy
 from scheduler.fairness.audit import kl
 from scheduler.forecast.learning import FittedParts, goal_for, income_groups, learn
 from scheduler.records import bits
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Array, Flags, Floats, Integers
 from scheduler.records.week import Cohort, Draws, Standard
 
 Policy = str | float  # a name in TITLES, or a weight in WEIGHTS
@@ -43,11 +43,11 @@ _LADDER = (0, *np.geomspace(0.01, 100, 17))  # the λ tried for the policy that 
 _WITHIN_REACH = 4  # a soft policy picks among this many times its calls, in each group
 
 
-class Weeks:
+class PastWeeks:
     """Rows of some past weeks, each of which has a budget of its own."""
 
-    def __init__(self, draws: Draws, groups: Array, standard: Standard, call_rates: Array) -> None:
-        """`call_rates[ago]` is the share of the eligible who are called."""
+    def __init__(self, draws: Draws, groups: Integers, standard: Standard, call_rates: Floats) -> None:
+        """Group the draws by week. `call_rates[ago]` is the share of the eligible who are called in that week."""
         self.mass = draws.mass
         self.groups = groups
         self.standard = standard
@@ -55,10 +55,12 @@ class Weeks:
         self.random = call_rates[draws.ago]
         self.calls = call_rates[weeks] * np.bincount(self.week, self.mass)  # [week]
 
-    def top(self, scores: Array) -> Array:
+    def top(self, scores: Array) -> Floats:
+        """Return each row's chance if each week's calls go to its highest scores."""
         return baselines.top(scores, self.mass, self.week, self.calls)
 
-    def fa_ir(self, scores: Array) -> Array:
+    def fa_ir(self, scores: Floats) -> Floats:
+        """Return each row's chance under FA*IR re-ranking within each week."""
         chances = np.zeros(len(scores))
         for week, calls in enumerate(self.calls):
             rows = self.week == week
@@ -67,15 +69,21 @@ class Weeks:
             )
         return chances
 
-    def above_cut(self, scores: Array) -> Array:
-        """Scores less their week's cut-off, so that one solve for all weeks gives each about its own calls."""
+    def above_cut(self, scores: Floats) -> Floats:
+        """Return the scores less their week's cut-off.
+
+        One top-k over all weeks then gives each week about its own number of calls.
+        """
         cut = np.full(len(self.calls), np.inf)
         listed = self.top(scores) > 0
         np.minimum.at(cut, self.week[listed], scores[listed])
         return scores - cut[self.week]
 
-    def soft(self, scores: Array, weights: tuple[float, ...]) -> Array:
-        """The fair soft top-k at the first of these weights that meets the KL limit, or else at the last."""
+    def soft(self, scores: Floats, weights: tuple[float, ...]) -> Floats:
+        """Return each row's chance under the fair soft top-k.
+
+        The fairness weight is the first of `weights` that meets the KL limit, or the last if none does.
+        """
         target = self.standard.target
         budget = self.calls.sum()
         scale = float(np.average(np.abs(scores), weights=self.mass * self.top(scores)))
@@ -84,7 +92,7 @@ class Weeks:
         rows = baselines.top(margins, self.mass, self.groups, most_calls) > 0
 
         @cache
-        def chances(weight: float) -> Array:
+        def chances(weight: float) -> Floats:
             soft = fair_soft_topk(
                 torch.from_numpy(margins[rows]),
                 torch.from_numpy(self.groups[rows]),
@@ -95,9 +103,9 @@ class Weeks:
                 mass=torch.from_numpy(self.mass[rows]),
                 tolerance=1e-6,
             )
-            found = np.zeros(len(rows))
-            found[rows] = soft.probabilities.numpy()
-            return found
+            by_row = np.zeros(len(rows))
+            by_row[rows] = soft.probabilities.numpy()
+            return by_row
 
         def meets(weight: float) -> bool:
             gap = kl(target, np.bincount(self.groups, self.mass * chances(weight), len(target)))
@@ -107,44 +115,51 @@ class Weeks:
 
 
 class Policies:
-    """Named as in TITLES, and by their weight in the sweep."""
+    """The policies to compare, with models fitted on the mothers flagged in `among`.
+
+    A policy is known by its name in TITLES, or by its fairness weight in WEIGHTS.
+    """
 
     def __init__(
-        self, settings: Settings, cohort: Cohort, standard: Standard, among: Array, rng: np.random.Generator
+        self, settings: Settings, cohort: Cohort, standard: Standard, among: Flags, rng: np.random.Generator
     ) -> None:
         self.settings = settings
         self.cohort = cohort
         self.standard = standard
-        learnt = learn(cohort, among, rng)
-        self.listening = learnt.listening
-        self.annotate = learnt.annotate
-        self.untuned = Gains(learnt.effect)
+        fitted = learn(cohort, among, rng)
+        self.listening = fitted.listening
+        self.annotate = fitted.annotate
+        self.untuned = Gains(fitted.effect)
         names: list[Policy] = ["two_stage", "fair_decision_focused", *WEIGHTS]
-        self.effects = dict.fromkeys(names, learnt.effect) | (self._tuned(learnt) if learnt.can_tune else {})
+        self.effects = dict.fromkeys(names, fitted.effect) | (self._tuned(fitted) if fitted.can_tune else {})
         self.effects["decision_focused"] = self.effects[0.0]
 
-    def _tuned(self, learnt: FittedParts) -> dict[Policy, Effect]:
-        scores = self.untuned(learnt.view)
-        goal = goal_for(self.cohort, self.standard, learnt.decisions, scores)
+    def _tuned(self, fitted: FittedParts) -> dict[Policy, Effect]:
+        """Return the effect after tuning, for each policy that has its own objective."""
+        scores = self.untuned(fitted.view)
+        goal = goal_for(self.cohort, self.standard, fitted.decisions, scores)
         goals: dict[Policy, tuning.Objective] = {weight: replace(goal, fairness=weight) for weight in WEIGHTS}
         goals["fair_decision_focused"] = goal.within(self.standard.threshold, torch.from_numpy(scores))
-        by_response = self.untuned.by_response(learnt.view)
-        return {name: tuning.tune(learnt.effect, by_response, learnt.view.x, aim) for name, aim in goals.items()}
+        by_response = self.untuned.by_response(fitted.view)
+        return {name: tuning.tune(fitted.effect, by_response, fitted.view.x, aim) for name, aim in goals.items()}
 
-    def scores(self, view: View, untuned: Gains) -> dict[Policy, Array]:
-        """Each model's gains. Tuning changes only who responds in which way, so what each way adds is found once."""
+    def scores(self, view: View, untuned: Gains) -> dict[Policy, Floats]:
+        """Return each policy's predicted gain for each row of the view.
+
+        Tuning changes only the chance of each response, so the gain from each response is computed once, by `untuned`.
+        """
         by_response = untuned.by_response(view)
         return {
             name: effect.mean(by_response, effect.scores(view.x)).double().numpy()
             for name, effect in self.effects.items()
         }
 
-    def chances(self, draws: Draws, scores: dict[Policy, Array], weekly: WeeklyPolicy) -> dict[Policy, Array]:
-        """Each policy's chance of calling each row, but for LOGGED."""
+    def chances(self, draws: Draws, scores: dict[Policy, Floats], weekly: WeeklyPolicy) -> dict[Policy, Floats]:
+        """Return each policy's chance of calling each row, for all policies except LOGGED."""
         cohort = self.cohort
         call_rates = np.minimum(1, self.settings.budget / np.maximum(1, bits.per_week(cohort.log.eligible)))
-        weeks = Weeks(draws, income_groups(cohort, self.standard)[draws.mothers], self.standard, call_rates)
-        # Her turn comes when nobody has waited longer, since her last call or since she joined.
+        weeks = PastWeeks(draws, income_groups(cohort, self.standard)[draws.mothers], self.standard, call_rates)
+        # Round robin calls those who have waited longest, since their last call or since they joined.
         since_call = bits.weeks_since(cohort.log.called[draws.mothers] >> (draws.ago + 1))
         waited = np.minimum(since_call, cohort.tenure[draws.mothers] - draws.ago - 1)
         own_scores = weeks.above_cut(scores[self.settings.learner])

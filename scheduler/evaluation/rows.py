@@ -21,15 +21,19 @@ class Figures:
 
 @dataclass(frozen=True)
 class PolicyRow(Figures):
+    """One row of policies.csv: a policy's figures by one estimator."""
+
     COLUMNS = ("policy", "estimator", "value", "low", "high", "ess", "model_value", "kl", "note", "chances")
 
     policy: str
     estimator: str
-    chances: str  # whether those of past calls were stored or estimated
+    chances: str  # whether the chances of past calls were stored or estimated
 
 
 @dataclass(frozen=True)
 class TradeoffRow(Figures):
+    """One row of tradeoff.csv: the figures at one fairness weight."""
+
     COLUMNS = ("fairness", "value", "predictive_loss", "kl", "low", "high", "ess", "model_value", "note")
 
     fairness: float
@@ -37,4 +41,5 @@ class TradeoffRow(Figures):
 
 
 def to_csv(rows: Sequence[object], columns: Sequence[str]) -> bytes:
+    """Return a CSV file with these attributes of each row as its columns."""
     return pd.DataFrame([vars(row) for row in rows], columns=list(columns)).to_csv(index=False).encode()

@@ -1,4 +1,7 @@
-"""A call team that fills in its sheets as people do, in its own words and not to the end, and its supervisor."""
+"""A simulated call team and its supervisor.
+
+Callers fill in sheets in their own words, and leave some rows undialled.
+"""
 
 import math
 from datetime import date, timedelta
@@ -10,6 +13,7 @@ import pandas as pd
 
 from scheduler.config.tables import BEST_TIME
 from scheduler.holds.ledger import Decision
+from scheduler.records.arrays import Array, Flags, Integers
 from scheduler.store.formats import DATED_WORKBOOK
 from scheduler.store.sheet import by_caller
 
@@ -60,19 +64,20 @@ _DECISIONS = {
 }
 
 
-def _typed(habits: dict[tuple[str, str], float], rows: int, rng: np.random.Generator) -> np.ndarray:
-    weights = np.array(list(habits.values()))
-    return np.array(list(habits))[rng.choice(len(habits), rows, p=weights / weights.sum())]
+def _draw_entries(frequencies: dict[tuple[str, str], float], rows: int, rng: np.random.Generator) -> Array:
+    """Draw an outcome and a note for each of `rows` rows, as text [row, 2]."""
+    weights = np.array(list(frequencies.values()))
+    return np.array(list(frequencies))[rng.choice(len(frequencies), rows, p=weights / weights.sum())]
 
 
 def write_team(budget: int, path: Path) -> None:
-    """With a little more capacity than the budget."""
+    """Write a callers table whose total capacity is a little more than the budget."""
     team = pd.DataFrame(_TEAM, columns=["language", "call_slots"])
     team.insert(0, "caller", [f"Caller {letter}" for letter in ascii_uppercase[: len(team)]])
     team.assign(capacity=math.ceil(_SPARE * budget / len(team))).to_csv(path, index=False)
 
 
-def hours_dialled(call_list: pd.DataFrame, rng: np.random.Generator) -> np.ndarray | None:
+def hours_dialled(call_list: pd.DataFrame, rng: np.random.Generator) -> Integers | None:
     """Return an hour within each row's best time, or None if the list suggests none."""
     if BEST_TIME not in call_list:
         return None
@@ -80,19 +85,24 @@ def hours_dialled(call_list: pd.DataFrame, rng: np.random.Generator) -> np.ndarr
     return np.asarray(rng.integers(start, end))
 
 
-def return_sheets(call_list: pd.DataFrame, reached: np.ndarray, week: date, folder: Path) -> None:
-    """`reached` says how the calls at the top of the list went. The others were not dialled."""
+def return_sheets(call_list: pd.DataFrame, reached: Flags, week: date, folder: Path) -> None:
+    """Fill in the list as its callers would, and write their sheets to `folder`.
+
+    `reached` says how the calls at the top of the list went. The other rows were not dialled.
+    """
     rng = np.random.default_rng(week.toordinal())
     dialled = len(reached)
-    typed = np.where(reached[:, None], _typed(_AFTER_A_CONVERSATION, dialled, rng), _typed(_AFTER_NONE, dialled, rng))
+    typed = np.where(
+        reached[:, None], _draw_entries(_AFTER_A_CONVERSATION, dialled, rng), _draw_entries(_AFTER_NONE, dialled, rng)
+    )
     outcomes, notes = typed.T
     days = [week + timedelta(_WORKING_DAYS * row // dialled) for row in range(dialled)]
     dates = [f"{day:%d/%m}" if rng.random() < DATED else "" for day in days]
     filled = pd.DataFrame({"intervention_date": dates, "outcome": outcomes, "notes": notes})
     sheet = call_list.join(filled).fillna({"outcome": "not dialled"}).assign(list_week=str(week))
     folder.mkdir(parents=True, exist_ok=True)
-    for name, hers in (by_caller(sheet, week) or {DATED_WORKBOOK.format(week): sheet}).items():
-        hers.to_excel(folder / name, index=False, engine="xlsxwriter")
+    for name, rows in (by_caller(sheet, week) or {DATED_WORKBOOK.format(week): sheet}).items():
+        rows.to_excel(folder / name, index=False, engine="xlsxwriter")
 
 
 def return_review(review: Path, week: date, folder: Path) -> None:

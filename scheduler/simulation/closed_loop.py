@@ -10,22 +10,25 @@ import pandas as pd
 
 from scheduler import stages
 from scheduler.config import Settings
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Floats, Integers, Positions
 from scheduler.simulation import callers, export
 from scheduler.simulation.programme import Programme
 from scheduler.store.formats import REVIEW
 
-ChooseHours = Callable[[pd.DataFrame, np.random.Generator], Array | None]  # for each row of a list
+# Gives the hour at which each row of a list is dialled.
+ChooseHours = Callable[[pd.DataFrame, np.random.Generator], Integers | None]
 
 
 @dataclass(frozen=True)
 class LivedWeek:
+    """One week's list in a closed loop, with its true results."""
+
     folder: Path
     gain: float  # true engaged weeks added, a call
     random_gain: float  # the same for calls drawn evenly from the eligible
     kl: float
-    rows: Array  # the listed mothers, in the programme
-    reach: Array  # the chance that each picks up
+    rows: Positions  # the listed mothers, as positions in Programme.ids
+    reach: Floats  # the chance that each picks up
 
 
 def run_weeks(
@@ -36,9 +39,10 @@ def run_weeks(
     sheets: bool = False,
     choose_hours: ChooseHours = callers.hours_dialled,
 ) -> Iterator[LivedWeek]:
-    """`settings.data` holds the programme's files so far. The last week's list is left undialled.
+    """Run Faircall for `weeks` weeks, dial each list in the simulation, and yield each week's results.
 
-    Calls come back as a tidy log or, with `sheets`, as the sheets that callers fill in, with a review.
+    `settings.data` must hold the programme's files so far. The last week's list is not dialled. Calls come back as a
+    tidy log or, with `sheets`, as the sheets that callers fill in, with a review.
     """
     data = Path(settings.data)
     for week in range(weeks):

@@ -1,4 +1,4 @@
-"""The commands that make up a programme: `demo` and `simulate`."""
+"""The commands that invent a programme: `demo` and `simulate`."""
 
 import logging
 import shutil
@@ -23,11 +23,16 @@ _MARK = "# Written by faircall demo, which replaces this folder each time it run
 
 
 def _defaults(folder: Path, budget: int) -> Settings:
-    """Ignores FAIRCALL_* variables, which describe the user's real programme."""
+    """Return default settings for a folder, ignoring FAIRCALL_* variables, which describe the real programme."""
     return Settings.model_construct(data=str(folder / "data"), out=str(folder / "out"), budget=budget)
 
 
 def simulate(folder: Path, name: str, sizes: dict[str, Any], seed: int, week: date | None, kind: str) -> str:
+    """Write the input files of a simulated programme to `folder`, and return a message to print.
+
+    `name` is a key of WORLDS, and `sizes` replaces fields of that world. The history ends before `week`, which defaults
+    to this week. `kind` is "csv" or "parquet".
+    """
     if name not in WORLDS:
         raise InputError(f"--world: choose from {', '.join(WORLDS)}")
     if any(path.name.lower().startswith(("beneficiaries", "calls", "interventions")) for path in folder.glob("*")):
@@ -41,6 +46,7 @@ def simulate(folder: Path, name: str, sizes: dict[str, Any], seed: int, week: da
 
 
 def demo(folder: Path) -> str:
+    """Simulate a programme in `folder`, run Faircall on it for WEEKS weeks, and return a summary to print."""
     config = folder / "faircall.toml"
     if config.exists() and config.read_text("utf-8").startswith(_MARK):
         for name in ("data", "out"):

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Integers, Positions
 from scheduler.simulation.programme import Programme
 from scheduler.simulation.worlds import World
 
@@ -23,24 +23,26 @@ def _save(frame: pd.DataFrame, path: Path) -> None:
 
 
 def add(tables: dict[str, pd.DataFrame], monday: date, folder: Path, suffix: str) -> None:
+    """Write each table that has rows to `folder/<table>/<monday><suffix>`."""
     for name, frame in tables.items():
         if len(frame):
             _save(frame, folder / name / f"{monday}{suffix}")
 
 
 def save_roster(programme: Programme, folder: Path, suffix: str) -> None:
+    """Write the programme's current roster to `folder`. `suffix` is ".csv" or ".parquet"."""
     _save(programme.roster(), folder / f"beneficiaries{suffix}")
 
 
 def live(
     programme: Programme,
-    called: Array,
+    called: Positions,
     folder: Path,
     suffix: str = ".parquet",
     roster: bool = True,
-    hours: Array | None = None,
+    hours: Integers | None = None,
 ) -> None:
-    """Lives one week and adds its files."""
+    """Simulate one week as `Programme.step` does, and write its files. With `roster`, write the roster again too."""
     monday = programme.monday
     add(programme.step(called, hours=hours), monday, folder, suffix)
     if roster:
@@ -48,7 +50,10 @@ def live(
 
 
 def write(world: World, seed: int, week: date, folder: Path, suffix: str = ".parquet", ahead: int = 0) -> Programme:
-    """The history before `week`, in which staff chose whom to call."""
+    """Simulate and write the history before `week`, in which staff chose whom to call. Return the programme.
+
+    It has enough new mothers to run for `ahead` weeks more.
+    """
     programme = Programme(world, seed, week, ahead)
     while programme.now < 0:
         live(programme, programme.staff_choice(), folder, suffix, roster=programme.now == -1)

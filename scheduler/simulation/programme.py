@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Array, Flags, Floats, Integers, Positions
 from scheduler.simulation.population import CALLING_HOURS, STAY, draw_population
 from scheduler.simulation.worlds import World
 
 SETTLE = 12  # unlogged weeks before the history, so that habits have formed
 _LONG_AGO = -1000  # the week of a call that never was
 _WARM_UP = 6  # weeks before staff would call her
-_REST = 4  # weeks after a call in which they would not
+_REST = 4  # weeks after a call in which staff would not call her again
 _ENGAGED_AT_FIRST = 0.6
 _STAYS_AWAY = 0.8  # a week's chance that a phone that is away stays so
 _MOOD_KEPT = 0.95  # from one week to the next
@@ -29,30 +29,34 @@ _HOUR = 3600  # seconds
 _MESSAGE_DAYS = np.array([0, 3])  # Monday and Thursday
 _CALLING_SECONDS = (CALLING_HOURS[0] * _HOUR, (CALLING_HOURS[-1] + 1) * _HOUR)
 _ENGAGED_SECONDS = 30
-_PICKS_UP = 0.3  # a message that she will not listen to, as a share of the service calls that she answers
+# Her chance of picking up a message that she will not listen to, as a share of her chance of answering a service call.
+_PICKS_UP = 0.3
 
 
 class Phone(IntEnum):
+    """The state of a mother's phone: working, away for a while, or lost for good."""
+
     ON = 0
     AWAY = 1
     LOST = 2
 
 
-class _Chances(NamedTuple):
-    """Of listening this week, by what she did in the last."""
+class _ListeningChances(NamedTuple):
+    """Each mother's chance of listening this week, by whether she listened last week."""
 
-    if_lapsed: Array
-    if_engaged: Array
+    if_lapsed: Floats
+    if_engaged: Floats
 
-    def after(self, listened: Array) -> Array:
-        """`listened` is the chance that she did last week."""
+    def after(self, listened: Array) -> Floats:
+        """Return her chance of listening this week, where `listened` is the chance that she did last week."""
         return self.if_lapsed + listened * (self.if_engaged - self.if_lapsed)
 
 
 class Programme:
-    """Starts on the Monday `week`, with `world.weeks` of history behind it and `ahead` weeks of enrolments to come.
+    """A simulated programme, with `world.weeks` of history before the Monday `week` and `ahead` weeks after it.
 
-    Weeks are counted from `week`. Seeded results depend on the order in which random numbers are drawn.
+    `now` counts weeks from `week`, and is at first at the start of the history. Seeded results depend on the order in
+    which random numbers are drawn.
     """
 
     def __init__(self, world: World, seed: int, week: date, ahead: int = 0) -> None:
@@ -77,32 +81,35 @@ class Programme:
 
     @property
     def monday(self) -> date:
+        """Return the first day of the current week."""
         return self.start + timedelta(weeks=self.now)
 
     @property
-    def present(self) -> Array:
+    def present(self) -> Flags:
+        """Return whether each mother is enrolled this week."""
         joined = self.mothers.joined
         return (joined <= self.now) & (self.now < np.minimum(joined + STAY, self.mothers.leaves))
 
     @property
-    def eligible(self) -> Array:
+    def eligible(self) -> Flags:
+        """Return whether staff would call each mother: she is enrolled, past her warm-up, and not resting."""
         warmed_up = self.now - self.mothers.joined >= _WARM_UP
         rested = self.now - self.called > _REST
         return self.present & warmed_up & rested
 
     @property
-    def reach(self) -> Array:
-        """Each mother's chance of answering a service call this week."""
+    def reach(self) -> Floats:
+        """Return each mother's chance of answering a service call this week."""
         return np.where(self.phone == Phone.ON, self.mothers.answers, 0)
 
-    def reach_at(self, rows: Array, hours: Array | None) -> Array:
+    def reach_at(self, rows: Positions, hours: Integers | None) -> Floats:
         """Return these mothers' chances of answering a service call at these hours, or at any hour."""
         if hours is None or self.mothers.by_hour is None:
             return self.reach[rows]
         return self.mothers.by_hour[rows, hours - CALLING_HOURS[0]] * (self.phone[rows] == Phone.ON)
 
     def roster(self) -> pd.DataFrame:
-        """As it stands on this Monday."""
+        """Return the table `beneficiaries` as it stands on this Monday."""
         mothers = self.mothers
         start = np.datetime64(self.start)
         registered = start + 7 * mothers.joined
@@ -121,8 +128,11 @@ class Programme:
         frame["phone"] = "+91 00" + frame["user_id"].astype(str).str.zfill(8)  # no real number begins like this
         return frame[mothers.joined < self.now]
 
-    def gains(self, horizon: int = 40) -> Array:
-        """The engaged weeks that calling each mother now would add: unbiased, from one drawn future of her luck."""
+    def gains(self, horizon: int = 40) -> Floats:
+        """Return the engaged weeks that a call to each mother now would add, over `horizon` weeks.
+
+        The estimate is unbiased. It uses one random future of phones, moods and shocks.
+        """
         future = copy(self)
         rng = np.random.default_rng([self.seed, _FUTURE_SEEDS + self.now])
         if_called = if_left = self.engaged.astype(float)
@@ -134,13 +144,18 @@ class Programme:
             future._next_week(rng)
         return total * self.reach
 
-    def staff_choice(self) -> Array:
+    def staff_choice(self) -> Positions:
+        """Draw the mothers whom staff would call this week, as positions in `ids`."""
         pool = np.flatnonzero(self.eligible)
         waits = self.rng.exponential(size=len(pool)) * np.exp(self.world.triage * self.engaged[pool])
         return pool[np.argsort(waits)[: round(self.world.call_share * self.world.mothers)]]
 
-    def step(self, called: Array, logged: bool = True, hours: Array | None = None) -> dict[str, pd.DataFrame]:
-        """Live one week in which these mothers are called, at these hours or at any, and return its new rows."""
+    def step(self, called: Positions, logged: bool = True, hours: Integers | None = None) -> dict[str, pd.DataFrame]:
+        """Simulate one week, and return its new rows by table.
+
+        `called` are positions in `ids`. They are called at these `hours`, or at any hour. Without `logged`, the week
+        has no call log.
+        """
         monday = np.datetime64(self.monday, "s")
         tables = {"interventions": self._dial(called, hours, monday)}
         present = np.flatnonzero(self.present)
@@ -150,7 +165,7 @@ class Programme:
         self._next_week(self.rng)
         return tables
 
-    def _dial(self, called: Array, hours: Array | None, monday: np.datetime64) -> pd.DataFrame:
+    def _dial(self, called: Positions, hours: Integers | None, monday: np.datetime64) -> pd.DataFrame:
         answered = self.rng.random(len(called)) < self.reach_at(called, hours)
         reached = called[answered]
         self.called[called] = self.now
@@ -162,34 +177,38 @@ class Programme:
             rows["outcome"] = pd.array(np.where(answered, "reached", "not reached"), dtype="str")
         return rows
 
-    def _listen(self, present: Array) -> None:
+    def _listen(self, present: Positions) -> None:
         chances = self._chances(self.now - self.reached, self.dose)
         chance = np.where(self.engaged, chances.if_engaged, chances.if_lapsed)
         self.engaged[present] = self.rng.random(len(present)) < chance[present]
 
     def _log_is_lost(self) -> bool:
-        """Never that of the week before the start, without which a run would stop."""
+        """Draw whether this week's log is lost. The week before the start is never lost, since a run needs it."""
         return self.now < -1 and self.rng.random() < self.world.outages
 
-    def _next_dose(self) -> Array:
+    def _next_dose(self) -> Floats:
+        """Return how strongly the next call that reaches each mother would move her."""
         return self.mothers.response * (1 - self.world.weariness) ** self.times_reached
 
-    def _chances(self, since: Array, dose: Array) -> _Chances:
-        """`since` weeks after a call that reached her."""
+    def _chances(self, since: Integers, dose: Floats) -> _ListeningChances:
+        """Return the chances of listening, `since` weeks after a call of strength `dose` reached her."""
         mothers = self.mothers
         effect = np.array([*self.world.effect, 0.0])
         level = mothers.interest + self.mood + self.shock - _FADING * (self.now - mothers.joined)
         level = level + dose * effect[np.minimum(since, len(effect) - 1)]
         reminded = np.where(since == 0, np.minimum(1, self.world.reminder * dose), 0)
 
-        def chance(hurdle: Array) -> Array:
+        def chance(hurdle: Floats) -> Floats:
             misses = ndtr(hurdle - level) * (1 - reminded)
             return np.where(self.phone == Phone.ON, 1 - misses, 0)
 
-        return _Chances(if_lapsed=chance(mothers.habit), if_engaged=chance(-mothers.habit))
+        return _ListeningChances(if_lapsed=chance(mothers.habit), if_engaged=chance(-mothers.habit))
 
     def _next_week(self, rng: np.random.Generator) -> None:
-        """Phones, moods and everyone's luck drift. Arrays are replaced, not changed: `gains` runs this on a copy."""
+        """Move to the next week, and draw its phones, moods and shock.
+
+        Arrays are replaced and not changed in place, because `gains` runs this on a shallow copy.
+        """
         self.now += 1
         world = self.world
         luck = rng.random(len(self.ids))
@@ -203,8 +222,11 @@ class Programme:
         if rng.random() < world.bad_weeks:
             self.shock -= _BAD_WEEK
 
-    def _messages(self, rows: Array, monday: np.datetime64) -> pd.DataFrame:
-        """Two messages a week. A mother who is engaged misses the first, the second or neither."""
+    def _messages(self, rows: Positions, monday: np.datetime64) -> pd.DataFrame:
+        """Return the week's call log for these mothers, who each get two messages.
+
+        A mother who is engaged misses the first, the second or neither.
+        """
         rng = self.rng
         messages = len(_MESSAGE_DAYS)
         shape = (len(rows), messages)

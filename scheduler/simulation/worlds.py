@@ -6,7 +6,11 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class World:
-    """Interest is in standard deviations of a week's luck: she listens when interest and habit outweigh it."""
+    """The assumptions of one simulated programme.
+
+    A mother listens when her interest and habit outweigh a week's random noise. Interest is measured in standard
+    deviations of that noise.
+    """
 
     mothers: int = 20_000  # enrolled at one time
     weeks: int = 26  # of history in the log
@@ -18,9 +22,9 @@ class World:
     bad_weeks: float = 0.0  # the share of weeks in which almost everyone listens less
     outages: float = 0.0  # the share of past weeks whose log is lost
     phone_lost: float = 0.003  # a week's chance that her number stops for good
-    phone_away: float = 0.006  # or for a while
+    phone_away: float = 0.006  # a week's chance that it stops for a while
     effect: tuple[float, ...] = (0.8, 0.25, 0.1)  # interest added by a call that reaches her, week by week
-    reminder: float = 0.0  # or the chance that such a call makes her listen that week, whatever her interest
+    reminder: float = 0.0  # the chance that such a call makes her listen that week, whatever her interest
     # Who responds: smoothly by the roster, only in some of its combinations, or in no way that it shows.
     responders: Literal["trend", "pockets", "none"] = "trend"
     weariness: float = 0.0  # the share of the effect lost with each earlier call that reached her

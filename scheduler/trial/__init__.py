@@ -1,7 +1,7 @@
 """A randomised trial of Faircall's lists.
 
-arms.py          who is held out, and whom the comparison calls
-control_draw.py  whom Faircall would have listed among the held-out
+arms.py          who is in the control arm, and whom the comparison calls there
+control_draw.py  whom Faircall would have listed in the control arm
 entrants.py      who enters the trial in a week
 follow_up.py     the plan, and the entrants' totals from week to week
 effect.py        the estimate and its interval

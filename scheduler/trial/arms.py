@@ -1,4 +1,4 @@
-"""Who is held out of a trial, and whom its comparison calls."""
+"""Assigns mothers to the arms of a trial, and picks those in the control arm whom the comparison calls."""
 
 import hashlib
 
@@ -9,7 +9,7 @@ from scheduler.config import Settings, Trial
 from scheduler.eligibility.assessment import Eligibility
 from scheduler.eligibility.reasons import Reason
 from scheduler.records import bits
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags, Floats, Integers, RosterRows, WeekMasks
 from scheduler.records.days import week_rng
 from scheduler.records.ids import find, hashed
 from scheduler.records.tables import Roster
@@ -17,8 +17,8 @@ from scheduler.records.team import NOBODY, Kept
 from scheduler.records.trial import Arms, Comparison
 
 
-def households(roster: Roster) -> Array:
-    """[mother]: the first row among those who are linked to her by shared phones."""
+def households(roster: Roster) -> RosterRows:
+    """Return for each mother the first row of her household: the mothers who are linked to her by shared phones."""
     from scipy import sparse  # slow to import, and only a trial needs it
 
     size = len(roster.ids)
@@ -30,35 +30,41 @@ def households(roster: Roster) -> Array:
     return first[component[:size]]
 
 
-def _lots(ids: pd.Series, trial: Trial, seed: int) -> Array:
-    """A number from 0 to 1 for each id, which nothing else on the roster changes."""
+def _random_numbers(ids: pd.Series, trial: Trial, seed: int) -> Floats:
+    """Return a number from 0 to 1 for each id. It depends only on the id, the seed and the trial's name."""
     salt = hashlib.sha256(f"{seed} {trial.name}".encode()).digest()
     return hashed(ids.str.lstrip("0"), salt) / 2.0**64
 
 
-def _held_out(roster: Roster, household: Array, entrants: pd.DataFrame, trial: Trial, seed: int) -> Array:
-    """A mother who has entered the trial keeps her arm, and passes it to whoever comes to share her phone."""
-    held = _lots(roster.ids, trial, seed) < trial.holdout
+def _in_control_arm(roster: Roster, household: RosterRows, entrants: pd.DataFrame, trial: Trial, seed: int) -> Flags:
+    """Return whether each mother is in the control arm. A household is assigned together.
+
+    A mother who has entered the trial keeps her arm, and passes it to whoever comes to share her phone.
+    """
+    is_control = _random_numbers(roster.ids, trial, seed) < trial.holdout
     rows = find(roster.ids, entrants["user_id"])
     arms = entrants["held_out"].to_numpy(bool)[rows >= 0]
-    held[household[rows[rows >= 0]]] = arms
-    held = held[household]
-    held[rows[rows >= 0]] = arms
-    return held
+    is_control[household[rows[rows >= 0]]] = arms
+    is_control = is_control[household]
+    is_control[rows[rows >= 0]] = arms
+    return is_control
 
 
 def picked(
-    compare: Comparison, contacted: Array, pool: Array, held: Array, calls: int, rng: np.random.Generator
-) -> Array:
-    """The held-out mothers who get `calls`, and those of the other arm who would have by the same rule."""
+    compare: Comparison, contacted: WeekMasks, pool: Flags, is_control: Flags, calls: int, rng: np.random.Generator
+) -> Flags:
+    """Flag the control arm's mothers who get the comparison's `calls`, and those whom its rule picks in the other arm.
+
+    Only mothers in `pool` are picked: at random or, for round robin, by the longest wait since they were `contacted`.
+    """
     turn = rng.random(len(pool))
     if compare is Comparison.ROUND_ROBIN:
         turn += bits.weeks_since(contacted)
-    turns = np.sort(turn[pool & held])[::-1][:calls]
+    turns = np.sort(turn[pool & is_control])[::-1][:calls]
     return pool & (turn >= turns.min(initial=np.inf))
 
 
-def arms(eligibility: Eligibility, entrants: pd.DataFrame, reason: Array, kept: Kept, settings: Settings) -> Arms:
+def arms(eligibility: Eligibility, entrants: pd.DataFrame, reason: Integers, kept: Kept, settings: Settings) -> Arms:
     """Return the week's arms. `reason` is each mother's without the trial.
 
     The comparison gets its share of the calls that the week has left.
@@ -66,7 +72,7 @@ def arms(eligibility: Eligibility, entrants: pd.DataFrame, reason: Array, kept: 
     trial = settings.trial
     assert trial
     household = households(eligibility.roster)
-    held = _held_out(eligibility.roster, household, entrants, trial, settings.seed)
+    is_control = _in_control_arm(eligibility.roster, household, entrants, trial, settings.seed)
     is_free = reason == Reason.NONE
     is_free[kept.mothers] = False
     asked = is_free & eligibility.must_call
@@ -82,10 +88,10 @@ def arms(eligibility: Eligibility, entrants: pd.DataFrame, reason: Array, kept: 
             share = min(max(0, round(trial.holdout * calls_left)), room)
             contacted = (eligibility.contact.called | eligibility.contact.listed)[: len(pool)]
             rng = week_rng(eligibility.week, settings.seed, "comparison")
-            enters = picked(trial.compare, contacted, pool, held, share, rng)
-        compared = enters & held
+            enters = picked(trial.compare, contacted, pool, is_control, share, rng)
+        compared = enters & is_control
         # A promise to call back is kept in both arms.
-        compared[np.flatnonzero(pool & held & eligibility.call_back & ~compared)[: (room - share) // 2]] = True
+        compared[np.flatnonzero(pool & is_control & eligibility.call_back & ~compared)[: (room - share) // 2]] = True
         if eligibility.team and compared.any():
             from scheduler.core.allocate.assign_callers import deal  # the solver is slow to import
 
@@ -93,8 +99,8 @@ def arms(eligibility: Eligibility, entrants: pd.DataFrame, reason: Array, kept: 
             compared[wanted[deal(eligibility.team, wanted, given=kept.callers) == NOBODY]] = False
     return Arms(
         household=household,
-        is_control=held,
-        candidates=pool & held,
+        is_control=is_control,
+        candidates=pool & is_control,
         compared=compared,
         enters=enters,
     )

@@ -1,39 +1,39 @@
-"""Whom the policy would have listed among mothers who are held out of it."""
+"""Draws the mothers of the control arm whom Faircall would have listed."""
 
 import numpy as np
 
 from scheduler.config import Settings
 from scheduler.fairness.standard import standards
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import EnrolledRows, Floats, Integers, Positions
 from scheduler.records.week import Allocation, Cohort, Forecast
 
 
-def matched_chances(scores: Array, strata: Array, chances: Array, free: Array, held: Array) -> Array:
-    """Return for each held-out mother the chance that the draw gave a free mother with her stratum and her score.
+def matched_chances(scores: Floats, strata: Integers, chances: Floats, free: Positions, control: Positions) -> Floats:
+    """Return for each `control` mother the chance that the draw gave a `free` mother of the same stratum and score.
 
-    `free` and `held` are rows of the other arrays. Using the real draw's chances keeps the arms alike, which a second
+    `free` and `control` are positions in the other arrays. Using the real draw's chances keeps the arms alike. A second
     draw with its own budget would not, since only the real one has mothers who rest.
     """
     free = free[np.lexsort((scores[free], strata[free]))]
     free_strata = strata[free]
-    held_strata = strata[held]
-    found = np.zeros(len(held))
-    for stratum in np.unique(held_strata):
+    control_strata = strata[control]
+    matched = np.zeros(len(control))
+    for stratum in np.unique(control_strata):
         start, end = np.searchsorted(free_strata, [stratum, stratum + 1])
         if end > start:
             alike = free[start:end]
-            hers = held_strata == stratum
-            found[hers] = np.interp(scores[held[hers]], scores[alike], chances[alike])
-    return found
+            in_stratum = control_strata == stratum
+            matched[in_stratum] = np.interp(scores[control[in_stratum]], scores[alike], chances[alike])
+    return matched
 
 
-def would_be_listed(settings: Settings, cohort: Cohort, forecast: Forecast, allocation: Allocation) -> Array:
-    """Return the rows, among the enrolled, of the held-out mothers who are drawn with those chances."""
+def would_be_listed(settings: Settings, cohort: Cohort, forecast: Forecast, allocation: Allocation) -> EnrolledRows:
+    """Draw mothers of the control arm, each with the chance that a similar mother had in the real draw."""
     assert cohort.arms
     strata = cohort.team.kinds[cohort.enrolled] if cohort.team else np.zeros(len(forecast.index), np.int64)
     for standard in standards(settings, cohort, forecast, len(allocation.order)):
         strata = strata * len(standard.labels) + standard.groups
     free = np.flatnonzero((cohort.eligible & ~cohort.undrawn)[cohort.enrolled])
-    held = np.flatnonzero(cohort.arms.candidates[cohort.enrolled])
-    chances = matched_chances(forecast.index, strata, allocation.chances, free, held)
-    return held[cohort.rng(settings.seed, "shadow").random(len(held)) < chances]
+    control = np.flatnonzero(cohort.arms.candidates[cohort.enrolled])
+    chances = matched_chances(forecast.index, strata, allocation.chances, free, control)
+    return control[cohort.rng(settings.seed, "shadow").random(len(control)) < chances]

@@ -1,4 +1,4 @@
-"""Who enters a trial in a week: those who are listed, and their counterparts among the held-out.
+"""Who enters a trial in a week: those who are listed, and their counterparts in the control arm.
 
 Nobody leaves it. If a list is replaced, both arms keep the entrants of its earlier versions, and so stay alike.
 """
@@ -8,13 +8,13 @@ import pandas as pd
 
 from scheduler.config import Settings, Trial
 from scheduler.eligibility.reasons import Reason
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Flags, RosterRows
 from scheduler.records.tables import Roster
 from scheduler.records.week import Allocation, Cohort, Forecast
 from scheduler.trial import arms, control_draw
 
 
-def _new_rows(scores: pd.DataFrame, held_out: Array, households: pd.Series) -> pd.DataFrame:
+def _new_rows(scores: pd.DataFrame, held_out: Flags, households: pd.Series) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "user_id": scores["user_id"].array,
@@ -42,11 +42,11 @@ def of_draw(
 
 
 def of_refill(
-    scores: pd.DataFrame, rows: Array, added: list[int], roster: Roster, trial: Trial, rng: np.random.Generator
+    scores: pd.DataFrame, rows: RosterRows, added: list[int], roster: Roster, trial: Trial, rng: np.random.Generator
 ) -> pd.DataFrame:
     """Return the rows of trial.parquet for the mothers whom a recheck has `added`, and for their counterparts.
 
-    A counterpart is the held-out mother with the same income and the nearest index. She enters with the chance that
+    A counterpart is the control mother with the same income and the nearest index. She enters with the chance that
     keeps the arms in proportion. `rows` gives each scored mother's row of the roster.
     """
     is_free = (scores["reason"] == Reason.CONTROL_ARM.text).to_numpy() & (rows >= 0)

@@ -1,4 +1,4 @@
-"""A trial from week to week: its plan must stand, its mothers are followed, and its effect is estimated.
+"""Follows a trial from week to week: checks that its plan is unchanged, updates its totals, estimates its effect.
 
 Each week stores everyone who has entered, with her totals so far. So no result is lost when the roster drops a mother
 who has finished, or an export covers only recent weeks.
@@ -13,7 +13,7 @@ import pandas as pd
 from scheduler.config import Settings, Trial
 from scheduler.errors import InputError
 from scheduler.records import bits
-from scheduler.records.arrays import Array
+from scheduler.records.arrays import Integers, RosterRows, WeekMasks
 from scheduler.records.days import monday
 from scheduler.records.findings import TrialEffect, TrialFindings
 from scheduler.records.ids import Numbering, find
@@ -32,19 +32,20 @@ def stated_in(version: Version) -> Trial | None:
 
 
 def _refuse_changes(versions: dict[date, Version], week: date, settings: Settings, top_up: bool) -> None:
-    now = settings.trial
+    """Raise InputError if a running trial or its seed was changed, or if a trial covers a list made without it."""
+    current = settings.trial
     if versions:
         day, newest = max(versions.items())
-        then = stated_in(newest)
-        if then and then.covers(day) and then.covers(week):
-            same = now and now.end <= then.end and now.model_copy(update={"end": then.end}) == then
+        stated = stated_in(newest)
+        if stated and stated.covers(day) and stated.covers(week):
+            same = current and current.end <= stated.end and current.model_copy(update={"end": stated.end}) == stated
             if not same or newest.manifest.settings["seed"] != settings.seed:
                 raise InputError(
-                    f"setting trial: {then.name} has begun, so neither it nor seed may change. Put both back as "
+                    f"setting trial: {stated.name} has begun, so neither it nor seed may change. Put both back as "
                     f"{newest.folder}/manifest.json has them. To stop it early, change only trial.end"
                 )
     for day, version in versions.items():
-        if now and now.covers(day) and (day < week or top_up) and not version.has(ENTRANTS.name):
+        if current and current.covers(day) and (day < week or top_up) and not version.has(ENTRANTS.name):
             raise InputError(f"setting trial: the list of {day} was made without it, so trial.start must be later")
 
 
@@ -53,18 +54,19 @@ class Running:
     """A trial that has begun."""
 
     plan: Trial  # as it began. Only its end may have come forward since
-    now: Trial
+    now: Trial  # as today's settings have it
     last: Version | None  # its newest list before this week
 
     def _weeks_from(self, first: date, week: date) -> int:
-        """The trial's weeks from `first` that are over by `week`."""
+        """Return how many of the trial's weeks, from `first` on, are over by `week`."""
         return max(0, (min(week, monday(self.now.end) + _WEEK) - first).days // 7)
 
     def entrants(self) -> pd.DataFrame:
+        """Return the entrants as they were stored with the last list, or an empty table if there is none."""
         return self.last.get(ENTRANTS) if self.last else ENTRANTS.empty()
 
     def followed(
-        self, week: date, numbering: Numbering, on_list: Array, ids: pd.Series, engaged: Array
+        self, week: date, numbering: Numbering, on_list: WeekMasks, ids: pd.Series, engaged: WeekMasks
     ) -> pd.DataFrame:
         """Return the entrants, with the weeks since the last list added to their totals.
 
@@ -80,7 +82,7 @@ class Running:
         new = bits.window((week - since).days // 7 - 1, new_weeks)
         whole = bits.without(bits.recent(after_the_end + weeks), bits.recent(after_the_end))
 
-        def count(mask: Array, rows: Array, window: Array) -> Array:
+        def count(mask: WeekMasks, rows: RosterRows, window: WeekMasks) -> Integers:
             return np.where(rows >= 0, bits.count(mask[rows] & window), 0)
 
         mothers = numbering.find(table["user_id"])
@@ -92,24 +94,25 @@ class Running:
         )
 
     def findings(self, followed: pd.DataFrame, week: date) -> TrialFindings:
+        """Return the trial's estimated effect by `week`, overall and by income, from the `followed` entrants."""
         from scheduler.trial.effect import Followed, estimate  # it needs scipy, which is slow to import
 
-        over = self._weeks_from(monday(self.plan.start), week)
+        weeks_over = self._weeks_from(monday(self.plan.start), week)
 
         def effect(mothers: pd.DataFrame) -> TrialEffect:
             columns = {field.name: mothers[field.name].to_numpy() for field in fields(Followed)}
-            found = estimate(Followed(**columns), over / self.plan.weeks)
-            figures = {name: PER_CALLS * figure for name, figure in vars(found).items()} if found else {}
-            held = int(mothers["held_out"].sum())
-            return TrialEffect(listed=len(mothers) - held, held_out=held, **figures)
+            interval = estimate(Followed(**columns), weeks_over / self.plan.weeks)
+            figures = {name: PER_CALLS * figure for name, figure in vars(interval).items()} if interval else {}
+            controls = int(mothers["held_out"].sum())
+            return TrialEffect(listed=len(mothers) - controls, held_out=controls, **figures)
 
         groups = followed.groupby(followed["income"].map(key))
-        by_income = {hers["income"].iloc[-1]: effect(hers) for _, hers in groups}
+        by_income = {mothers_of_group["income"].iloc[-1]: effect(mothers_of_group) for _, mothers_of_group in groups}
         return TrialFindings(
             **dict(effect(followed)),
             name=self.plan.name,
             compare=self.plan.compare,
-            weeks=over,
+            weeks=weeks_over,
             planned_weeks=self.plan.weeks,
             ended=not self.now.covers(week),
             by_income={
@@ -122,10 +125,12 @@ def running(published: dict[date, Version], week: date, settings: Settings, top_
     """Return the trial, or None before its start. Raise InputError if one that has begun was changed."""
     versions = {day: version for day, version in published.items() if day <= week}
     _refuse_changes(versions, week, settings, top_up)
-    now = settings.trial
-    if not now or week < monday(now.start):
+    current = settings.trial
+    if not current or week < monday(current.start):
         return None
-    own = [version for day, version in versions.items() if day >= monday(now.start) and version.has(ENTRANTS.name)]
-    earlier = [version for version in own if version.manifest.week < week]
-    plan = stated_in(own[0]) if own else None
-    return Running(plan=plan or now, now=now, last=earlier[-1] if earlier else None)
+    in_trial = [
+        version for day, version in versions.items() if day >= monday(current.start) and version.has(ENTRANTS.name)
+    ]
+    earlier = [version for version in in_trial if version.manifest.week < week]
+    plan = stated_in(in_trial[0]) if in_trial else None
+    return Running(plan=plan or current, now=current, last=earlier[-1] if earlier else None)
