@@ -201,7 +201,11 @@ def _abandon_replay(context: Any) -> None:
 
 
 def _failure_message(context: Any) -> str:
-    return f"Faircall's {context['ti'].task_id} failed in {context['run_id']}: {context.get('exception')}"
+    """Return which task failed, and why. Another library's error may quote a cell, so only its type is given."""
+    error = context.get("exception")
+    is_ours = isinstance(error, FaircallError | AirflowFailException)
+    cause = error if is_ours else f"{type(error).__name__}. The task's log has the details"
+    return f"Faircall's {context['ti'].task_id} failed in {context['run_id']}: {cause}"
 
 
 def _webhook() -> Connection | None:

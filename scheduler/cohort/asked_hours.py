@@ -21,7 +21,14 @@ def _hour(hours: str, minutes: str, half: str) -> float:
     return (int(hours) % _NOON + _NOON * (half == "p") if half else int(hours)) + int(minutes or 0) / 60
 
 
-def _hours_in_text(label: str) -> Flags:
+def _in_the_daytime(start: float, end: float) -> tuple[float, float]:
+    """Return a range with no am or pm on the 24-hour clock. Nobody is phoned at night, so 2:00-4:00 is after noon."""
+    if end <= start:
+        return start, end + _NOON
+    return (start + _NOON, end + _NOON) if end <= FIRST_HOUR else (start, end)
+
+
+def hours_in_text(label: str) -> Flags:
     """Return for each hour whether a text such as `Morning`, `17:00-19:00` or `3-5 pm` covers the whole hour."""
     text = label.lower()
     spans: list[tuple[float, float]] = [PARTS_OF_THE_DAY[word] for word in PARTS_OF_THE_DAY if word in text]
@@ -29,8 +36,10 @@ def _hours_in_text(label: str) -> Flags:
     for hours, minutes, half, last_hours, last_minutes, last_half in _RANGE.findall(text):
         end = _hour(last_hours, last_minutes, last_half)
         start = _hour(hours, minutes, half or last_half)
-        if minutes or last_half:  # a bare 1-2 may be two codes
-            ranges.append((start if start < end else start - _NOON, end))
+        if last_half:
+            ranges.append((start if start < end else start - _NOON, end))  # as in 11-1 pm
+        elif minutes:  # a bare 1-2 may be two codes
+            ranges.append(_in_the_daytime(start, end))
     covered = np.zeros(HOURS, bool)
     for start, end in ranges or spans:
         covered[max(0, math.ceil(start)) : math.floor(end)] = True
@@ -47,5 +56,5 @@ def hours_of_labels(labels: list[str], attempts: Floats) -> Flags:
     is_frequent = np.repeat(attempts > _MORE_OFTEN * expected + _DEVIATIONS * np.sqrt(expected), SLOT_HOURS, axis=1)
     in_log = np.zeros((len(labels), HOURS), bool)
     in_log[:-1, FIRST_HOUR : FIRST_HOUR + is_frequent.shape[1]] = is_frequent[:-1]
-    stated = np.array([_hours_in_text(label) for label in labels])
+    stated = np.array([hours_in_text(label) for label in labels])
     return np.where(stated.any(axis=1, keepdims=True), stated, in_log)

@@ -80,7 +80,7 @@ def _write(settings: Settings, week: date, replay: LogReplay, options: list[Choi
         power=POWER,
         comparisons=AGAINST,
         titles=TITLES,
-        weekly=SHIPPED,
+        shipped=SHIPPED,
         policies=policies,
         tradeoff=tradeoff,
         estimator=estimators.DEFAULT,

@@ -21,7 +21,7 @@ def query(extra: Mapping[str, Any]) -> dict[str, str]:
         options |= {f"ssl_{name}": files[name] for name in ("ca", "capath", "cert", "key") if files.get(name)}
         options.setdefault("ssl_mode", "REQUIRED")
     for flag, mode in _CONNECTOR_FLAGS.items():
-        if options.pop(flag, None):
+        if options.pop(flag, None) and str(options.get("ssl_mode")).upper() != "VERIFY_IDENTITY":  # the strictest
             options["ssl_mode"] = mode
     if "ssl_ca" in options:
         options.setdefault("ssl_mode", "REQUIRED")

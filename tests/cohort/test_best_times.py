@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scheduler.cohort.asked_hours import spelled
+from scheduler.cohort.asked_hours import hours_in_text
 from tests.helpers import WEEK, Site, weeks_on
 
 MOTHERS = 300
@@ -119,9 +119,12 @@ def test_the_sheet_is_in_order_of_time_and_a_recheck_keeps_the_hints(tmp_path):
         ("11-1 pm", [11, 12]),
         ("3 to 5 p.m.", [15, 16]),
         ("Morning (09:00-11:00)", [9, 10]),
+        ("11:00-1:00", [11, 12]),
+        ("2:00-4:00", [14, 15]),
+        ("06:00-09:00", [6, 7, 8]),
         ("1-2", []),
         ("4", []),
     ],
 )
 def test_the_hours_that_a_slot_spells(text, hours):
-    assert np.flatnonzero(spelled(text)).tolist() == hours
+    assert np.flatnonzero(hours_in_text(text)).tolist() == hours

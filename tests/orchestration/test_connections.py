@@ -6,7 +6,7 @@ import pytest
 
 from scheduler.config import load
 from scheduler.errors import InputError
-from scheduler.orchestration import connections
+from scheduler.orchestration import connections, mysql
 from scheduler.orchestration.wording import for_the_form
 from scheduler.remedies import in_words
 from scheduler.store import versions
@@ -37,3 +37,8 @@ def test_no_advice_for_the_form_is_a_shell_command(tiny):
     with pytest.raises(InputError) as caught:
         tiny.reading(WEEK)
     assert "faircall setup" in str(caught.value) and "faircall " not in in_words(caught.value.lines, for_the_form)
+
+
+def test_a_flag_never_weakens_the_mode_that_a_mysql_connection_asks_for():
+    assert mysql.query({"ssl_mode": "VERIFY_IDENTITY", "ssl_verify_cert": True}) == {"ssl_mode": "VERIFY_IDENTITY"}
+    assert mysql.query({"ssl_mode": "REQUIRED", "ssl_verify_cert": True}) == {"ssl_mode": "VERIFY_CA"}
