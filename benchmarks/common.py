@@ -15,7 +15,7 @@ from scipy import stats
 
 from scheduler.cohort import Reading
 from scheduler.config import load
-from scheduler.evaluation.replay import LogReplay, half
+from scheduler.evaluation.replay import LogReplay, fit_fold
 from scheduler.evaluation.weekly_policy import WeeklyPolicy
 from scheduler.fairness.allocation import allocate
 from scheduler.forecast.prediction import predict
@@ -32,9 +32,9 @@ def lived(world, seed, horizon=None):
     """Settings, cohort, and true gains [mother]: now, and with a horizon in each past week, newest first."""
     with tempfile.TemporaryDirectory() as folder, one_thread():
         programme, past = Programme(world, seed, WEEK), []
-        while programme.now < 0:
+        while programme.week_number < 0:
             past.insert(0, programme.gains(horizon) if horizon else None)
-            export.live(programme, programme.staff_choice(), Path(folder), roster=programme.now == -1)
+            export.simulate_week(programme, programme.staff_choice(), Path(folder), roster=programme.week_number == -1)
         settings = load(data=folder, out=f"{folder}/out", budget=round(world.call_share * world.mothers))
         reading = Reading(settings, WEEK, WEEK)
         cohort = reading.cohort(WEEK)
@@ -43,7 +43,7 @@ def lived(world, seed, horizon=None):
 
 
 def replay_of(settings, cohort, weekly):
-    return LogReplay(cohort, [half(settings, cohort, is_first) for is_first in (True, False)], weekly)
+    return LogReplay(cohort, [fit_fold(settings, cohort, is_first) for is_first in (True, False)], weekly)
 
 
 def replayed(settings, cohort):

@@ -47,7 +47,7 @@ def quarter(budget, policy, seed):
                 "gain": scores["probability"] * programme.gains()[rows],
             }
             weeks.append(pd.DataFrame(week))
-            export.live(programme, rows[scores["selected"]], Path(folder))
+            export.simulate_week(programme, rows[scores["selected"]], Path(folder))
     totals = pd.concat(weeks).groupby("income").sum()
     each = totals.div(totals["mothers"], axis=0)
     ratios = (each.loc[POOREST] / each.loc[RICHEST])[["conversations", "gain"]].add_prefix("poorest / richest: ")

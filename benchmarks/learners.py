@@ -66,7 +66,9 @@ def small_model(settings, cohort):
     goal = goal_for(cohort, standards(settings, cohort, None)[0], data, index(fitted, past).double().numpy())
     # Ten times the budget, so that enough logged calls speak.
     goal = replace(goal, share=10 * goal.share)
-    goals = dict(zip(LEARNERS[1:], (goal, goal.within(settings.kl_threshold, index(fitted, past))), strict=True))
+    goals = dict(
+        zip(LEARNERS[1:], (goal, goal.with_least_fairness(settings.kl_threshold, index(fitted, past))), strict=True)
+    )
     tuned = {
         name: descend(fitted, lambda w, aim=aim: 10 * surprise(w) - aim(index(w, past)), 60, 0.01)
         for name, aim in goals.items()

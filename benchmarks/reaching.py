@@ -16,7 +16,7 @@ import pandas as pd
 from common import WEEK, interval, repeat
 
 from scheduler import stages
-from scheduler.cohort.asked_hours import spelled
+from scheduler.cohort.asked_hours import hours_in_text
 from scheduler.config import load
 from scheduler.core import pick_up
 from scheduler.records.times import WEEKS, PickUps
@@ -66,7 +66,7 @@ def weekdays(oulad):
         weeks = counts.answered + counts.missed
         pooled = np.broadcast_to(counts.answered.sum(0) / weeks.sum(0), weeks.shape)
         rules = {
-            "faircall": chances.hers.clip(0.02, 0.98),
+            "faircall": chances.individual.clip(0.02, 0.98),
             "own counts": (counts.answered + 3 * pooled) / (weeks + 3),  # drawn toward everyone's, as in reach.py
             "best for all": pooled,
         }
@@ -88,7 +88,7 @@ def at_any_hour(call_list, rng):
 
 
 def as_she_asked(call_list, rng):
-    return np.array([rng.choice(CALLING_HOURS[spelled(slot)[CALLING_HOURS]]) for slot in call_list["call_slots"]])
+    return np.array([rng.choice(CALLING_HOURS[hours_in_text(slot)[CALLING_HOURS]]) for slot in call_list["call_slots"]])
 
 
 def lived(name, seed, case, choose_hours, options, mothers=10_000):

@@ -22,7 +22,7 @@ def main(folder):
         with tempfile.TemporaryDirectory() as out:
             settings = load(folder / "faircall.toml", data=folder / "data", out=out)
             scores = pd.read_parquet(f"{stages.complete(stages.Run(settings, week))}/scores.parquet")
-        calls, column = pd.read_parquet(next((folder / "data").glob("calls*"))), settings.wanted("calls")
+        calls, column = pd.read_parquet(next((folder / "data").glob("calls*"))), settings.columns_to_read("calls")
         days = pd.to_datetime(calls[column["startdatetime"]]).dt.date
         active = calls[column["user_id"]][(days >= week) & (days < week + timedelta(7))]
         print(week, f"{log_loss(scores['user_id'].isin(active), scores['p_engage_no_call']):.4f}")

@@ -148,7 +148,7 @@ def programme(name, compare, seed, trials):
         cohort = Reading(settings, WEEK, WEEK).cohort(WEEK, live=False)
         forecast = predict(settings, cohort)
         weekly = WeeklyPolicy.from_run(settings, cohort, forecast, allocate(settings, cohort, forecast))
-        borne_out = replay_of(settings, cohort, weekly).borne_out()
+        borne_out = replay_of(settings, cohort, weekly).check_forecast()
         plans = trial_plans(DryRun(settings, cohort, forecast, weekly, borne_out), int(cohort.enrolled.sum()))
         plan = next(plan for plan in plans if plan.current)
         weeks = WEEKS_WITH_NO_EFFECT if name in NO_EFFECT else plan.weeks

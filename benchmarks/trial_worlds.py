@@ -26,7 +26,7 @@ class Ours:
         self.truth = export.write(world, seed, WEEK, data, ahead=AHEAD)
         self.ids = self.truth.ids
         later = copy(self.truth)
-        later.now = AHEAD
+        later.week_number = AHEAD
         self.roster = later.roster().assign(do_not_call=False)  # with those who are yet to join
 
     @property

@@ -78,7 +78,7 @@ from scheduler import config
 from scheduler.errors import BlockedByAudit, ConcurrentChange, FaircallError, InputError
 from scheduler.orchestration import connections, mysql, plans
 from scheduler.orchestration.plans import Plan, Trigger
-from scheduler.orchestration.wording import for_the_form
+from scheduler.orchestration.wording import form_wording
 from scheduler.remedies import in_words
 
 if TYPE_CHECKING:
@@ -144,7 +144,7 @@ def _settings(options: dict[str, Any], **fallback: Any) -> config.Settings:
     settings = config.load(None, fallback, **options, data=data)
     if connections.is_in_use("faircall_storage", settings):
         settings = connections.with_s3(settings, _s3_options(_connection("faircall_storage")))
-    connections.refuse_a_lost_database(settings)
+    connections.check_database_not_lost(settings)
     return settings
 
 
@@ -157,9 +157,9 @@ def _as_airflow_errors() -> Iterator[None]:
     try:
         yield
     except (InputError, BlockedByAudit, ConcurrentChange) as error:
-        raise AirflowFailException(in_words(error.lines, for_the_form)) from None
+        raise AirflowFailException(in_words(error.lines, form_wording)) from None
     except FaircallError as error:
-        raise FaircallError(in_words(error.lines, for_the_form)) from None
+        raise FaircallError(in_words(error.lines, form_wording)) from None
 
 
 def _skip(reason: str) -> NoReturn:
@@ -187,7 +187,7 @@ def _stage(name: str, plan: Plan) -> Plan | str:
         result = stages.perform_stage(name, _run(plan))
         if not result:
             return plan
-        account = f"{result}\n{result.account(for_the_form)}"
+        account = f"{result}\n{result.describe(form_wording)}"
         _ask_for_a_clinician(result)
     logger.info("%s", account)
     return account
@@ -313,7 +313,9 @@ def announce(after: str) -> None:
         logger.info("%s", account)
     earlier = (event.extra or {} for event in context["inlet_events"][CALL_LIST])
     try:
-        news = announcing.news(_settings({}, budget=1), earlier, f"{context['ti'].dag_id} {context['run_id']}")
+        news = announcing.claim_new_events(
+            _settings({}, budget=1), earlier, f"{context['ti'].dag_id} {context['run_id']}"
+        )
     except InputError:
         _skip("Nothing is announced, since the settings cannot be used. An earlier task has said why.")
     if not news:
@@ -372,7 +374,7 @@ def faircall_recheck() -> None:
             if not run.target.newest():
                 _skip(f"The week of {run.week} has no list to recheck.")
             result = stages.perform(run)
-            account = in_words(result.recheck_lines(), for_the_form)
+            account = in_words(result.recheck_lines(), form_wording)
             _ask_for_a_clinician(result)
         logger.info("%s", account)
         return account
@@ -393,7 +395,7 @@ def faircall_forget() -> None:
             user_ids = re.findall(r"[^,\s][^,\n]*", typed)
             if not user_ids:
                 raise InputError(f"Put the ids in the variable {TO_FORGET}, under Admin, and trigger this DAG again.")
-            account = forget(_settings({}, budget=1), user_ids).account(for_the_form)
+            account = forget(_settings({}, budget=1), user_ids).describe(form_wording)
         if Variable.get(TO_FORGET, "") == typed:  # otherwise someone has added an id meanwhile
             Variable.delete(TO_FORGET)
         logger.info("%s", account)

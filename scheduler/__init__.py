@@ -5,7 +5,7 @@ from pathlib import Path
 __version__ = "0.3.0"
 
 
-def shipped(name: str) -> Path:
+def shipped_file(name: str) -> Path:
     """Return the path of a file that ships with Faircall, such as one in sql/ or dags/.
 
     A wheel has these files inside the package, and a checkout has them beside it.

@@ -9,7 +9,7 @@ import pyarrow as pa
 _MANY_MOTHERS = 1_000_000  # for fewer, it is not worth the time
 
 
-def give_back(mothers: int) -> None:
+def release_memory(mothers: int) -> None:
     """Return freed memory to the operating system, after a step that worked on this many `mothers`.
 
     It does nothing for a small programme.

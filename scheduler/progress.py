@@ -33,7 +33,7 @@ def _in_a_bar(work: Iterable[tuple[float, Step]], title: str) -> Iterator[Step]:
             yield step
 
 
-def shown(work: Iterable[tuple[float, Step]], title: str) -> Iterator[Step]:
+def with_progress(work: Iterable[tuple[float, Step]], title: str) -> Iterator[Step]:
     """Yield each step of `work` while showing progress. Each item of `work` is (share already done, step).
 
     Nothing is shown unless Faircall logs at the level INFO.
@@ -44,7 +44,7 @@ def shown(work: Iterable[tuple[float, Step]], title: str) -> Iterator[Step]:
 
 def steps(work: Sequence[Step], title: str) -> Iterator[Step]:
     """Yield each step of `work` while showing progress, for steps that take about equally long."""
-    return shown(((number / len(work), step) for number, step in enumerate(work)), title)
+    return with_progress(((number / len(work), step) for number, step in enumerate(work)), title)
 
 
 class Lines(logging.StreamHandler):  # type: ignore[type-arg]

@@ -68,7 +68,7 @@ Remedy = AcceptFeedGap | AcceptRosterChange | Replay | TopUp | AnotherSeed | Sta
 Wording = Callable[[Remedy], str]
 
 
-def for_the_shell(remedy: Remedy) -> str:
+def shell_wording(remedy: Remedy) -> str:
     """Return the remedy as a user of the command line would carry it out."""
     match remedy:
         case AcceptFeedGap():
@@ -101,9 +101,9 @@ class Advice:
 Line = str | Advice
 
 
-def in_words(lines: list[Line], wording: Wording = for_the_shell) -> str:
+def in_words(lines: list[Line], wording: Wording = shell_wording) -> str:
     """Return the lines as text, with each remedy in the given wording."""
     text = "\n".join(line if isinstance(line, str) else f"{line.text} {wording(line.remedy)}" for line in lines)
-    if wording is for_the_shell:
+    if wording is shell_wording:
         return text
     return "\n".join(line for line in text.replace(f" {RUN_SETUP}.", "").splitlines() if SETUP_MAPS not in line)

@@ -16,7 +16,7 @@ def test_only_a_large_programme_pays_for_freeing_cycles(mothers, freed):
     gc.disable()
     try:
         left = weakref.ref(Cycle())
-        memory.give_back(mothers)
+        memory.release_memory(mothers)
         assert (left() is None) == freed
     finally:
         gc.enable()

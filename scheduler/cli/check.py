@@ -17,6 +17,7 @@ from scheduler.sources import ColumnReport, ReadReport
 
 def _describe_column(name: str, column: ColumnReport) -> str:
     sources = ", ".join(sorted(filter(None, column.headers)))
+    name = name.rpartition(":")[2]  # without the prefix of a role, as in matched:district
     line = f"{name}: from {sources or name}, read as {'; '.join(sorted(column.ways))}"
     if column.span is None:
         return line

@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from scheduler import shipped
+from scheduler import shipped_file
 from scheduler.errors import InputError
 from scheduler.remedies import in_words
 
@@ -44,9 +44,9 @@ def init(options: Namespace) -> str:
             continue
         path.parent.mkdir(parents=True, exist_ok=True)
         if path == settings_file:  # it may come to hold a password
-            disk.write(path, shipped(name).read_bytes())
+            disk.write(path, shipped_file(name).read_bytes())
         else:
-            path.write_bytes(shipped(name).read_bytes())
+            path.write_bytes(shipped_file(name).read_bytes())
         lines.append(f"Wrote {path}")
     lines.append(f"Set data and budget, then run: faircall setup --config {settings_file}")
     return "\n".join(lines)
@@ -77,7 +77,7 @@ def run(options: Namespace) -> str:
 
     settings = _settings(options)
     week = _week(options, settings)
-    return stages.perform(stages.Run(settings, week, replace=options.replace, top_up=options.top_up)).account()
+    return stages.perform(stages.Run(settings, week, replace=options.replace, top_up=options.top_up)).describe()
 
 
 def backfill(options: Namespace) -> str:

@@ -12,7 +12,7 @@ from scheduler.cohort.people import People
 from scheduler.config import Settings
 from scheduler.config.tables import BEST_TIME
 from scheduler.eligibility.reasons import NOT_ENROLLED, Reason
-from scheduler.eligibility.withdrawal import barred
+from scheduler.eligibility.withdrawal import barring_reasons
 from scheduler.erasure.record import Erasures
 from scheduler.errors import FaircallError, InputError
 from scheduler.records.days import day_number
@@ -57,7 +57,7 @@ def _current_status(settings: Settings, score: pd.Series, week: date) -> _Curren
         dialled = bool(np.isin(mother, people.calls_made(week).mothers).any())
         if week < max(people.history.versions):  # what bars her today says nothing of a past list
             return _CurrentStatus(Reason.NONE, dialled, follow_up=None)
-        (reason,) = barred(mother, np.array([score["must_call"]]), eligibility, trusted=True)
+        (reason,) = barring_reasons(mother, np.array([score["must_call"]]), eligibility, trusted=True)
         follow_up = [entry.reason for entry in eligibility.follow_up() if entry.user_id == score["user_id"]]
         return _CurrentStatus(Reason(reason), dialled, follow_up)
     return None

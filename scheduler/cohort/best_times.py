@@ -1,4 +1,4 @@
-"""Suggests when to phone each eligible mother. docs/reaching.md describes the columns."""
+"""Suggests when to phone each eligible mother. docs/sheets.md describes the columns."""
 
 import calendar
 from dataclasses import replace
@@ -102,7 +102,7 @@ def _best_slots(
     bonus = np.where(hours.any(axis=2), ASKED_FOR_MARGIN * is_asked, -np.inf).astype(np.float32)
 
     tried = pick_up.is_tried(counts, asked.codes)[asked.codes]
-    merit = pick_up.chances(counts, tried, columns, rng).hers + bonus[asked.codes]
+    merit = pick_up.chances(counts, tried, columns, rng).individual + bonus[asked.codes]
     suggestions = {}
     everyone = np.arange(len(merit))
     for name in (BEST_TIME, SECOND_TIME):
@@ -120,8 +120,8 @@ def _best_days(counts: PickUps, columns: list[pick_up.Column], rng: np.random.Ge
         return Texts(np.zeros(len(counts.missed), np.int8), [""])
     counts = PickUps(counts.answered[:, days], counts.missed[:, days])
     chances = pick_up.chances(counts, np.ones(counts.missed.shape, bool), columns, rng)
-    best = chances.hers.argmax(axis=1)
-    advantage = chances.hers - chances.of_similar_mothers
+    best = chances.individual.argmax(axis=1)
+    advantage = chances.individual - chances.of_similar_mothers
     is_clear = advantage[np.arange(len(advantage)), best] - advantage.mean(axis=1) >= DAY_MARGIN
     return Texts(np.where(is_clear, 1 + days[best], 0).astype(np.int8), ["", *_WEEKDAYS])
 

@@ -71,7 +71,7 @@ def _losses(current: RosterProfile, before: RosterProfile, header: dict[str, str
 def compare(roster: Roster, enrolled: int, before: RosterProfile | None, settings: Settings) -> RosterChanges:
     """Return how the roster differs from the profile `before`. `enrolled` is the number of enrolled mothers."""
     current = profile(roster, enrolled)
-    header = settings.wanted("beneficiaries")
+    header = settings.columns_to_read("beneficiaries")
     changes = RosterChanges()
     if not current.filled["income_bracket"]:
         changes.faults.append(f"column {header['income_bracket']} is blank, so nothing could be audited")

@@ -49,6 +49,6 @@ def fingerprint_optional_tables(people: People, week: date) -> dict[str, str]:
         team = callers.team
         hashes["callers"] = digest(["\n".join(callers.names).encode(), team.capacity, team.serves, team.kinds])
     asked = people.eligibility(week).must_call
-    if asked.any() or people.requests.strangers:
+    if asked.any() or people.requests.unknown_ids:
         hashes["must_call"] = digest(["\n".join(people.roster.ids[asked]).encode()])
     return hashes

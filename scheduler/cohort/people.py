@@ -61,7 +61,7 @@ class People:
         self.ledger = Ledger(settings)
         self.used_phones = UsedPhones(settings)
 
-        typed = sources.typed_in_place(typed_in(versions), tables, settings)
+        typed = sources.read_edited_workbooks(typed_in(versions), tables, settings)
         self._caches = [tables.cache, typed.cache]
         self.roster, self.erased_rows = inputs.from_roster(tables.roster, self.erasures)
         self.callers = tables.callers
@@ -112,7 +112,7 @@ class People:
         view.other = self
         view.settings = self.settings.for_visits()
         view.callers = self._visitors
-        view.requests = MustCall(until=np.zeros_like(self.requests.until), strangers={}, reasons={})
+        view.requests = MustCall(until=np.zeros_like(self.requests.until), unknown_ids={}, reasons={})
         view.history = self._visit_history
         view.calls = self.calls.for_channel(Channel.VISIT)
         view._on_call_list = self.on_roster(call_list)
@@ -126,8 +126,8 @@ class People:
         A fault outside the roster is added to `faults` and not raised, so that the other inputs can still withdraw a
         mother who has had a loss.
         """
-        stamps = sources.stamps(settings)
-        tables, faults = sources.read_what_can_be(settings)
+        stamps = sources.file_stamps(settings)
+        tables, faults = sources.read_despite_faults(settings)
         people = cls(tables, stamps, settings, week, week)
         people.faults += faults
         return people
@@ -209,7 +209,7 @@ class People:
             or self.ledger.journal.has_changed()
             or self.calls.store.has_changed()
             or version_numbers(published(self.settings)) != expected
-            or sources.stamps(self.settings) != self._stamps
+            or sources.file_stamps(self.settings) != self._stamps
         )
 
     def on_roster(self, mothers: Integers) -> RosterRows:
@@ -219,7 +219,7 @@ class People:
     def phoned(self, week: date) -> Flags:
         """Flag each mother who was dialled in this week or a later one, or who shares a phone with one who was."""
         rows = self.on_roster(self.calls.since(week))
-        return self._with_phone_sharers(rows) | self.roster.phones.on(self.calls_made(week).numbers)
+        return self._with_phone_sharers(rows) | self.roster.phones.has_any_of(self.calls_made(week).numbers)
 
     def _with_phone_sharers(self, rows: RosterRows) -> Flags:
         """Flag these mothers, and everyone who shares a phone with one of them."""
@@ -227,7 +227,7 @@ class People:
         flags[rows] = True
         return flags
 
-    def taken(self, week: date) -> Flags:
+    def listed_or_phoned(self, week: date) -> Flags:
         """Flag each mother who was dialled, or on either list, in this week or later, and all who share her phone."""
         listed = [people.history.listed_since(week) for people in (self, self.other) if people]
         return self.phoned(week) | self._with_phone_sharers(self.on_roster(np.concatenate(listed)))

@@ -50,7 +50,7 @@ class Reading:
     def __init__(self, settings: Settings, first: date, last: date, is_replay: bool = False) -> None:
         logger.info("Reading the inputs")
         self.settings = settings
-        stamps = sources.stamps(settings)
+        stamps = sources.file_stamps(settings)
         self.inputs = sources.read(settings, first, last)
         self.people = People(self.inputs.tables, stamps, settings, first, last)
         self.people.is_replay = is_replay
@@ -155,7 +155,7 @@ class Reading:
         reason = eligibility.reasons_for_draw(kept)
         running = follow_up.running(people.history.versions, week, self.settings, top_up) if live else None
         in_trial = None
-        if running and running.now.covers(week):
+        if running and running.current.covers(week):
             in_trial = arms(eligibility, running.entrants(), reason, kept, self.settings)
             reason[in_trial.candidates & ~in_trial.compared] = Reason.CONTROL_ARM
         listening = self._listening(week)

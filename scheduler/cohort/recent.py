@@ -7,7 +7,7 @@ from scheduler.records.arrays import Flags, Floats, Integers, WeekMasks
 from scheduler.records.findings import AttributeAudit
 from scheduler.records.labels import key
 from scheduler.records.tables import Labels
-from scheduler.records.week import Past, Recent
+from scheduler.records.week import Past, RecentCalls
 
 
 def _shares(audit: AttributeAudit, labels: Labels, sizes: Integers) -> Floats:
@@ -20,7 +20,7 @@ def _shares(audit: AttributeAudit, labels: Labels, sizes: Integers) -> Floats:
     return shares
 
 
-def recent_calls(attribute: str, labels: Labels, enrolled: Flags, on_list: WeekMasks, past: Past) -> Recent:
+def recent_calls(attribute: str, labels: Labels, enrolled: Flags, on_list: WeekMasks, past: Past) -> RecentCalls:
     """Return the calls that each label of this attribute got and was owed, summed over the `past` audits."""
     sizes = np.bincount(labels.codes[enrolled], minlength=len(labels.names))
     listed = np.flatnonzero(on_list)
@@ -35,4 +35,4 @@ def recent_calls(attribute: str, labels: Labels, enrolled: Flags, on_list: WeekM
                 audited = shares > 0  # a label that was renamed since has no past
                 calls += np.where(audited, got, 0)
                 owed += shares * got[audited].sum() / (shares.sum() or 1)
-    return Recent(calls=calls, owed=owed, last_shares=shares)
+    return RecentCalls(calls=calls, owed=owed, last_shares=shares)

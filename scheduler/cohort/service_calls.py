@@ -42,7 +42,7 @@ class KnownCalls:
         self.store = StoredCalls(settings)
         mothers = read.attempts.mothers.copy()
         is_stranger = mothers >= read.roster_size
-        mothers[is_stranger] = history.numbering.add(read.strangers)[mothers[is_stranger] - read.roster_size]
+        mothers[is_stranger] = history.numbering.add(read.unknown_ids)[mothers[is_stranger] - read.roster_size]
         in_inputs = replace(read.attempts, mothers=mothers)
         self._sources = list(read.sources)
         self.callers = list(read.callers)

@@ -124,7 +124,7 @@ def count(people: People, week: date, log: Log, heard: ListeningLog, live: bool)
     of_lists, places = _count_lists(people, week)
     versions = {weeks_ago(day, week): version for day, version in people.history.versions.items() if day < week}
     listeners = bits.per_week(heard.engaged).tolist()
-    is_observed = bits.unpack(np.array(bits.anyone(log.observed)))
+    is_observed = bits.unpack(np.array(bits.union(log.observed)))
     names = {key(name): name for name in (*earlier.labels, *people.roster.income.names)}
 
     by_week: dict[date, tuple[Counts, int, int]] = {}

@@ -209,7 +209,7 @@ class Settings(BaseSettings):
             if plain(column) in map(plain, SHEET_OWN):
                 raise ValueError(f"sheet_columns: a call sheet has its own column {column}")
         for table, mapping in self.columns.items():
-            known = {name.lower() for name in self.wanted(table)}
+            known = {name.lower() for name in self.columns_to_read(table)}
             if table == "beneficiaries":
                 known |= {name.lower() for name in FEATURES}
             if unknown := [name for name in mapping if name.lower() not in known]:
@@ -228,7 +228,7 @@ class Settings(BaseSettings):
         """Return the roster columns that the model reads: the setting `features`, or else the default ones."""
         return FEATURES if self.features is None else self.features
 
-    def wanted(self, table: Table) -> dict[str, str]:
+    def columns_to_read(self, table: Table) -> dict[str, str]:
         """Return every column that is read from a table, as a map from Faircall's name to the export's header."""
         names = REQUIRED[table] + OPTIONAL[table]
         if table == "beneficiaries":
@@ -243,7 +243,7 @@ class Settings(BaseSettings):
         if table == "beneficiaries":
             named |= {name.lower() for name in (*(self.features or ()), *(a.column for a in self.attributes))}
             named |= set() if self.weeks_after_due_date is None else {"due_date"}
-        return [name for name in self.wanted(table) if name in REQUIRED[table] or name.lower() in named]
+        return [name for name in self.columns_to_read(table) if name in REQUIRED[table] or name.lower() in named]
 
     def storage_options_of(self, side: str) -> dict[str, JsonValue]:
         """Return the storage options for `side`, which is "data" or "out": its own if it has any, else the shared."""
@@ -279,6 +279,6 @@ class Settings(BaseSettings):
         shown = self.model_dump(mode="json", exclude={"storage_options"})
         return shown | {"data": redact(self.data), "out": redact(self.out)}
 
-    def deciding(self) -> dict[str, JsonValue]:
+    def affecting_the_list(self) -> dict[str, JsonValue]:
         """Return the settings that can change a list, as JSON values."""
         return {name: value for name, value in self.public().items() if name not in _OPERATIONAL}

@@ -96,7 +96,7 @@ def _fit_shared_model(counts: PickUps, tried: Flags, columns: list[Column]) -> _
 class Chances:
     """Chances of picking up, as [mother, time]: from her own calls as well, and from her roster columns alone."""
 
-    hers: Floats
+    individual: Floats
     of_similar_mothers: Floats
 
 
@@ -123,4 +123,4 @@ def chances(counts: PickUps, tried: Flags, columns: list[Column], rng: np.random
         tries = answered + counts.missed[rows]
         matrices = precision + tries[:, :, None] * np.eye(times, dtype=np.float32)
         individual[rows] += np.linalg.solve(matrices, (answered - tries * mean[rows])[:, :, None])[:, :, 0]
-    return Chances(hers=individual, of_similar_mothers=mean)
+    return Chances(individual=individual, of_similar_mothers=mean)

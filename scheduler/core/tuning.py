@@ -61,7 +61,7 @@ class Objective:
         """Return the objective for the flagged rows only."""
         return replace(self, gains=self.gains[rows], mass=self.mass[rows], groups=self.groups[rows])
 
-    def within(self, threshold: float, scores: Tensor) -> "Objective":
+    def with_least_fairness(self, threshold: float, scores: Tensor) -> "Objective":
         """Return the objective with the least fairness weight in LADDER at which the policy meets a KL `threshold`."""
 
         def meets(fairness: float) -> bool:

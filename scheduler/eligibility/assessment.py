@@ -43,7 +43,7 @@ class Eligibility:
         no_number = {row: [NO_PHONE] for row in np.flatnonzero(facts.lacks_a_number).tolist()}
         self._to_look_into = no_number | on_hold.reasons(facts.has_not_left)
         self._asked_for_strangers = sorted(
-            user_id for user_id, until in requests.strangers.items() if until >= facts.monday
+            user_id for user_id, until in requests.unknown_ids.items() if until >= facts.monday
         )
 
     def request_reasons(self, listed: RosterRows, made: CallsMade) -> dict[int, Reason]:
@@ -55,7 +55,7 @@ class Eligibility:
         unmet[listed] = False
         rows = np.flatnonzero(unmet)
         numbers = np.append(self.roster.phones.take(listed).numbers, made.numbers)
-        in_use = self.roster.phones.take(rows).on(numbers) & (self.reason[rows] == Reason.NONE)
+        in_use = self.roster.phones.take(rows).has_any_of(numbers) & (self.reason[rows] == Reason.NONE)
         reasons = np.where(in_use, Reason.PHONE_IN_USE, self.reason[rows])
         return dict(zip(rows.tolist(), map(Reason, reasons.tolist()), strict=True))
 

@@ -11,9 +11,9 @@ def _assign(team: Team, mothers: RosterRows, given: Positions) -> Positions:
     """Return a caller, or NOBODY, for each mother. `given` has the caller of each call that is already assigned."""
     if not len(mothers):
         return np.empty(0, np.int64)
-    from scheduler.core.allocate.assign_callers import deal  # the solver is slow to import
+    from scheduler.core.allocate.assign_callers import assign  # the solver is slow to import
 
-    return deal(team, mothers, given)
+    return assign(team, mothers, given)
 
 
 def without_room(team: Team, wanted: Flags, given: Positions) -> Flags:

@@ -31,5 +31,5 @@ def eligible_weeks(roster: Mothers, week: date, active: WeekMasks, rests: WeekMa
 
     `active` are the weeks in which she was enrolled, and `rests` those that started a rest.
     """
-    resting = bits.week_after(bits.lasting(rests, settings.rest_weeks))
+    resting = bits.week_after(bits.extend_forward(rests, settings.rest_weeks))
     return bits.without(active & weeks_past_warm_up(roster, week, settings), resting)

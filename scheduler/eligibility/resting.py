@@ -70,7 +70,7 @@ def is_unanswered_too_often(contact: Contact, phones: Phones) -> Flags:
     by_number = np.zeros((len(masks), len(numbers)), np.int64)
     for joined, mask in zip(by_number, masks, strict=True):
         np.bitwise_or.at(joined, codes, mask[dialled.mothers])
-    flags = phones.on(numbers[is_enough(*by_number)])
+    flags = phones.has_any_of(numbers[is_enough(*by_number)])
     flags[rows] |= is_enough(*masks)
     return flags
 

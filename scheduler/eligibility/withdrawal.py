@@ -43,7 +43,7 @@ class Withdrawals:
         return self.reasons == Reason.NONE
 
 
-def barred(mothers: Integers, must_call: Flags, eligibility: Eligibility, trusted: bool) -> Integers:
+def barring_reasons(mothers: Integers, must_call: Flags, eligibility: Eligibility, trusted: bool) -> Integers:
     """Return for each mother the Reason that keeps her off any list this week, whoever else is on it, or NONE.
 
     `must_call` flags those whom a clinician asked for. If the inputs are not `trusted`, missing data bars nobody.
@@ -65,7 +65,7 @@ def must_leave(listed: Listed, eligibility: Eligibility, made: CallsMade, budget
     phone once. If the inputs look broken, they are not `trusted`: then a mother is withdrawn only for what they
     explicitly say about her.
     """
-    reasons = barred(listed.mothers, listed.must_call, eligibility, trusted)
+    reasons = barring_reasons(listed.mothers, listed.must_call, eligibility, trusted)
     dialled = np.isin(listed.mothers, made.mothers)
     callers = listed.callers.copy()
     if not trusted:
@@ -78,13 +78,13 @@ def must_leave(listed: Listed, eligibility: Eligibility, made: CallsMade, budget
 
     phones = eligibility.roster.phones
     rows = undialled()
-    reasons[rows[phones.take(listed.mothers[rows]).on(made.numbers)]] = Reason.PHONE_IN_USE
+    reasons[rows[phones.take(listed.mothers[rows]).has_any_of(made.numbers)]] = Reason.PHONE_IN_USE
     rows = np.append(np.flatnonzero((reasons == Reason.NONE) & dialled), undialled())
     reasons[rows[phones.take(listed.mothers[rows]).repeated()]] = Reason.PHONE_IN_USE
 
     if eligibility.team:
         rows = undialled()
-        spare = eligibility.team.after(made.callers)
+        spare = eligibility.team.with_capacity_left(made.callers)
         callers[rows] = reassign_callers(spare, listed.mothers[rows], callers[rows], listed.must_call[rows])
         reasons[rows[callers[rows] == NOBODY]] = Reason.NO_CALLER
 

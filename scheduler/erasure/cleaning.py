@@ -84,7 +84,7 @@ def _ledger_file(erasures: Erasures, name: str, data: bytes) -> bytes:
     if name.endswith(".parquet"):
         return redaction.parquet(name, data, is_erased)
     with suppress(ValidationError):
-        return ledger.without(is_erased, data)
+        return ledger.without_erased(is_erased, data)
     raise redaction.Unreadable(name)
 
 

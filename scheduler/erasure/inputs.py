@@ -49,12 +49,12 @@ def from_calls(calls: ServiceCalls, rows: list[int], erasures: Erasures, week: d
     """
     if not erasures.all:
         return calls
-    strangers, others = _with_pseudonyms(calls.strangers, erasures, np.zeros(len(calls.strangers), int))
+    strangers, others = _with_pseudonyms(calls.unknown_ids, erasures, np.zeros(len(calls.unknown_ids), int))
     attempts = calls.attempts
     erased = np.isin(attempts.mothers, [*rows, *(calls.roster_size + other for other in others)])
     kept = ~erased | (attempts.dialled & (attempts.days >= day_number(week)))
     return replace(
-        calls, attempts=replace(attempts, outcome=attempts.outcome * ~erased).take(kept), strangers=strangers
+        calls, attempts=replace(attempts, outcome=attempts.outcome * ~erased).take(kept), unknown_ids=strangers
     )
 
 
@@ -62,6 +62,6 @@ def from_requests(asked: MustCall, rows: list[int], erasures: Erasures) -> MustC
     """Return the clinicians' requests without those for erased mothers, whose rows of the roster are `rows`."""
     until = asked.until.copy() if rows else asked.until
     until[rows] = 0
-    erased = erasures.find(pd.Series(list(asked.strangers), dtype="str"))
-    strangers = dict(item for row, item in enumerate(asked.strangers.items()) if row not in erased)
-    return replace(asked, until=until, strangers=strangers)
+    erased = erasures.find(pd.Series(list(asked.unknown_ids), dtype="str"))
+    strangers = dict(item for row, item in enumerate(asked.unknown_ids.items()) if row not in erased)
+    return replace(asked, until=until, unknown_ids=strangers)

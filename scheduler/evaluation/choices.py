@@ -12,7 +12,7 @@ from scheduler.evaluation.dry_run import DryRun
 from scheduler.fairness.allocation import allocate
 from scheduler.records.labels import poorest_first
 from scheduler.records.tables import UNKNOWN
-from scheduler.records.week import Cohort, Forecast, Recent
+from scheduler.records.week import Cohort, Forecast, RecentCalls
 from scheduler.report.groups import SMALL
 
 THRESHOLDS = (0.001, 0.003, 0.01, 0.03, 0.1)
@@ -87,7 +87,7 @@ def choice(today: Settings, cohort: Cohort, forecast: Forecast, variation: Varia
     if name == "budget":  # more calls would come with more callers
         cohort = replace(cohort, team=None)
     # Leave out the past, or a correction for earlier lists would look like a lasting effect of the setting.
-    no_past = {column: Recent(*np.zeros((3, len(past.calls)))) for column, past in cohort.recent.items()}
+    no_past = {column: RecentCalls(*np.zeros((3, len(past.calls)))) for column, past in cohort.recent.items()}
     allocation = allocate(settings, replace(cohort, recent=no_past), forecast)
     low, high = interval(allocation.chances, forecast.index, forecast.findings)
     income = cohort.roster.income

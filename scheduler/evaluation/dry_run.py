@@ -35,7 +35,7 @@ class DryRun:
         self.rng = cohort.rng(settings.seed, "rehearsal")
         self.share = min(1.0, max(MOTHERS / int(cohort.enrolled.sum()), LEAST_CALLS / settings.budget))
         self.mothers = np.flatnonzero(self.rng.random(len(cohort.state)) < self.share)
-        self.weeks = int(np.clip(bits.anyone(cohort.log.observed).bit_length() - LEAST_PAST, 0, MOST_WEEKS))
+        self.weeks = int(np.clip(bits.union(cohort.log.observed).bit_length() - LEAST_PAST, 0, MOST_WEEKS))
         self.ago = np.arange(self.weeks)[::-1]
         self.engaged = bits.at(cohort.log.engaged[self.mothers], self.ago[:, None])
         self.habit = cohort.log.rewind(self.mothers, self.ago[:, None] + 1).habit

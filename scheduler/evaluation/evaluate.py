@@ -13,7 +13,7 @@ from scheduler.core.offpolicy import estimators
 from scheduler.evaluation.choices import Choice, choice, variations, with_settled_budgets
 from scheduler.evaluation.dry_run import DryRun
 from scheduler.evaluation.policies import SHIPPED, TITLES, WEIGHTS
-from scheduler.evaluation.replay import LogReplay, half
+from scheduler.evaluation.replay import LogReplay, fit_fold
 from scheduler.evaluation.rows import PolicyRow, TradeoffRow, to_csv
 from scheduler.evaluation.trial_plans import POWER, TrialPlan, trial_plans
 from scheduler.evaluation.weekly_policy import WeeklyPolicy
@@ -36,7 +36,7 @@ def evaluate(settings: Settings, week: date) -> str:
     logger.info("Fitting the model, on all the mothers and on each half")
     with one_thread(), threads() as pool:
         forecasting = pool.submit(predict, settings, cohort)
-        halves = pool.map(partial(half, settings, cohort), (True, False))
+        halves = pool.map(partial(fit_fold, settings, cohort), (True, False))
         forecast = forecasting.result()
         pending_choices = [
             pool.submit(choice, settings, cohort, forecast, variation) for variation in variations(settings)
@@ -45,7 +45,7 @@ def evaluate(settings: Settings, week: date) -> str:
         choices = [row.result() for row in progress.steps(pending_choices, "Trying other settings")]
         logger.info("Replaying the log under other policies, and planning a trial")
         replay = LogReplay(cohort, halves, weekly)
-        dry_run = DryRun(settings, cohort, forecast, weekly, replay.borne_out())
+        dry_run = DryRun(settings, cohort, forecast, weekly, replay.check_forecast())
         plans = trial_plans(dry_run, enrolled=int(cohort.enrolled.sum()))
         folder = _write(settings, week, replay, with_settled_budgets(choices, dry_run), plans)
     index.refresh(settings)

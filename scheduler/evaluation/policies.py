@@ -139,7 +139,7 @@ class Policies:
         scores = self.untuned(fitted.view)
         goal = goal_for(self.cohort, self.standard, fitted.decisions, scores)
         goals: dict[Policy, tuning.Objective] = {weight: replace(goal, fairness=weight) for weight in WEIGHTS}
-        goals["fair_decision_focused"] = goal.within(self.standard.threshold, torch.from_numpy(scores))
+        goals["fair_decision_focused"] = goal.with_least_fairness(self.standard.threshold, torch.from_numpy(scores))
         by_response = self.untuned.by_response(fitted.view)
         return {name: tuning.tune(fitted.effect, by_response, fitted.view.x, aim) for name, aim in goals.items()}
 

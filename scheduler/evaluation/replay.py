@@ -102,7 +102,7 @@ class Fold:
         return replace(self._scored, by_policy=chances | {LOGGED: self._scored.data.chance})
 
 
-def half(settings: Settings, cohort: Cohort, is_first: bool) -> Fold | None:
+def fit_fold(settings: Settings, cohort: Cohort, is_first: bool) -> Fold | None:
     """Return the fold for the first or second random half of the mothers, with models fitted on the other half.
 
     Return None if none of its mothers was eligible and observed.
@@ -141,7 +141,7 @@ class LogReplay:
         seen = ~np.isnan(self._losses[weight])
         return float(np.average(self._losses[weight][seen], weights=self.data.mass[seen]))
 
-    def borne_out(self) -> ForecastCheck:
+    def check_forecast(self) -> ForecastCheck:
         """Return how the replay's values compare with the model's, for Faircall's lists and for random calls."""
 
         def multiple(figures: Figures) -> float:

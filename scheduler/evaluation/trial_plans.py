@@ -39,7 +39,7 @@ class TrialPlan:
         return self.power >= POWER
 
     def __str__(self) -> str:
-        trial = f"A trial with {self.holdout:.0%} held out"
+        trial = f"A trial with {self.holdout:.0%} in its control arm"
         if not self.is_enough:
             return f"{trial} is too small: its chance of showing a gain levels off at {self.power:.0%}."
         return (
@@ -66,7 +66,9 @@ def _powers(dry_run: DryRun, holdout: float, compare: Comparison) -> Floats:
         gains_compared = dry_run.forecast_check.at_random * dry_run.gains(compared, LONGEST)
         followed = dry_run.present if compare is Comparison.STAFF else listed | compared
     entering = power.entering(followed, LONGEST) / dry_run.share
-    variance_per_mother = power.unforetold(followed, dry_run.engaged, [dry_run.no_call, dry_run.habit], LONGEST)
+    variance_per_mother = power.unexplained_variance(
+        followed, dry_run.engaged, [dry_run.no_call, dry_run.habit], LONGEST
+    )
     calls = listed.sum() / dry_run.weeks / dry_run.share
     return power.power(
         added=calls * np.cumsum(gains),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from scheduler.config import Settings
-from scheduler.core.allocate.assign_callers import deal
+from scheduler.core.allocate.assign_callers import assign
 from scheduler.core.allocate.counts import Quotas
 from scheduler.core.allocate.draw import in_sheets
 from scheduler.core.allocate.policy import plan
@@ -41,7 +41,7 @@ def _order_and_assign(
     new = np.append(must, drawn[np.lexsort((-scores[drawn], cells[drawn]))] if demands.cohort.team else drawn)
     callers = np.full(len(new), NOBODY)
     if demands.cohort.team:
-        callers = deal(demands.team, demands.rows[new], kept.callers)
+        callers = assign(demands.team, demands.rows[new], kept.callers)
         assert (callers != NOBODY).all()  # the draw kept to what the team can do
     free = np.arange(len(must), len(new))
     by_sheet = in_sheets(scores[new[free]], cells[new[free]], callers[free], quotas.member, rng)

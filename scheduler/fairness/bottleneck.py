@@ -23,7 +23,7 @@ def bottleneck(team: Team, cohort: Cohort, index: Floats, chances: Floats, budge
     """
     calls = max(1, int(np.median(team.capacity[team.capacity > 0])))
     income = cohort.roster.income.codes[cohort.enrolled]
-    on_merit = (chances >= ON_MERIT) & ~cohort.undrawn[cohort.enrolled]
+    on_merit = (chances >= ON_MERIT) & ~cohort.placed_before_draw[cohort.enrolled]
     last_listed = np.full(len(cohort.roster.income.names), np.inf)
     np.minimum.at(last_listed, income[on_merit], index[on_merit])
     is_full = round(chances.sum()) >= budget

@@ -5,7 +5,7 @@ from bisect import bisect_left
 import numpy as np
 import pandas as pd
 
-from scheduler.core.allocate.assign_callers import deal
+from scheduler.core.allocate.assign_callers import assign
 from scheduler.eligibility.callers import without_room
 from scheduler.fairness.sizing import Demands
 from scheduler.records.arrays import RosterRows
@@ -31,7 +31,7 @@ def with_promises(plain: Demands, calls: int) -> Demands:
     if not promised.any():
         return plain
     if cohort.team:
-        given = np.append(cohort.kept.callers, deal(cohort.team, plain.rows[plain.must], cohort.kept.callers))
+        given = np.append(cohort.kept.callers, assign(cohort.team, plain.rows[plain.must], cohort.kept.callers))
         promised &= ~without_room(cohort.team, promised, given)
     mothers = _in_fair_order(plain, np.flatnonzero(promised), calls)[: max(0, calls - plain.fixed)]
 

@@ -78,7 +78,7 @@ def refill(
     for old, place in vacated.items():
         if len(added) >= room:
             break
-        spare = team.after(callers)
+        spare = team.with_capacity_left(callers)
         same = groups.of == groups.owed(old, np.flatnonzero(rank))[:, None]
         for pool in (same.all(0), same[0], True):
             offers = np.where(pool & spare.can_serve, merit, -np.inf)
@@ -88,6 +88,6 @@ def refill(
                 rank[new] = place
                 callers[new] = np.argmax(team.serves[team.kinds[new]] * spare.capacity / team.capacity.clip(1))
                 merit[new] = -np.inf
-                merit[phones.on(np.array(list(phones.numbers_of(new))))] = -np.inf
+                merit[phones.has_any_of(np.array(list(phones.numbers_of(new))))] = -np.inf
                 break
     return added

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from scheduler.core.allocate.counts import fairest
+from scheduler.core.allocate.counts import fairest_counts
 from scheduler.eligibility.reasons import Reason
 from scheduler.fairness.sizing import Demands
 from scheduler.fairness.standard import standards
@@ -15,7 +15,7 @@ from scheduler.records.arrays import Flags, Integers
 from scheduler.records.channel import Channel
 from scheduler.records.tables import UNKNOWN
 from scheduler.records.team import Team
-from scheduler.remedies import UseSettings, for_the_shell
+from scheduler.remedies import UseSettings, shell_wording
 
 _BUDGET_STEP = 20  # the search for a budget that passes takes steps of one part in this many of the rise so far
 _MOST_COMBINATIONS = 12  # of language, slot and so on, that one more caller is asked to serve
@@ -38,7 +38,7 @@ def _with_settings(demands: Demands, **changes: object) -> Demands:
 def _thresholds_needed(demands: Demands, calls: int) -> dict[str, float]:
     """Return the least KL thresholds, by setting, with which the list would be published, or {} if none would do."""
     quotas, _ = demands.quotas(calls)
-    counts = fairest(quotas)
+    counts = fairest_counts(quotas)
     if counts is None:
         return {}
     settings = demands.settings
@@ -164,7 +164,7 @@ def find(demands: Demands, calls: int, channel: Channel) -> tuple[str, list[dict
         return f"{cannot} It would pass with {_describe(needed, channel)}.", []
     budget = _budget_needed(demands)
     if choices := list(filter(None, [_thresholds_needed(demands, calls), {setting: float(budget)} if budget else {}])):
-        return f"{cannot} It would pass {for_the_shell(UseSettings(choices))}", choices
+        return f"{cannot} It would pass {shell_wording(UseSettings(choices))}", choices
     if team := demands.cohort.team:
         everyone = np.ones(len(team.kinds), bool)
         unlimited = _with_extra_caller(demands, team, everyone, capacity=len(everyone))

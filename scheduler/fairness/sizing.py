@@ -49,8 +49,8 @@ class Demands:
         self.fixed = int(self.kept.sum() + self.must.sum())
         left_to_staff = settings.trial.left_to_staff(settings.budget) if cohort.arms and settings.trial else 0
         self.budget = settings.budget - max(cohort.kept.other_calls, left_to_staff)
-        self.team = cohort.team or Team.anyone(len(cohort.eligible))
-        self.spare = self.team.after(cohort.kept.callers)
+        self.team = cohort.team or Team.unrestricted(len(cohort.eligible))
+        self.spare = self.team.with_capacity_left(cohort.kept.callers)
 
     def quotas(self, calls: int, with_fixed: bool = True) -> tuple[Quotas, Integers]:
         """Return the quotas for a list of this many calls, and each eligible mother's cell.

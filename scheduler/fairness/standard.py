@@ -7,7 +7,7 @@ from scheduler.eligibility.reasons import Reason
 from scheduler.fairness import targets
 from scheduler.records.arrays import Array, Flags, Floats, Integers
 from scheduler.records.tables import UNKNOWN
-from scheduler.records.week import BALANCE_WEEKS, Balance, Cohort, Forecast, Recent, Standard
+from scheduler.records.week import BALANCE_WEEKS, Balance, Cohort, Forecast, RecentCalls, Standard
 
 MARGIN = 0.02  # added to min_share for the balance, since groups grow and shrink over the weeks
 EQUAL = 0.97  # the balance ratio for a target that promises equal outcomes
@@ -62,7 +62,7 @@ def _balance(
     aim_of_label: Floats,
     group_of_label: Integers,
     codes: Integers,
-    recent: Recent,
+    recent: RecentCalls,
     owed: Floats,
     favoured: Flags,
     ratio: float,

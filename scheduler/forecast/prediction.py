@@ -51,7 +51,7 @@ def _tune(
     income, *_others = standards(settings, cohort, None)
     goal = goal_for(cohort, income, fitted.decisions, scores)
     if settings.learner == "fair_decision_focused":
-        goal = goal.within(income.threshold, torch.from_numpy(scores))
+        goal = goal.with_least_fairness(income.threshold, torch.from_numpy(scores))
     training_rows = torch.from_numpy(~validation_rows)
     tuned = tuning.tune(
         fitted.effect,

@@ -121,7 +121,7 @@ def _is_ignored(hold: Hold, settings: Settings) -> bool:
     A name without the prefix `interventions.` never hides a caller's note.
     """
     ignored = set(map(header_key, settings.ignore_columns))
-    searched = map(header_key, [*settings.note_columns, *settings.wanted("interventions").values()])
+    searched = map(header_key, [*settings.note_columns, *settings.columns_to_read("interventions").values()])
     by_bare_name = not hold.on_sheet and header_key(hold.column) in ignored.difference(searched)
     return by_bare_name or header_key(f"interventions.{hold.column}") in ignored
 

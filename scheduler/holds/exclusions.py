@@ -49,7 +49,7 @@ def _hash_setting(setting: object) -> str:
 
 def _kinds(roster: Roster, week: date, settings: Settings) -> list[_Kind]:
     """Return the four ways in which the roster excludes mothers."""
-    header = settings.wanted("beneficiaries")
+    header = settings.columns_to_read("beneficiaries")
     for_good = np.broadcast_to(NEVER, len(roster.ids))
     undated = np.minimum(roster.registered + UNDATED_EXIT, NEVER)
     has_left = roster.exits <= sunday_number(week)

@@ -193,7 +193,7 @@ class Holds:
         refused, same = covered_by(holds, self._roster)
         is_same = np.zeros(len(self._roster.ids), bool)
         is_same[same.mothers] = True
-        return self._roster.phones.on(refused), is_same
+        return self._roster.phones.has_any_of(refused), is_same
 
     def in_week(self, week: date, channel: Channel = Channel.CALL) -> OnHold:
         """Return who is on hold in this week, for calls or for visits, and why."""
@@ -212,7 +212,7 @@ class Holds:
             (UNCLEAR_OPT_OUT, roster.unclear_opt_out),
             (IMPOSSIBLE_DATE, roster.impossible_date),
             (SHARES_OPT_OUT, roster.shares_opt_out | on_number),
-            (SAME_MOTHER, is_same | (roster.twin_exits <= sunday_number(week))),
+            (SAME_MOTHER, is_same | (roster.other_id_exits <= sunday_number(week))),
         ]
         has_hold = np.logical_or.reduce([flags for _, flags in indirect])
         waits = np.logical_or(*self._covered([entry for entry in self.in_force if entry.awaits_review]))

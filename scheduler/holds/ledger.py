@@ -84,7 +84,7 @@ class LedgerEntry(BaseModel, frozen=True):
         return is_an_outcome and hold.day is not None and hold.day < self.open_week
 
 
-def without(is_erased: Callable[[pd.Series], Flags], data: bytes) -> bytes:
+def without_erased(is_erased: Callable[[pd.Series], Flags], data: bytes) -> bytes:
     """Return a JSON file of the ledger without the holds of erased mothers."""
 
     def kept(holds: list[About]) -> list[About]:

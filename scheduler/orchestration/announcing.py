@@ -46,7 +46,7 @@ def _claim(claims: Folder, event: Event, run: str) -> bool:
     return True
 
 
-def news(settings: Settings, announced: Iterable[Mapping[str, Any]], run: str) -> list[Event]:
+def claim_new_events(settings: Settings, announced: Iterable[Mapping[str, Any]], run: str) -> list[Event]:
     """Claim and return the events that this run must announce, oldest first.
 
     `announced` are the asset's earlier events, and `run` identifies the Airflow run.

@@ -32,7 +32,7 @@ def with_s3(settings: Settings, options: dict[str, Any]) -> Settings:
     return settings.model_copy(update={"storage_options": by_side})
 
 
-def refuse_a_lost_database(settings: Settings) -> None:
+def check_database_not_lost(settings: Settings) -> None:
     """Raise InputError if the last list came from a database, and the settings no longer mention one.
 
     The connection may have been lost by accident. Giving the setting `connections`, even empty, passes the check.

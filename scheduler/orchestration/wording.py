@@ -16,7 +16,7 @@ from scheduler.remedies import (
 _FIELDS = {"budget": "Budget", "kl_threshold": "KL threshold", "second_attribute.kl_threshold": "Second KL threshold"}
 
 
-def for_the_form(remedy: Remedy) -> str:
+def form_wording(remedy: Remedy) -> str:
     """Return the remedy as a user of Airflow's screens would carry it out."""
     match remedy:
         case AcceptFeedGap():

@@ -17,6 +17,6 @@ def arrow(texts: pd.Series | pa.Array) -> pa.Array:
     return (cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells).cast(pa.string())
 
 
-def true(flags: pa.Array) -> Flags:
+def as_flags(flags: pa.Array) -> Flags:
     """Convert Arrow booleans to numpy flags. A null becomes False."""
     return flags.fill_null(False).to_numpy(zero_copy_only=False)

@@ -47,7 +47,7 @@ def per_week(mask: WeekMasks) -> Integers:
     For speed, this counts how often each byte value occurs, and then adds up the bits of those values.
     """
     octets = np.ascontiguousarray(mask, "<i8").view(np.uint8).reshape(-1, 8)
-    in_use = np.flatnonzero(np.array([anyone(mask)], "<i8").view(np.uint8))
+    in_use = np.flatnonzero(np.array([union(mask)], "<i8").view(np.uint8))
     counts = np.zeros((8, len(_BITS_OF_BYTE)), np.int64)
     for start in range(0, len(mask), _MASKS_AT_ONCE):
         for byte in in_use:
@@ -72,7 +72,7 @@ def sample(mask: WeekMasks, most: int, rng: np.random.Generator) -> tuple[Roster
     return np.concatenate(mothers), np.repeat(np.arange(WEEKS), [len(m) for m in mothers]), 1 / rate
 
 
-def lasting(mask: WeekMasks, weeks: int) -> WeekMasks:
+def extend_forward(mask: WeekMasks, weeks: int) -> WeekMasks:
     """Return the masks with each set week extended forward in time, so that it lasts `weeks` weeks."""
     spread = np.zeros_like(mask)
     for k in range(weeks):
@@ -80,7 +80,7 @@ def lasting(mask: WeekMasks, weeks: int) -> WeekMasks:
     return spread
 
 
-def anyone(mask: WeekMasks) -> int:
+def union(mask: WeekMasks) -> int:
     """Return one mask of the weeks that are set for any mother."""
     return int(np.bitwise_or.reduce(mask))
 

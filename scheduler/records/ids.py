@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scheduler.records.arrays import Array, Positions, RosterRows
-from scheduler.records.arrow import arrow, series, true
+from scheduler.records.arrow import arrow, as_flags, series
 from scheduler.records.outcomes import ascii_digits
 
 _STRIPPED_FILE = 10  # this many ids without their leading zeros show that a spreadsheet stripped the whole file
@@ -43,17 +43,17 @@ def positions(ids: pa.Array, known: pa.Array) -> Positions:
         if all(side is not None for side in both):
             ids, known = both
         return pc.index_in(ids, known).fill_null(-1).to_numpy().astype(np.int64)
-    wanted = np.flatnonzero(true(pc.is_in(known, ids)))
+    wanted = np.flatnonzero(as_flags(pc.is_in(known, ids)))
     return np.append(wanted, -1)[pc.index_in(ids, known.take(wanted)).fill_null(-1).to_numpy()]
 
 
 def _positions_in_other_spelling(known: pa.Array, ids: pa.Array) -> Positions:
     """Return each id's position in `known`, ignoring a UUID's case and dashes and the script of digits, or -1."""
     rows = np.full(len(ids), -1)
-    uuids = true(pc.match_substring_regex(ids, _UUID))
+    uuids = as_flags(pc.match_substring_regex(ids, _UUID))
     if uuids.any():
         rows[uuids] = pc.index_in(_bare_uuids(ids.filter(uuids)), _bare_uuids(known)).fill_null(-1).to_numpy()
-    foreign = true(pc.invert(pc.string_is_ascii(ids)))
+    foreign = as_flags(pc.invert(pc.string_is_ascii(ids)))
     if foreign.any():
         plain = pa.array(map(ascii_digits, ids.filter(foreign).to_pylist()), pa.string())
         rows[foreign] = pc.index_in(plain, known).fill_null(-1).to_numpy()
@@ -75,13 +75,13 @@ def find(roster_ids: pd.Series, wanted: pa.Array | pd.Series) -> RosterRows:
     known = arrow(roster_ids)
     ids = arrow(wanted)
     rows = positions(ids, known)
-    unmatched = (rows < 0) & true(pc.not_equal(ids, ""))
+    unmatched = (rows < 0) & as_flags(pc.not_equal(ids, ""))
     if unmatched.any():
         rows[unmatched] = _positions_in_other_spelling(known, ids.filter(unmatched))
         unmatched &= rows < 0
     if unmatched.any():
         stripped = without_zeros(known)
-        same_as_next = true(pc.equal(stripped[1:], stripped[:-1]))  # the roster sorts `7` next to `007`
+        same_as_next = as_flags(pc.equal(stripped[1:], stripped[:-1]))  # the roster sorts `7` next to `007`
         is_unique = ~(np.append(same_as_next, False) | np.append(False, same_as_next))
         loose = positions(without_zeros(ids.filter(unmatched)), stripped)
         loose = np.where((loose >= 0) & is_unique[loose], loose, -1)
@@ -102,7 +102,7 @@ def bare(ids: pd.Series) -> pd.Series:
     """Return the ids without leading zeros or a UUID's case and dashes, which spreadsheets and exports may change."""
     cells = arrow(ids)
     uuids = pc.match_substring_regex(cells, _UUID)
-    return series(without_zeros(pc.if_else(uuids, _bare_uuids(cells), cells) if true(uuids).any() else cells))
+    return series(without_zeros(pc.if_else(uuids, _bare_uuids(cells), cells) if as_flags(uuids).any() else cells))
 
 
 def words_of(texts: pd.Series) -> pd.Series:

@@ -233,7 +233,7 @@ class Vocabulary:
         return self._search(self._false_alarms.sub(",", plain(text)))
 
     @cached_property
-    def sieve(self) -> str:
+    def alarm_prefilter(self) -> str:
         """Return a loose RE2 pattern for texts that may raise an alarm, so that the others can be skipped quickly."""
         phrases = (".{0,4}".join(map(re.escape, plain(phrase).split())) for phrase in self._alarming)
         return f"(?i){_CHANGED_BY_PLAIN}|" + "|".join(filter(None, phrases))

@@ -148,7 +148,7 @@ class Phones:
         pairs = np.arange(len(mothers)) + (starts_before - starts_after)[mothers]
         return type(self)(mothers, self.numbers[pairs], len(rows))
 
-    def on(self, wanted: Integers) -> Flags:
+    def has_any_of(self, wanted: Integers) -> Flags:
         """Return for each mother whether she has one of the `wanted` numbers."""
         has_number = np.zeros(self.count, bool)
         has_number[self.mothers[pd.Index(self.numbers).isin(wanted)]] = True
@@ -169,7 +169,7 @@ class Phones:
 
     def sharing_with(self, rows: RosterRows) -> Flags:
         """Return for each mother whether she has a number of any mother in `rows`."""
-        return self.on(self.take(rows).numbers)
+        return self.has_any_of(self.take(rows).numbers)
 
     def repeated(self) -> Flags:
         """Return for each mother whether one of her numbers is on an earlier row that is not itself a repeat."""

@@ -54,7 +54,7 @@ class Roster(Mothers):
     unclear_opt_out: Flags
     impossible_date: Flags  # one of her dates cannot be right
     shares_opt_out: Flags  # her number is that of a mother who opted out
-    twin_exits: Days  # the day on which a mother with her number and name left
+    other_id_exits: Days  # the day on which a mother with her number and name left
     names: pd.Series | None
     contacts: pd.DataFrame  # what callers see, with the sheet_columns
     remarks: pd.Series  # the cells of note_columns that are not blank, with her row as the index
@@ -77,7 +77,7 @@ class Roster(Mothers):
 class Attempts(Columns):
     """Rows of a log of service calls or of call sheets: one for each attempt, and for each blank row of a sheet."""
 
-    mothers: RosterRows  # a number past the roster's last row refers to ServiceCalls.strangers
+    mothers: RosterRows  # a number past the roster's last row refers to ServiceCalls.unknown_ids
     days: Days
     hour: Integers  # of the day, or NO_HOUR
     sheets: Days  # the Monday of the call sheet that the row is on, or NEVER
@@ -130,7 +130,7 @@ class ServiceCalls:
 
     attempts: Attempts
     roster_size: int
-    strangers: pd.Series  # ids that the roster lacks
+    unknown_ids: pd.Series  # ids that the roster lacks
     sources: list[str]
     callers: list[str]  # as the rows name them; blank where they do not
     mothers_by_week: dict[int, int]  # by Monday: how many mothers have a row, on the roster or not
@@ -146,7 +146,7 @@ class ServiceCalls:
         is_stranger = attempts.mothers >= other.roster_size
         moved = replace(
             attempts,
-            mothers=attempts.mothers + is_stranger * len(self.strangers),
+            mothers=attempts.mothers + is_stranger * len(self.unknown_ids),
             source=attempts.source + len(self.sources),
             caller=attempts.caller + len(self.callers),
         )
@@ -154,7 +154,7 @@ class ServiceCalls:
             self,
             attempts=Attempts.join([self.attempts, moved]),
             roster_size=max(self.roster_size, other.roster_size),
-            strangers=pd.concat([self.strangers, other.strangers], ignore_index=True),
+            unknown_ids=pd.concat([self.unknown_ids, other.unknown_ids], ignore_index=True),
             sources=self.sources + other.sources,
             callers=self.callers + other.callers,
         )

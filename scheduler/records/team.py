@@ -26,7 +26,7 @@ class Team:
     columns: dict[str, Labels]  # the roster's columns in which a caller must match a mother
 
     @classmethod
-    def anyone(cls, mothers: int) -> Self:
+    def unrestricted(cls, mothers: int) -> Self:
         """Return a team of one caller who can serve all the `mothers`, for a programme with no callers table."""
         return cls(np.array([mothers]), np.ones((1, 1), bool), kinds=np.zeros(mothers, np.int64), columns={})
 
@@ -39,7 +39,7 @@ class Team:
         """Return each caller's number of calls, given the caller (or NOBODY) of each call."""
         return np.bincount(callers[callers != NOBODY], minlength=len(self.capacity))
 
-    def after(self, callers: Positions) -> Self:
+    def with_capacity_left(self, callers: Positions) -> Self:
         """Return the team with the capacity that is left, given the caller (or NOBODY) of each call."""
         return replace(self, capacity=(self.capacity - self.load(callers)).clip(0))
 
@@ -62,7 +62,7 @@ class MustCall:
     """Clinicians' requests that certain mothers be phoned."""
 
     until: Days  # [mother]: the last day of the request, or 0 where there is none
-    strangers: dict[str, int]  # the same, for ids that the roster lacks
+    unknown_ids: dict[str, int]  # the same, for ids that the roster lacks
     reasons: dict[int, list[tuple[int, str]]]  # by her row: each request's last day, and the clinician's words
 
 

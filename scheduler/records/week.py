@@ -102,7 +102,7 @@ class Past:
 
 
 @dataclass(frozen=True)
-class Recent:
+class RecentCalls:
     """The calls that each label of one attribute got and was owed, on the lists that count toward the balance."""
 
     calls: Floats
@@ -131,7 +131,7 @@ class Cohort:
     eligible: Flags
     reason: Integers  # the code of a Reason, which says why she is not eligible
     findings: InputFindings
-    recent: dict[str, Recent]  # by attribute
+    recent: dict[str, RecentCalls]  # by attribute
     must_call: Flags  # eligible, and a clinician asked for a call
     call_back: Flags  # eligible, and promised a call back
     kept: Kept
@@ -155,7 +155,7 @@ class Cohort:
         return fixed
 
     @property
-    def undrawn(self) -> Flags:
+    def placed_before_draw(self) -> Flags:
         """Return whether each mother is placed before the random draw: she is fixed, or was promised a call back.
 
         A promised call back is listed only if the list has room for it.

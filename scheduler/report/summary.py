@@ -132,7 +132,7 @@ def build(
         week=cohort.week,
         backfill=backfill,
         product_version=__version__,
-        settings=settings.as_used(cohort.past_calls).deciding(),
+        settings=settings.as_used(cohort.past_calls).affecting_the_list(),
         audit=audit,
         unnamed=unnamed,
         income_order=settings.income_order,

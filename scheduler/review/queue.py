@@ -116,7 +116,7 @@ def _kept_from_calls(people: People, eligibility: Eligibility) -> RosterRows:
         rows, eligibility.must_call[rows], lambda rule: rule is Reason.AWAITS_REVIEW.rule
     )
     rows = rows[otherwise == Reason.NONE]
-    return rows[~people.taken(eligibility.week)[rows]] if len(rows) else rows
+    return rows[~people.listed_or_phoned(eligibility.week)[rows]] if len(rows) else rows
 
 
 def _counts(undecided: pd.DataFrame, people: People, eligibility: Eligibility) -> ReviewQueue:

@@ -66,7 +66,7 @@ def _profile_columns(mapper: Mapper, report: ReadReport, states: pa.Table | None
     if mapper.table == "beneficiaries" and states and (ids := mapper.header_of("user_id")):
         activity = evidence.recent_activity(states, frame[ids], frame[mapper.header_of("phone") or ids], settings)
     # A table that lacks a required column was not read, so only its sample shows which columns vary.
-    headers = undeclared.could_mark(report) if report.data_rows or states else []
+    headers = undeclared.varying_columns(report) if report.data_rows or states else []
     headers = headers or [
         header for header in mapper.undecided_headers() if report.problems and frame[header].nunique() > 1
     ]
@@ -143,7 +143,9 @@ def set_up(path: Path, settings: Settings, given: set[str], ask: Ask | None = No
 
     paragraphs = [[f"Added to {path}. Check each line:", *(f"  {line}" for line in draft.added)]] if draft.added else []
     if draft.suggested:
-        paragraphs.append(["These are only comments in it, and a run goes on without them:", *draft.suggested])
+        paragraphs.append(
+            ["These are only comments in it. Read each, and remove its # if it is right:", *draft.suggested]
+        )
     if problems := [problem for report in reports for problem in report.problems.values()]:
         paragraphs.append(["A run will stop at these:", *(line for line in problems if SETUP_MAPS not in line)])
     if questions.unanswered:

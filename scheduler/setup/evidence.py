@@ -21,7 +21,7 @@ from scheduler.setup.mappings import words
 from scheduler.sources.cells import values
 from scheduler.sources.report import FEW, as_toml, is_quotable
 from scheduler.sources.tables.calls import DAYS
-from scheduler.sources.tables.exclusions import meaning
+from scheduler.sources.tables.exclusions import normal_form
 
 RECENT_WEEKS = 4
 MOST_VALUES = 12  # a column with more is described only as filled or blank
@@ -59,7 +59,7 @@ def recent_activity(states: pa.Table, ids: pd.Series, phones: pd.Series, setting
     seen = seen * (frame["block"] == frame["block"][seen > 0].min()).to_numpy()
     all_weeks = int(np.bitwise_or.reduce(seen))
     recent = (all_weeks & -all_weeks) * (2**RECENT_WEEKS - 1) & all_weeks
-    logged = series(values.unwrap(values.text(states["user_id"].combine_chunks())))
+    logged = series(values.strip_spreadsheet_marks(values.text(states["user_id"].combine_chunks())))
     rows, mothers = np.arange(len(logged)), find(ids, logged)
     if settings.match_calls_by == "phone":
         rows, mothers = Phones.read(phones).owners(phone_numbers(logged))
@@ -132,7 +132,7 @@ def _grouped(cells: pd.Series) -> pd.Series:
     cells = cells.mask(values.is_blank(cells) & ~values.is_failed_lookup(cells), "")
     counts = cells.value_counts()
     texts = counts.index.to_series()
-    if len(counts) > 10 * MOST_VALUES or (meanings := texts.map(meaning)).nunique() > MOST_VALUES:
+    if len(counts) > 10 * MOST_VALUES or (meanings := texts.map(normal_form)).nunique() > MOST_VALUES:
         return cells.mask(cells != "", _FILLED)
     # A sentence that is written once or twice may be about one mother.
     is_shown = texts.map(is_quotable) & ((counts >= FEW) | ~texts.str.contains(r"\s.*\s|\d{4}"))

@@ -19,7 +19,7 @@ from scheduler.setup.draft import SettingsDraft
 from scheduler.sources.cells import dates
 from scheduler.sources.report import ReadReport
 from scheduler.sources.roles import Roles
-from scheduler.sources.tables.exclusions import meaning
+from scheduler.sources.tables.exclusions import normal_form
 
 _MOST = 0.9  # a column passes a test if this share of its distinct values do
 _VALUES_TRIED = 500
@@ -56,7 +56,7 @@ def _has_digits(cells: pd.Series, _: Settings) -> bool:
 
 def _has_yes_or_dates(cells: pd.Series, settings: Settings) -> bool:
     distinct = _distinct_values(cells)
-    return _has_dates(distinct[~distinct.map(meaning).isin(["yes", "no"])], settings)
+    return _has_dates(distinct[~distinct.map(normal_form).isin(["yes", "no"])], settings)
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ class Mapper:
 
     def header_of(self, name: str) -> str | None:
         """Return the header of the column that Faircall now reads as `name`, or None."""
-        position = self._roles().named(list(self.frame.columns)).get(name)
+        position = self._roles().own_column_positions(list(self.frame.columns)).get(name)
         return None if position is None else str(self.frame.columns[position])
 
     def is_mapped(self, name: str) -> bool:
@@ -157,7 +157,7 @@ class Mapper:
         """Return the headers of the columns that have no role and are not ignored."""
         roles = self._roles()
         settings = self.draft.settings
-        taken = set(roles.named(list(self.frame.columns)).values())
+        taken = set(roles.own_column_positions(list(self.frame.columns)).values())
         decided = set(map(header_key, [*settings.callable_when, *settings.note_columns, *settings.status_columns]))
         return [
             header

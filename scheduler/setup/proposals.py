@@ -15,7 +15,7 @@ from scheduler.sources.report import as_toml, is_quotable
 
 _NOT_KNOWN = re.compile(
     r"^(unk|dk|nk|nil|none|blank)$|unknown|prefer not|refus|declin|no (answer|response|data)|पता नहीं|माहित नाही"
-    r"|(not|don t|doesn t) (know|state|answer|disclose|report|ask|avail|record|spec|appl|sure|say)"
+    r"|(not|don t|doesn t) (know|state|answer|disclose|report|ask|avail|record|spec|appl|sure|say|told|tell|given)"
 )
 _SCALES = ("poorest poorer poor middle rich richer richest", "lowest second middle fourth highest", "aay bpl phh apl")
 _UNITS = {"milliseconds": r"\b(ms|msecs?|millis\w*)\b", "minutes": r"\b(mins?|minutes?)\b"}

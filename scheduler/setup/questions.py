@@ -93,7 +93,8 @@ class Questions:
         """Ask once whether to ignore all the columns that show no sign of excluding mothers."""
         if not columns:
             return
-        title = f"Nothing suggests that these {len(columns)} columns mark a mother. Read their names all the same."
+        these = "this column says" if len(columns) == 1 else f"these {len(columns)} columns say"
+        title = f"Nothing suggests that {these} who must not be phoned. Read the names all the same."
         lines = [
             f"  {entry}: {'; '.join(map(str, c.values))}"
             for entry, c in zip(self._ignore_entries(columns), columns, strict=True)
@@ -102,7 +103,7 @@ class Questions:
             self.draft.extend("ignore_columns", self._ignore_entries(columns))
         else:
             self.unanswered += [title, *lines]
-            why = "Nothing suggests that these mark a mother. Read their names, and remove the # to ignore them all."
+            why = "These do not seem to say who must not be phoned. Read their names, and remove the # to ignore them."
             self._suggest("ignore_columns", why, self._ignore_entries(columns))
 
     def ask_about_status(self, header: str, status: str, evidence: str, seems_answered: bool) -> None:

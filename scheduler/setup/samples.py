@@ -54,7 +54,9 @@ def as_frame(chunks: Iterable[Chunk], most_rows: int) -> pd.DataFrame:
         columns = {}
         for name, cells in chunk.columns.items():
             with suppress(InputError):  # Faircall never reads a column of lists or bytes
-                columns[chunk.headers[name]] = series(values.unwrap(values.text(cells[: most_rows - rows])))
+                columns[chunk.headers[name]] = series(
+                    values.strip_spreadsheet_marks(values.text(cells[: most_rows - rows]))
+                )
         parts[tuple(columns)].append(pd.DataFrame(columns))
         if (rows := rows + len(chunk.rows)) >= most_rows:
             break

@@ -60,7 +60,7 @@ def run_weeks(
         if week == weeks - 1:
             break
         if not sheets:
-            export.live(programme, rows, data, suffix, hours=hours)
+            export.simulate_week(programme, rows, data, suffix, hours=hours)
             continue
         dialled = slice(round(callers.DIALLED * len(rows)))
         tables = programme.step(rows[dialled], hours=None if hours is None else hours[dialled])

@@ -34,7 +34,7 @@ def save_roster(programme: Programme, folder: Path, suffix: str) -> None:
     _save(programme.roster(), folder / f"beneficiaries{suffix}")
 
 
-def live(
+def simulate_week(
     programme: Programme,
     called: Positions,
     folder: Path,
@@ -55,6 +55,6 @@ def write(world: World, seed: int, week: date, folder: Path, suffix: str = ".par
     It has enough new mothers to run for `ahead` weeks more.
     """
     programme = Programme(world, seed, week, ahead)
-    while programme.now < 0:
-        live(programme, programme.staff_choice(), folder, suffix, roster=programme.now == -1)
+    while programme.week_number < 0:
+        simulate_week(programme, programme.staff_choice(), folder, suffix, roster=programme.week_number == -1)
     return programme

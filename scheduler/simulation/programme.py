@@ -55,8 +55,8 @@ class _ListeningChances(NamedTuple):
 class Programme:
     """A simulated programme, with `world.weeks` of history before the Monday `week` and `ahead` weeks after it.
 
-    `now` counts weeks from `week`, and is at first at the start of the history. Seeded results depend on the order in
-    which random numbers are drawn.
+    `week_number` counts weeks from `week`, and is at first at the start of the history. Seeded results depend on the
+    order in which random numbers are drawn.
     """
 
     def __init__(self, world: World, seed: int, week: date, ahead: int = 0) -> None:
@@ -67,7 +67,7 @@ class Programme:
         self.mothers = draw_population(world, ahead, self.rng)
         self.ids = self.mothers.ids
         size = len(self.ids)
-        self.now = -world.weeks - SETTLE
+        self.week_number = -world.weeks - SETTLE
         self.engaged = self.rng.random(size) < _ENGAGED_AT_FIRST
         self.phone = np.full(size, Phone.ON)
         self.mood = np.zeros(size)
@@ -82,19 +82,19 @@ class Programme:
     @property
     def monday(self) -> date:
         """Return the first day of the current week."""
-        return self.start + timedelta(weeks=self.now)
+        return self.start + timedelta(weeks=self.week_number)
 
     @property
     def present(self) -> Flags:
         """Return whether each mother is enrolled this week."""
         joined = self.mothers.joined
-        return (joined <= self.now) & (self.now < np.minimum(joined + STAY, self.mothers.leaves))
+        return (joined <= self.week_number) & (self.week_number < np.minimum(joined + STAY, self.mothers.leaves))
 
     @property
     def eligible(self) -> Flags:
         """Return whether staff would call each mother: she is enrolled, past her warm-up, and not resting."""
-        warmed_up = self.now - self.mothers.joined >= _WARM_UP
-        rested = self.now - self.called > _REST
+        warmed_up = self.week_number - self.mothers.joined >= _WARM_UP
+        rested = self.week_number - self.called > _REST
         return self.present & warmed_up & rested
 
     @property
@@ -113,7 +113,7 @@ class Programme:
         mothers = self.mothers
         start = np.datetime64(self.start)
         registered = start + 7 * mothers.joined
-        gone = mothers.leaves <= np.minimum(self.now, mothers.joined + STAY)
+        gone = mothers.leaves <= np.minimum(self.week_number, mothers.joined + STAY)
         last_day = start + 7 * mothers.leaves - 1
         frame = pd.DataFrame(
             {
@@ -126,7 +126,7 @@ class Programme:
             }
         )
         frame["phone"] = "+91 00" + frame["user_id"].astype(str).str.zfill(8)  # no real number begins like this
-        return frame[mothers.joined < self.now]
+        return frame[mothers.joined < self.week_number]
 
     def gains(self, horizon: int = 40) -> Floats:
         """Return the engaged weeks that a call to each mother now would add, over `horizon` weeks.
@@ -134,12 +134,12 @@ class Programme:
         The estimate is unbiased. It uses one random future of phones, moods and shocks.
         """
         future = copy(self)
-        rng = np.random.default_rng([self.seed, _FUTURE_SEEDS + self.now])
+        rng = np.random.default_rng([self.seed, _FUTURE_SEEDS + self.week_number])
         if_called = if_left = self.engaged.astype(float)
         total = np.zeros(len(self.ids))
         for week in range(horizon):
             if_called = future._chances(np.full(len(total), week), self._next_dose()).after(if_called)
-            if_left = future._chances(future.now - self.reached, self.dose).after(if_left)
+            if_left = future._chances(future.week_number - self.reached, self.dose).after(if_left)
             total += np.where(future.present, if_called - if_left, 0)
             future._next_week(rng)
         return total * self.reach
@@ -168,8 +168,8 @@ class Programme:
     def _dial(self, called: Positions, hours: Integers | None, monday: np.datetime64) -> pd.DataFrame:
         answered = self.rng.random(len(called)) < self.reach_at(called, hours)
         reached = called[answered]
-        self.called[called] = self.now
-        self.reached[reached] = self.now
+        self.called[called] = self.week_number
+        self.reached[reached] = self.week_number
         self.dose[reached] = self._next_dose()[reached]
         self.times_reached[reached] += 1
         rows = pd.DataFrame({"user_id": self.ids[called], "intervention_date": monday})
@@ -178,13 +178,13 @@ class Programme:
         return rows
 
     def _listen(self, present: Positions) -> None:
-        chances = self._chances(self.now - self.reached, self.dose)
+        chances = self._chances(self.week_number - self.reached, self.dose)
         chance = np.where(self.engaged, chances.if_engaged, chances.if_lapsed)
         self.engaged[present] = self.rng.random(len(present)) < chance[present]
 
     def _log_is_lost(self) -> bool:
         """Draw whether this week's log is lost. The week before the start is never lost, since a run needs it."""
-        return self.now < -1 and self.rng.random() < self.world.outages
+        return self.week_number < -1 and self.rng.random() < self.world.outages
 
     def _next_dose(self) -> Floats:
         """Return how strongly the next call that reaches each mother would move her."""
@@ -194,7 +194,7 @@ class Programme:
         """Return the chances of listening, `since` weeks after a call of strength `dose` reached her."""
         mothers = self.mothers
         effect = np.array([*self.world.effect, 0.0])
-        level = mothers.interest + self.mood + self.shock - _FADING * (self.now - mothers.joined)
+        level = mothers.interest + self.mood + self.shock - _FADING * (self.week_number - mothers.joined)
         level = level + dose * effect[np.minimum(since, len(effect) - 1)]
         reminded = np.where(since == 0, np.minimum(1, self.world.reminder * dose), 0)
 
@@ -209,7 +209,7 @@ class Programme:
 
         Arrays are replaced and not changed in place, because `gains` runs this on a shallow copy.
         """
-        self.now += 1
+        self.week_number += 1
         world = self.world
         luck = rng.random(len(self.ids))
         in_use = self.present & (self.phone == Phone.ON)

@@ -12,7 +12,15 @@ or a file means: that comes only from Faircall's own names and the settings. All
     engines/   runs the weekly query on the call log; a database also supplies chunks
 """
 
-from scheduler.sources.inputs import Inputs, Tables, is_database, read, read_what_can_be, stamps, typed_in_place
+from scheduler.sources.inputs import (
+    Inputs,
+    Tables,
+    file_stamps,
+    is_database,
+    read,
+    read_despite_faults,
+    read_edited_workbooks,
+)
 from scheduler.sources.report import FEW, ColumnReport, ReadReport
 from scheduler.sources.tables.calls import DAYS, MONTH_BEFORE, MaskName
 from scheduler.sources.tables.feed import Feed
@@ -27,9 +35,9 @@ __all__ = [
     "MaskName",
     "ReadReport",
     "Tables",
+    "file_stamps",
     "is_database",
     "read",
-    "read_what_can_be",
-    "stamps",
-    "typed_in_place",
+    "read_despite_faults",
+    "read_edited_workbooks",
 ]

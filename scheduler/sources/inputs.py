@@ -174,7 +174,7 @@ def _collect_faults(source: Source, reports: Reports, tables: Tables | None, set
     return faults if len(faults) <= MAX_PROBLEMS else [*faults[:MAX_PROBLEMS], f"and {len(faults) - MAX_PROBLEMS} more"]
 
 
-def read_what_can_be(settings: Settings) -> tuple[Tables, list[str]]:
+def read_despite_faults(settings: Settings) -> tuple[Tables, list[str]]:
     """Return every table except the call log, and the faults that were found.
 
     Raise InputError only if the roster cannot be read, so that a fault in another table does not hide a reported loss.
@@ -208,7 +208,7 @@ def survey(source: Source, settings: Settings, week: date) -> Survey:
     return Survey(reports, tables.roster if tables else None, states)
 
 
-def typed_in_place(paths: list[str], tables: Tables, settings: Settings) -> Tables:
+def read_edited_workbooks(paths: list[str], tables: Tables, settings: Settings) -> Tables:
     """Return `tables` with its service calls, holds and answers replaced by those of the workbooks at `paths`.
 
     These are workbooks in `out` that someone typed into and never handed in. What cannot be read in them is skipped.
@@ -222,7 +222,7 @@ def typed_in_place(paths: list[str], tables: Tables, settings: Settings) -> Tabl
     return replace(tables, calls=calls, holds=report.holds, answers=report.answers, cache=cache)
 
 
-def stamps(settings: Settings) -> dict[str, str]:
+def file_stamps(settings: Settings) -> dict[str, str]:
     """Return a stamp for each input file except the call log's. It changes when the file does. A database has none."""
     if is_database(settings):
         return {}
@@ -247,17 +247,17 @@ def read(settings: Settings, first: date, last: date) -> Inputs:
     with open_source(settings, cache) as source:
         tables = _read_tables(source, cache, settings, reports)
         roster_size = reports["beneficiaries"].rows
-        memory.give_back(roster_size)
+        memory.release_memory(roster_size)
         if not any(report.past_limit for report in reports.values()):
             with calls_report.collecting_faults():
                 states = source.weekly_states(last, Roles(settings, calls_report))
-                memory.give_back(roster_size)
+                memory.release_memory(roster_size)
                 feed = gather(states, tables.roster, first, last, calls_report, settings) if tables else None
                 del states
         if faults := _collect_faults(source, reports, tables, settings):
             raise InputError(*faults)
     assert tables and feed
-    memory.give_back(roster_size)
+    memory.release_memory(roster_size)
     registered = np.where(tables.roster.registered == NEVER, feed.first_day, tables.roster.registered)
     holds = tables.holds + holds_in_the_log(tables.roster, calls_report, settings)
     tables = replace(tables, roster=replace(tables.roster, registered=registered), holds=holds)

@@ -55,7 +55,7 @@ class Roles:
         self._matched = list(matched)
         self._ignored = set(map(header_key, settings.ignore_columns))
         self._required = settings.required(self.table)
-        self._wanted = settings.wanted(self.table)
+        self._wanted = settings.columns_to_read(self.table)
         self._keys = {name: [header_key(header)] for name, header in self._wanted.items()}
         if self.table == "interventions":  # returned sheets use Faircall's headers, even if the log uses others
             self._keys = {name: [*keys, header_key(name)] for name, keys in self._keys.items()}
@@ -74,7 +74,7 @@ class Roles:
         has_bare_name = by_bare_name and header_key(title) in self._ignored
         return has_bare_name or header_key(f"{self.table}.{title}") in self._ignored
 
-    def named(self, header: Sequence[str]) -> dict[str, int]:
+    def own_column_positions(self, header: Sequence[str]) -> dict[str, int]:
         """Return the position in `header` of each of Faircall's own columns that it has, by Faircall's name."""
         keys = [header_key(title) for title in titles(header)]
         positions = {}
@@ -101,7 +101,7 @@ class Roles:
     def _assign(self, header: Sequence[str]) -> dict[str, int]:
         if len(header) > MAX_COLUMNS:
             raise PastLimit(f"{self.report.origin}: past the limit of {MAX_COLUMNS:,} columns")
-        positions = self.named(header)
+        positions = self.own_column_positions(header)
         names = titles(header)
         keys = [header_key(title) for title in names]
         if self.table == "interventions" and "intervention_date" not in positions and {"userid", "decision"} <= {*keys}:

@@ -58,7 +58,7 @@ def record_columns(chunk: Chunk) -> None:
             column.add(_summarise(chunk.columns[name], chunk.files))
 
 
-def could_mark(report: ReadReport) -> list[str]:
+def varying_columns(report: ReadReport) -> list[str]:
     """Return the headers of the columns with no role that could mark a mother who must not be phoned.
 
     These are all such columns, except those that are known to be constant or to hold only row numbers.
@@ -83,7 +83,7 @@ def ignore_entry(table: Table, title: str) -> str:
 
 def ask_about_columns(report: ReadReport, settings: Settings) -> None:
     """Add a question to the report about the columns that could mark a mother, with settings that would answer it."""
-    columns = could_mark(report)
+    columns = varying_columns(report)
     if harmless := [title for title in report.undeclared if title not in columns]:
         logger.info(
             "In %s, these columns are constant or number the rows, and are not read: %s",

@@ -131,7 +131,7 @@ class Draft:
         if for_staff is not None:
             mothers = people.history.numbering.find(for_staff["user_id"])
             for_staff = for_staff[
-                withdrawal.barred(mothers, np.zeros(len(mothers), bool), eligibility, trusted) == Reason.NONE
+                withdrawal.barring_reasons(mothers, np.zeros(len(mothers), bool), eligibility, trusted) == Reason.NONE
             ]
         review = None if self.provenance.backfill else queue(people, self.provenance.week)
         summary = self.summary.model_copy(update={"follow_up": len(follow_up), "review": review and review.counts})

@@ -20,7 +20,7 @@ from scheduler.holds.ledger import Ledger
 from scheduler.records.arrays import RosterRows
 from scheduler.records.days import monday
 from scheduler.records.phones import Phones
-from scheduler.remedies import Line, Wording, for_the_shell, in_words
+from scheduler.remedies import Line, Wording, in_words, shell_wording
 from scheduler.report import index, links, tables
 from scheduler.stages.runner import recheck_newest
 from scheduler.store.folder import Folder
@@ -44,9 +44,9 @@ class Forgotten:
     about_the_list: list[Line]
 
     def __str__(self) -> str:
-        return self.account()
+        return self.describe()
 
-    def account(self, wording: Wording = for_the_shell) -> str:
+    def describe(self, wording: Wording = shell_wording) -> str:
         """Return what was erased, and what a person must still do. It names no mother."""
         out = Folder.out(self.settings)
         her, she = ("her", "She") if self.count == 1 else (f"{self.count:,} mothers", "They")
@@ -77,8 +77,8 @@ class Forgotten:
 def _read_people(settings: Settings, week: date) -> People | None:
     """Read the inputs, or return None if the roster cannot be read. That must not prevent an erasure."""
     try:
-        stamps = sources.stamps(settings)
-        tables, _ = sources.read_what_can_be(settings)
+        stamps = sources.file_stamps(settings)
+        tables, _ = sources.read_despite_faults(settings)
     except FaircallError:
         return None
     people = People(tables, stamps, settings, week, week)  # not People.read, since an error about `out` must stop it

@@ -57,7 +57,7 @@ def kept(run: Run, people: People, added_to: Draft | None) -> Kept:
         staying = listed.mothers
         dialled[staying] = False
         callers = np.append(callers, listed.callers[~np.isin(staying, made.mothers)])
-        passed_over |= people.taken(run.week) & ~people.eligibility(run.week).must_call
+        passed_over |= people.listed_or_phoned(run.week) & ~people.eligibility(run.week).must_call
         passed_over |= roster.phones.sharing_with(staying)
     return Kept(mothers=np.append(staying, np.flatnonzero(dialled)), callers=callers, passed_over=passed_over)
 
@@ -141,7 +141,7 @@ def _draw(scores: pd.DataFrame, cohort: Cohort, rng: np.random.Generator) -> pd.
     # Half of the sample is in proportion to the chances, and half is uniform.
     even_chance = listed.sum() / scores["eligible"].sum()
     rate = np.where(listed, 1, UNLISTED_KEPT / 2 * (chance + even_chance)).clip(0, 1)
-    sampled = (cohort.eligible & ~cohort.undrawn)[cohort.enrolled] & (rng.random(len(rate)) < rate)
+    sampled = (cohort.eligible & ~cohort.placed_before_draw)[cohort.enrolled] & (rng.random(len(rate)) < rate)
     return pd.DataFrame(
         {
             "user_id": scores["user_id"][sampled],

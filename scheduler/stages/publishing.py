@@ -44,7 +44,7 @@ class _Progress:
 
 def _current_people(run: Run, settings: Settings) -> People:
     """Return up-to-date People for the run. The inputs are read again only if something has changed."""
-    is_usable = run.people and run.people.settings.deciding() == settings.deciding()
+    is_usable = run.people and run.people.settings.affecting_the_list() == settings.affecting_the_list()
     if run.people and is_usable and (run.backfill or not run.people.has_changed()):
         return run.people
     run.people = None  # so that the memory is free for the next reading
@@ -77,7 +77,7 @@ def _publish_the_draw(run: Run, newest: Version | None, action: Action, done: _P
     people = _current_people(run, run.settings)
     if people.faults:
         raise InputError(*people.faults)
-    memory.give_back(len(run.get(Cohort).state))
+    memory.release_memory(len(run.get(Cohort).state))
     number = (newest.number if newest else NO_VERSION) + 1
     draft = list_drafts.draft(run, people, newest, run.get(Cohort))
     draft = draft and visits.with_visits(draft, run, people, newest)

@@ -12,7 +12,7 @@ from scheduler.cohort.people import People
 from scheduler.config import Trial
 from scheduler.config.tables import HINTS
 from scheduler.eligibility.reasons import Reason
-from scheduler.eligibility.withdrawal import Withdrawals, barred
+from scheduler.eligibility.withdrawal import Withdrawals, barring_reasons
 from scheduler.fairness.audit import reaudit
 from scheduler.fairness.refill import RefillGroups, refill
 from scheduler.records.arrays import Flags, Integers, Positions
@@ -85,7 +85,7 @@ def with_week_so_far(
     mothers = people.history.numbering.find(scores["user_id"]) if mothers is None else mothers
     made = people.calls_made(week)
     dialled = np.isin(mothers, made.mothers[made.from_list])
-    reasons = barred(mothers, scores["must_call"].to_numpy(), people.eligibility(week), trusted)
+    reasons = barring_reasons(mothers, scores["must_call"].to_numpy(), people.eligibility(week), trusted)
     reasons[dialled & (reasons == Reason.NONE)] = Reason.TAKEN
     is_out = (scores["eligible"] & ~scores["selected"]).to_numpy() & (reasons != Reason.NONE)
     texts = scores["reason"].cat.set_categories(REASON_TEXTS.union(scores["reason"].cat.categories, sort=False))
@@ -125,12 +125,16 @@ class _Reviser:
         room = self.old.budget - len(made.mothers) - undialled
         if not (self.trusted and vacated and room > 0):
             return []
-        as_ordinary = barred(self.rows, np.zeros(len(self.rows), bool), people.eligibility(self.week), trusted=True)
-        is_free = self.old.scores["eligible"] & (as_ordinary == Reason.NONE) & ~people.taken(self.week)[self.rows]
+        as_ordinary = barring_reasons(
+            self.rows, np.zeros(len(self.rows), bool), people.eligibility(self.week), trusted=True
+        )
+        is_free = (
+            self.old.scores["eligible"] & (as_ordinary == Reason.NONE) & ~people.listed_or_phoned(self.week)[self.rows]
+        )
         merit = np.where(is_free, self.old.scores["index"], -np.inf)
-        team = Team.anyone(len(self.rank))
+        team = Team.unrestricted(len(self.rank))
         if people.team:
-            team = replace(people.team.after(made.callers), kinds=people.team.kinds[self.rows])
+            team = replace(people.team.with_capacity_left(made.callers), kinds=people.team.kinds[self.rows])
         phones = people.roster.phones.take(self.rows)
         return refill(self.rank, self.callers, vacated, room, self.groups, merit, phones, team)
 

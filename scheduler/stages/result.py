@@ -5,7 +5,7 @@ from datetime import date
 from typing import Self
 
 from scheduler.records.channel import Channel
-from scheduler.remedies import Advice, Line, TopUp, Wording, for_the_shell, in_words
+from scheduler.remedies import Advice, Line, TopUp, Wording, in_words, shell_wording
 from scheduler.report.verdict import judge
 from scheduler.stages.decision import Action
 from scheduler.store.folder import Folder
@@ -61,6 +61,18 @@ def clinician_lines(summary: Summary, folder: Folder) -> list[str]:
     return [f"{mothers} a clinician. See the top of {folder}/{REVIEW}."] if count else []
 
 
+def _to_hand_out(version: Version, channel: Channel) -> str:
+    """Return the path of what staff work from: the folder with a sheet for each of them, or else the one workbook."""
+    sheets = f"{name_for(SHEETS, channel)}/"
+    has_sheets = any(name.startswith(sheets) for name in version.names)
+    return f"{version.folder}/{sheets if has_sheets else name_for(WORKBOOK, channel)}"
+
+
+def _concern_lines(summary: Summary) -> list[str]:
+    verdict = judge(summary)
+    return [f"Concern:   {concern}" for concern in (*verdict.failures, *verdict.concerns)]
+
+
 @dataclass(frozen=True)
 class Result:
     """What a run did."""
@@ -91,12 +103,17 @@ class Result:
         return clinician_lines(Version(self.folder, self.version).get(SUMMARY), self.folder)
 
     def recheck_lines(self) -> list[Line]:
-        """Return what the recheck changed, and what staff must do about it."""
+        """Return what the recheck changed, what staff must do about it, and the report's concerns."""
+        concerns = [] if self.superseded else _concern_lines(Version(self.folder, self.version).get(SUMMARY))
+        return [*self._change_lines(), *concerns]
+
+    def _change_lines(self) -> list[Line]:
         if self.superseded:
             return ["A later week is published, so this list stays as it is. Nobody should dial it any more."]
         changes = self.changes
-        summary = Version(self.folder, self.version).get(SUMMARY)
-        workbook = f"{self.folder}/{WORKBOOK}"
+        version = Version(self.folder, self.version)
+        summary = version.get(SUMMARY)
+        workbook = _to_hand_out(version, Channel.CALL)
         candidates = {
             "Another command changed the list meanwhile.": self.overtaken,
             "An earlier command was interrupted, and its version of the list is now in place.": self.was_resumed,
@@ -115,7 +132,7 @@ class Result:
         if changes.to_the_visits:
             sentences.append(
                 f"The list of visits changed, with {changes.visits_withdrawn} withdrawn. Give visitors the new one, "
-                f"{self.folder}/{name_for(WORKBOOK, Channel.VISIT)}, and take back the old one."
+                f"{_to_hand_out(version, Channel.VISIT)}, and take back the old one."
             )
         if changes.follow_up:
             sentences.append(f"{self.folder}/{FOLLOW_UP.name} now lists {summary.follow_up:,}.")
@@ -128,7 +145,7 @@ class Result:
                 f"Withdrawn so far: {'; '.join(f'{n} {why}' for why, n in summary.withdrawn_for.items())}."
             )
         sentences.append(f"Version {self.version}: {judge(summary).heading}.")
-        lines: list[Line] = [" ".join(sentences)]
+        lines: list[Line] = [*sentences]
         if self.unused_budget:
             stands = f"The budget of {self.unused_budget:,} was not used: the week already has {summary.budget:,}."
             lines.append(Advice(f"{stands} To add calls,", TopUp()) if self.unused_budget > summary.budget else stands)
@@ -136,7 +153,7 @@ class Result:
             lines.append(Advice(f"{self.waiting} in must_call not on the list. To add them,", TopUp()))
         return [*lines, *clinician_lines(summary, self.folder)]
 
-    def account(self, wording: Wording = for_the_shell) -> str:
+    def describe(self, wording: Wording = shell_wording) -> str:
         """Return a description of the week for the user: its version, calls, verdict and files.
 
         `wording` words any remedy, for the command line or for Airflow.
@@ -149,7 +166,7 @@ class Result:
         lists = "" if summary.backfill else " (and .xlsx)"
         lines: list[Line] = [
             f"Version {self.version}: {calls:,} calls{earlier}. {'A replay' if summary.backfill else verdict.heading}.",
-            *(f"Concern:   {concern}" for concern in (*verdict.failures, *verdict.concerns)),
+            *_concern_lines(summary),
             f"Call list: {self.folder}/{CALL_LIST.name}{lists}",
             f"Report:    {self.folder}/{REPORT}",
         ]
@@ -160,10 +177,11 @@ class Result:
         if version.visits:
             visits = len(version.visits.get(CALL_LIST))
             lines.append(f"Visits:    {self.folder}/{name_for(CALL_LIST.name, Channel.VISIT)}{lists}, with {visits:,}")
+            lines.append(f"Visitors:  {_to_hand_out(version, Channel.VISIT)}")
         if summary.review and summary.review.rows:
             lines.append(f"Review:    {self.folder}/{REVIEW} ({summary.review.rows:,} to decide)")
         if summary.follow_up:
             lines.append(f"Follow up: {self.folder}/{FOLLOW_UP.name} ({summary.follow_up:,} to follow up)")
         is_drawn = self.action.makes_a_list or summary.backfill
-        lines += clinician_lines(summary, self.folder) if is_drawn else self.recheck_lines()
+        lines += clinician_lines(summary, self.folder) if is_drawn else self._change_lines()
         return in_words(lines, wording)

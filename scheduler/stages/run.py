@@ -54,7 +54,7 @@ class Run:
 
     def __post_init__(self) -> None:
         self.week = monday(self.week.date() if isinstance(self.week, datetime) else self.week)
-        self.given = self.settings.deciding()
+        self.given = self.settings.affecting_the_list()
 
     def use_budgets(self, budget: int, visit_budget: int | None) -> None:
         """Replace the two budgets in the run's settings."""

@@ -41,7 +41,9 @@ def _is_outdated(replay: Version, run: Run, cohort: Cohort) -> bool:
 
     Nobody dials a replay, so it can then safely be made again.
     """
-    same_settings = run.settings.as_used(cohort.past_calls).deciding().items() <= replay.manifest.settings.items()
+    same_settings = (
+        run.settings.as_used(cohort.past_calls).affecting_the_list().items() <= replay.manifest.settings.items()
+    )
     return not same_settings or replay.manifest.inputs != cohort.findings.fingerprints
 
 
@@ -140,7 +142,7 @@ def predict(run: Run) -> None:
         from scheduler.forecast import visits as visit_forecast
 
         logger.info("Fitting the model for the week of %s", run.week)
-        memory.give_back(len(run.get(Cohort).state))
+        memory.release_memory(len(run.get(Cohort).state))
         run.put(prediction.predict(run.settings, run.get(Cohort)))
         if run.settings.visit_budget:
             visit_run = run.for_visits()
@@ -155,7 +157,7 @@ def allocate(run: Run) -> None:
         from scheduler.fairness import allocation
 
         logger.info("Drawing the list")
-        memory.give_back(len(run.get(Cohort).state))
+        memory.release_memory(len(run.get(Cohort).state))
         with threadpool_limits(1, "blas"):  # its matrices are so small that threads only wait for each other
             run.put(allocation.allocate(run.settings, run.get(Cohort), run.get(Forecast)))
             if cohort := visits.cohort_after_calls(run):

@@ -93,10 +93,10 @@ def arms(eligibility: Eligibility, entrants: pd.DataFrame, reason: Integers, kep
         # A promise to call back is kept in both arms.
         compared[np.flatnonzero(pool & is_control & eligibility.call_back & ~compared)[: (room - share) // 2]] = True
         if eligibility.team and compared.any():
-            from scheduler.core.allocate.assign_callers import deal  # the solver is slow to import
+            from scheduler.core.allocate.assign_callers import assign  # the solver is slow to import
 
             wanted = np.append(np.flatnonzero(asked), np.flatnonzero(compared))
-            compared[wanted[deal(eligibility.team, wanted, given=kept.callers) == NOBODY]] = False
+            compared[wanted[assign(eligibility.team, wanted, given=kept.callers) == NOBODY]] = False
     return Arms(
         household=household,
         is_control=is_control,

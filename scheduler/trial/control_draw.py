@@ -33,7 +33,7 @@ def would_be_listed(settings: Settings, cohort: Cohort, forecast: Forecast, allo
     strata = cohort.team.kinds[cohort.enrolled] if cohort.team else np.zeros(len(forecast.index), np.int64)
     for standard in standards(settings, cohort, forecast, len(allocation.order)):
         strata = strata * len(standard.labels) + standard.groups
-    free = np.flatnonzero((cohort.eligible & ~cohort.undrawn)[cohort.enrolled])
+    free = np.flatnonzero((cohort.eligible & ~cohort.placed_before_draw)[cohort.enrolled])
     control = np.flatnonzero(cohort.arms.candidates[cohort.enrolled])
     chances = matched_chances(forecast.index, strata, allocation.chances, free, control)
     return control[cohort.rng(settings.seed, "shadow").random(len(control)) < chances]

@@ -50,16 +50,16 @@ def _refuse_changes(versions: dict[date, Version], week: date, settings: Setting
 
 
 @dataclass(frozen=True)
-class Running:
+class RunningTrial:
     """A trial that has begun."""
 
     plan: Trial  # as it began. Only its end may have come forward since
-    now: Trial  # as today's settings have it
+    current: Trial  # as today's settings have it
     last: Version | None  # its newest list before this week
 
     def _weeks_from(self, first: date, week: date) -> int:
         """Return how many of the trial's weeks, from `first` on, are over by `week`."""
-        return max(0, (min(week, monday(self.now.end) + _WEEK) - first).days // 7)
+        return max(0, (min(week, monday(self.current.end) + _WEEK) - first).days // 7)
 
     def entrants(self) -> pd.DataFrame:
         """Return the entrants as they were stored with the last list, or an empty table if there is none."""
@@ -78,7 +78,7 @@ class Running:
         since = self.last.manifest.week
         new_weeks = self._weeks_from(since, week)
         weeks = table["weeks"].to_numpy() + new_weeks
-        after_the_end = max(0, (week - monday(self.now.end) - _WEEK).days // 7)
+        after_the_end = max(0, (week - monday(self.current.end) - _WEEK).days // 7)
         new = bits.window((week - since).days // 7 - 1, new_weeks)
         whole = bits.without(bits.recent(after_the_end + weeks), bits.recent(after_the_end))
 
@@ -114,14 +114,16 @@ class Running:
             compare=self.plan.compare,
             weeks=weeks_over,
             planned_weeks=self.plan.weeks,
-            ended=not self.now.covers(week),
+            ended=not self.current.covers(week),
             by_income={
                 name: by_income[name] for name in sorted(by_income, key=rank) if by_income[name].value is not None
             },
         )
 
 
-def running(published: dict[date, Version], week: date, settings: Settings, top_up: bool = False) -> Running | None:
+def running(
+    published: dict[date, Version], week: date, settings: Settings, top_up: bool = False
+) -> RunningTrial | None:
     """Return the trial, or None before its start. Raise InputError if one that has begun was changed."""
     versions = {day: version for day, version in published.items() if day <= week}
     _refuse_changes(versions, week, settings, top_up)
@@ -133,4 +135,4 @@ def running(published: dict[date, Version], week: date, settings: Settings, top_
     ]
     earlier = [version for version in in_trial if version.manifest.week < week]
     plan = stated_in(in_trial[0]) if in_trial else None
-    return Running(plan=plan or current, now=current, last=earlier[-1] if earlier else None)
+    return RunningTrial(plan=plan or current, current=current, last=earlier[-1] if earlier else None)

@@ -24,7 +24,7 @@ def entering(listed: Flags, weeks: int) -> Floats:
     return np.append(new, later)[:weeks]
 
 
-def unforetold(listed: Flags, engaged: Flags, cues: list[Floats], weeks: int) -> Floats:
+def unexplained_variance(listed: Flags, engaged: Flags, cues: list[Floats], weeks: int) -> Floats:
     """Return the unexplained variance of an entrant's engaged weeks, over w = 1, 2, … `weeks` weeks.
 
     It is what remains after a regression on her week of entry and on `cues`, which are predictors [week, mother]. It is

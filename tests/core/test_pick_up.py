@@ -20,7 +20,7 @@ def test_it_is_as_accurate_as_bayes_rule_on_the_true_population():
     counts = tried_often(truth, rng.integers(0, 6, truth.shape), rng)
     likelihood = np.exp(counts.answered @ np.log(kinds).T + counts.missed @ np.log1p(-kinds).T)
     exact = likelihood / likelihood.sum(1, keepdims=True) @ kinds
-    found = pick_up.chances(counts, np.ones(truth.shape, bool), [], rng).hers
+    found = pick_up.chances(counts, np.ones(truth.shape, bool), [], rng).individual
     assert np.mean((found - truth) ** 2) < 1.1 * np.mean((exact - truth) ** 2)
 
 
@@ -30,7 +30,7 @@ def test_a_mother_who_was_never_tried_takes_after_those_like_her():
     truth = np.array([[0.7, 0.3], [0.3, 0.7]])[label]
     tries = np.where(np.arange(MOTHERS)[:, None] < 10, 0, np.full(truth.shape, 3))
     column = label, np.eye(2, dtype=np.float32) - 0.5
-    found = pick_up.chances(tried_often(truth, tries, rng), np.ones(truth.shape, bool), [column], rng).hers
+    found = pick_up.chances(tried_often(truth, tries, rng), np.ones(truth.shape, bool), [column], rng).individual
     assert np.abs(found - truth)[:10].max() < 0.03
 
 

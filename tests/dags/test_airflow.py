@@ -19,7 +19,7 @@ import psutil
 import pytest
 import s3fs
 
-from scheduler import shipped
+from scheduler import shipped_file
 from scheduler.records.days import monday
 from tests import servers
 from tests.helpers import WEEK, Site, faircall, simulated, snapshot
@@ -47,7 +47,7 @@ class Airflow:
         self.env = os.environ | {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "AIRFLOW_HOME": str(self.home),
-            "AIRFLOW__CORE__DAGS_FOLDER": str(shipped("dags")),
+            "AIRFLOW__CORE__DAGS_FOLDER": str(shipped_file("dags")),
             "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
             "FAIRCALL_DATA": str(site.data),
             "FAIRCALL_OUT": str(site.out),
@@ -105,7 +105,7 @@ class Airflow:
 def deployed(root, **variables):
     """Its inputs are in PostgreSQL too, behind a connection."""
     site, port = Site(root, simulated(week=NOW, mothers=500)[0]), servers.free_port()
-    dags = Path(shutil.copytree(shipped("dags"), root / "dags"))
+    dags = Path(shutil.copytree(shipped_file("dags"), root / "dags"))
     (dags / "dialler.py").write_text(DIALLER)
     with ExitStack() as stack:
         server = stack.enter_context(servers.postgres())
@@ -254,7 +254,9 @@ def test_the_local_launchers_sqlite_lets_a_savepoint_read_and_then_write(tmp_pat
 
 
 def test_parsing_the_dag_imports_nothing_heavy(tmp_path):
-    code = f"import runpy, sys; runpy.run_path({str(shipped(f'dags/{DAG}.py'))!r}); sys.exit('torch' in sys.modules)"
+    code = (
+        f"import runpy, sys; runpy.run_path({str(shipped_file(f'dags/{DAG}.py'))!r}); sys.exit('torch' in sys.modules)"
+    )
     assert (
         subprocess.run([sys.executable, "-c", code], env=os.environ | {"AIRFLOW_HOME": str(tmp_path)}).returncode == 0
     )

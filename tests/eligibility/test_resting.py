@@ -10,7 +10,7 @@ import pytest
 from scheduler.config import load
 from scheduler.eligibility.reasons import Reason
 from scheduler.records.days import date_of, day_number
-from scheduler.sources.interventions.sheet_dates import sheet_moments
+from scheduler.sources.interventions.sheet_dates import read_sheet_dates
 from tests.helpers import WEEK, weeks_on
 
 LAST = weeks_on(-1)
@@ -63,7 +63,7 @@ def test_call_back_shortens_her_rest_unless_she_was_then_reached(begun):
 )
 def test_the_sheets_week_settles_a_date(week, typed, day):
     weeks = pd.Series([day_number(date.fromisoformat(week))]).to_numpy()
-    assert str(date_of(sheet_moments(pa.array([typed]), weeks, load(data="unused", budget=1)).days[0])) == day
+    assert str(date_of(read_sheet_dates(pa.array([typed]), weeks, load(data="unused", budget=1)).days[0])) == day
 
 
 def test_dates_that_a_spreadsheet_changed_release_nobody(begun):

@@ -57,7 +57,7 @@ def test_it_plans_the_trial_in_the_settings(tmp_path):
     def plans(compare):
         dates = f"start = {weeks_on(4)}\nend = {weeks_on(9)}"
         site.configure(f'[trial]\nname = "a"\n{dates}\nholdout = 0.2\ncompare = "{compare}"', budget=150)
-        assert "A trial with 20% held out" in site.do("evaluate").out
+        assert "A trial with 20% in its control arm" in site.do("evaluate").out
         return pd.read_csv(site.folder(kind="evaluation") / "trial_plans.csv").set_index("holdout")
 
     easy, hard = plans("no_calls"), plans("staff")

@@ -18,7 +18,7 @@ from scheduler.fairness.audit import audit
 from scheduler.fairness.standard import standards
 from scheduler.records.tables import Labels
 from scheduler.records.team import Kept
-from scheduler.records.week import Recent
+from scheduler.records.week import RecentCalls
 
 
 def made_up(income, eligible=None, school=None, state=None, recent=None, **options):
@@ -28,13 +28,13 @@ def made_up(income, eligible=None, school=None, state=None, recent=None, **optio
     attributes = {name: Labels(c, [f"g{k}" for k in range(c.max() + 1)], None) for name, c in columns.items()}
     cohort = SimpleNamespace(
         roster=SimpleNamespace(attributes=attributes),
-        recent={name: recent or Recent(*np.zeros((3, len(labels.names)))) for name, labels in attributes.items()},
+        recent={name: recent or RecentCalls(*np.zeros((3, len(labels.names)))) for name, labels in attributes.items()},
         calls_with_outcomes=10**6,
         must_call=np.zeros(n, bool),
         kept=Kept.none(n),
         call_back=np.zeros(n, bool),
         fixed=np.zeros(n, bool),
-        undrawn=np.zeros(n, bool),
+        placed_before_draw=np.zeros(n, bool),
         team=None,
         arms=None,
         enrolled=np.ones(n, bool),
@@ -216,7 +216,7 @@ def test_over_13_weeks_no_group_is_called_less_than_min_share_times_another(budg
     income = rng.choice(8, 6000, p=shares)
     sizes, got = np.bincount(income), np.zeros(8)
     for week in range(13):
-        recent = Recent(calls=got, owed=sizes / 6000 * got.sum(), last_shares=np.zeros(8))
+        recent = RecentCalls(calls=got, owed=sizes / 6000 * got.sum(), last_shares=np.zeros(8))
         index = rng.gamma(2, 0.1, 6000) * (1 + income)
         found, verdict = attempt(
             income, index, recent=recent, budget=budget, kl_threshold=0.01 if budget > 25 else 0.05

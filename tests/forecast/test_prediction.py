@@ -35,7 +35,9 @@ def test_the_best_indices_gain_twice_as_much_as_chance(tmp_path, world):
 def test_predictions_are_calibrated_and_beat_her_state_alone(tmp_path):
     found, cohort, programme, rows = forecast(tmp_path, mothers=5000, weeks=20)
     state = cohort.state[cohort.enrolled]
-    truth = np.choose(programme.engaged, programme._chances(programme.now - programme.reached, programme.dose))[rows]
+    truth = np.choose(programme.engaged, programme._chances(programme.week_number - programme.reached, programme.dose))[
+        rows
+    ]
     outcome = np.random.default_rng(0).random(len(rows)) < truth
     by_state = np.where(state, outcome[state].mean(), outcome[~state].mean())
     assert log_loss(outcome, found.no_call) < 0.95 * log_loss(outcome, by_state)

@@ -12,7 +12,7 @@ from tests.helpers import WEEK, weeks_on
 def news(tiny, monkeypatch):
     tiny.save(calls=tiny.calls[tiny.calls["startdatetime"] < WEEK])
     monkeypatch.setattr(Settings, "today", lambda _: WEEK)
-    return lambda announced, run="one": announcing.news(load(tiny.config), announced, run)
+    return lambda announced, run="one": announcing.claim_new_events(load(tiny.config), announced, run)
 
 
 def versions(events):

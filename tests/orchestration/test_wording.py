@@ -4,7 +4,7 @@ import pytest
 
 from scheduler import remedies
 from scheduler.errors import FaircallError
-from scheduler.orchestration.wording import for_the_form
+from scheduler.orchestration.wording import form_wording
 from scheduler.remedies import Advice, Remedy, Replay, UseSettings, in_words
 from tests.helpers import WEEK
 
@@ -15,7 +15,7 @@ WITH_FIELDS = {Replay: Replay(WEEK), UseSettings: UseSettings(CHOICES, top_up=Tr
 @pytest.mark.parametrize("kind", get_args(Remedy))
 def test_every_remedy_has_its_own_words_in_the_form(kind):
     remedy = WITH_FIELDS.get(kind) or kind()
-    assert "--" not in for_the_form(remedy) and for_the_form(remedy) != remedies.for_the_shell(remedy)
+    assert "--" not in form_wording(remedy) and form_wording(remedy) != remedies.shell_wording(remedy)
 
 
 def test_only_the_remedy_is_reworded():
@@ -24,7 +24,7 @@ def test_only_the_remedy_is_reworded():
         "It would pass with kl_threshold = 0.000012 and second_attribute.kl_threshold = 0.5, or with budget = 100. "
         "Its list stands, so keep --replace."
     )
-    assert in_words(error.lines, for_the_form) == (
+    assert in_words(error.lines, form_wording) == (
         "column --top-up: budget = 3\nIt would pass if triggered with KL threshold set to 0.000012 and Second KL "
         "threshold set to 0.5, or with Budget set to 100. Its list stands, so tick Replace too."
     )

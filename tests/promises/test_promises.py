@@ -371,7 +371,9 @@ class Play:
     def announce(self):
         from scheduler.orchestration import announcing
 
-        self.oracle.check_announcements(announcing.news(load(self.world.config), self.oracle.events, "a DAG run"))
+        self.oracle.check_announcements(
+            announcing.claim_new_events(load(self.world.config), self.oracle.events, "a DAG run")
+        )
 
     def play(self, count):
         moves = {self.an_ordinary_day: 14, self.next_week: 4, self.two_commands_at_once: 5, self.kill_a_command: 1.5}

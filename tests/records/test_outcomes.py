@@ -47,7 +47,7 @@ def test_alarms_and_the_sieve_that_must_let_them_through(text):
     vocabulary = Vocabulary({})
     alarm = vocabulary.alarm(text)
     assert (alarm.death, alarm.refusal) == (text in DEATHS, text in REFUSALS)
-    assert not alarm or pc.match_substring_regex(pa.array([text]), vocabulary.sieve)[0].as_py()
+    assert not alarm or pc.match_substring_regex(pa.array([text]), vocabulary.alarm_prefilter)[0].as_py()
 
 
 def test_a_programmes_own_words_come_first_and_extend_the_alarms():

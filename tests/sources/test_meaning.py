@@ -71,6 +71,18 @@ def test_opt_outs_by_id_or_by_phone_are_read_and_remembered(begun, free):
     assert barred(begun, free) == set(free[:3])
 
 
+def test_opt_outs_whose_ids_are_in_another_form_stop_the_run_but_those_of_mothers_who_are_gone_do_not(begun, free):
+    prefixed = "".join(f"BEN-{user_id}\n" for user_id in free[:9])
+    assert "written like those of the roster" in begun.write("opt_outs.csv", f"user_id\n{prefixed}").refusal()
+    gone = "".join(f"{999_000 + k}\n" for k in range(9))
+    assert barred(begun.write("opt_outs.csv", f"user_id\n{gone}"), free) == set()
+
+
+def test_a_column_of_masked_phone_numbers_is_reported(begun):
+    begun.save(beneficiaries=begun.roster.assign(phone="98XXXX0123"))
+    assert "cannot tell who shares a phone" in begun.do("check", "--accept-roster-change").out
+
+
 def test_opt_outs_with_nine_digits_with_rounding_or_with_no_phones_to_match(begun, free):
     begun.edit(free[0], phone="+254 712 345670")
     assert barred(begun.write("opt_outs.csv", "phone\n0712345670\n"), free) == {free[0]}

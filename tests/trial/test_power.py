@@ -15,7 +15,7 @@ def test_the_planned_power_is_that_of_simulated_trials():
     def engaged(called):
         return rng.random(listed.shape) < rng.uniform(0.2, 0.7, len(entry)) + lift * listed * called
 
-    each = power.unforetold(listed, engaged(False), [], weeks)
+    each = power.unexplained_variance(listed, engaged(False), [], weeks)
     variance = np.convolve(power.entering(listed, weeks), each)[:weeks]
     planned = power.power(lift * calls * np.arange(1, weeks + 1), np.zeros(weeks), variance, holdout, doubt=0)[-1]
 

@@ -40,7 +40,7 @@ def test_a_trial_from_start_to_end(site):
     for week in map(weeks_on, range(4)):
         lists.append(site.run(week=week))
         assert len(lists[-1]) == BUDGET and site.json("audit", week)["passed"]
-        export.live(programme, pd.Index(programme.ids).get_indexer(list(map(int, lists[-1]))), site.data)
+        export.simulate_week(programme, pd.Index(programme.ids).get_indexer(list(map(int, lists[-1]))), site.data)
     assert not held & {*lists[0], *lists[1]} and held & set(lists[2])
     assert site.json("trial")["value"] is None
     assert "held out" in site.do("explain", entrants(site).query("held_out").index[0]).out

@@ -41,14 +41,14 @@ def _interleaved(callers: Integers, calls: Integers) -> Integers:
     return np.repeat(callers, calls)[np.argsort(np.concatenate([[], *places]), kind="stable")]
 
 
-def deal(team: Team, mothers: RosterRows, given: Integers) -> Integers:
+def assign(team: Team, mothers: RosterRows, given: Integers) -> Integers:
     """Return a caller for each of `mothers`. If the team cannot phone them all, the last ones get NOBODY.
 
     `given` has the caller of each call that is already assigned. Loads are as even as possible, relative to the
     callers' capacities. Neighbours in `mothers` go to different callers.
     """
     callers = np.full(len(mothers), NOBODY)
-    spare = team.after(given)
+    spare = team.with_capacity_left(given)
     kinds = team.kinds[mothers]
     if not spare.can_serve[mothers].any():
         return callers

@@ -127,7 +127,7 @@ def _steer(program: IntegerProgram, counts: Variables, steering: Steering) -> No
     program.require({counts: member, miss: -1, rate: -owed[:, None]}, high=most)
 
 
-def fairest(quotas: Quotas) -> Integers | None:
+def fairest_counts(quotas: Quotas) -> Integers | None:
     """Return the calls per cell that are furthest under the KL limits, or least over them.
 
     Return None if no counts meet the floors with a finite KL.
@@ -137,11 +137,11 @@ def fairest(quotas: Quotas) -> Integers | None:
 
 def can_pass(quotas: Quotas) -> bool:
     """Return whether any list can meet these quotas."""
-    counts = fairest(quotas)
+    counts = fairest_counts(quotas)
     return counts is not None and quotas.passes(counts)
 
 
-def nearest(quotas: Quotas, wanted: Floats, explored: Floats, worth: Floats) -> Integers | None:
+def nearest_passing_counts(quotas: Quotas, wanted: Floats, explored: Floats, worth: Floats) -> Integers | None:
     """Return calls per cell that pass the audit, keep the groups in balance, and are nearest to `wanted[cell]`.
 
     Where the audit allows, each cell gets at least the calls that exploration gives it, `explored[cell]`. Ties go to

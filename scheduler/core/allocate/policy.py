@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from scheduler.core.allocate import routed
-from scheduler.core.allocate.counts import Quotas, Steering, fairest, nearest
+from scheduler.core.allocate.counts import Quotas, Steering, fairest_counts, nearest_passing_counts
 from scheduler.core.allocate.draw import draw
 from scheduler.core.allocate.soft import SoftPolicy
-from scheduler.core.allocate.topk import cross
+from scheduler.core.allocate.topk import cells_of
 from scheduler.records.arrays import Flags, Floats, Integers, Positions
 from scheduler.records.week import Standard
 
@@ -32,7 +32,7 @@ def quotas_for(standards: list[Standard], eligible: Flags) -> tuple[Quotas, Inte
     """Return the quotas that the standards set, and each eligible mother's cell. `eligible` is by enrolled mother."""
     sizes = [len(s.labels) for s in standards]
     units = [len(s.balance.group) for s in standards]
-    cells, in_unit = cross(np.column_stack([s.balance.units[eligible] for s in standards]), units)
+    cells, in_unit = cells_of(np.column_stack([s.balance.units[eligible] for s in standards]), units)
     steering = list(map(Steering, np.split(in_unit, np.cumsum(units)[:-1], axis=1), (s.balance for s in standards)))
     member = np.hstack(
         [
@@ -57,13 +57,13 @@ def _choose(soft: SoftPolicy, cells: Integers, rng: np.random.Generator) -> tupl
     """Draw a list without routes. Return each mother's chance, the listed mothers, and the fairness weights."""
     quotas = soft.quotas
     fairness: Floats = np.zeros(len(quotas.thresholds))
-    counts = fairest(quotas)
+    counts = fairest_counts(quotas)
     if counts is None:  # no list can meet the floors
         counts = _rounded(soft.calls(soft.chances(fairness, floors=False))).clip(0, quotas.supply)
     elif quotas.passes(counts):
         fairness = soft.least_fairness()
         fair = soft.chances(fairness, floors=True)
-        close = nearest(quotas, soft.calls(fair), soft.explored, soft.cut_offs(fair))
+        close = nearest_passing_counts(quotas, soft.calls(fair), soft.explored, soft.cut_offs(fair))
         if close is not None:
             counts = close
     chances = soft.within(counts)

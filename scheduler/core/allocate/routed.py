@@ -6,7 +6,7 @@ its chance. They are rounded at random, and mothers are drawn within each route.
 
 import numpy as np
 
-from scheduler.core.allocate.counts import Counts, Quotas, fairest, nearest
+from scheduler.core.allocate.counts import Counts, Quotas, fairest_counts, nearest_passing_counts
 from scheduler.core.allocate.draw import draw
 from scheduler.core.allocate.integer_program import IntegerProgram, SolverFailed, incidence
 from scheduler.core.allocate.routes import Flows, Routes
@@ -46,9 +46,9 @@ class _RouteValues:
 
 def _cell_counts(quotas: Quotas, values: _RouteValues, explored: Floats) -> Integers:
     """Return whole calls per cell that pass the audit and are near the best, or the fairest if none pass."""
-    counts = fairest(quotas)
+    counts = fairest_counts(quotas)
     if counts is None:
-        counts = fairest(quotas.without_floors())
+        counts = fairest_counts(quotas.without_floors())
         assert counts is not None  # the budget is one that the team can fill
     if not quotas.passes(counts):
         return counts
@@ -59,7 +59,7 @@ def _cell_counts(quotas: Quotas, values: _RouteValues, explored: Floats) -> Inte
     values.add_to(relaxed.program, relaxed.flows)
     solution = relaxed.program.solve()
     wanted: Array = counts if solution is None else relaxed.counts.values_in(solution)
-    close = nearest(quotas, wanted, explored, worth=np.zeros(len(wanted)))
+    close = nearest_passing_counts(quotas, wanted, explored, worth=np.zeros(len(wanted)))
     return counts if close is None else close
 
 

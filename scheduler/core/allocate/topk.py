@@ -18,7 +18,7 @@ class SoftTopK:
     error: float  # the largest miss of an optimality condition, as a share of the budget
 
 
-def cross(groups: Integers, sizes: list[int]) -> tuple[Integers, Floats]:
+def cells_of(groups: Integers, sizes: list[int]) -> tuple[Integers, Floats]:
     """Return each mother's cell, and `member[cell, group]`, from `groups[mother, attribute]`.
 
     A cell is a combination of one group of each attribute. Only cells with mothers are numbered. `sizes` has the number
@@ -64,7 +64,7 @@ def fair_soft_topk(
     if budget == counts.sum():
         return SoftTopK(scores * 0 + 1, 0.0)
 
-    cells, member = cross(codes, [len(s) for s in shares])
+    cells, member = cells_of(codes, [len(s) for s in shares])
     pull = budget * np.concatenate([w * s for w, s in zip(weights, shares, strict=True)])
     acting = (pull > 0) & member.any(0)  # an empty group adds only a constant to the KL
     problem = Problem(

@@ -83,7 +83,7 @@ def fit_effect(listening: ListeningModel, among: Flags, rng: np.random.Generator
     chains = listening.habits.logits
     columns = listening.features.effect_columns
     # Where the log lacks the week before a call, staff knew more than it shows, and the call would seem to harm.
-    usable = log.called & log.active & bits.week_after(np.array(bits.anyone(log.observed)))
+    usable = log.called & log.active & bits.week_after(np.array(bits.union(log.observed)))
     mothers, ago, _ = bits.sample(bits.only_for(usable, among), int(TRAINING_CALLS * _effort(listening.features)), rng)
     if not len(mothers):
         return EffectFit(effect_fitting.before_any_call(chains, columns), calls=None)

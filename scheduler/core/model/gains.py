@@ -103,7 +103,7 @@ def still_sent(log: Log) -> Floats:
 
     It is 1 unless she has had no row for four logged weeks. Then it is the share of such mothers whose rows resumed.
     """
-    logged = 1 << bits.positions(bits.anyone(log.observed))  # one mask a week, newest first
+    logged = 1 << bits.positions(bits.union(log.observed))  # one mask a week, newest first
     last = logged[:STOPPED_WEEKS].sum()
     before = logged[STOPPED_WEEKS : 2 * STOPPED_WEEKS].sum()
 

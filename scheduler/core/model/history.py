@@ -41,7 +41,7 @@ class MotherHistory:
 
         masks = transitions(log)
         recent = bits.recent(RECENT)
-        afterglow = bits.lasting(log.contacted, AFTERGLOW)
+        afterglow = bits.extend_forward(log.contacted, AFTERGLOW)
         usual = Transitions(*(bits.without(mask, afterglow) for mask in masks))
         self.recent_steps = Transitions(*(count(mask & recent) for mask in usual))
         self.earlier_steps = Transitions(*(count(bits.without(mask, recent)) for mask in usual))

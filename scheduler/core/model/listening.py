@@ -64,5 +64,5 @@ class ListeningModel:
 
         It is the median of recent weeks, so that a holiday is not carried forward.
         """
-        logged = bits.positions(bits.anyone(self.features.log.observed))[:SHOCK_WEEKS]
+        logged = bits.positions(bits.union(self.features.log.observed))[:SHOCK_WEEKS]
         return float(np.median(self.habits.shocks.numpy()[logged])) if len(logged) else 0.0

@@ -78,7 +78,7 @@ class Calls:
 def _steps_after(log: Log, ago: Integers) -> Flags:
     """Return [call, lag, transition]: whether that transition was seen. `log` has the mother's row for each call."""
     # The weeks from her next contact on say nothing about this call.
-    later = bits.lasting(log.contacted & bits.recent(ago), LAGS)
+    later = bits.extend_forward(log.contacted & bits.recent(ago), LAGS)
     week = ago[:, None] - np.arange(LAGS)
     ended = week >= 0
     week = week.clip(0)

@@ -1,4 +1,4 @@
-"""What a home visit adds beyond a call, learnt from the weeks after past visits. docs/visits.md gives the formula.
+"""What a home visit adds beyond a call, learnt from the weeks after past visits. docs/model.md gives the formula.
 
 Most of it comes from mothers who are cut off: their phones have stopped working, so no call can reach them.
 """
@@ -64,7 +64,7 @@ class _VisitWeeks:
         self.log = log = listening.features.log
         self.visited = visited
         self.heard = log.engaged | log.brief
-        self.logged = log.active & bits.anyone(log.observed)
+        self.logged = log.active & bits.union(log.observed)
         self.after_silence = bits.week_after(bits.without(self.logged, self.heard))
         until_heard = bits.without(log.observed, bits.since(self.heard))
         self._usual = float((bits.count(log.engaged).sum() + 1) / (bits.count(until_heard).sum() + 2))

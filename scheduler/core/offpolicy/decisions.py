@@ -44,7 +44,7 @@ def horizon(log: Log) -> int:
 
     It is shorter in a young log, so that half of the log's calls can be used.
     """
-    return int(np.clip((bits.anyone(log.called | log.listed).bit_length() + 1) // 2, 1, HORIZON))
+    return int(np.clip((bits.union(log.called | log.listed).bit_length() + 1) // 2, 1, HORIZON))
 
 
 def _with_weeks_after(weeks: int, count: int) -> int:
@@ -54,7 +54,7 @@ def _with_weeks_after(weeks: int, count: int) -> int:
 
 def listed_weeks(log: Log) -> int:
     """Return the mask of weeks in which Faircall made the list, and whose horizon has passed."""
-    return _with_weeks_after(bits.anyone(log.listed), horizon(log))
+    return _with_weeks_after(bits.union(log.listed), horizon(log))
 
 
 def staff_weeks(log: Log, weeks_after: int | None = None) -> int:
@@ -62,8 +62,8 @@ def staff_weeks(log: Log, weeks_after: int | None = None) -> int:
 
     `weeks_after` defaults to the horizon. The week before must be in the log too, since staff saw it.
     """
-    chose = bits.without(np.array(bits.anyone(log.called)), bits.anyone(log.listed))
-    informed = bits.week_after(np.array(bits.anyone(log.observed)))
+    chose = bits.without(np.array(bits.union(log.called)), bits.union(log.listed))
+    informed = bits.week_after(np.array(bits.union(log.observed)))
     return _with_weeks_after(int(chose & informed), weeks_after or horizon(log))
 
 

@@ -93,11 +93,13 @@ class _DateColumn:
 
 
 def hour_of(name: str) -> str:
-    """Return the key under which `dated` gives a column's hours of the day."""
+    """Return the key under which `with_dates` gives a column's hours of the day."""
     return f"{name} hour"
 
 
-def dated(chunks: Iterable[Chunk], names: list[str], settings: Settings) -> Iterator[tuple[Chunk, dict[str, Integers]]]:
+def with_dates(
+    chunks: Iterable[Chunk], names: list[str], settings: Settings
+) -> Iterator[tuple[Chunk, dict[str, Integers]]]:
     """Yield each chunk with a dict of its columns `names` as day numbers, which are NEVER where blank.
 
     The dict also has each column's hours of the day, under the key `hour_of(name)`. A chunk whose date order depends on

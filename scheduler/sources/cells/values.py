@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from scheduler.errors import InputError
 from scheduler.records.arrays import Flags, Floats, Positions
-from scheduler.records.arrow import arrow, series, true
+from scheduler.records.arrow import arrow, as_flags, series
 from scheduler.records.outcomes import Alarm, Vocabulary, ascii_digits
 from scheduler.sources.chunk import Chunk
 
@@ -40,7 +40,7 @@ def _with_ascii_digits(texts: pa.Array) -> pa.Array:
     data = texts.buffers()[-1]
     if not data or np.frombuffer(data, np.uint8).max() < _FIRST_NON_ASCII_DIGIT_BYTE:
         return texts
-    foreign = true(pc.match_substring_regex(texts, r"[^\P{Nd}0-9]"))
+    foreign = as_flags(pc.match_substring_regex(texts, r"[^\P{Nd}0-9]"))
     if not foreign.any():
         return texts
     encoded = pc.dictionary_encode(texts.filter(foreign))
@@ -63,7 +63,7 @@ def _from_binary(cells: pa.Array) -> pa.Array:
     cells = cells.cast(pa.binary())
     with suppress(pa.ArrowInvalid):
         texts = cells.cast(pa.string())
-        if not true(pc.match_substring_regex(texts, _CONTROL)).any():
+        if not as_flags(pc.match_substring_regex(texts, _CONTROL)).any():
             return texts
     encoded = pc.dictionary_encode(cells)
     return pa.array(map(_decode, encoded.dictionary.to_pylist()), pa.string()).take(encoded.indices)
@@ -75,8 +75,8 @@ def _from_floats(cells: pa.Array) -> pa.Array:
     A float that is too large to be exact gets an exponent, so that it cannot be mistaken for an id or a phone number.
     """
     exact = 2.0 ** (np.finfo(cells.type.to_pandas_dtype()).nmant + 1)
-    inexact = true(pc.greater_equal(pc.abs(cells), exact))
-    whole = true(pc.equal(cells, pc.floor(cells))) & ~inexact
+    inexact = as_flags(pc.greater_equal(pc.abs(cells), exact))
+    whole = as_flags(pc.equal(cells, pc.floor(cells))) & ~inexact
     texts = pc.if_else(whole, cells.cast(pa.int64(), safe=False).cast(pa.string()), cells.cast(pa.string()))
     if not inexact.any():
         return texts
@@ -151,15 +151,15 @@ def is_failed_lookup(texts: pd.Series) -> Flags:
     return texts.str.lower().isin(FAILED_LOOKUPS).to_numpy()
 
 
-def unwrap(texts: pa.Array) -> pa.Array:
+def strip_spreadsheet_marks(texts: pa.Array) -> pa.Array:
     """Remove what spreadsheets add to keep a cell as text (`'007` or `="007"`), and a whole number's `.0`.
 
     Texts that mean "no value", such as "N/A", become empty.
     """
-    may_be_wrapped = ~true(pc.ascii_is_decimal(texts))
+    may_be_wrapped = ~as_flags(pc.ascii_is_decimal(texts))
     if may_be_wrapped.any():  # these tests are far cheaper than the pattern
         tests = [pc.starts_with(texts, mark) for mark in "'="] + [pc.match_substring(texts, mark) for mark in ".,"]
-        may_be_wrapped &= true(reduce(pc.or_, tests, pc.is_in(pc.ascii_lower(texts), _BLANK_CELLS)))
+        may_be_wrapped &= as_flags(reduce(pc.or_, tests, pc.is_in(pc.ascii_lower(texts), _BLANK_CELLS)))
     if not may_be_wrapped.any():
         return texts
     wrapped = r"""^'(.+)$|^="(.*)"$|^(\d+)[.,](?:0{1,2}|0{4,})$"""  # three zeros may be thousands
@@ -170,12 +170,12 @@ def unwrap(texts: pa.Array) -> pa.Array:
 
 def is_rounded(ids: pa.Array) -> Flags:
     """Flag the ids that a spreadsheet has rounded to scientific notation, such as `9.19E+11`."""
-    return true(pc.match_substring_regex(ids, r"^\d([.,]\d+)?[eE]\+\d+$"))
+    return as_flags(pc.match_substring_regex(ids, r"^\d([.,]\d+)?[eE]\+\d+$"))
 
 
 def ids(chunk: Chunk) -> pa.Array:
     """Return the chunk's user_id column as clean text, and refuse the ids that a spreadsheet has rounded."""
-    user_ids = unwrap(text_of(chunk, "user_id"))
+    user_ids = strip_spreadsheet_marks(text_of(chunk, "user_id"))
     chunk.refuse("user_id", is_rounded(user_ids), ROUNDED, quote=False)
     if "user_id" in chunk.columns:
         chunk.report.understood("user_id", chunk.headers["user_id"], "ids, as text")
@@ -198,6 +198,6 @@ def numbers(texts: pd.Series, mark: str) -> Floats:
 
 def alarms_in(texts: pd.Series, vocabulary: Vocabulary) -> dict[int, Alarm]:
     """Return the alarm of each text that has a word for death, refusal or a wrong number, by the text's position."""
-    suspects = np.flatnonzero(true(pc.match_substring_regex(arrow(texts), vocabulary.sieve)))
+    suspects = np.flatnonzero(as_flags(pc.match_substring_regex(arrow(texts), vocabulary.alarm_prefilter)))
     alarms = zip(suspects.tolist(), map(vocabulary.alarm, texts.iloc[suspects]), strict=True)
     return {position: alarm for position, alarm in alarms if alarm}

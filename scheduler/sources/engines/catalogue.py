@@ -165,7 +165,7 @@ class Catalogue:
         Some servers also deny a column that does not exist. On those, raise InputError if a denied column could exclude
         a mother.
         """
-        wanted = self.settings.wanted(report.table)
+        wanted = self.settings.columns_to_read(report.table)
         denied = {name: title for name, title in wanted.items() if self._is_denied(table, title)}
         if not self._is_denied(table, "no such column"):
             return list(denied.values())

@@ -18,7 +18,7 @@ import pyarrow.csv
 
 from scheduler.errors import InputError
 from scheduler.records.arrays import Integers
-from scheduler.records.arrow import true
+from scheduler.records.arrow import as_flags
 from scheduler.sources.chunk import is_returned_sheet
 from scheduler.sources.files import layout
 from scheduler.sources.files.block import Block, File, loose_text_blocks
@@ -112,8 +112,8 @@ def _check_quotes(block: Block, separator: str) -> None:
     """Refuse a stray quote, which swallows the rows after it into one cell."""
     for title, cells in zip(block.header, block.cells, strict=True):
         if re.search(b"[\n\r]", cells.buffers()[-1] or b""):
-            has_a_row = true(pc.greater_equal(pc.count_substring(cells, separator), len(block.header) - 1))
-            if (swallowed := has_a_row & true(pc.match_substring_regex(cells, r"[\n\r]"))).any():
+            has_a_row = as_flags(pc.greater_equal(pc.count_substring(cells, separator), len(block.header) - 1))
+            if (swallowed := has_a_row & as_flags(pc.match_substring_regex(cells, r"[\n\r]"))).any():
                 row = block.rows[swallowed.argmax()]
                 raise InputError(f"{block.origin}, row {row}, column {title}: a quote is not closed")
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scheduler.records.arrays import Flags, Integers, Positions
-from scheduler.records.arrow import series, true
+from scheduler.records.arrow import as_flags, series
 from scheduler.records.labels import header_key
 from scheduler.sources.cells import dates, values
 from scheduler.sources.chunk import is_returned_sheet
@@ -38,7 +38,7 @@ def header_position(rows: Sequence[Sequence[str]], roles: Roles) -> int:
 
 
 def _matches(cells: pa.Array, pattern: str) -> Flags:
-    return true(pc.match_substring_regex(cells, pattern))
+    return as_flags(pc.match_substring_regex(cells, pattern))
 
 
 def non_data_rows(
@@ -52,7 +52,7 @@ def non_data_rows(
     in_file = {name: position for name, position in positions.items() if position < len(cells)}
     key_column = in_file.get("user_id", in_file.get("caller", in_file.get("phone", 0)))
     date_column = in_file.get(_DATE_OF.get(roles.table, ""))
-    is_suspect = ~true(pc.ascii_is_decimal(cells[key_column].view(pa.string())))
+    is_suspect = ~as_flags(pc.ascii_is_decimal(cells[key_column].view(pa.string())))
     is_suspect[is_suspect] = ~_matches(cells[key_column].filter(is_suspect), _CODE)
     most_have_codes = is_suspect.sum() < len(is_suspect) / 2
     if key_column:
@@ -69,7 +69,7 @@ def non_data_rows(
         pc.coalesce, (pc.if_else(flags, column, None) for flags, column in zip(filled, suspect_cells, strict=True))
     )
     ids = values.text(suspect_cells[key_column])
-    is_header = true(pc.equal(ids, header[key_column].strip())) & filled[key_column]
+    is_header = as_flags(pc.equal(ids, header[key_column].strip())) & filled[key_column]
     is_note = np.zeros(len(rows), bool)
     if date_column is not None and not is_returned_sheet(positions):  # in the other tables, one cell can be a whole row
         has_words = ~dates.is_blank(series(values.text(suspect_cells[date_column]))) & ~_matches(

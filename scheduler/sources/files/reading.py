@@ -17,7 +17,7 @@ from python_calamine import CalamineError
 
 from scheduler import progress
 from scheduler.errors import InputError
-from scheduler.records.arrow import true
+from scheduler.records.arrow import as_flags
 from scheduler.sources import undeclared
 from scheduler.sources.chunk import Chunk, Role
 from scheduler.sources.files import delimited, finding, layout, typed, workbook
@@ -130,7 +130,7 @@ def check_lengths(chunk: Chunk) -> None:
         texts = cells.dictionary if is_encoded else cells
         if texts.type in (pa.string(), pa.large_string(), pa.binary()):
             long = pc.greater(pc.binary_length(texts), MAX_FIELD)
-            if pc.any(long).as_py() and (rows := true(long.take(cells.indices) if is_encoded else long)).any():
+            if pc.any(long).as_py() and (rows := as_flags(long.take(cells.indices) if is_encoded else long)).any():
                 place = f"{chunk.origins[chunk.files[rows.argmax()]]}, row {chunk.rows[rows.argmax()]}"
                 raise PastLimit(
                     f"{place}, column {chunk.headers[name]}: past the limit of {MAX_FIELD:,} bytes in a field"
@@ -178,7 +178,7 @@ def _make_chunk(blocks: list[Block], roles: Roles) -> Chunk:
 
 def read(folder: Folder, paths: list[str], roles: Roles) -> Iterator[Chunk]:
     """Yield the data rows of these files in chunks. Faults are recorded in `roles.report`, and are not raised."""
-    blocks = progress.shown(_read_files(folder, paths, roles), f"Reading {roles.table}")
+    blocks = progress.with_progress(_read_files(folder, paths, roles), f"Reading {roles.table}")
     for group in _in_groups(blocks, _MAX_JOINED_ROWS if roles.table == "calls" else 0):
         with roles.report.collecting_faults():
             chunk = _make_chunk(group, roles)

@@ -27,7 +27,9 @@ def _names_a_mother(lines: list[str], roster: Roster) -> bool:
     cells = pd.Series(lines, dtype="str").str.strip()
     words = cells.str.split(r"[\s,;:()]+", regex=True).explode().astype("str")
     has_name = roster.names is not None and roster.names.isin(cells[cells != ""]).any()
-    return bool(has_name or (find(roster.ids, words) >= 0).any() or roster.phones.on(Phones.read(cells).numbers).any())
+    return bool(
+        has_name or (find(roster.ids, words) >= 0).any() or roster.phones.has_any_of(Phones.read(cells).numbers).any()
+    )
 
 
 class Files:

@@ -180,7 +180,7 @@ def _outside_the_table(
     if not is_table:
         texts = _without_progress(texts)
     ids = {}
-    if (column := roles.named(block.header).get("user_id")) is not None:
+    if (column := roles.own_column_positions(block.header).get("user_id")) is not None:
         texts[header_row] = []
         ids = {number: cells.pop(column) for number, cells in texts.items() if number > header_row}
         # An id alone on a tab with a name such as "Died" is a report too, so the tab's name becomes its text.

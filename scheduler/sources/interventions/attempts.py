@@ -15,7 +15,7 @@ from scheduler.records.times import NO_HOUR
 from scheduler.sources.cells import values
 from scheduler.sources.chunk import Chunk, Role
 from scheduler.sources.interventions.notes import NoteColumn, OutcomeColumn
-from scheduler.sources.interventions.sheet_dates import SheetDates, sheet_moments
+from scheduler.sources.interventions.sheet_dates import SheetDates, read_sheet_dates
 from scheduler.store.sheet_cache import ATTEMPTS
 
 
@@ -78,7 +78,7 @@ class AttemptRows:
         dates = _blank_dates(len(known))
         if known.any():
             cells = self.chunk.get(name).filter(known)
-            dates.days[known], dates.hours[known] = sheet_moments(cells, mondays[known], self._settings)
+            dates.days[known], dates.hours[known] = read_sheet_dates(cells, mondays[known], self._settings)
         return dates
 
     def _is_visit(self, listed_for_a_visit: Flags) -> Flags:

@@ -140,7 +140,7 @@ class CallerNotes:
     @cached_property
     def _contacts(self) -> tuple[list[int], NoteColumn, NoteColumn]:
         """Return the phone number, the mother's name and the caller of each row."""
-        numbers = phone_numbers(series(values.unwrap(values.text(self.chunk.get("phone")))))
+        numbers = phone_numbers(series(values.strip_spreadsheet_marks(values.text(self.chunk.get("phone")))))
         return numbers.tolist(), NoteColumn(self.chunk, "name"), NoteColumn(self.chunk, "caller")
 
     def holds(self, finding: NoteFinding) -> Iterator[Hold]:

@@ -64,7 +64,7 @@ def _words(text: str) -> list[str]:
 
 
 def _phone_numbers_in(texts: list[str]) -> set[int]:
-    return set(Phones.read(series(values.unwrap(pa.array(texts, pa.string())))).numbers.tolist())
+    return set(Phones.read(series(values.strip_spreadsheet_marks(pa.array(texts, pa.string())))).numbers.tolist())
 
 
 class PrintedText:

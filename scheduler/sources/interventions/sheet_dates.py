@@ -94,7 +94,7 @@ def _likeliest_day(options: list[int], monday: int, today: int) -> int:
     return min(likely or late or [monday])
 
 
-def sheet_moments(cells: pa.Array, weeks: Days, settings: Settings) -> SheetDates:
+def read_sheet_dates(cells: pa.Array, weeks: Days, settings: Settings) -> SheetDates:
     """Return each cell's day and hour, given the Monday of its sheet in `weeks`.
 
     A date that does not fit the sheet's week in any reading becomes that Monday.

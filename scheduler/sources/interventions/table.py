@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 from scheduler.config import Settings
 from scheduler.holds.causes import Cause, Hold
 from scheduler.records.arrays import Days
-from scheduler.records.arrow import series, true
+from scheduler.records.arrow import as_flags, series
 from scheduler.records.days import NEVER, date_of, day_number, monday_number, mother_weeks
 from scheduler.records.ids import find
 from scheduler.records.outcomes import Outcome
 from scheduler.records.tables import Attempts, Roster, ServiceCalls
 from scheduler.sources.cells import values
-from scheduler.sources.cells.date_order import dated, hour_of
+from scheduler.sources.cells.date_order import hour_of, with_dates
 from scheduler.sources.cells.dates import span_of
 from scheduler.sources.chunk import LOOSE_TEXT, Chunk, Role, join_cells
 from scheduler.sources.interventions import notes, reviews
@@ -50,7 +50,7 @@ class _Reader:
 
     def read(self, chunks: Iterable[Chunk]) -> None:
         """Read all the chunks: logs, call sheets and reviews."""
-        for chunk, dates in dated(self._chunks_with_attempts(chunks), [_LOG_DATE], self.settings):
+        for chunk, dates in with_dates(self._chunks_with_attempts(chunks), [_LOG_DATE], self.settings):
             weeks = chunk.columns[_SHEET_WEEK].to_numpy()
             columns = {name: cells for name, cells in chunk.columns.items() if name not in (_LOG_DATE, _SHEET_WEEK)}
             self._add(replace(chunk, columns=columns), weeks, SheetDates(dates[_LOG_DATE], dates[hour_of(_LOG_DATE)]))
@@ -205,7 +205,7 @@ def _service_calls(
         },
     )
     future = attempts.days > day_number(settings.today())
-    has_id = true(pc.not_equal(ids, ""))
+    has_id = as_flags(pc.not_equal(ids, ""))
     report.skipped["rows not dialled"] += int(attempts.undialled.sum())
     report.doubtful["rows with no user_id"] += int((attempts.dialled & ~has_id)[cached_rows:].sum())
     report.doubtful[NOT_ON_ROSTER] += int((attempts.dialled & has_id & ~known).sum())
@@ -213,7 +213,7 @@ def _service_calls(
     return ServiceCalls(
         attempts=attempts.take(has_id & ~future),
         roster_size=len(roster.ids),
-        strangers=series(strangers.dictionary),
+        unknown_ids=series(strangers.dictionary),
         sources=source.dictionary.to_pylist(),
         callers=caller.dictionary.to_pylist(),
         mothers_by_week=_mothers_by_week(attempts),

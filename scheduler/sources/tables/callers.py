@@ -44,7 +44,7 @@ def _rows(chunk: Chunk) -> pd.DataFrame:
     """Return a chunk's rows as a table, without totals and empty rows. Refuse blank names and bad capacities."""
 
     def cells(name: str) -> pd.Series:
-        return series(values.unwrap(values.text_of(chunk, name)))
+        return series(values.strip_spreadsheet_marks(values.text_of(chunk, name)))
 
     name_column = chunk.report.table.removesuffix("s")
     names = cells(name_column)

@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scheduler import shipped
+from scheduler import shipped_file
 from scheduler.config import Settings
 from scheduler.records.arrays import Days, Flags, Floats, Integers
 from scheduler.records.days import NEVER, date_of
 from scheduler.records.times import NO_HOUR, SLOTS
 from scheduler.sources.cells import durations, statuses, values
-from scheduler.sources.cells.date_order import dated, hour_of
+from scheduler.sources.cells.date_order import hour_of, with_dates
 from scheduler.sources.chunk import Chunk, Role
 from scheduler.sources.report import CallWithHold
 
@@ -48,7 +48,7 @@ STATES = pa.schema(
 
 def query() -> str:
     """Return the text of sql/weekly_states.sql."""
-    return shipped("sql/weekly_states.sql").read_text("utf-8")
+    return shipped_file("sql/weekly_states.sql").read_text("utf-8")
 
 
 def parameters(settings: Settings, week: date) -> dict[str, date | float]:
@@ -114,7 +114,7 @@ def clean(chunks: Iterable[Chunk], settings: Settings) -> Iterator[pa.RecordBatc
     In a batch with no times of day, the hours have Arrow's null type. Integer ids stay integers, which are faster to
     group. Ids are cleaned after the query, when there are far fewer rows.
     """
-    for chunk, dates in dated(chunks, ["startdatetime"], settings):
+    for chunk, dates in with_dates(chunks, ["startdatetime"], settings):
         ids = chunk.columns["user_id"]
         chunk.report.understood("user_id", chunk.headers["user_id"], "text")
         days = dates["startdatetime"]

@@ -37,7 +37,7 @@ class ExclusionMarks(Columns):
     refused: Flags  # ruled out by a column or a value that records a refusal
 
 
-def meaning(text: str) -> str:
+def normal_form(text: str) -> str:
     """Return a normal form of a cell: "" for any blank, "yes" or "no" for their synonyms, or else its label key."""
     if text.strip().lower() in _BLANKS:
         return ""
@@ -54,7 +54,7 @@ def records_refusals(column: str, settings: Settings) -> bool:
 def _do_not_call(chunk: Chunk, settings: Settings) -> tuple[Flags, Flags, Flags]:
     """Read do_not_call, and return the flags `opted_out`, `unclear` and `answered` of ExclusionMarks."""
     codes, texts = values.distinct_of(chunk, "do_not_call")
-    meanings = texts.map(meaning).to_numpy()
+    meanings = texts.map(normal_form).to_numpy()
     days = dates.readings(arrow(texts.mask(np.isin(meanings, ("yes", "no")), "?")), settings)
     answered = (days[0] != NEVER) | values.is_failed_lookup(texts)
     opted_out = (meanings == "yes") | ((days != dates.BAD) & (days != NEVER)).any(axis=0)
@@ -68,7 +68,7 @@ def marks(chunk: Chunk, settings: Settings) -> ExclusionMarks:
     ruled_out, by_value, refused = np.zeros((3, len(chunk.rows)), bool)
     for column, allowed in settings.callable_when.items():
         codes, texts = values.distinct_of(chunk, Role.RULE + column)
-        excludes = ~texts.map(meaning).isin([meaning(value) for value in allowed]).to_numpy()
+        excludes = ~texts.map(normal_form).isin([normal_form(value) for value in allowed]).to_numpy()
         chunk.report.understood(column, chunk.headers[Role.RULE + column], "a rule of callable_when")
         refuses = ~values.is_blank(texts)  # a blank is not a refusal, so it does not exclude others on her phone
         by_value |= (excludes & refuses)[codes]

@@ -70,9 +70,9 @@ class ExitCoverage:
         refusals = np.flatnonzero(self.marks.opted_out | self.marks.refused | self.marks.unclear)
         phones_on_row = Phones.read(self._contact("phone", refusals))
         current_phones = self.phones.take(self.merger.mother_of[refusals])
-        return self.phones.on(np.append(phones_on_row.numbers, current_phones.numbers))
+        return self.phones.has_any_of(np.append(phones_on_row.numbers, current_phones.numbers))
 
-    def twin_exits(self) -> Days:
+    def other_id_exits(self) -> Days:
         """Return, for each mother, the day on which someone with her phone number and name left, or NEVER."""
         departed = np.flatnonzero((self.exit != NEVER) | self.marks.ruled_out)
         phones = Phones.read(self._contact("phone", departed))

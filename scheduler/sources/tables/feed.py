@@ -13,7 +13,7 @@ from scheduler.config import Settings
 from scheduler.holds.causes import CAUSE_OF, Hold
 from scheduler.records import bits
 from scheduler.records.arrays import Days, Flags, Integers, Positions, RosterRows, WeekMasks
-from scheduler.records.arrow import series, true
+from scheduler.records.arrow import as_flags, series
 from scheduler.records.days import NEVER, day_number, no_days
 from scheduler.records.ids import find
 from scheduler.records.outcomes import Outcome, Vocabulary
@@ -132,7 +132,7 @@ def _refuse_implausible_unit(states: pa.Table, report: ReadReport, settings: Set
     if not len(longest):
         return
     if "duration" not in report.columns:  # no cell held a length
-        report.understood("duration", settings.wanted("calls")["duration"], "seconds")
+        report.understood("duration", settings.columns_to_read("calls")["duration"], "seconds")
     header = ", ".join(sorted(report.columns["duration"].headers))
     report.columns["duration"].span = 0.0, float(longest.max())
     if len(longest) < MIN_CALLS_TO_JUDGE_UNIT or report.problems:
@@ -154,7 +154,7 @@ def _refuse_implausible_unit(states: pa.Table, report: ReadReport, settings: Set
 
 def _clean_ids(ids: pa.Array) -> pa.Array:
     """Return the log's ids as the roster's are written. Every engine gives them as they are stored."""
-    return values.unwrap(values.text(ids))
+    return values.strip_spreadsheet_marks(values.text(ids))
 
 
 def _match_by_phone(ids: pa.Array, roster: Roster) -> tuple[Positions, RosterRows]:
@@ -202,7 +202,7 @@ def gather(states: pa.Table, roster: Roster, first: date, week: date, report: Re
     if values.is_rounded(unknown_ids).any():
         report.refuse(f"{report.origin}, column user_id: an id {values.ROUNDED}")
     block = _column(states, "block", NEVER)
-    _count_rows(states, known, true(pc.not_equal(ids, "")), block, report)
+    _count_rows(states, known, as_flags(pc.not_equal(ids, "")), block, report)
     first_day = _first_days(states, mothers, len(roster.ids), week)
     last_engaged = _last_engaged(states, block, mothers, len(roster.ids), week)
 

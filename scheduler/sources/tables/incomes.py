@@ -43,7 +43,7 @@ def read(place: str, codes: Positions, texts: pd.Series, settings: Settings, rep
         others = [name for name in labels.names[:-1] if name not in unplaced and is_quotable(name)]
         report.questions.append(
             f"{place}: no setting says what these labels mean: {', '.join(shown) or 'they are too long to show'}. "
-            "Add one of these lines.\n"
+            "Put each label in one of these lines, and add that line to the settings.\n"
             f'  unknown_incomes = {as_toml([*settings.unknown_incomes, *shown])}  # if they mean "not known"\n'
             f"  income_order = {as_toml([*others, *shown])}  # if they are groups; put the poorest first"
         )

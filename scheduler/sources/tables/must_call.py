@@ -10,7 +10,7 @@ from scheduler.records.arrow import series
 from scheduler.records.ids import find
 from scheduler.records.team import MustCall
 from scheduler.sources.cells import values
-from scheduler.sources.cells.date_order import dated
+from scheduler.sources.cells.date_order import with_dates
 from scheduler.sources.chunk import Chunk
 
 
@@ -19,7 +19,7 @@ def read(chunks: Iterable[Chunk], roster_ids: pd.Series, settings: Settings) -> 
     until = np.zeros(len(roster_ids), np.int32)
     strangers: dict[str, int] = {}
     reasons: dict[int, list[tuple[int, str]]] = {}
-    for chunk, dates in dated(chunks, ["until"], settings):
+    for chunk, dates in with_dates(chunks, ["until"], settings):
         ids = series(values.ids(chunk))
         chunk.refuse("user_id", (ids == "").to_numpy(), "is blank, so it is not known whom to call", quote=False)
         rows = find(roster_ids, ids)
@@ -29,4 +29,4 @@ def read(chunks: Iterable[Chunk], roster_ids: pd.Series, settings: Settings) -> 
         texts = series(values.text_of(chunk, "reason"))
         for k in np.flatnonzero((rows >= 0) & ~values.is_blank(texts)).tolist():
             reasons.setdefault(int(rows[k]), []).append((int(dates["until"][k]), texts.iat[k]))
-    return MustCall(until=until, strangers=strangers, reasons=reasons)
+    return MustCall(until=until, unknown_ids=strangers, reasons=reasons)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scheduler.records.arrays import Days, Flags, Integers, Positions
-from scheduler.records.arrow import series, true
+from scheduler.records.arrow import as_flags, series
 from scheduler.records.days import NEVER
 from scheduler.records.ids import as_integers, without_zeros
 from scheduler.records.labels import key
@@ -51,7 +51,7 @@ class RowMerger:
         self.report = report
         order = _sort_order(ids)
         ordered = ids.take(order)
-        starts = np.append(True, true(pc.not_equal(ordered[1:], ordered[:-1])))
+        starts = np.append(True, as_flags(pc.not_equal(ordered[1:], ordered[:-1])))
         self.ids = ordered.filter(starts)  # [mother]
         self.mother_of = np.empty(len(ids), np.int64)  # [row]
         self.mother_of[order] = np.cumsum(starts) - 1
@@ -82,7 +82,7 @@ class RowMerger:
 
         Within one file, `7` and `007` are two mothers.
         """
-        for k in np.flatnonzero(true(pc.equal(bare[1:], bare[:-1])))[:_MAX_ZERO_PAIRS_CHECKED]:
+        for k in np.flatnonzero(as_flags(pc.equal(bare[1:], bare[:-1])))[:_MAX_ZERO_PAIRS_CHECKED]:
             place, other_place = (self._place(int(row)) for row in self.first_row[k : k + 2])
             if place.origin != other_place.origin:
                 cause = "differs only in leading zeros from that in"

@@ -139,6 +139,11 @@ def read(chunks: Iterable[Chunk], settings: Settings, report: ReadReport) -> Ros
 
     phones = Phones.read(contacts["phone"]) if "phone" in contacts else Phones.none(len(contacts))
     numbers = phones.first()
+    if "phone" in contacts and (numbers != NO_NUMBER).sum() < (contacts["phone"] != "").sum() / 2:
+        report.warnings.append(
+            f"Most cells of column {rows.headers['phone']} are not whole phone numbers, so Faircall cannot tell who "
+            "shares a phone. An opt-out then covers only the mother's own id."
+        )
     income = categories["income_bracket"]
     filled = {
         "income_bracket": income.codes != len(income.names) - 1,
@@ -161,7 +166,7 @@ def read(chunks: Iterable[Chunk], settings: Settings, report: ReadReport) -> Ros
         unclear_opt_out=merger.any_row(marks.unclear),
         impossible_date=merger.any_row(impossible) | coverage.has_swapped_exit(today),
         shares_opt_out=coverage.shares_opt_out(),
-        twin_exits=coverage.twin_exits(),
+        other_id_exits=coverage.other_id_exits(),
         names=contacts.get("name"),
         contacts=contacts,
         remarks=_remarks(rows, merger),

@@ -13,11 +13,11 @@ from scheduler.config import CONTACTS, FEATURES, Settings
 from scheduler.config.tables import ADDRESS
 from scheduler.holds.causes import Hold
 from scheduler.records.arrays import Days, Flags, Integers, Positions
-from scheduler.records.arrow import arrow, series, true
+from scheduler.records.arrow import arrow, as_flags, series
 from scheduler.records.outcomes import Vocabulary
 from scheduler.records.phones import NO_NUMBER, phone_numbers, written_out
 from scheduler.sources.cells import values
-from scheduler.sources.cells.date_order import dated
+from scheduler.sources.cells.date_order import with_dates
 from scheduler.sources.chunk import Chunk, Role
 from scheduler.sources.report import FEW, ReadReport
 from scheduler.sources.tables import exclusions
@@ -28,9 +28,9 @@ _ROUNDED_PHONE = "[1-9][0-9]{5}0{6,}"  # such as 9.19723E+11, after it has been 
 
 def _display_text(chunk: Chunk, name: str) -> pa.Array:
     if name not in FEATURES:
-        return values.unwrap(values.text_of(chunk, name))
+        return values.strip_spreadsheet_marks(values.text_of(chunk, name))
     codes, texts = values.distinct_of(chunk, name)  # a feature has few labels, so each is cleaned and stored once
-    return values.unwrap(arrow(texts)).dictionary_encode().take(codes)
+    return values.strip_spreadsheet_marks(arrow(texts)).dictionary_encode().take(codes)
 
 
 def without_rounded(written: pd.Series) -> pd.Series:
@@ -47,6 +47,7 @@ def _with_second_phone(phones: pd.Series, chunk: Chunk) -> pd.Series:
     """Return the phone cells with each second number after the first, so that every rule about phones covers both."""
     if "second_phone" not in chunk.columns:
         return phones
+    chunk.report.understood("second_phone", chunk.headers["second_phone"], "phone numbers")
     second_phones = without_rounded(series(_display_text(chunk, "second_phone")))
     first, second = phone_numbers(phones), phone_numbers(second_phones)
     both = (phones + " / " + second_phones).mask(first == NO_NUMBER, second_phones)
@@ -88,9 +89,9 @@ class RawRoster:
         self._doubtful_rows: dict[str, list[tuple[Chunk, Flags]]] = defaultdict(list)
         self._columns_of: dict[str, set[str]] = {}
         days: dict[str, list[Days]] = defaultdict(list)
-        for chunk, chunk_days in dated((_move_exit_notes(chunk, settings) for chunk in chunks), DATES, settings):
+        for chunk, chunk_days in with_dates((_move_exit_notes(chunk, settings) for chunk in chunks), DATES, settings):
             ids = values.ids(chunk)
-            has_id = true(pc.not_equal(ids, ""))
+            has_id = as_flags(pc.not_equal(ids, ""))
             report.doubtful["rows with no user_id"] += int((~has_id).sum())
             for name in DATES:
                 days[name].append(chunk_days[name][has_id])

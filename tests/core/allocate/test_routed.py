@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import optimize, sparse
 
-from scheduler.core.allocate.assign_callers import deal, most_calls
+from scheduler.core.allocate.assign_callers import assign, most_calls
 from scheduler.core.allocate.counts import Quotas
 from scheduler.core.allocate.draw import draw, in_sheets
 from scheduler.core.allocate.policy import plan
@@ -39,7 +39,7 @@ def random_case(seed, mothers=500, budget=40):
     team = Team(capacity=capacity, serves=serves, kinds=kinds, columns={})
     must = np.zeros(mothers, bool)
     asked = rng.choice(mothers, rng.integers(0, 5), replace=False)
-    must[asked[deal(team, asked, NONE_GIVEN) != NOBODY]] = True
+    must[asked[assign(team, asked, NONE_GIVEN) != NOBODY]] = True
     budget = min(budget, most_calls(team, np.arange(mothers)))
     shares = np.bincount(groups) / mothers
     quotas = Quotas(
@@ -88,7 +88,7 @@ def best_value(case, counts, least):
 def test_lists_are_valid_pass_whenever_any_can_and_are_near_the_best(seed):
     case = random_case(seed)
     rows, chances = listed(case, seed)
-    callers = deal(case.team, rows, NONE_GIVEN)
+    callers = assign(case.team, rows, NONE_GIVEN)
     assert len(set(rows)) == case.quotas.budget == pytest.approx(chances.sum())
     assert (callers != NOBODY).all() and case.team.serves[case.team.kinds[rows], callers].all()
     assert (case.team.load(callers) <= case.team.capacity).all()
@@ -135,9 +135,9 @@ def test_a_rounded_flow_keeps_every_total_and_every_mean():
 
 def test_loads_follow_capacity_and_the_first_are_served_first():
     team = Team(np.array([40, 20, 20]), np.ones((1, 3), bool), np.zeros(100, int), {})
-    assert team.load(deal(team, np.arange(40), NONE_GIVEN)).tolist() == [20, 10, 10]
-    assert team.load(deal(team, np.arange(30), given=np.full(10, 1))).tolist() == [20, 0, 10]
-    assert np.flatnonzero(deal(team, np.arange(90), NONE_GIVEN) == NOBODY).tolist() == list(range(80, 90))
+    assert team.load(assign(team, np.arange(40), NONE_GIVEN)).tolist() == [20, 10, 10]
+    assert team.load(assign(team, np.arange(30), given=np.full(10, 1))).tolist() == [20, 0, 10]
+    assert np.flatnonzero(assign(team, np.arange(90), NONE_GIVEN) == NOBODY).tolist() == list(range(80, 90))
 
 
 def test_the_top_of_each_sheet_is_in_proportion():

@@ -15,7 +15,7 @@ from scheduler.records.days import NEVER, day_number
 from scheduler.records.ids import find
 from scheduler.records.phones import Phones
 from scheduler.sources.cells import values
-from scheduler.sources.cells.date_order import dated
+from scheduler.sources.cells.date_order import with_dates
 from scheduler.sources.cells.dates import readings
 from scheduler.sources.chunk import Chunk
 from scheduler.sources.report import ReadReport
@@ -51,7 +51,7 @@ def test_short_years(site, monkeypatch, texts, problem):
     chunk = Chunk(
         ("log",), np.zeros(len(texts), int), np.arange(len(texts)), {"day": pa.array(texts)}, {"day": "Day"}, report
     )
-    ((_, days),) = dated([chunk], ["day"], load(site.config))
+    ((_, days),) = with_dates([chunk], ["day"], load(site.config))
     if problem:
         assert problem in "".join(report.problems.values())
     else:

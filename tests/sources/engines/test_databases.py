@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import sqlalchemy as sa
 
-from scheduler import shipped
+from scheduler import shipped_file
 from scheduler.orchestration import mysql
 from tests import servers
 from tests.helpers import WEEK, Site, faircall, simulated, snapshot
@@ -71,7 +71,7 @@ def test_odd_names_stay_names_and_text_columns_are_read_safely(site, clean, data
 
 
 def test_the_shipped_schema_read_by_a_user_who_can_only_select(site, database):
-    script = "\n".join(line.split("--")[0] for line in shipped("sql/schema.sql").read_text().splitlines())
+    script = "\n".join(line.split("--")[0] for line in shipped_file("sql/schema.sql").read_text().splitlines())
     servers.execute(database, *filter(str.strip, script.split(";")))
     with sa.create_engine(database, poolclass=sa.NullPool).begin() as connection:
         roster = site.roster[

@@ -12,7 +12,7 @@ import pytest
 
 from scheduler.config import load
 from scheduler.errors import InputError
-from scheduler.sources import read_what_can_be
+from scheduler.sources import read_despite_faults
 from tests.helpers import Site, simulated
 from tests.sources.forms import zipped
 
@@ -116,7 +116,7 @@ def test_one_workbook_may_hold_several_tables(site):
             site.remove(name)
             frame.to_excel(book, sheet_name=name, index=False)
     site.configure("".join(f'tables.{name} = "export.xlsx"\n' for name in site.tables))
-    assert site.prints() == clean and not read_what_can_be(load(site.config))[1]
+    assert site.prints() == clean and not read_despite_faults(load(site.config))[1]
 
 
 def test_folders_of_dates_in_a_call_log_are_no_columns(site):
@@ -178,7 +178,7 @@ def test_joined_files_keep_their_own_date_order_and_rows(site):
 
 def test_an_old_excel_workbook(site):
     site.write("beneficiaries.xls", (Path(__file__).parent / "saved/beneficiaries.xls").read_bytes())
-    roster = read_what_can_be(load(site.config))[0].roster
+    roster = read_despite_faults(load(site.config))[0].roster
     assert roster.ids.tolist() == ["007", "8"]
     assert roster.do_not_call.tolist() == [True, False]
     assert roster.registered.tolist() == [20516, 20517]
@@ -187,7 +187,7 @@ def test_an_old_excel_workbook(site):
 def test_an_old_workbook_shows_its_errors_and_comments(site):
     """Gnumeric saved it. Mother 2 has #N/A for do_not_call, and mother 3 the comment "baby died"."""
     saved = (Path(__file__).parent / "saved/remarks.xls").read_bytes()
-    tables, _ = read_what_can_be(load(site.write("beneficiaries.xls", saved).config))
+    tables, _ = read_despite_faults(load(site.write("beneficiaries.xls", saved).config))
     assert tables.roster.unclear_opt_out.tolist() == [False, True, False]
     assert [hold.user_id for hold in tables.holds] == ["3"]
     assert "cut short" in refusal(site.write("beneficiaries.xls", saved[:900]))
