@@ -18,13 +18,15 @@ from scheduler.erasure.subject import identify, stored_numbers
 from scheduler.errors import FaircallError
 from scheduler.holds.ledger import Ledger
 from scheduler.records.arrays import RosterRows
+from scheduler.records.channel import Channel
 from scheduler.records.days import monday
 from scheduler.records.phones import Phones
 from scheduler.remedies import Line, Wording, in_words, shell_wording
 from scheduler.report import index, links, tables
+from scheduler.stages.result import path_for_staff
 from scheduler.stages.runner import recheck_newest
 from scheduler.store.folder import Folder
-from scheduler.store.formats import CALL_LIST, WORKBOOK
+from scheduler.store.formats import CALL_LIST
 from scheduler.store.versions import CACHE, CALLS, EXPORTS, HOLDS, SET_ASIDE, STATE, WORK, Kind, published
 
 # What Faircall keeps in OUT.
@@ -38,7 +40,7 @@ class Forgotten:
     settings: Settings
     count: int  # of mothers
     files: Rewritten
-    listed_in: Folder | None  # this week's folder, if one of them was on its list
+    listed_in: str | None  # the path of this week's sheets, if one of them was on its list
     on_their_phones: int  # the number of other ids
     kept_on_hold: int  # how many of those ids an erased mother's opt-out, loss or exit still covers
     about_the_list: list[Line]
@@ -53,9 +55,7 @@ class Forgotten:
         lines = [f"Erased {her} from {out}: {len(self.files.changed):,} files changed. {she} will not be listed again."]
         if self.listed_in:
             who = "She was" if self.count == 1 else "One or more were"
-            lines.append(
-                f"{who} on this week's list. Give callers {self.listed_in}/{WORKBOOK} again, and take back theirs."
-            )
+            lines.append(f"{who} on this week's list. Give callers {self.listed_in} again, and take back theirs.")
         if self.about_the_list:
             lines.append(in_words(self.about_the_list, wording))
         if self.on_their_phones:
@@ -137,7 +137,7 @@ def forget(settings: Settings, user_ids: str | Sequence[str], week: date | None 
         settings=settings,
         count=len(subjects),
         files=files,
-        listed_in=newest.folder if newest and was_listed else None,
+        listed_in=path_for_staff(newest, Channel.CALL) if newest and was_listed else None,
         on_their_phones=on_their_phones,
         kept_on_hold=kept_on_hold,
         about_the_list=about_the_list,

@@ -61,7 +61,7 @@ def clinician_lines(summary: Summary, folder: Folder) -> list[str]:
     return [f"{mothers} a clinician. See the top of {folder}/{REVIEW}."] if count else []
 
 
-def _to_hand_out(version: Version, channel: Channel) -> str:
+def path_for_staff(version: Version, channel: Channel) -> str:
     """Return the path of what staff work from: the folder with a sheet for each of them, or else the one workbook."""
     sheets = f"{name_for(SHEETS, channel)}/"
     has_sheets = any(name.startswith(sheets) for name in version.names)
@@ -113,7 +113,7 @@ class Result:
         changes = self.changes
         version = Version(self.folder, self.version)
         summary = version.get(SUMMARY)
-        workbook = _to_hand_out(version, Channel.CALL)
+        workbook = path_for_staff(version, Channel.CALL)
         candidates = {
             "Another command changed the list meanwhile.": self.overtaken,
             "An earlier command was interrupted, and its version of the list is now in place.": self.was_resumed,
@@ -132,7 +132,7 @@ class Result:
         if changes.to_the_visits:
             sentences.append(
                 f"The list of visits changed, with {changes.visits_withdrawn} withdrawn. Give visitors the new one, "
-                f"{_to_hand_out(version, Channel.VISIT)}, and take back the old one."
+                f"{path_for_staff(version, Channel.VISIT)}, and take back the old one."
             )
         if changes.follow_up:
             sentences.append(f"{self.folder}/{FOLLOW_UP.name} now lists {summary.follow_up:,}.")
@@ -177,7 +177,7 @@ class Result:
         if version.visits:
             visits = len(version.visits.get(CALL_LIST))
             lines.append(f"Visits:    {self.folder}/{name_for(CALL_LIST.name, Channel.VISIT)}{lists}, with {visits:,}")
-            lines.append(f"Visitors:  {_to_hand_out(version, Channel.VISIT)}")
+            lines.append(f"Visitors:  {path_for_staff(version, Channel.VISIT)}")
         if summary.review and summary.review.rows:
             lines.append(f"Review:    {self.folder}/{REVIEW} ({summary.review.rows:,} to decide)")
         if summary.follow_up:
