@@ -1,6 +1,6 @@
 """Thirteen weeks of the real job under each target: who is called, reached and helped, and what that costs.
 
-    python benchmarks/fairness.py [SEED]
+    python benchmarks/fairness.py [SEED ...]
 
 "weekly only" is the default with nothing carried over between groups: the KL limit and the floors alone.
 """
@@ -23,6 +23,7 @@ from scheduler.simulation import export
 from scheduler.simulation.worlds import WORLDS
 
 WEEKS = 13
+DEFAULT_SEEDS = [0, 1, 2]
 SIZES = {40: 4_000, 100: 6_000, 1000: 25_000}  # mothers, by budget
 POOREST, RICHEST = "0-5k", ">30k"
 
@@ -57,7 +58,8 @@ def quarter(budget, policy, seed):
 
 
 if __name__ == "__main__":
-    seed = int(sys.argv[1]) if sys.argv[1:] else 0
-    cases = [(budget, policy, seed) for budget in sorted(SIZES, reverse=True) for policy in ("weekly only", "default")]
-    cases += [(100, policy, seed) for policy in ("reached", "benefit")]
-    print(repeat(quarter, cases).round(3).to_string(index=False))
+    seeds = list(map(int, sys.argv[1:])) or DEFAULT_SEEDS
+    cases = [(budget, policy) for budget in sorted(SIZES, reverse=True) for policy in ("weekly only", "default")]
+    cases += [(100, policy) for policy in ("reached", "benefit")]
+    rows = repeat(quarter, [(*case, seed) for case in cases for seed in seeds])
+    print(rows.groupby(["budget", "policy"], sort=False).agg(["mean", "sem"]).round(3).to_string())

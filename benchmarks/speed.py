@@ -73,6 +73,7 @@ def programme(work, mothers, weeks, kind, features):
             listed = Path(out, f"command/weeks/{WEEK}/call_list.csv").read_text().splitlines()[1].split(",")[1]
             for name, *words in (["check"], ["recheck"], ["explain", listed], ["evaluate"]):
                 command(name, *words, "--week", WEEK)
+            command("setup", "--config", f"{out}/faircall.toml")
             command("backfill of 12 weeks", "--from", FIRST, "--to", WEEK)
             _, gigabytes, printed = python(LIBRARY, WEEK, env=env | {"FAIRCALL_OUT": f"{out}/library"})
             show("library, once imported", float(printed), gigabytes)

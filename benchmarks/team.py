@@ -1,4 +1,4 @@
-"""What a call team, a trial, and two attributes with many groups, add to the time of a run.
+"""What a call team, visits, a trial, and two attributes with many groups, add to the time of a run.
 
     python benchmarks/team.py WORK
 
@@ -18,6 +18,8 @@ from scheduler.sources.tables.roster import MAX_PAIRS
 
 MOTHERS = 200_000
 BUDGET = 2_000
+VISITS = 400
+TRIAL = f'[trial]\nname = "a"\nstart = {WEEK}\nend = {WEEK}\nholdout = 0.25'
 CALLERS = 60
 GROUPS = math.isqrt(MAX_PAIRS)
 SERVED = {"language": 2, "call_slots": 4, "district": 4}  # values that each caller has
@@ -61,7 +63,7 @@ def main(work):
     cases = {
         "plain": (roster,),
         "with a team": (roster, team),
-        "with a team and a trial": (roster, team, f'[trial]\nname = "a"\nstart = {WEEK}\nend = {WEEK}\nholdout = 0.25'),
+        "with a team, visits and a trial": (roster, team, f"visit_budget = {VISITS}\n{TRIAL}"),
         f"two attributes of {GROUPS} groups": (crowded, None, '[second_attribute]\ncolumn = "district"'),
     }
     for name, case in cases.items():

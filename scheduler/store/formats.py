@@ -192,11 +192,14 @@ class StoredFile(Protocol[Content]):
     """A kind of stored file: its name, and how its content becomes bytes and back."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The file's name in its folder."""
 
-    def encode(self, content: Content) -> bytes: ...
+    def encode(self, content: Content) -> bytes:
+        """Return the file's bytes."""
 
-    def decode(self, data: bytes) -> Content: ...
+    def decode(self, data: bytes) -> Content:
+        """Return the content that `encode` stored."""
 
 
 def _json_bytes(content: object) -> bytes:
