@@ -78,7 +78,7 @@ def _describe_last_week(cohort: Cohort) -> Iterator[str]:
 
 def check(settings: Settings, week: date) -> str:
     """Validate the week's inputs, and return a text with their counts. Raise InputError if they cannot be used."""
-    reading = Reading(settings, week, week)
+    reading = Reading(settings, week, week, with_times=False)
     cohort = reading.cohort(week)
     standards(settings, cohort, None)  # refuses a group that the settings name, and the roster lacks
     paragraphs = [

@@ -45,13 +45,18 @@ def _weeks_with_days(count: int, days: list[WeekMasks]) -> WeekMasks:
 
 
 class Reading:
-    """One reading of the inputs, for the weeks from `first` to `last`."""
+    """One reading of the inputs, for the weeks from `first` to `last`.
 
-    def __init__(self, settings: Settings, first: date, last: date, is_replay: bool = False) -> None:
+    Without `with_times` it is faster, and its cohorts suggest no times to phone. A replay never suggests them.
+    """
+
+    def __init__(
+        self, settings: Settings, first: date, last: date, is_replay: bool = False, with_times: bool = True
+    ) -> None:
         logger.info("Reading the inputs")
         self.settings = settings
         stamps = sources.file_stamps(settings)
-        self.inputs = sources.read(settings, first, last)
+        self.inputs = sources.read(settings, first, last, with_times=with_times and not is_replay)
         self.people = People(self.inputs.tables, stamps, settings, first, last)
         self.people.is_replay = is_replay
         for masks in self.inputs.feed.masks.values():

@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 def evaluate(settings: Settings, week: date) -> str:
     """Evaluate the programme as of `week`, write the report and its tables, and return a summary to print."""
-    cohort = Reading(settings, week, week).cohort(week, live=False)
+    cohort = Reading(settings, week, week, with_times=False).cohort(week, live=False)
     logger.info("Fitting the model, on all the mothers and on each half")
     with one_thread(), threads() as pool:
         forecasting = pool.submit(predict, settings, cohort)

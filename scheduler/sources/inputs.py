@@ -26,6 +26,7 @@ from scheduler.sources.files.source import Files
 from scheduler.sources.report import FEW, ReadReport
 from scheduler.sources.roles import Roles
 from scheduler.sources.tables import callers, must_call, opt_outs, roster
+from scheduler.sources.tables.calls import STATES, UNTIMED_STATES
 from scheduler.sources.tables.feed import NOT_ON_ROSTER, Feed, gather, holds_in_the_log
 from scheduler.store.folder import Folder
 from scheduler.store.sheet_cache import SheetCache
@@ -52,8 +53,8 @@ class Source(Protocol):
     def chunks(self, roles: Roles) -> Iterator[Chunk]:
         """Yield the rows of the table that `roles` is for."""
 
-    def weekly_states(self, week: date, roles: Roles) -> pa.Table:
-        """Run sql/weekly_states.sql on the call log for the Monday `week`, and return its result."""
+    def weekly_states(self, week: date, roles: Roles, wanted: pa.Schema) -> pa.Table:
+        """Run sql/weekly_states.sql on the call log for the Monday `week`, and return the `wanted` columns."""
 
     def unread(self, reports: list[ReadReport], roster: Roster | None) -> list[str]:
         """Return a question about each part of the source that no table has read."""
@@ -204,7 +205,7 @@ def survey(source: Source, settings: Settings, week: date) -> Survey:
     tables = _read_tables(source, SheetCache(settings, _RETURNED_CACHE), settings, reports)
     states = None
     with reports["calls"].collecting_faults():
-        states = source.weekly_states(week, Roles(settings, reports["calls"]))
+        states = source.weekly_states(week, Roles(settings, reports["calls"]), UNTIMED_STATES)
     return Survey(reports, tables.roster if tables else None, states)
 
 
@@ -234,11 +235,12 @@ def file_stamps(settings: Settings) -> dict[str, str]:
     return data.folder.stamps_of(paths)
 
 
-def read(settings: Settings, first: date, last: date) -> Inputs:
+def read(settings: Settings, first: date, last: date, with_times: bool = True) -> Inputs:
     """Read all inputs for the weeks from `first` to `last`, in one pass over the call log.
 
     Raise InputError with all the faults that were found. The log is read after the roster, and not at the same time,
-    because each takes most of a run's memory.
+    because each takes most of a run's memory. `with_times` also counts when each mother picks up, which nearly doubles
+    the time and the memory that the log takes.
     """
     reports = _new_reports()
     calls_report = reports["calls"]
@@ -250,7 +252,9 @@ def read(settings: Settings, first: date, last: date) -> Inputs:
         memory.release_memory(roster_size)
         if not any(report.past_limit for report in reports.values()):
             with calls_report.collecting_faults():
-                states = source.weekly_states(last, Roles(settings, calls_report))
+                states = source.weekly_states(
+                    last, Roles(settings, calls_report), STATES if with_times else UNTIMED_STATES
+                )
                 memory.release_memory(roster_size)
                 feed = gather(states, tables.roster, first, last, calls_report, settings) if tables else None
                 del states

@@ -75,8 +75,8 @@ class Database:
             undeclared.record_columns(chunk)
             yield chunk
 
-    def weekly_states(self, week: date, roles: Roles) -> pa.Table:
-        """Run sql/weekly_states.sql on the call log for the Monday `week`, and return its result.
+    def weekly_states(self, week: date, roles: Roles, wanted: pa.Schema) -> pa.Table:
+        """Run sql/weekly_states.sql on the call log for the Monday `week`, and return the `wanted` columns.
 
         The server runs it if dates and durations have proper types. Otherwise the rows are fetched, and DuckDB runs it.
         """
@@ -86,12 +86,13 @@ class Database:
         duration = table.columns.get("duration")
         if not (table.columns["startdatetime"].is_time and duration and duration.is_number):
             report.warnings.append("The calls table lacks typed dates or durations, so its rows had to be fetched.")
-            return local.summarise(self.chunks(roles), self.settings, week)
+            return local.summarise(self.chunks(roles), self.settings, week, wanted)
         report.understood("startdatetime", table.columns["startdatetime"].title, "dates")
         for name, column in table.columns.items():
             if name.startswith(Role.UNDECLARED):
                 report.undeclared[column.title] = self._summarise_undeclared(table, column)
-        wanted = calls.STATES if table.columns["startdatetime"].has_clock else calls.UNTIMED_STATES
+        if not table.columns["startdatetime"].has_clock:
+            wanted = calls.UNTIMED_STATES
         source = self._clean_calls(table, week, report)
         parts = self._run(weekly_states(self.dialect, source, self.settings, week, wanted))
         batches = [pa.record_batch(list(map(pa.array, part)), wanted.names).cast(wanted) for part in parts]

@@ -67,9 +67,12 @@ class _Shard:
         self._engine.close()
 
 
-def _states(batches: Iterable[pa.RecordBatch], schema: pa.Schema, query: str) -> Iterator[pa.RecordBatch]:
+def _states(
+    batches: Iterable[pa.RecordBatch], schema: pa.Schema, query: str, wanted: pa.Schema
+) -> Iterator[pa.RecordBatch]:
     """Run the query on every shard in parallel, and yield the results."""
-    wanted = calls.UNTIMED_STATES if pa.types.is_null(schema.field("hour_of_day").type) else calls.STATES
+    if pa.types.is_null(schema.field("hour_of_day").type):
+        wanted = calls.UNTIMED_STATES
     with ExitStack() as engines:
         shards = [engines.enter_context(closing(_Shard(number, schema))) for number in range(_SHARDS)]
         with ThreadPoolExecutor(_SHARDS) as pool:
@@ -87,15 +90,15 @@ def _states(batches: Iterable[pa.RecordBatch], schema: pa.Schema, query: str) ->
                     yield batch.cast(wanted).copy_to(pa.default_cpu_memory_manager())
 
 
-def summarise(chunks: Iterable[Chunk], settings: Settings, week: date) -> pa.Table:
-    """Run the weekly query on the call log's chunks for the Monday `week`, and return its result.
+def summarise(chunks: Iterable[Chunk], settings: Settings, week: date, wanted: pa.Schema) -> pa.Table:
+    """Run the weekly query on the call log's chunks for the Monday `week`, and return the `wanted` columns.
 
     A mother may have several rows for one block of weeks, if her id is stored in several ways.
     """
     parts = [calls.UNTIMED_STATES.empty_table()]
     try:
         for schema, batches in groupby(calls.clean(chunks, settings), lambda batch: batch.schema):
-            parts += (pa.table(batch) for batch in _states(batches, schema, _query(settings, week)))
+            parts += (pa.table(batch) for batch in _states(batches, schema, _query(settings, week), wanted))
     except duckdb.OutOfMemoryException:
         raise FaircallError('the call log has too many mothers for this memory; see engine = "spark"') from None
     return pa.concat_tables(parts, promote_options="default")

@@ -36,7 +36,7 @@ class _ReportAccumulator:
         return left | right
 
 
-def summarise(paths: list[str], settings: Settings, week: date, report: ReadReport) -> pa.Table:
+def summarise(paths: list[str], settings: Settings, week: date, wanted: pa.Schema, report: ReadReport) -> pa.Table:
     """Run the weekly query on the call log's files for the Monday `week`, and add what was read to `report`."""
     try:
         from pyspark.sql import SparkSession
@@ -68,7 +68,7 @@ def summarise(paths: list[str], settings: Settings, week: date, report: ReadRepo
 
     rows = spark.range(len(paths), numPartitions=len(paths))
     rows.mapInArrow(clean, from_arrow_schema(_CALLS)).createOrReplaceTempView("calls")
-    states = spark.sql(weekly_states(Dialect.SPARK, exp.table_("calls"), settings, week)).toArrow()
+    states = spark.sql(weekly_states(Dialect.SPARK, exp.table_("calls"), settings, week, wanted)).toArrow()
     for _, file_report in sorted(reports.value.items()):
         report.rows += file_report.rows
         report.skipped += file_report.skipped

@@ -49,13 +49,13 @@ class Files:
             paths = self.cache.unread(self.data.folder, paths)
         return reading.read(self.data.folder, paths, roles)
 
-    def weekly_states(self, week: date, roles: Roles) -> pa.Table:
+    def weekly_states(self, week: date, roles: Roles, wanted: pa.Schema) -> pa.Table:
         """Run sql/weekly_states.sql on the call log for the Monday `week`, in DuckDB or on Spark."""
         if self.settings.engine == "spark":
             from scheduler.sources.engines import spark
 
-            return spark.summarise(self.data.paths(roles.report), self.settings, week, roles.report)
-        return local.summarise(self.chunks(roles), self.settings, week)
+            return spark.summarise(self.data.paths(roles.report), self.settings, week, wanted, roles.report)
+        return local.summarise(self.chunks(roles), self.settings, week, wanted)
 
     def unread_tabs(self, reports: list[ReadReport], roster: Roster | None) -> dict[str, str]:
         """Return the reason why each tab that no table has read was not read, by "file/tab".
