@@ -104,8 +104,10 @@ class Result:
 
     def recheck_lines(self) -> list[Line]:
         """Return what the recheck changed, what staff must do about it, and the report's concerns."""
-        concerns = [] if self.superseded else _concern_lines(Version(self.folder, self.version).get(SUMMARY))
-        return [*self._change_lines(), *concerns]
+        if self.superseded:
+            return self._change_lines()
+        summary = Version(self.folder, self.version).get(SUMMARY)
+        return [*self._change_lines(), *_concern_lines(summary), *clinician_lines(summary, self.folder)]
 
     def _change_lines(self) -> list[Line]:
         if self.superseded:
@@ -151,7 +153,7 @@ class Result:
             lines.append(Advice(f"{stands} To add calls,", TopUp()) if self.unused_budget > summary.budget else stands)
         if self.waiting:
             lines.append(Advice(f"{self.waiting} in must_call not on the list. To add them,", TopUp()))
-        return [*lines, *clinician_lines(summary, self.folder)]
+        return lines
 
     def describe(self, wording: Wording = shell_wording) -> str:
         """Return a description of the week for the user: its version, calls, verdict and files.
@@ -182,6 +184,8 @@ class Result:
             lines.append(f"Review:    {self.folder}/{REVIEW} ({summary.review.rows:,} to decide)")
         if summary.follow_up:
             lines.append(f"Follow up: {self.folder}/{FOLLOW_UP.name} ({summary.follow_up:,} to follow up)")
-        is_drawn = self.action.makes_a_list or summary.backfill
-        lines += clinician_lines(summary, self.folder) if is_drawn else self._change_lines()
+        if not (self.action.makes_a_list or summary.backfill):
+            lines += self._change_lines()
+        if not self.superseded:
+            lines += clinician_lines(summary, self.folder)
         return in_words(lines, wording)
