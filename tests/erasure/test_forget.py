@@ -166,6 +166,18 @@ def test_an_id_that_a_program_saved_as_a_decimal():
     assert redaction.table("a.csv", b"rank,user_id\n7.0,70.0\n8.0,7.0\n", edit) == b"rank,user_id\r\n7.0,70.0\r\n"
 
 
+@pytest.mark.parametrize("erased", [[0], [9], [2, 3, 7], [0, 1, 8, 9], list(range(10))])
+def test_the_other_rows_of_a_workbook_stay_whole_and_in_order(erased):
+    rows = pd.DataFrame(
+        {"user_id": [f"M{k}" for k in range(10)], "notes": [f"note {k}" if k % 3 else "" for k in range(10)]}
+    )
+    rows.to_excel(saved := io.BytesIO(), index=False)
+    subjects = [Subject(user_id=f"M{k}", day=WEEK) for k in erased]
+    edited = redaction.table("a.xlsx", saved.getvalue(), redaction.without_rows(partial(belongs_to, subjects)))
+    left = pd.read_excel(io.BytesIO(edited), dtype=str, keep_default_na=False, engine="openpyxl")
+    assert left.to_dict("list") == rows.drop(index=erased).to_dict("list")
+
+
 def test_an_unknown_id_changes_nothing_and_a_lost_record_stops_the_run(lived):
     before = snapshot(lived.out)
     assert lived.do("forget", "MX0").code == 2 and snapshot(lived.out) == before
