@@ -1,6 +1,6 @@
 """What a long history of stored weeks adds to a run, a recheck and an erasure.
 
-    python benchmarks/stored_weeks.py WORK
+    python benchmarks/stored_weeks.py WORK [WEEKS ...]
 
 The stored weeks are copies of one, so the mother who is erased is in every one of them. A real one is in at most 70.
 """
@@ -30,9 +30,9 @@ def _copy_back(settings, weeks):
     return version.get(CALL_LIST)["user_id"].tolist()
 
 
-def main(work):
+def main(work, histories):
     data = simulated(work, MOTHERS, 52, "parquet")
-    for weeks in (15, 150):
+    for weeks in histories:
         out = work / f"stored-{weeks}"
         shutil.rmtree(out, ignore_errors=True)
         options = ["--data", data, "--out", out, "--budget", MOTHERS // 100]
@@ -51,4 +51,4 @@ def main(work):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve())
+    main(Path(sys.argv[1]).resolve(), list(map(int, sys.argv[2:])) or [15, 150])

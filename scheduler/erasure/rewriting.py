@@ -7,7 +7,6 @@ again finishes the work.
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from typing import Self
 
 from pydantic import ValidationError
@@ -73,12 +72,20 @@ def rewrite(folder: Folder, names: list[str], change: Change) -> Rewritten:
     changed = set()
     unreadable = set()
 
-    @cache  # most files have several copies
+    # Most files have several copies, and one workbook may have two names. None means that it cannot be read.
+    results: dict[tuple[str, bytes], bytes | None] = {}
+
     def once(name: str, data: bytes) -> bytes:
-        with suppress(Unreadable):
-            return change(name, data)
-        unreadable.add(f"{folder}/{name}")
-        return data
+        key = (".xlsx" if name.endswith(".xlsx") else name, data)
+        if key not in results:
+            try:
+                results[key] = change(name, data)
+            except Unreadable:
+                results[key] = None
+        result = results[key]
+        if result is None:
+            unreadable.add(f"{folder}/{name}")
+        return data if result is None else result
 
     for name in sorted({*names, *_restore_archive(folder)}, key=lambda name: (archive_number(name) or 0, name)):
         data = folder.read(name)
