@@ -61,7 +61,7 @@ def main(work):
     crowded = roster.assign(income_bracket=labels("band", GROUPS), district=labels("district", GROUPS))
     team = _team(roster, rng)
     cases = {
-        "plain": (roster,),
+        "plain": (roster.drop(columns="district"),),
         "with a team": (roster, team),
         "with a team, visits and a trial": (roster, team, f"visit_budget = {VISITS}\n{TRIAL}"),
         f"two attributes of {GROUPS} groups": (crowded, None, '[second_attribute]\ncolumn = "district"'),
