@@ -23,7 +23,7 @@ def test_the_wheel_works_away_from_the_checkout(site, fitted):
         env = os.environ | {"PYTHONPATH": str(installed)}
         return subprocess.run([sys.executable, *words], cwd=site.root, env=env, check=True, capture_output=True).stdout
 
-    assert str(installed).encode() in python("-c", "import scheduler; print(scheduler.shipped('sql/schema.sql'))")
+    assert str(installed).encode() in python("-c", "import scheduler; print(scheduler.shipped_file('sql/schema.sql'))")
     python("-m", "scheduler", "init", "new")
     python("-m", "scheduler", "run", "--week", str(WEEK))
     assert site.listed() == fitted.listed() and (site.root / "new/dags/faircall_weekly.py").exists()
