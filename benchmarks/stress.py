@@ -42,7 +42,7 @@ def _weeks(world, rate, seed, folder):
     small = replace(worlds.WORLDS[world], mothers=MOTHERS)
     programme = export.write(small, seed, FIRST_MONDAY, folder, ahead=WEEKS)
     settings = config.load(data=str(folder), out=str(folder / "out"), budget=budget, seed=seed, **options)
-    return closed_loop.trial(programme, settings, WEEKS)
+    return closed_loop.run_weeks(programme, settings, WEEKS)
 
 
 def _check_scores(published):

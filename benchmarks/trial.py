@@ -76,12 +76,11 @@ def _arms(compare, cohort, held, rng):
     by_staff = compare is Comparison.STAFF
     enters = {Comparison.NO_CALLS: nobody, Comparison.STAFF: cohort.eligible}.get(compare, picked)
     found = Arms(
-        np.arange(len(held)),
-        held,
-        cohort.eligible & held,
-        nobody if by_staff else enters & held,
-        enters,
-        share * by_staff,
+        household=np.arange(len(held)),
+        is_control=held,
+        candidates=cohort.eligible & held,
+        compared=nobody if by_staff else enters & held,
+        enters=enters,
     )
     return found, picked & held if by_staff else nobody
 
