@@ -74,6 +74,8 @@ def test_opt_outs_by_id_or_by_phone_are_read_and_remembered(begun, free):
 def test_opt_outs_whose_ids_are_in_another_form_stop_the_run_but_those_of_mothers_who_are_gone_do_not(begun, free):
     prefixed = "".join(f"BEN-{user_id}\n" for user_id in free[:9])
     assert "written like those of the roster" in begun.write("opt_outs.csv", f"user_id\n{prefixed}").refusal()
+    no_numbers = prefixed.replace("\n", ",\n")
+    assert "written like those of the roster" in begun.write("opt_outs.csv", f"user_id,phone\n{no_numbers}").refusal()
     gone = "".join(f"{999_000 + k}\n" for k in range(9))
     assert barred(begun.write("opt_outs.csv", f"user_id\n{gone}"), free) == set()
 

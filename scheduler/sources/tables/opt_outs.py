@@ -46,7 +46,7 @@ def _forms(ids: pd.Series) -> set[tuple[int, bool]]:
 
 def _has_ids_in_another_form(chunks: list[Chunk], roster: Roster) -> bool:
     """Return whether the table names mothers by id alone, and none of its ids has the form of an id on the roster."""
-    if any("phone" in chunk.columns for chunk in chunks):
+    if any(len(Phones.read(series(values.text_of(chunk, "phone"))).numbers) for chunk in chunks):
         return False
     ids = pd.concat([series(values.ids(chunk)) for chunk in chunks])
     return len(ids) > FEW and _forms(ids).isdisjoint(_forms(roster.ids))
@@ -62,7 +62,7 @@ def apply(chunks: Iterable[Chunk], roster: Roster) -> Roster:
         if _has_ids_in_another_form(parts, roster):
             report.questions.append(
                 f"{report.origin}: none of its ids is written like those of the roster, so these mothers would be "
-                "phoned. Export the ids in the roster's form, or add a column phone"
+                "phoned. Export the ids in the roster's form, or give their numbers in a column phone"
             )
         else:  # a programme may drop its opt-outs from the roster
             report.warnings.append("No row of opt_outs matches a mother on the roster.")
