@@ -24,6 +24,8 @@ from scheduler.store.formats import (
 )
 from scheduler.store.versions import Version
 
+_SUPERSEDED = "A later week is published, so this list stays as it is. Nobody should dial it any more."
+
 
 @dataclass(frozen=True)
 class Changes:
@@ -105,16 +107,14 @@ class Result:
     def recheck_lines(self) -> list[Line]:
         """Return what the recheck changed, what staff must do about it, and the report's concerns."""
         if self.superseded:
-            return self._change_lines()
-        summary = Version(self.folder, self.version).get(SUMMARY)
-        return [*self._change_lines(), *_concern_lines(summary), *clinician_lines(summary, self.folder)]
-
-    def _change_lines(self) -> list[Line]:
-        if self.superseded:
-            return ["A later week is published, so this list stays as it is. Nobody should dial it any more."]
-        changes = self.changes
+            return [_SUPERSEDED]
         version = Version(self.folder, self.version)
         summary = version.get(SUMMARY)
+        return [*self._change_lines(version, summary), *_concern_lines(summary), *clinician_lines(summary, self.folder)]
+
+    def _change_lines(self, version: Version, summary: Summary) -> list[Line]:
+        """Return what changed in this version of the week, and what staff must do about it."""
+        changes = self.changes
         workbook = path_for_staff(version, Channel.CALL)
         candidates = {
             "Another command changed the list meanwhile.": self.overtaken,
@@ -185,7 +185,7 @@ class Result:
         if summary.follow_up:
             lines.append(f"Follow up: {self.folder}/{FOLLOW_UP.name} ({summary.follow_up:,} to follow up)")
         if not (self.action.makes_a_list or summary.backfill):
-            lines += self._change_lines()
+            lines += [_SUPERSEDED] if self.superseded else self._change_lines(version, summary)
         if not self.superseded:
             lines += clinician_lines(summary, self.folder)
         return in_words(lines, wording)
