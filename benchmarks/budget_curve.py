@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import WEEK, repeat
+from common import WEEK, repeat, with_error
 
 from scheduler.config import load
 from scheduler.evaluation.evaluate import evaluate
@@ -47,4 +47,6 @@ if __name__ == "__main__":
     seed = int(sys.argv[1]) if sys.argv[1:] else 40
     cases = [(name, seed + number) for number, name in enumerate(NAMES)]
     results = repeat(truth, [(*case, budget) for case in cases for budget in OTHERS]).merge(repeat(forecast, cases))
-    print(results.assign(ratio=results["forecast"] / results["truth"]).round(2).to_string(index=False))
+    results["ratio"] = results["forecast"] / results["truth"]
+    print(results.round(2).to_string(index=False))
+    print("Forecast over truth:", with_error(results.groupby("world")["ratio"].mean()))

@@ -60,5 +60,12 @@ def repeat(function, cases):
         return pd.DataFrame([row for rows in pool.map(function, *zip(*cases, strict=True)) for row in rows])
 
 
-def interval(values):
-    return f"{np.mean(values):+.3f} ± {stats.sem(values) * stats.t.ppf(0.975, len(values) - 1):.3f}"
+def with_error(values, digits=3):
+    """Return the mean of independent values and its standard error, as text."""
+    return f"{np.mean(values):.{digits}f} ± {stats.sem(values):.{digits}f}"
+
+
+def pooled(rows, by, digits=3):
+    """Return a table, as text, of each figure's mean and standard error within each group of rows."""
+    figures = rows.drop(columns="seed", errors="ignore")
+    return figures.groupby(by, sort=False).agg(lambda values: with_error(values, digits)).to_string()

@@ -10,7 +10,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
-from common import lived, repeat, replayed
+from common import lived, repeat, replayed, with_error
 
 from scheduler.core.offpolicy import decisions, estimators
 from scheduler.simulation.worlds import WORLDS
@@ -33,8 +33,17 @@ def summary(rows):
     given = rows.dropna(subset="value")
     error = given["value"] - given["truth"]
     covered = given["truth"].between(given["low"], given["high"])
-    figures = {"truth": given["truth"].mean(), "bias": error.mean(), "rmse": (error**2).mean() ** 0.5}
-    return pd.Series({"answered": len(given), **figures, "coverage": covered.mean()})
+    rmse = (error**2).mean() ** 0.5
+    rmse_error = (error**2).sem() / (2 * rmse)  # by the delta method
+    return pd.Series(
+        {
+            "answered": len(given),
+            "truth": with_error(given["truth"], 1),
+            "bias": with_error(error, 1),
+            "rmse": f"{rmse:.1f} ± {rmse_error:.1f}",
+            "coverage": with_error(covered, 2),
+        }
+    )
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from common import repeat
+from common import pooled, repeat
 
 from scheduler import stages
 from scheduler.config import load
@@ -54,7 +54,8 @@ def quarter(budget, policy, seed):
     ratios = (each.loc[POOREST] / each.loc[RICHEST])[["conversations", "gain"]].add_prefix("poorest / richest: ")
     lowest = each["calls"].min() / each["calls"].max()
     gain = np.sum(totals["gain"]) / (budget * WEEKS)
-    return [{"budget": budget, "policy": policy, "gain a call": gain, "lowest / highest calls": lowest, **ratios}]
+    case = {"budget": budget, "policy": policy, "seed": seed}
+    return [{**case, "gain a call": gain, "lowest / highest calls": lowest, **ratios}]
 
 
 if __name__ == "__main__":
@@ -62,4 +63,7 @@ if __name__ == "__main__":
     cases = [(budget, policy) for budget in sorted(SIZES, reverse=True) for policy in ("weekly only", "default")]
     cases += [(100, policy) for policy in ("reached", "benefit")]
     rows = repeat(quarter, [(*case, seed) for case in cases for seed in seeds])
-    print(rows.groupby(["budget", "policy"], sort=False).agg(["mean", "sem"]).round(3).to_string())
+    print(pooled(rows, ["budget", "policy"]))
+    gains = rows.pivot_table("gain a call", ["budget", "seed"], "policy")
+    print("Gain, over that of weekly only")
+    print(pooled(gains.div(gains["weekly only"], axis=0), "budget"))

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import repeat
-from scipy.stats import gmean, sem
+from common import pooled, repeat, with_error
+from scipy.stats import gmean
 
 from scheduler import config, stages
 from scheduler.forecast.scoring import one_thread
@@ -121,6 +121,6 @@ if __name__ == "__main__":
         sys.exit("Skipped: name the folder that holds the log, and the yardstick's folder.")
     seeds = [int(seed) for seed in sys.argv[3:]] or [11, 12, 13]
     results = repeat(run, list(product([Path(sys.argv[1])], [Path(sys.argv[2])], SHAPES, seeds)))
-    print(results.drop(columns="seed").groupby("shape", sort=False).mean().round(3).to_string())
+    print(pooled(results, "shape"))
     ratios = (results["faircall"] / results["boosted uplift"]).groupby(results["seed"]).agg(gmean)
-    print(f"Faircall / boosted uplift, geometric mean: {ratios.mean():.3f} ± {sem(ratios):.3f} (standard error)")
+    print(f"Faircall / boosted uplift, geometric mean: {with_error(ratios)}")

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from common import interval, lived, repeat
+from common import lived, repeat, with_error
 
 from scheduler.core import whittle_index
 from scheduler.core.model import fitting
@@ -103,7 +103,8 @@ if __name__ == "__main__":
     for (size, name), rows in results.groupby(["model", "world"]):
         plain, focused, fair = (rows[learner] for learner in LEARNERS)
         print(
-            f"{size:9} {name:6} two-stage {interval(plain)}; decision-focused less that {interval(focused - plain)}; "
-            f"fair less decision-focused {interval(fair - focused)}"
+            f"{size:9} {name:6} two-stage {with_error(plain)}; "
+            f"decision-focused less that {with_error(focused - plain, digits=4)}; "
+            f"fair less decision-focused {with_error(fair - focused, digits=4)}"
         )
     print(f"The weekly default kept its tuning in {results['kept'].mean():.0%} of {len(results) // 2} programmes.")

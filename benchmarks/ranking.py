@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import WEEK, repeat, replay_of
+from common import WEEK, repeat, replay_of, with_error
 
 from scheduler.cohort import Reading
 from scheduler.config import load
@@ -59,6 +59,8 @@ if __name__ == "__main__":
     results["covers"] = results["truth"].between(results["low"], results["high"])
     columns = ["truth", "value", "model_value", "covers"]
     learnt = results[~results["policy"].isin(NOT_LEARNT)]
-    print(learnt.groupby("programme")[columns].mean().round(2).to_string())
+    by_programme = learnt.groupby("programme")[columns].mean()
+    print(by_programme.round(2).to_string())
     print(results.groupby("policy")[columns].mean().round(2).to_string())
-    print(f"The learnt policies' value is {learnt['value'].mean() / learnt['truth'].mean():.2f} of the truth")
+    print("The learnt policies' value over the truth:", with_error(by_programme["value"] / by_programme["truth"]))
+    print("Their intervals cover the truth:", with_error(by_programme["covers"]))

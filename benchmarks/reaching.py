@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import WEEK, interval, repeat
+from common import WEEK, pooled, repeat, with_error
 
 from scheduler import stages
 from scheduler.cohort.asked_hours import hours_in_text
@@ -45,9 +45,7 @@ def in_reach(yardstick, variant, seed):
 
 def hours(yardstick):
     found = repeat(in_reach, [(yardstick, variant, seed) for variant in VARIANTS for seed in SEEDS])
-    print(
-        found.round(3).to_string(), found.groupby("variant").mean().drop(columns="seed").round(3).to_string(), sep="\n"
-    )
+    print(pooled(found, "variant"))
 
 
 def weekdays(oulad):
@@ -64,11 +62,11 @@ def weekdays(oulad):
         counts = pick_up.with_silence_as_missed(PickUps(past.sum(1), past.sum(1)), past.any(2).sum(1))
         chances = pick_up.chances(counts, np.ones(counts.missed.shape, bool), [], np.random.default_rng(0))
         weeks = counts.answered + counts.missed
-        pooled = np.broadcast_to(counts.answered.sum(0) / weeks.sum(0), weeks.shape)
+        everyone = np.broadcast_to(counts.answered.sum(0) / weeks.sum(0), weeks.shape)
         rules = {
             "faircall": chances.individual.clip(0.02, 0.98),
-            "own counts": (counts.answered + 3 * pooled) / (weeks + 3),  # drawn toward everyone's, as in reach.py
-            "best for all": pooled,
+            "own counts": (counts.answered + 3 * everyone) / (weeks + 3),  # drawn toward everyone's, as in reach.py
+            "best for all": everyone,
         }
         active = np.flatnonzero(seen[:, week].any(1) & past.any((1, 2)))
         truth = seen[active, week]
@@ -77,10 +75,10 @@ def weekdays(oulad):
             loss = -np.log(np.where(truth, chance[active], 1 - chance[active])).mean()
             rows.append({"rule": name, "week": week, "hit": hit, "log-loss": loss})
     found = pd.DataFrame(rows).set_index(["rule", "week"])
-    print(found.groupby("rule").mean().round(4))
+    print(pooled(found, "rule", digits=4))
     for rule in ("own counts", "best for all"):
         lead = found.loc["faircall"] - found.loc[rule]
-        print(f"Less {rule}:", {name: interval(values) for name, values in lead.items()})
+        print(f"Less {rule}:", {name: with_error(values) for name, values in lead.items()})
 
 
 def at_any_hour(call_list, rng):
@@ -108,10 +106,10 @@ def lived(name, seed, case, choose_hours, options, mothers=10_000):
 
 def compare(found, baseline):
     found = found.set_index(["case", "world", "seed"])
-    print(found.groupby(["world", "case"]).mean().round(3))
+    print(pooled(found, ["world", "case"]))
     for case in found.index.unique("case").drop(baseline):
         change = found.loc[case] / found.loc[baseline] - 1
-        print(f"{case} over {baseline}:", {name: interval(values) for name, values in change.items()})
+        print(f"{case} over {baseline}:", {name: with_error(values) for name, values in change.items()})
 
 
 def loop():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-from common import lived, repeat, replayed
+from common import lived, pooled, repeat, replayed
 
 from scheduler.evaluation.policies import WEIGHTS
 from scheduler.simulation.worlds import WORLDS
@@ -22,17 +22,17 @@ def once(gap, seed):
         value = 100 * np.average(gains, weights=replay.data.mass * replay.chances[weight])
         loss = replay.predictive_loss(weight)
         rows.append({"gap": gap, "fairness": weight, "value": value, "loss": loss, "kl": replay.figures(weight).kl})
-    return rows
+    return [row | {"lost": 1 - row["value"] / rows[0]["value"]} for row in rows]
 
 
 if __name__ == "__main__":
     gaps = {1.0: "Wide income gap", 0.25: "Narrow income gap"}
     results = repeat(once, [(gap, seed) for gap in gaps for seed in range(6)])
+    print(pooled(results, ["gap", "fairness"], digits=4))
     figure, panels = plt.subplots(1, 3, figsize=(10, 2.9), layout="constrained")
     titles = {"value": "True engaged weeks per 100 calls", "loss": "Predictive loss", "kl": "KL (log scale)"}
     for (gap, label), style in zip(gaps.items(), ("o-", "s--"), strict=True):
         means = results[results["gap"] == gap].groupby("fairness").mean()
-        print(means.assign(lost=1 - means["value"] / means["value"][0], fall=means["kl"][0] / means["kl"]).round(4))
         for panel, (column, title) in zip(panels, titles.items(), strict=True):
             panel.plot([f"{weight:g}" for weight in means.index], means[column], style, label=label)
             panel.set(title=title, xlabel="Fairness weight λ")

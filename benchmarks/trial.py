@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import WEEK, repeat, replay_of
+from common import WEEK, pooled, repeat, replay_of
 from trial_worlds import BUDGET, Ours, Published
 
 from scheduler.cohort import Reading
@@ -163,5 +163,7 @@ if __name__ == "__main__":
     has_effect = ~results["world"].isin(NO_EFFECT)
     for title, rows in (("With an effect", results[has_effect]), ("With none", results[~has_effect])):
         print(f"\n{title}: {len(rows)} trials")
+        # A programme's trials share one model, so the standard error is over programmes.
+        programmes = rows.groupby(["world", "compare"]).mean()
         for by in ("world", "compare", lambda _: "all"):
-            print(rows.groupby(by).mean(numeric_only=True).round(3).to_string())
+            print(pooled(programmes, by))

@@ -13,7 +13,7 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-from common import WEEK, interval, repeat
+from common import WEEK, repeat, with_error
 
 from scheduler import stages
 from scheduler.config import load
@@ -53,9 +53,9 @@ def one_week(yardstick, seed):
 
 def once(yardstick):
     found = repeat(one_week, [(yardstick, seed) for seed in SEEDS]).set_index("seed")
-    print(found.round(3).to_string(), found.mean().round(3).to_string(), sep="\n")
-    print("A visit, over keen_then_silent:", interval(found["faircall"] / found["keen_then_silent"]))
-    print("A call, over that with no visits:", interval(found["a call"] / found["a call, no visits"]))
+    print(found.astype(float).apply(with_error).to_string())
+    print("A visit, over keen_then_silent:", with_error(found["faircall"] / found["keen_then_silent"]))
+    print("A call, over that with no visits:", with_error(found["a call"] / found["a call, no visits"]))
 
 
 def lived(yardstick, seed, visits_work):
