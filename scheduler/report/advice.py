@@ -8,10 +8,10 @@ import numpy as np
 from scheduler.config import Settings
 from scheduler.fairness.standard import standards
 from scheduler.records.labels import key
+from scheduler.records.summary import Alternative, Summary
 from scheduler.records.week import Cohort, Forecast, Standard
 from scheduler.report.figures import apportion
 from scheduler.report.groups import Group, Groups
-from scheduler.store.formats import Alternative, Summary
 
 NOTABLE_CALLS = 2  # a group must lose this many calls, and this share of them, for the report to say so
 NOTABLE_SHARE = 0.03

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from scheduler.records.arrays import Floats, Integers
+from scheduler.records.summary import Summary
 from scheduler.report import figures, funnels
 from scheduler.report.figures import Count
 from scheduler.report.groups import Groups, added_by_group
-from scheduler.store.formats import Summary
 
 PER = 100  # rates are for this many mothers
 OTHERS = "all others"

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from scheduler.records.findings import Estimate, TrialFindings
+from scheduler.records.summary import Summary
 from scheduler.records.trial import Comparison
 from scheduler.report.figures import plural, signed
-from scheduler.store.formats import Summary
 
 AGAINST = {
     Comparison.NO_CALLS: "no calls",

@@ -12,10 +12,10 @@ from scheduler.fairness.audit import kl
 from scheduler.records import bits
 from scheduler.records.arrays import Integers
 from scheduler.records.days import weeks_ago
+from scheduler.records.summary import Summary
 from scheduler.report import figures
 from scheduler.report.figures import Count
 from scheduler.report.groups import SMALL, Groups
-from scheduler.store.formats import Summary
 
 QUARTER = 13  # weeks
 

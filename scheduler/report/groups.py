@@ -9,8 +9,8 @@ from scheduler.fairness.standard import pool
 from scheduler.records.arrays import Array
 from scheduler.records.findings import AttributeAudit, GroupAudit
 from scheduler.records.labels import key, poorest_first
+from scheduler.records.summary import LabelShare, Summary
 from scheduler.records.tables import UNKNOWN
-from scheduler.store.formats import LabelShare, Summary
 
 SMALL = 10  # no figure is shown for this many mothers or fewer
 POOR = 0.25  # the lowest brackets count as poor until they cover this share of mothers

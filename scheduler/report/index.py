@@ -10,11 +10,12 @@ from pydantic import ValidationError
 
 from scheduler.config import Settings
 from scheduler.fairness.audit import kl
+from scheduler.records.summary import Summary
 from scheduler.report import links, quarter, tables
 from scheduler.report.pages import page
 from scheduler.report.verdict import Tone, Verdict, judge
 from scheduler.store.folder import Folder
-from scheduler.store.formats import REPORT, SUMMARY, Files, Summary
+from scheduler.store.formats import REPORT, SUMMARY, Files
 from scheduler.store.versions import BLOCKED, FAILED, Kind, Week, stored_weeks
 
 PAGE = "index.html"

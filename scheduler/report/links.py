@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from datetime import date
 
 from scheduler.records.channel import Channel
+from scheduler.records.summary import Summary
 from scheduler.report.pages import page
 from scheduler.store import formats
-from scheduler.store.formats import REPORT, Files, Summary
+from scheduler.store.formats import REPORT, Files
 from scheduler.store.versions import Kind
 
 FOLDER = "links"  # in OUT

@@ -5,12 +5,12 @@ from datetime import date
 
 import numpy as np
 
+from scheduler.records.summary import Served, Summary
 from scheduler.report import evidence, funnels, sections
 from scheduler.report.comparison import PER
 from scheduler.report.figures import Count
 from scheduler.report.funnels import Funnel
 from scheduler.report.groups import groups_of
-from scheduler.store.formats import Served, Summary
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 
 from scheduler.records.arrays import Integers
 from scheduler.records.labels import key
+from scheduler.records.summary import Summary, Waiting
 from scheduler.report.groups import SMALL, Groups
-from scheduler.store.formats import Summary, Waiting
 
 TREND_WEEKS = 26
 USUAL_WEEKS = 4  # last week is compared with this many weeks before it

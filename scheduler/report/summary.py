@@ -9,12 +9,12 @@ from scheduler.records.arrays import Flags, Floats, Integers, RosterRows, WeekMa
 from scheduler.records.days import weeks_ago
 from scheduler.records.findings import Audit, Calibration
 from scheduler.records.labels import key
+from scheduler.records.summary import Coverage, LabelShare, ListOutcomes, Served, Summary, WeeklyCounts
 from scheduler.records.tables import UNKNOWN, Labels
 from scheduler.records.week import Allocation, Cohort, Forecast, Standard
 from scheduler.report import advice
 from scheduler.report.funnels import QUARTER
 from scheduler.report.groups import SMALL, Groups, added_by_group
-from scheduler.store.formats import Coverage, LabelShare, ListOutcomes, Served, Summary, WeeklyCounts
 
 
 def _weekly_counts(cohort: Cohort, groups: Integers, income: Standard) -> WeeklyCounts:

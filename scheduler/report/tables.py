@@ -10,10 +10,11 @@ import pandas as pd
 
 from scheduler.records.findings import REVISED_FOR
 from scheduler.records.labels import key
+from scheduler.records.summary import Summary
 from scheduler.report.figures import Count
 from scheduler.report.groups import Groups
 from scheduler.store import sheet
-from scheduler.store.formats import Files, Summary
+from scheduler.store.formats import Files
 
 FOLDER = "tables"
 AFTERWARDS = ("dialled", "reached", "engaged")  # only a later run knows these

@@ -5,11 +5,11 @@ from enum import Enum
 from typing import Self
 
 from scheduler.fairness.audit import ROUNDING
+from scheduler.records.summary import Summary
 from scheduler.report import evidence
 from scheduler.report.figures import exact, gap, percent, plural, signed
 from scheduler.report.funnels import Funnel, calls_made
 from scheduler.report.groups import Groups, groups_of
-from scheduler.store.formats import Summary
 
 DOUBTED = 0.5  # the verdict warns if the chance that calls have any effect is below this
 

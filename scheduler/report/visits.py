@@ -6,9 +6,9 @@ import numpy as np
 
 from scheduler.records.arrays import Floats, Integers
 from scheduler.records.labels import key
+from scheduler.records.summary import Summary
 from scheduler.report.comparison import PER
 from scheduler.report.groups import Groups, added_by_group
-from scheduler.store.formats import Summary
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ To add a section, add a record and a function to sections.py, a line here, and i
 from scheduler.eligibility.reasons import NOT_ENROLLED
 from scheduler.records import bits
 from scheduler.records.channel import Channel
+from scheduler.records.summary import Summary
 from scheduler.report import advice, comparison, evidence, funnels, links, sections, verdict, visits
 from scheduler.report.groups import groups_of
 from scheduler.report.pages import page
-from scheduler.store.formats import Summary
 
 AIMS = {
     "population": "its share of enrolled mothers",

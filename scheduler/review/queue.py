@@ -13,10 +13,10 @@ from scheduler.eligibility.reasons import Reason
 from scheduler.holds.causes import ADDED_ROW, NOT_FROM_A_CELL, Cause
 from scheduler.holds.in_force import InForce
 from scheduler.records.arrays import RosterRows
+from scheduler.records.summary import ReviewQueue, Waiting
 from scheduler.records.tables import Roster
 from scheduler.sources import FEW
 from scheduler.sources.roles import COMMENTS
-from scheduler.store.formats import ReviewQueue, Waiting
 
 COLUMNS = ("user_id", "name", "phone", "date", "caller", "why", "text", "decision", "days_waiting", "source", "item")
 OVERDUE_DAYS = 14

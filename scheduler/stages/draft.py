@@ -13,10 +13,11 @@ from scheduler.eligibility.withdrawal import Budget, Listed, Withdrawals
 from scheduler.holds.causes import FollowUp
 from scheduler.records.channel import Channel
 from scheduler.records.days import NEVER
+from scheduler.records.summary import Summary
 from scheduler.records.team import NOBODY, CallsMade
 from scheduler.review.queue import Queue, queue
 from scheduler.store import formats
-from scheduler.store.formats import Files, Provenance, StoredFile, Summary
+from scheduler.store.formats import Files, Provenance, StoredFile
 from scheduler.store.versions import Version, VisitVersion
 
 

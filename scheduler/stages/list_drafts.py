@@ -12,6 +12,7 @@ from scheduler.errors import InputError
 from scheduler.records.arrays import EnrolledRows, Flags, Positions
 from scheduler.records.days import NEVER, day_number
 from scheduler.records.ids import find
+from scheduler.records.summary import Change, Summary
 from scheduler.records.team import NOBODY, Kept
 from scheduler.records.times import Texts
 from scheduler.records.trial import Comparison
@@ -21,7 +22,7 @@ from scheduler.stages import recheck_draft
 from scheduler.stages.draft import Draft, with_undrawn
 from scheduler.stages.run import Run
 from scheduler.store import formats
-from scheduler.store.formats import Change, Provenance, Summary
+from scheduler.store.formats import Provenance
 from scheduler.store.history import version_numbers
 from scheduler.store.versions import Version
 from scheduler.trial import entrants, follow_up

@@ -22,12 +22,12 @@ from scheduler.records.findings import TeamFindings
 from scheduler.records.ids import find
 from scheduler.records.labels import key
 from scheduler.records.phones import phone_digits
+from scheduler.records.summary import Change, LabelShare, ReviewQueue, Summary
 from scheduler.records.team import NOBODY, Team
 from scheduler.remedies import Line
 from scheduler.review import for_callers, workbook
 from scheduler.stages.draft import Draft, with_undrawn
 from scheduler.stages.result import Changes
-from scheduler.store.formats import Change, LabelShare, ReviewQueue, Summary
 from scheduler.trial import entrants
 
 MOST_MISSING = 0.02  # share of the week's mothers. A roster that drops those who finish loses about 1.5% a week

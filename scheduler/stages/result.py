@@ -5,6 +5,7 @@ from datetime import date
 from typing import Self
 
 from scheduler.records.channel import Channel
+from scheduler.records.summary import Summary
 from scheduler.remedies import Advice, Line, TopUp, Wording, in_words, shell_wording
 from scheduler.report.verdict import judge
 from scheduler.stages.decision import Action
@@ -19,7 +20,6 @@ from scheduler.store.formats import (
     SHEETS,
     SUMMARY,
     WORKBOOK,
-    Summary,
     name_for,
 )
 from scheduler.store.versions import Version

@@ -18,6 +18,7 @@ from scheduler.errors import BlockedByAudit, InputError, UsageError
 from scheduler.fairness import audit as auditor
 from scheduler.fairness.standard import standards
 from scheduler.records.channel import Channel
+from scheduler.records.summary import Summary
 from scheduler.records.week import Allocation, Cohort, Forecast
 from scheduler.remedies import Advice, Line, UseSettings
 from scheduler.report import index, summary
@@ -30,7 +31,7 @@ from scheduler.stages.draft import Draft, budget_of, follow_up_table
 from scheduler.stages.result import clinician_lines
 from scheduler.stages.run import Run, Start
 from scheduler.stages.writing import verdict_files
-from scheduler.store.formats import FOLLOW_UP, REPORT, REVIEW, SUMMARY, Summary, encoded
+from scheduler.store.formats import FOLLOW_UP, REPORT, REVIEW, SUMMARY, encoded
 from scheduler.store.versions import Kind, Version, VisitVersion, Week
 
 logger = logging.getLogger(__name__)

@@ -11,11 +11,11 @@ from scheduler.cohort.people import People
 from scheduler.eligibility.reasons import Reason, count_reasons
 from scheduler.records.arrays import RosterRows
 from scheduler.records.phones import Phones
+from scheduler.records.summary import Summary
 from scheduler.records.week import Allocation, Cohort
 from scheduler.stages import list_drafts, recheck_draft
 from scheduler.stages.draft import Draft
 from scheduler.stages.run import Run
-from scheduler.store.formats import Summary
 from scheduler.store.versions import Version
 
 logger = logging.getLogger(__name__)

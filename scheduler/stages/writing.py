@@ -6,11 +6,12 @@ from functools import partial
 from scheduler.cohort.people import People
 from scheduler.errors import FaircallError
 from scheduler.records.channel import Channel
+from scheduler.records.summary import Summary
 from scheduler.report import links, weekly
 from scheduler.review import for_supervisor, workbook
 from scheduler.stages.draft import Draft
 from scheduler.store import formats, sheet
-from scheduler.store.formats import Files, Summary, encoded
+from scheduler.store.formats import Files, encoded
 from scheduler.store.versions import Week, is_list, is_sheet
 
 

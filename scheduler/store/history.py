@@ -16,19 +16,10 @@ from scheduler.records.days import day_number, mother_weeks, weeks_ago
 from scheduler.records.duplicate_ids import Contacts
 from scheduler.records.ids import Numbering, find
 from scheduler.records.phones import NO_NUMBER, Phones, phone_numbers
+from scheduler.records.summary import Summary
 from scheduler.records.week import BALANCE_WEEKS, Draws, Past, Places
 from scheduler.store.folder import Folder
-from scheduler.store.formats import (
-    CALL_LIST,
-    CALLED,
-    DATED_WORKBOOK,
-    DRAW,
-    REVIEW,
-    SUMMARY,
-    WORKBOOK,
-    Summary,
-    name_for,
-)
+from scheduler.store.formats import CALL_LIST, CALLED, DATED_WORKBOOK, DRAW, REVIEW, SUMMARY, WORKBOOK, name_for
 from scheduler.store.versions import EDITED, Kind, Version, sheets_in
 
 Rows = TypeVar("Rows", Draws, Places)
