@@ -78,7 +78,7 @@ from scheduler import config
 from scheduler.errors import BlockedByAudit, ConcurrentChange, FaircallError, InputError
 from scheduler.orchestration import connections, mysql, plans
 from scheduler.orchestration.plans import Plan, Trigger
-from scheduler.orchestration.wording import form_wording
+from scheduler.orchestration.wording import cause_for_an_alert, form_wording
 from scheduler.remedies import in_words
 
 if TYPE_CHECKING:
@@ -201,10 +201,8 @@ def _abandon_replay(context: Any) -> None:
 
 
 def _failure_message(context: Any) -> str:
-    """Return which task failed, and why. Another library's error may quote a cell, so only its type is given."""
-    error = context.get("exception")
-    is_ours = isinstance(error, FaircallError | AirflowFailException)
-    cause = error if is_ours else f"{type(error).__name__}. The task's log has the details"
+    """Return which task failed, and why."""
+    cause = cause_for_an_alert(context.get("exception"), AirflowFailException)
     return f"Faircall's {context['ti'].task_id} failed in {context['run_id']}: {cause}"
 
 

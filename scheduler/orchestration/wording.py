@@ -1,7 +1,8 @@
-"""Puts a remedy into the words of Airflow's trigger form."""
+"""Words remedies and failures for the users of Airflow."""
 
 from typing import assert_never
 
+from scheduler.errors import FaircallError
 from scheduler.remedies import (
     AcceptFeedGap,
     AcceptRosterChange,
@@ -36,3 +37,13 @@ def form_wording(remedy: Remedy) -> str:
             tick = f" Its list stands, so tick {box} too." if box else ""
             return f"if triggered with {remedy.spell(lambda name, value: f'{_FIELDS[name]} set to {value}')}.{tick}"
     assert_never(remedy)
+
+
+def cause_for_an_alert(error: BaseException | None, wrapper: type[Exception]) -> str:
+    """Return why a task failed, with no personal detail. `wrapper` is the type in which Airflow gets our own errors.
+
+    Another library's error may quote a cell, so only its type is given.
+    """
+    if isinstance(error, (FaircallError, wrapper)):
+        return str(error)
+    return f"{type(error).__name__}. See the traceback in the task's log"

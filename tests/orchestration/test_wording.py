@@ -4,7 +4,7 @@ import pytest
 
 from scheduler import remedies
 from scheduler.errors import FaircallError
-from scheduler.orchestration.wording import form_wording
+from scheduler.orchestration.wording import cause_for_an_alert, form_wording
 from scheduler.remedies import Advice, Remedy, Replay, UseSettings, in_words
 from tests.helpers import WEEK
 
@@ -28,3 +28,13 @@ def test_only_the_remedy_is_reworded():
         "column --top-up: budget = 3\nIt would pass if triggered with KL threshold set to 0.000012 and Second KL "
         "threshold set to 0.5, or with Budget set to 100. Its list stands, so tick Replace too."
     )
+
+
+def test_an_alert_has_our_own_messages_but_not_those_of_a_library():
+    class Wrapper(Exception):
+        pass
+
+    assert cause_for_an_alert(FaircallError("the solver gave up"), Wrapper) == "the solver gave up"
+    assert cause_for_an_alert(Wrapper("the week is blocked"), Wrapper) == "the week is blocked"
+    cause = cause_for_an_alert(ValueError("cannot parse '+91 98765 43210'"), Wrapper)
+    assert "ValueError" in cause and "98765" not in cause
