@@ -64,9 +64,11 @@ def recent_activity(states: pa.Table, ids: pd.Series, phones: pd.Series, setting
     if settings.match_calls_by == "phone":
         rows, mothers = Phones.read(phones).owners(phone_numbers(logged))
 
+    id_codes, _ = pd.factorize(ids)  # an id may have several rows
+
     def flags(masks: WeekMasks) -> Flags:
-        is_active = np.isin(np.arange(len(ids)), mothers[(masks & recent)[rows] > 0])
-        return pd.Series(is_active).groupby(ids.to_numpy()).transform("any").to_numpy()  # an id may have several rows
+        is_active = (mothers >= 0) & ((masks & recent)[rows] > 0)
+        return np.isin(id_codes, id_codes[mothers[is_active]])
 
     activity = RecentActivity(messaged=flags(seen), listened=flags(seen & frame["engaged"].to_numpy()))
     return activity if activity.messaged.any() else None

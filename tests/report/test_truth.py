@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from scheduler.records.labels import poorest_first, rank
+from scheduler.records.summary import Summary
 from scheduler.report import figures, weekly
-from scheduler.store.formats import SUMMARY, Summary
+from scheduler.store.formats import SUMMARY
 from tests.report.test_first_screen import text
 
 GREEN = 'id="verdict" class="box ready"'

@@ -11,7 +11,10 @@ def top(scores: Array, mass: Floats, strata: Integers, calls: Floats) -> Floats:
 
     Rows that are tied at the cut-off share the calls that are left.
     """
-    order = np.lexsort((-scores, strata))
+    by_score = np.argsort(-scores)
+    # NumPy sorts small integers in linear time, so this is several times faster than np.lexsort.
+    small_strata = strata.astype(np.min_scalar_type(len(calls)))
+    order = by_score[np.argsort(small_strata[by_score], kind="stable")]
     strata = strata[order]
     starts_a_tie = np.append(True, (np.diff(scores[order]) != 0) | (np.diff(strata) != 0))
     tie = np.cumsum(starts_a_tie) - 1

@@ -41,7 +41,8 @@ def _opted_out(chunk: Chunk, roster: Roster) -> RosterRows:
 def _forms(ids: pd.Series) -> set[tuple[int, bool]]:
     """Return the forms that these ids have: each length, with whether an id of that length is all digits."""
     ids = bare(ids)
-    return set(zip(ids.str.len(), ids.str.isdigit(), strict=True))
+    forms = pd.DataFrame({"length": ids.str.len(), "is_number": ids.str.isdigit()})
+    return set(forms.drop_duplicates().itertuples(index=False, name=None))
 
 
 def _has_ids_in_another_form(chunks: list[Chunk], roster: Roster) -> bool:
