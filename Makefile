@@ -2,7 +2,8 @@ PYTHON ?= python3
 DOCKER ?= docker
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-PYTEST = OMP_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadgroup
+# Three workers keep two cores busy while a test waits for the disk or a server.
+PYTEST = OMP_NUM_THREADS=1 .venv/bin/pytest -n 3 --dist loadgroup
 
 .PHONY: demo test test-all lint airflow test-spark test-celery test-image
 

@@ -23,6 +23,7 @@ from scheduler.forecast.scoring import one_thread
 BUDGETS = {"typical": 300, "roster-tells-all": 300, "staff-chose": 300, "slow-effect": 300, "small": 150}
 DEFAULT_SEEDS = [2, 3, 4]  # design choices were compared on 0 and 1
 FAIRCALL = "faircall"
+REST_WEEKS = 4  # the peers rest a mother this long after an unanswered call too, so Faircall must as well
 
 
 def python(*words):
@@ -38,7 +39,8 @@ def gains_in(yardstick, work, name, seed):
         (folder / "peers.json").write_text(python(yardstick / "peers.py", folder, budget))
 
     with tempfile.TemporaryDirectory() as out, one_thread():
-        week = stages.complete(stages.Run(load(data=folder / "data", out=out, budget=budget), WEEK))
+        settings = load(data=folder / "data", out=out, budget=budget, retry_weeks=REST_WEEKS)
+        week = stages.complete(stages.Run(settings, WEEK))
         own = json.loads(python(yardstick / "programme.py", "score", folder, f"{week}/call_list.csv"))
         best = pd.read_parquet(f"{week}/scores.parquet").query("eligible").nlargest(budget, "index")
         best.to_csv(f"{out}/best.csv")

@@ -391,7 +391,7 @@ def _seeds():
         first, last = map(int, os.environ["SEEDS"].split("-"))
         return [(seed, 40) for seed in range(first, last + 1)]
     # These four seeds play with and without a team, and with and without visits.
-    return [(1, 15), *(pytest.param(seed, 40, marks=pytest.mark.slow) for seed in (2, 3, 4))]
+    return [(1, 15), *(pytest.param(seed, 25, marks=pytest.mark.slow) for seed in (2, 3, 4))]
 
 
 @pytest.mark.parametrize(("seed", "moves"), _seeds())

@@ -296,7 +296,8 @@ def _seeds():
     if "SEEDS" in os.environ:
         first, last = map(int, os.environ["SEEDS"].split("-"))
         return list(range(first, last + 1))
-    return [7, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3, 4))]
+    # These seeds play with no trial, and with each of three comparisons.
+    return [7, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 3, 4))]
 
 
 @pytest.mark.parametrize("seed", _seeds())

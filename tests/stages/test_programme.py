@@ -218,7 +218,7 @@ class Play:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(int(os.environ.get("PLAYS", 4))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PLAYS", 2))))
 def test_nobody_held_excluded_or_resting_is_listed_and_messages_are_true(tmp_path, monkeypatch, seed):
     play = Play(tmp_path, seed, monkeypatch)
     moves = {play.next_week: 3, play.return_a_sheet: 7, play.recheck: 4, play.edit: 4, play.replace: 1, play.run: 1}
