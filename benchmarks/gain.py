@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import published_baselines
-from common import repeat
+from common import repeat, with_error
 from published_worlds import OUR_VARIATIONS, Design, Trial
-from scipy.stats import gmean, sem
+from scipy.stats import gmean
 
 from scheduler import config, stages
 from scheduler.forecast.prediction import one_thread
@@ -126,7 +126,7 @@ def print_gains(results):
     for baseline in ("random", *LEARNERS):
         ratios = (by_seed[FAIRCALL] / by_seed[baseline]).unstack("world")[list(COMPARED_WORLDS)]
         ratios["geometric mean"] = gmean(ratios, axis=1)
-        figures = (f"{name} {column.mean():.3f} ± {sem(column):.3f}" for name, column in ratios.items())
+        figures = (f"{name} {with_error(column)}" for name, column in ratios.items())
         print(f"Faircall / {baseline}, with standard errors: {', '.join(figures)}")
     print(f"Faircall / counts, in the worst programme: {(by_seed[FAIRCALL] / by_seed['counts']).min():.2f}")
 

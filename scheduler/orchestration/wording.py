@@ -1,4 +1,4 @@
-"""Words remedies and failures for the users of Airflow."""
+"""Describes remedies and failures in the words that Airflow's users need."""
 
 from typing import assert_never
 
@@ -40,9 +40,10 @@ def form_wording(remedy: Remedy) -> str:
 
 
 def cause_for_an_alert(error: BaseException | None, wrapper: type[Exception]) -> str:
-    """Return why a task failed, with no personal detail. `wrapper` is the type in which Airflow gets our own errors.
+    """Return why a task failed, with no personal detail.
 
-    Another library's error may quote a cell, so only its type is given.
+    Faircall's own messages are given whole. `wrapper` is the Airflow exception in which the DAG raises some of them.
+    Another library's message may quote a cell, so only the error's type is given.
     """
     if isinstance(error, (FaircallError, wrapper)):
         return str(error)
